@@ -1,0 +1,3 @@
+from ldd_mcp.cli import main
+
+main()

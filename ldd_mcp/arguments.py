@@ -1,0 +1,182 @@
+"""How arguments are read, whoever sends them: tolerant of spelling, strict about meaning."""
+
+import json
+import types
+from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.masking import mask
+from ldd_mcp.text import MAX_TEXT, clean, clip, label
+
+MAX_LABEL = 200
+_MAX_FAULTS = 4
+
+
+def _verbatim(value: Any) -> Any:
+    # An answer of 42 often arrives as a number.
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        value = json.dumps(value, allow_nan=False)
+    if not isinstance(value, str):
+        return value
+    if len(value) > MAX_TEXT:
+        raise ValueError(f"has {len(value):,} characters, and the limit is {MAX_TEXT:,}|Shorten it")
+    return clean(value)
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("is blank|Write it out")
+    return value
+
+
+def _label(value: str) -> str:
+    name = _not_blank(label(value))
+    if len(name) > MAX_LABEL:
+        raise ValueError(f"is longer than {MAX_LABEL} characters|Use a short, reusable name")
+    return name
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}|Send a number")
+    return value
+
+
+#: Text that is compared before it is stored, so it is not yet masked. May be blank.
+Verbatim = Annotated[str, BeforeValidator(_verbatim)]
+#: Text with its secrets masked. May be blank.
+Note = Annotated[Verbatim, AfterValidator(mask)]
+Text = Annotated[Note, AfterValidator(_not_blank)]
+Label = Annotated[Note, AfterValidator(_label)]
+Id = Annotated[Verbatim, AfterValidator(str.strip), AfterValidator(_not_blank)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Probability = Annotated[
+    float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_not_boolean)
+]
+Count = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_not_boolean)]
+
+_Shape = Literal["list", "object", "choice", "plain"]
+
+
+class Arguments(BaseModel):
+    """Base of every tool's arguments, and of every object inside them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def parse(cls, data: Any) -> Self:
+        """Read `data`, or raise a `RuleViolation` that names each fault."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first, *rest = (_explain(fault) for fault in error.errors()[:_MAX_FAULTS])
+            also = "".join(f". Also {str(other).removesuffix('.')}" for other in rest)
+            raise RuleViolation(first.field, first.rule, first.repair + also) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_as_meant(cls, data: Any) -> Any:
+        data = _decoded(data)
+        if not isinstance(data, Mapping):
+            return data
+        fields = _fields(cls)
+        read = {}
+        for name, value in data.items():
+            if name not in fields:
+                raise ValueError(_unknown(str(name), list(fields)))
+            shape, optional = fields[name]
+            # Some clients fill every optional field with null or "".
+            if optional and (value is None or (isinstance(value, str) and not value.strip())):
+                continue
+            read[name] = _reshaped(value, shape)
+        return read
+
+
+@cache
+def _fields(model: type[BaseModel]) -> dict[str, tuple[_Shape, bool]]:
+    return {
+        name: (_shape(field.annotation), not field.is_required())
+        for name, field in model.model_fields.items()
+    }
+
+
+def _shape(annotation: Any) -> _Shape:
+    origin = get_origin(annotation)
+    if origin in (Annotated, Union, types.UnionType):
+        return _shape(get_args(annotation)[0])
+    if origin in (list, tuple):
+        return "list"
+    if origin is Literal:
+        return "choice"
+    is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    return "object" if is_model else "plain"
+
+
+def _reshaped(value: Any, shape: _Shape) -> Any:
+    if shape == "choice" and isinstance(value, str):
+        return _CHOICE_CASE.get(value.strip().lower(), value.strip().lower())
+    if shape == "list":
+        value = _decoded(value)
+        return value if value is None or isinstance(value, list | tuple) else [value]
+    return value
+
+
+# The debaters' names are the only choices that are not lower case.
+_CHOICE_CASE = {"a": "A", "b": "B"}
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def _unknown(name: str, known: list[str]) -> str:
+    name = clip(clean(name), 60).replace("|", " ")
+    close = get_close_matches(name, known, n=1)
+    repair = f"Use `{close[0]}`, or drop it" if close else f"Use only {', '.join(known)}"
+    return f"`{name}` is not a known argument|{repair}"
+
+
+def _explain(fault: ErrorDetails) -> RuleViolation:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+    field = path.removeprefix(".") or "arguments"
+    kind, context = fault["type"], fault.get("ctx", {})
+    if kind == "value_error":
+        # Our validators write "rule|repair".
+        rule, _, repair = str(context["error"]).partition("|")
+        return RuleViolation(field, rule, repair or "Correct it and call again")
+    if kind == "missing":
+        return RuleViolation(field, "is required", "Add it")
+    if kind == "too_long":
+        return RuleViolation(field, f"takes at most {context['max_length']} items", "Send fewer")
+    if kind == "model_type":
+        return RuleViolation(field, "must be a JSON object", "Send it as the tool's schema shows")
+    rule = fault["msg"].replace("Input should", "must").partition(", unable to")[0]
+    sent = clip(clean(repr(fault["input"])), 40) if _is_small(fault["input"]) else "it"
+    return RuleViolation(field, rule, f"Replace {mask(sent)} with such a value")
+
+
+def _is_small(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) < 16
+    return (
+        value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e9)
+    )

@@ -1,0 +1,15 @@
+"""The `ldd-mcp` program: one module a command."""
+
+import sys
+
+
+def main() -> None:
+    # Hooks run around every failed command, so they skip even the argument parser.
+    if len(sys.argv) == 3 and sys.argv[1] == "hook" and not sys.argv[2].startswith("-"):
+        from ldd_mcp.clients.hooks import run_hook
+
+        run_hook(sys.argv[2])
+        return
+    from ldd_mcp.cli.root import root
+
+    root(prog_name="ldd-mcp")

@@ -1,0 +1,97 @@
+"""Settings: a project's thresholds and budgets, and the user's choice of model."""
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from ldd_mcp.errors import LddError
+from ldd_mcp.files import read_text
+
+
+def _setting(default: Any, low: float, high: float, meaning: str) -> Any:
+    return field(default=default, metadata={"range": (low, high), "meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `.ldd/config.toml` may set. That file comes with a repository and is not trusted,
+    so nothing here names a command, a host, a model or a key."""
+
+    commit_threshold: float = _setting(
+        0.7, 0, 1, "A step commits when its calibrated probability reaches this."
+    )
+    reject_threshold: float = _setting(
+        0.4, 0, 1, "A step is rejected when its raw score is below this."
+    )
+    max_backtracks: int = _setting(
+        3, 0, 100, "Backtracks that a chain may spend. Needing another ends it as partial."
+    )
+    max_primers: int = _setting(5, 0, 10, "Primers shown for one thesis.")
+    max_lessons: int = _setting(3, 0, 10, "How many of those primers may be lessons.")
+    min_outcomes: int = _setting(
+        5, 1, 1000, "Outcomes needed before a record is judged. Until then the catalog primes."
+    )
+    drift_mae: float = _setting(
+        0.15, 0, 1, "The mean absolute error above which drift_warning is set."
+    )
+    check_timeout: float = _setting(
+        120.0, 0.1, 86_400, "Seconds that a named check may run before it is ended."
+    )
+    lock_timeout: float = _setting(
+        15.0, 0.1, 600, "Seconds to wait while another process is writing to the store."
+    )
+    max_turns: int = _setting(9, 5, 40, "Turns after which a debate goes to the referee.")
+    summary_every: int = _setting(6, 2, 100, "Turns between the summaries of a dialogue.")
+    context_window: int = _setting(
+        16_000, 2000, 10_000_000, "Tokens that the configured model can take in one request."
+    )
+    model_timeout: float = _setting(
+        120.0, 0.1, 3600, "Seconds for one reply of the configured model, retries included."
+    )
+    token_budget: int = _setting(
+        400_000, 1, 1_000_000_000, "Tokens that the model may spend on one chain, debate or turn."
+    )
+    hooks: bool = _setting(True, 0, 1, "Whether the client hooks speak in this project.")
+
+
+def load_settings(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    try:
+        values = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LddError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    settings = Settings(**{name: _checked(path, name, value) for name, value in values.items()})
+    if settings.reject_threshold > settings.commit_threshold:
+        raise LddError(f"{path}: reject_threshold is above commit_threshold. Lower it.")
+    return settings
+
+
+def _checked(path: Path, name: str, value: Any) -> Any:
+    known = {setting.name: setting for setting in fields(Settings)}
+    if name not in known:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, known, n=1)
+        repair = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(known)}."
+        raise LddError(f"{path}: {name!r} is not a setting. {repair}")
+    kind: Any = type(known[name].default)
+    low, high = known[name].metadata["range"]
+    if kind is bool:
+        wanted = "true or false"
+    else:
+        wanted = f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}"
+    fits = type(value) is kind or (kind is float and type(value) is int)
+    if not (fits and low <= value <= high):
+        raise LddError(f"{path}: {name} is {value!r}. Set it to {wanted}.")
+    return kind(value)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A model that the user named, by flag or environment and never by a project's file."""
+
+    model: str
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)

@@ -1,0 +1,1 @@
+"""The rules of each protocol, as pure functions over frozen state."""

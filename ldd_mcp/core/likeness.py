@@ -1,0 +1,80 @@
+"""Whether two texts say the same thing, as far as their words can tell."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# Han, kana, Thai, Lao, Myanmar and Khmer put no spaces between words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+# `\w` leaves out the vowel signs of Indic scripts.
+_RUN = re.compile(f"([{_UNSPACED}]+)|(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_ASCII_RUN = re.compile(r"[a-z0-9]+")
+_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_CONTRACTED_NOT = re.compile(r"(?:\b(?:ca|wo|sha))?n['’]t\b|\bcannot\b", re.IGNORECASE)
+_SUFFIX = re.compile(r"(?:(?<=\w{3})(?:ing|ed|es|ly|e)|(?<=\w\w[^s])s)$")
+_OPERATOR = re.compile(r"[<>!=]=+|[<>+*%]|&&|\|\||(?<=\s)[-/](?=\s)|(?<![\w.])-(?=\d)")
+
+NEGATIONS = frozenset(
+    {"not", "no", "never", "none", "nothing", "nobody", "nowhere", "neither", "nor", "without"}
+    | {"nicht", "kein", "keine", "nie", "pas", "jamais", "non", "nunca", "nao", "не", "нет"}
+)
+_UNSPACED_NEGATION = re.compile("ない|ません|[不没沒無无非]")
+_STOPWORDS = """a about also am an and are as at be because been being but by can could d did do
+    does for from had has have he her here his how i if in into is it its just ll m may me might my
+    of on or our re s she should so such than that the their them then there these they this those
+    to us ve was we were what when where which while who why will with would you your"""
+STOPWORDS = frozenset(_STOPWORDS.split())
+
+
+def split_words(text: str) -> list[str]:
+    """Lower-case words without accents, in order. Identifiers are split at camelCase and
+    underscores; scripts without spaces give overlapping pairs of characters."""
+    text = _CAMEL.sub(" ", _CONTRACTED_NOT.sub(" not", text))
+    if text.isascii():
+        return _ASCII_RUN.findall(text.lower())
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    words: list[str] = []
+    for match in _RUN.finditer(unicodedata.normalize("NFC", bare).casefold()):
+        run = match[0]
+        if match[1] and len(run) > 1:
+            words.extend(run[i : i + 2] for i in range(len(run) - 1))
+        else:
+            words.append(run)
+    return words
+
+
+@lru_cache(maxsize=256)
+def content_words(text: str) -> tuple[str, ...]:
+    """The words that carry meaning, in order, with common English endings removed."""
+    return tuple(
+        word if word in NEGATIONS else _SUFFIX.sub("", word)
+        for word in split_words(text)
+        if word not in STOPWORDS
+    )
+
+
+def overlap(first: str, second: str) -> float:
+    """The Dice coefficient of two texts' content words, from 0 to 1."""
+    a, b = set(content_words(first)), set(content_words(second))
+    if not a or not b:
+        return float(first.casefold().split() == second.casefold().split())
+    return 2 * len(a & b) / (len(a) + len(b))
+
+
+def coverage(part: str, whole: str) -> float:
+    """The share of `part`'s content words that `whole` also has."""
+    words = set(content_words(part))
+    return len(words.intersection(content_words(whole))) / len(words) if words else 0.0
+
+
+def same_claim(first: str, second: str, threshold: float = 0.8) -> bool:
+    """Nearly the same words, and no difference in negation, numbers or operators."""
+    return overlap(first, second) >= threshold and _pivots(first) == _pivots(second)
+
+
+def _pivots(text: str) -> tuple[int, set[str], set[str]]:
+    """The small parts that turn a claim into another one."""
+    words = content_words(text)
+    negations = sum(word in NEGATIONS for word in words) + len(_UNSPACED_NEGATION.findall(text))
+    return negations, {word for word in words if word[0].isdigit()}, set(_OPERATOR.findall(text))

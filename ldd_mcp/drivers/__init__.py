@@ -1,0 +1,1 @@
+"""Loops in which a configured model plays the parts."""

@@ -1,0 +1,5 @@
+from sqlite_utils import Database
+
+
+def up(db: Database) -> None:
+    pass

@@ -1,0 +1,65 @@
+"""Making other people's text safe to store, show and compare."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+MAX_TEXT = 20_000
+
+# A lone surrogate kills the SDK's writer, and SQLite's text functions stop at NUL.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_ESCAPE_SEQUENCE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[@-~]"
+)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
+
+
+def clean(text: str) -> str:
+    """Replace the characters that cannot be stored or sent."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Drop whatever a terminal would obey instead of showing. Keeps newlines and tabs."""
+    return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", clean(text)))
+
+
+def label(text: str) -> str:
+    """The one spelling of a task type, step type or failure mode."""
+    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters, ending in an ellipsis if any were dropped."""
+    return text if len(text) <= limit else text[: max(limit - 1, 0)].rstrip() + "…"
+
+
+def one_line(text: str, limit: int = MAX_TEXT) -> str:
+    return clip(" ".join(text.split()), limit)
+
+
+def quoted(text: str, limit: int = MAX_TEXT) -> str:
+    """Text as a one-line JSON string, which it cannot break out of to pose as an instruction."""
+    return json.dumps(one_line(text, limit), ensure_ascii=False)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def compact_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of JSON-shaped data with `change` applied to every string value."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(item, change) for item in value]
+    return value
