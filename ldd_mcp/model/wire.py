@@ -1,0 +1,212 @@
+"""One request to the endpoint, and what each way of failing means."""
+
+import json
+import re
+import time
+from email.utils import mktime_tz, parsedate_tz
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+from ldd_mcp.config import Endpoint
+from ldd_mcp.masking import MASK, mask
+from ldd_mcp.model.failures import BadReply, ContextOverflow, ModelError
+from ldd_mcp.text import clean, map_strings, printable, quoted
+
+_OPENAI = "https://api.openai.com/v1"
+_CHECK_URL = "Check OPENAI_BASE_URL or --base-url, which usually ends in /v1."
+# Anything shorter is a placeholder such as "ollama", and hiding it would damage replies.
+_SHORTEST_KEY = 8
+_OVERFLOW = re.compile(
+    r"context.(length|size|window)|maximum context|(prompt|input) is too long|too many tokens"
+    r"|exceeds the maximum number of tokens|reduce the length",
+    re.IGNORECASE,
+)
+_NO_QUOTA = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re.IGNORECASE)
+
+
+class Refused(ModelError):
+    """A request that failed, and might not if it were sent later or in a plainer form."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int = 0,
+        reason: str = "",
+        passing: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.reason = status, reason
+        self.passing, self.retry_after = passing, retry_after
+
+
+def address(endpoint: Endpoint) -> str:
+    """The base URL, once it and the key are known to be usable. Neither is ever quoted."""
+    if endpoint.api_key and not re.fullmatch(r"[!-~]+", endpoint.api_key):
+        raise ModelError(
+            "The API key holds a space or a character that is not ASCII. "
+            "Copy it into OPENAI_API_KEY again."
+        )
+    if not endpoint.base_url:
+        if not endpoint.api_key:
+            raise ModelError(
+                f"The model {quoted(endpoint.model, 80)} has neither a key nor an address. Set "
+                "OPENAI_API_KEY for OpenAI, or OPENAI_BASE_URL for another endpoint, such as "
+                "http://localhost:11434/v1 for Ollama."
+            )
+        return _OPENAI
+    try:
+        url = urlsplit(endpoint.base_url)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not re.fullmatch(r"[!-~]+", endpoint.base_url):
+        raise ModelError(f"The model's address is not an http:// or https:// URL. {_CHECK_URL}")
+    if url.username or url.password:
+        raise ModelError("The model's address holds a login. Put the key in OPENAI_API_KEY.")
+    return endpoint.base_url.rstrip("/").removesuffix("/chat/completions")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Wire:
+    def __init__(self, endpoint: Endpoint) -> None:
+        import openai
+
+        url = address(endpoint)
+        self._model, self._key = endpoint.model, endpoint.api_key
+        self._host = urlsplit(url).netloc
+        self._local = _is_loopback(urlsplit(url).hostname or "")
+        self._client = openai.AsyncOpenAI(
+            api_key="set by _own_headers",
+            base_url=url,
+            max_retries=0,
+            # The library's time limit is per read, so the caller bounds the whole call instead.
+            timeout=openai.Timeout(None, connect=10),
+            http_client=openai.DefaultAsyncHttpxClient(
+                # Either a redirect or a proxy would carry a local prompt off the machine.
+                follow_redirects=False,
+                trust_env=not self._local,
+                event_hooks={"request": [self._own_headers]},
+            ),
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _own_headers(self, request: Any) -> None:
+        # The library adds an organisation, a project and any header that the environment names.
+        request.headers.clear()
+        request.headers.update(
+            {
+                "Host": self._host,
+                "User-Agent": "ldd-mcp",
+                "Accept": "application/json",
+                "Content-Type": "application/json",
+                "Content-Length": str(len(request.content)),
+            }
+        )
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+
+    async def send(self, body: dict[str, Any]) -> dict[str, Any]:
+        """The completion as plain data. The library's own parsing lets broken ones through."""
+        import openai
+
+        body = map_strings({"model": self._model, **body}, clean)
+        try:
+            text = await self._client.post("/chat/completions", body=body, cast_to=str)
+        except openai.APIStatusError as error:
+            wait = _seconds(error.response.headers.get("retry-after", ""))
+            raise self._failure(error.status_code, error.body, wait) from None
+        except openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            nobody_there = self._local and type(cause).__name__ == "ConnectError"
+            raise Refused(
+                f"The connection to {self._host} failed: "
+                f"{self.quote(str(cause) or type(cause).__name__)}. Is it running? {_CHECK_URL}",
+                passing=not nobody_there,
+            ) from None
+        return self._completion(text)
+
+    def without_key(self, text: str) -> str:
+        if self._key and len(self._key) >= _SHORTEST_KEY:
+            return text.replace(self._key, MASK)
+        return text
+
+    def quote(self, text: str) -> str:
+        """The endpoint's own words, made fit to show."""
+        text = printable(text)
+        if self._key:
+            text = re.sub(rf"(?<!\w){re.escape(self._key)}(?!\w)", MASK, self.without_key(text))
+        return quoted(mask(text), 300)
+
+    def _completion(self, text: str) -> dict[str, Any]:
+        if text.lstrip().startswith("<"):
+            raise ModelError(f"{self._host} sent a web page instead of a completion. {_CHECK_URL}")
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError):
+            data = None
+        if not isinstance(data, dict):
+            raise BadReply(f"{self._host} sent a body that is not a JSON object. {_CHECK_URL}")
+        if data.get("error") and not data.get("choices"):
+            # Gateways send 200 at once, and a later failure in the body.
+            error = data["error"]
+            code = error.get("code") if isinstance(error, dict) else None
+            raise self._failure(code if isinstance(code, int) else 200, error, None)
+        return data
+
+    def _failure(self, status: int, error: object, wait: float | None) -> ModelError:
+        reason = str(error or "")
+        words = str(error.get("message") or reason) if isinstance(error, dict) else reason
+        said = f": {self.quote(words)}" if words and not words.lstrip().startswith("<") else ""
+        if status == 401:
+            # Providers quote parts of the key here, which no pattern could be sure to catch.
+            fault = "did not accept the key" if self._key else "wants a key"
+            return ModelError(f"{self._host} {fault} (HTTP 401). Set OPENAI_API_KEY to its key.")
+        what = f"{self._host} answered {'with an error' if status == 200 else f'HTTP {status}'}"
+        if status == 402 or _NO_QUOTA.search(reason):
+            return ModelError(f"{what}{said}. The quota is spent: add credit, or change the model.")
+        if status == 413 or (status != 429 and _OVERFLOW.search(reason)):
+            return ContextOverflow(
+                f"{what}{said}. The request is too long for the model: shorten the input, or set "
+                "context_window in .ldd/config.toml to what the model takes."
+            )
+        passing = status in (408, 409, 429) or (status >= 500 and status != 501)
+        return Refused(
+            f"{what}{said}. {self._repair(status, passing)}",
+            status=status,
+            reason=reason,
+            passing=passing,
+            retry_after=wait,
+        )
+
+    def _repair(self, status: int, passing: bool) -> str:
+        model = quoted(self._model, 80)
+        if status == 429:
+            return "That is its rate limit: wait, then try again."
+        if passing:
+            return "The fault is on its side: try again later."
+        if status == 403:
+            return f"Check that the key in OPENAI_API_KEY may use {model}."
+        if 300 <= status < 400:
+            return f"A redirect is never followed. {_CHECK_URL}"
+        return f"Check that it serves a chat model named {model}. {_CHECK_URL}"
+
+
+def _seconds(retry_after: str) -> float | None:
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    try:
+        return max(0.0, mktime_tz(date) - time.time()) if date else None
+    except (ValueError, OverflowError):
+        return None
