@@ -1,6 +1,13 @@
 """What a chain hands to memory, and what memory hands back."""
 
+import hashlib
+import unicodedata
 from dataclasses import dataclass
+
+from ldd_mcp.core.likeness import NEGATIONS, content_words, same_claim, split_words
+
+# With one of these, the same words in another order say something else.
+_ORDERING = NEGATIONS | {"before", "after", "then", "than", "instead", "over", "first", "from"}
 
 
 @dataclass(frozen=True)
@@ -41,3 +48,44 @@ class Lesson:
     confirmed: int
     refuted: int
     retired: bool
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The part of a lesson that a person may write or edit."""
+
+    thesis: str
+    text: str
+    failure_mode: str | None = None
+    files: tuple[str, ...] = ()
+
+
+def lesson_id(task_type: str, wording: Wording | Sighting) -> str:
+    """The same on every machine. An unexplained failure is known by its thesis."""
+    said = unicodedata.normalize("NFKC", wording.text or wording.thesis).casefold()
+    key = f"{task_type}\n{bool(wording.text)}\n{' '.join(said.split()).rstrip('.!')}"
+    return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()
+
+
+def repeats(first: Wording | Sighting, second: Wording | Sighting) -> bool:
+    """Whether two lessons are one. A wrong merge loses a lesson, so doubt keeps them apart."""
+    if bool(first.text) != bool(second.text):
+        return False
+    one, other = first.text or first.thesis, second.text or second.thesis
+    if not same_claim(one, other):
+        return False
+    a, b = content_words(one), content_words(other)
+    shared = set(a) & set(b)
+    if not _ORDERING.isdisjoint(split_words(one)) and (
+        [word for word in a if word in shared] != [word for word in b if word in shared]
+    ):
+        return False
+    if shared in (set(a), set(b)):
+        return True
+    # A swapped word may be the whole point ("csv" for "json"), unless the same thesis failed.
+    return bool(first.text) and (
+        _ORDERING.intersection(split_words(one)) == _ORDERING.intersection(split_words(other))
+        and bool(first.thesis)
+        and content_words(first.thesis) == content_words(second.thesis)
+        and same_claim(one, other, 0.9)
+    )
