@@ -1,0 +1,80 @@
+"""A dialogue as Markdown: every turn, then where the reasoning stands."""
+
+import re
+
+from ldd_mcp.core.dialogue import Assumption, Contradiction, Dialogue, Position
+from ldd_mcp.engine.dialogues import from_record
+from ldd_mcp.memory.records import Record
+from ldd_mcp.text import counted, one_line, printable
+
+_TAG = re.compile(r"<(?=[A-Za-z/!?])")
+_HEADING = re.compile(r"^( {0,3})(?=#|=+ *$|-+ *$)", re.MULTILINE)
+
+
+def markdown(record: Record) -> str:
+    dialogue = from_record(record)
+    blocks = [
+        f"# {_inline(dialogue.topic or record.title)}",
+        f"Socratic dialogue {_inline(record.id)}, begun {record.opened_at[:10]}: "
+        f"{counted(dialogue.turn, 'turn')}, {'closed' if dialogue.closed else 'open'}.",
+        "## Transcript",
+        *_transcript(dialogue),
+        "## Dialectical appendix",
+        "### Positions",
+        _list([f"**{p.id}** ({standing(p)}) {_inline(p.text)}" for p in dialogue.positions]),
+        "### Contradictions",
+        _list([_contradiction(dialogue, found) for found in dialogue.contradictions]),
+        "### Assumptions",
+        _list([_assumption(assumption) for assumption in dialogue.assumptions]),
+    ]
+    for summary in dialogue.summaries:
+        blocks += [f"### Summary after turn {summary.turn}", _quotation(summary.text)]
+    return printable("\n\n".join(blocks)) + "\n"
+
+
+def standing(position: Position) -> str:
+    """When a position was taken, and what became of it."""
+    if position.replaced_by:
+        return f"turn {position.turn}, refined into {position.replaced_by}"
+    return f"turn {position.turn}, {'withdrawn' if position.withdrawn else 'held'}"
+
+
+def _transcript(dialogue: Dialogue) -> list[str]:
+    blocks = ["**Socrates**", _quotation(dialogue.opening)] if dialogue.opening else []
+    for turn in dialogue.turns:
+        blocks += [f"### Turn {turn.number}", "**You**", _quotation(turn.message)]
+        blocks += [f"Note: {_inline(note)}" for note in turn.notes]
+        if turn.question:
+            blocks += ["**Socrates**", _quotation(turn.question)]
+    return blocks
+
+
+def _contradiction(dialogue: Dialogue, found: Contradiction) -> str:
+    state = f"resolved: {_inline(found.resolution)}" if found.resolution else "unresolved"
+    lines = [f"**{found.id}** (turn {found.turn}, {state}) {_inline(found.reason or '')}".rstrip()]
+    for side in (found.earlier, found.later):
+        lines.append(f"  - {side}: {_inline(dialogue.position(side).text)}")
+    return "\n".join(lines)
+
+
+def _assumption(assumption: Assumption) -> str:
+    state = "examined" if assumption.examined else "unexamined"
+    return f"**{assumption.id}** (turn {assumption.turn}, {state}) {_inline(assumption.text)}"
+
+
+def _list(items: list[str]) -> str:
+    return "\n".join(f"- {item}" for item in items) or "None."
+
+
+def _inert(text: str) -> str:
+    """Text that a Markdown viewer will not run as HTML or fetch as an image."""
+    return _TAG.sub("&lt;", printable(text)).replace("![", "!\\[")
+
+
+def _inline(text: str) -> str:
+    return _inert(one_line(text))
+
+
+def _quotation(text: str) -> str:
+    lines = _HEADING.sub(r"\1\\", _inert(text).strip()).split("\n")
+    return "\n".join(f"> {line}".rstrip() for line in lines)
