@@ -1,0 +1,243 @@
+"""The project's files as a debater may see them: read-only, bounded, and nothing private.
+
+A file is open to a debate only if its real path is inside the project and git lists it as tracked
+or as untracked but not ignored. Whatever cannot be decided is closed.
+"""
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from ldd_mcp.errors import LddError
+from ldd_mcp.files import encoding_of, inside
+from ldd_mcp.masking import mask
+from ldd_mcp.text import clean, clip, one_line
+
+MAX_FILE = 32_000_000
+MAX_SEARCHED_FILE = 1_000_000
+MAX_FILES = 20_000
+MAX_HITS = 12
+READ_LINES = 60
+
+_HITS_A_FILE = 3
+_LINE = 240
+_SEARCH_SECONDS = 5.0
+_GIT_SECONDS = 10.0
+_SHARED_IN_STORE_FOLDER = (["config.toml"], ["lessons.jsonl"])
+_URL = re.compile(r"[a-z][a-z0-9+.-]{1,30}://|^\W?(?:www\.|doi:|mailto:|data:)", re.IGNORECASE)
+_PLACE = re.compile(r"(?::\s?L?|#L|,? lines? )([0-9]{1,9})(?:\s?[-–:,]\s?L?[0-9]{1,9}){0,5}$")
+# Bytes that are not UTF-8 are read as Latin-1, which is what old source files mostly are.
+_STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+# One wording for missing and for private, so that a refusal does not show which it was.
+_CLOSED = "no such file is open to the debate"
+
+
+class Unreadable(LddError):
+    """Why a source cannot be read. Says nothing of what is in it."""
+
+
+def is_url(source: str) -> bool:
+    return bool(_URL.search(source.strip()))
+
+
+class Sources:
+    """Keeps what it has listed and the last file it read, so make a new one for each turn."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._last: tuple[Path, str] | None = None
+
+    def open(self, source: str) -> tuple[str, int | None]:
+        """The text of the file that `path` or `path:line` names, and that line."""
+        if is_url(source):
+            raise Unreadable("a URL is never fetched")
+        name = source.strip().strip("`\"'")
+        readings: list[tuple[str, int | None]] = [(name, None)]
+        if place := _PLACE.search(name):
+            readings.append((name[: place.start()].strip("`"), int(place[1])))
+        readings += [(path.replace("\\", "/"), line) for path, line in readings if "\\" in path]
+        for written, line in readings:
+            path = inside(self._root, written)
+            if path and self._last and self._last[0] == path:
+                return self._last[1], line
+            if path and self._is_open(path):
+                self._last = path, _text(path, MAX_FILE)
+                return self._last[1], line
+        raise Unreadable(_CLOSED if shutil.which("git") else f"{_CLOSED} (git is not installed)")
+
+    def read(self, source: str) -> str:
+        """Some numbered lines of a file: its first, or those around `path:line`."""
+        text, line = self.open(source)
+        lines = _masked_lines(text)
+        start = max(0, min((line or 1) - 10, len(lines) - READ_LINES))
+        shown = enumerate(lines[start : start + READ_LINES], start + 1)
+        body = "\n".join(f"{number}| {clip(content, _LINE)}" for number, content in shown)
+        return f"{body}\n({len(lines):,} lines in all)"
+
+    def search(self, query: str) -> list[str]:
+        """`path:line| text` for the lines that hold most of the query's words, as plain text."""
+        words = list(dict.fromkeys(query.casefold().split()))[:8]
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        hits: list[tuple[int, str]] = []
+        for name in self.names if words else ():
+            if time.monotonic() > deadline:
+                break
+            if all(word in name.casefold() for word in words):
+                hits.append((-len(words), f"{clean(name)} (file name)"))
+            try:
+                text = _text(self._root / name, MAX_SEARCHED_FILE)
+            except Unreadable:
+                continue
+            if any(map(text.casefold().__contains__, words)):
+                hits += _best_lines(clean(name), text, words)
+        return [hit for _, hit in sorted(hits, key=lambda hit: hit[0])[:MAX_HITS]]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The files that are open to the debate, shallowest first. Links are left out."""
+        paths = islice(self._walk(self._root), MAX_FILES)
+        names = {path.relative_to(self._root).as_posix() for path in paths}
+        return sorted(names, key=lambda name: (name.count("/"), name))
+
+    def _walk(self, folder: Path) -> Iterator[Path]:
+        for name in _listed(folder, "."):
+            path = folder / name
+            # Git's index may still list a file whose folder has since become a link.
+            if path == folder or self._is_ours(path) or inside(folder, name) != path:
+                continue
+            if _is_file(path):
+                yield path
+            elif _is_repository(path):
+                yield from self._walk(path)
+
+    def _is_open(self, path: Path) -> bool:
+        if self._is_ours(path) or not _is_file(path):
+            return False
+        # A repository inside the project has its own rules, and the outer one may ignore it.
+        below = [folder for folder in path.parents if self._root in folder.parents]
+        tops = [self._root, *filter(_is_repository, reversed(below))]
+        return all(
+            _listed(top, target.relative_to(top).as_posix())
+            for top, target in zip(tops, [*tops[1:], path], strict=True)
+        )
+
+    def _is_ours(self, path: Path) -> bool:
+        parts = [part.casefold() for part in path.relative_to(self._root).parts]
+        if ".ldd" in parts and parts[parts.index(".ldd") + 1 :] not in _SHARED_IN_STORE_FOLDER:
+            return True
+        return ".git" in parts
+
+
+def _best_lines(name: str, text: str, words: list[str]) -> list[tuple[int, str]]:
+    lines = _masked_lines(text)
+    scores = (-sum(word in line for word in words) for line in map(str.casefold, lines))
+    best = sorted((score, index) for index, score in enumerate(scores) if score)[:_HITS_A_FILE]
+    return [(score, f"{name}:{i + 1}| {one_line(lines[i], _LINE)}") for score, i in best]
+
+
+def _masked_lines(text: str) -> list[str]:
+    # Masked whole, since a private key spans lines and an excerpt could start inside one.
+    return mask(text).removesuffix("\n").split("\n")
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except (OSError, ValueError):
+        return False
+
+
+def _is_repository(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")
+
+
+def _text(path: Path, limit: int) -> str:
+    # The flags hold even if the file became a link or a FIFO after it was judged.
+    flags = os.O_RDONLY
+    for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"):
+        flags |= getattr(os, name, 0)
+    try:
+        with os.fdopen(os.open(path, flags), "rb") as stream:
+            facts = os.fstat(stream.fileno())
+            if not stat.S_ISREG(facts.st_mode):
+                raise Unreadable(_CLOSED)
+            if facts.st_size > limit:
+                raise Unreadable(f"the file is larger than {limit // 1_000_000} MB")
+            data = stream.read(limit)
+    except OSError as error:
+        raise Unreadable(f"the file cannot be read ({error.strerror})") from error
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        if encoding == "utf-8-sig":
+            text = data.decode(encoding, "surrogateescape").translate(_STRAY_BYTES)
+        else:
+            text = data.decode(encoding, "replace")
+    if "\0" in text:
+        raise Unreadable("the file is not text")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _listed(folder: Path, target: str) -> list[str]:
+    """What git does not ignore at or under `target`. A repository inside is one entry."""
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", target)
+    if any(map(_is_repository, (folder, *folder.parents))):
+        return _git(folder, *listing)
+    if shutil.which("git"):
+        # An empty repository elsewhere lets git apply the `.gitignore` files of a plain folder.
+        with tempfile.TemporaryDirectory() as empty:
+            _git(folder, "init", "--quiet", "--bare", "--template=", empty)
+            names = _git(folder, f"--git-dir={empty}", "--work-tree=.", *listing)
+    else:
+        names = _under_no_rules(folder, target)
+    # Nobody has said what is private in a plain folder, which may be a home: dotfiles stay closed.
+    return [name for name in names if "/." not in f"/{name}"]
+
+
+def _under_no_rules(folder: Path, target: str) -> list[str]:
+    """Without git, only the files that no ignore rule could cover."""
+
+    def has_rules(place: Path) -> bool:
+        return _is_repository(place) or os.path.lexists(place / ".gitignore")
+
+    if target != ".":
+        return [] if any(has_rules(folder / up) for up in Path(target).parents) else [target]
+    names: list[str] = []
+    for top, folders, files in os.walk(folder):
+        if has_rules(Path(top)) or len(names) > MAX_FILES:
+            folders.clear()
+        else:
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            names += [Path(top, name).relative_to(folder).as_posix() for name in files]
+    return names
+
+
+def _git(folder: Path, *words: str) -> list[str]:
+    # Inherited variables could point git at another repository, and fsmonitor names a command.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
+    }
+    try:
+        done = subprocess.run(
+            ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *words],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return [os.fsdecode(name).rstrip("/") for name in done.stdout.split(b"\0") if name]
