@@ -1,11 +1,12 @@
-"""Turning an agent's raw confidence into the chance that a step is right."""
+"""Turning raw confidence into the chance that a step is right, learned from whole chains."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ldd_mcp.core import curves
+from ldd_mcp.core.curves import Belief, chances
 
-CHANGE = 0.002
-NEWCOMER = 0.2
+#: The chance that a chain gets past a wrong step, unless that step is its last.
+_LUCK = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,34 +28,103 @@ class Observation:
 
 @dataclass(frozen=True)
 class Calibrator:
-    """What has been learned about unchecked steps and about checked ones."""
+    """What has been learned about unchecked steps and, apart from them, about checked ones."""
 
-    beliefs: tuple[curves.Belief | None, curves.Belief | None] = (None, None)
+    unchecked: Belief = Belief()
+    checked: Belief = Belief()
+
+    def belief(self, checked: bool) -> Belief:
+        return self.checked if checked else self.unchecked
 
     def predict(self, raw: float, *, checked: bool) -> float:
-        belief = self.beliefs[checked]
-        return raw if belief is None else min(1.0, curves.mean(belief, curves.chances(raw)))
+        """The chance that such a step is right: `raw` itself until something is learned."""
+        return self.belief(checked).predict(raw)
 
     def threshold(self, target: float, *, checked: bool) -> float | None:
         """The lowest raw score that is predicted at `target` or more, if there is one."""
-        if self.predict(1.0, checked=checked) < target:
+        belief = self.belief(checked)
+        if belief.predict(1.0) < target:
             return None
-        if self.predict(0.0, checked=checked) >= target:
+        if belief.predict(0.0) >= target:
             return 0.0
-        if self.beliefs[checked] is None:
-            return target
         low, high = 0.0, 1.0
-        for _ in range(24):
-            middle = (low + high) / 2
-            if self.predict(middle, checked=checked) >= target:
+        # Trying the target first makes the answer exact where the score is left unchanged.
+        middle = target
+        while high - low > 1e-7:
+            if belief.predict(middle) >= target:
                 high = middle
             else:
                 low = middle
+            middle = (low + high) / 2
         return high
 
-    def learn(self, observation: Observation) -> "Calibrator":
-        beliefs = list(self.beliefs)
-        for step in observation.steps[-1:]:
-            fit = [p if observation.correct else 1 - p for p in curves.chances(step.raw)]
-            beliefs[step.checked] = curves.updated(beliefs[step.checked], fit, fresh=CHANGE)
-        return Calibrator((beliefs[0], beliefs[1]))
+    def backed_by(self, pool: "Calibrator") -> "Calibrator":
+        """This agent's record, with the pool's for any kind of step in which it has none."""
+        return Calibrator(
+            self.unchecked if self.unchecked.weights else pool.unchecked,
+            self.checked if self.checked.weights else pool.checked,
+        )
+
+
+def learn(
+    pool: Calibrator, own: Calibrator, observation: Observation
+) -> tuple[Calibrator, Calibrator]:
+    """The pool and one agent's own record, after an outcome of that agent."""
+    parts = _parts(observation)
+    unexplained = not observation.correct and observation.failed_step is None
+    if own == pool:
+        pool = _updated(pool, parts, unexplained)
+        return pool, pool
+    start = Calibrator(*(_start(pool, own, kind) for kind in (False, True)))
+    after = _updated(start, parts, unexplained)
+    # A kind that this chain did not test goes on following the pool.
+    kept = (after.belief(kind) if kind in parts else own.belief(kind) for kind in (False, True))
+    return _updated(pool, parts, unexplained), Calibrator(*kept)
+
+
+def _start(pool: Calibrator, own: Calibrator, checked: bool) -> Belief:
+    belief = own.belief(checked)
+    return belief if belief.weights else pool.belief(checked).inherited()
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A chain's steps of one kind, up to its failed step."""
+
+    #: Under each curve, the chance that they all hold, or that only the failed one does not.
+    fit: Sequence[float]
+    lowest: float
+    some_held: bool
+    has_failed_step: bool
+
+
+def _parts(observation: Observation) -> dict[bool, _Part]:
+    *earlier, last = observation.steps[: observation.failed_step]
+    named = observation.failed_step is not None
+    fit = [1.0 - chance for chance in chances(last.raw)] if named else chances(last.raw)
+    parts = {last.checked: _Part(fit, last.raw, not named, named)}
+    unlucky = 1 - _LUCK
+    for step in earlier:
+        by_curve = chances(step.raw)
+        part = parts.get(step.checked) or _Part([1.0] * len(by_curve), step.raw, True, False)
+        fit = [f * (_LUCK + unlucky * p) for f, p in zip(part.fit, by_curve, strict=True)]
+        parts[step.checked] = _Part(fit, min(part.lowest, step.raw), True, part.has_failed_step)
+    return parts
+
+
+def _updated(before: Calibrator, parts: dict[bool, _Part], unexplained: bool) -> Calibrator:
+    beliefs = [before.unchecked, before.checked]
+    for kind, part in parts.items():
+        likelihood = part.fit
+        if unexplained:
+            # Some step failed. The less the other kind is trusted, the more blame it takes.
+            other = parts.get(not kind)
+            rest = min(1.0, before.belief(not kind).mean(other.fit)) if other else 1.0
+            likelihood = [1.0 - rest * fit for fit in part.fit]
+        beliefs[kind] = beliefs[kind].updated(
+            likelihood,
+            lowest=part.lowest,
+            credited=part.some_held and not unexplained,
+            blamed=part.has_failed_step or unexplained,
+        )
+    return Calibrator(*beliefs)

@@ -1,43 +1,63 @@
-"""A belief about how raw confidence maps to the chance of being right.
+"""A belief about how raw confidence maps to the chance of being right: a weight for each curve.
 
-It is a weight for each of a fixed set of rising curves. Stored beliefs depend on every constant
-here, so a change needs a migration that learns them again.
+Stored beliefs depend on the constants here and in `calibration.py`. A change to one needs a
+migration that learns them again.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import exp, log
 from operator import mul
 from struct import Struct
+from typing import Self
 
-#: Packed weights. Rounded alike in memory and on disk, so a replay gives the same bits.
-Belief = bytes
-
+# Curve 0 takes the agent at its word. The rest are straight lines in log odds, each with a level
+# at the pivot and a slope. No slope is negative, so every belief rises with confidence.
 _SLOPES = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.4, 2.0)
-_LEVELS = 24
-_LOWEST, _SPACING = -4.0, 0.4
+_LEVELS, _LOWEST_LEVEL, _SPACING = 24, -4.0, 0.4
 _PIVOT = 0.8
+#: Keeps the log odds of 0 and 1 finite.
 _MARGIN = 0.01
-_TRUST = 0.3
-_SPREAD = 1.5
 
+#: The first weight of curve 0.
+_TRUST = 0.3
+#: The other curves start as a bell over their levels, whose mean chance is near the pivot's.
+_CENTRE, _SPREAD = 2.0, 1.5
+
+#: The chance, at each outcome, that the agent has changed and its past no longer applies.
+_CHANGE = 0.0001
+#: The chance that a new agent is unlike those in the pool.
+_STRANGER = 0.25
+#: The usual score below which a step is rejected, so that no outcome ever tests it.
+_UNTESTED = 0.4
+
+#: Outcomes this far apart are taken to be unrelated.
+_LAG = 32
+_FADE = 1 - 1 / 500
+
+# Single precision in memory as on disk, so a replay from a snapshot gives the same bits.
 _WEIGHTS = Struct(f"<{1 + len(_SLOPES) * _LEVELS}f")
+_HEAD = Struct("<d??Qdd")
 
 
 @cache
-def _rows() -> list[tuple[float, list[float]]]:
+def _odds_against() -> list[list[float]]:
+    """At the pivot, for each slope. Rows are staggered, so together they step more finely."""
+    count = len(_SLOPES)
+    shifts = [row * 3 % count / count for row in range(count)]
     return [
-        (slope, [exp(-_LOWEST - _SPACING * (i + row * 3 % 8 / 8)) for i in range(_LEVELS)])
-        for row, slope in enumerate(_SLOPES)
+        [exp(-_LOWEST_LEVEL - _SPACING * (level + shift)) for level in range(_LEVELS)]
+        for shift in shifts
     ]
 
 
 @cache
 def _prior() -> list[float]:
-    centre = log(_PIVOT / (1 - _PIVOT))
-    bell = [exp(-(((log(o) + centre) / _SPREAD) ** 2) / 2) for _, row in _rows() for o in row]
+    levels = [-log(odds) for row in _odds_against() for odds in row]
+    bell = [exp(-(((level - _CENTRE) / _SPREAD) ** 2) / 2) for level in levels]
     scale = (1 - _TRUST) / sum(bell)
-    return [_TRUST, *(weight * scale for weight in bell)]
+    return [_TRUST, *(height * scale for height in bell)]
 
 
 @lru_cache(maxsize=256)
@@ -45,27 +65,111 @@ def chances(raw: float) -> Sequence[float]:
     """The chance, under each curve, that a step of this confidence is right."""
     doubt = (1 - raw + _MARGIN) / (raw + _MARGIN) * _PIVOT / (1 - _PIVOT)
     found = [raw]
-    for slope, row in _rows():
+    for slope, row in zip(_SLOPES, _odds_against(), strict=True):
         tilt = doubt**slope
         found += [1.0 / (1.0 + odds * tilt) for odds in row]
     return found
 
 
-def weights(belief: Belief | None) -> Sequence[float]:
-    return _prior() if belief is None else _WEIGHTS.unpack(belief)
+@dataclass(frozen=True)
+class Runs:
+    """How far outcomes come in runs, as when one hard task is tried twenty times.
+
+    A run looks like a changed agent, but runs keep ending. They show as outcomes that differ
+    from the one just before (`near`) less often than from one long before (`far`).
+    """
+
+    #: The latest outcomes as bits, under a leading 1.
+    history: int = 1
+    near: float = 0.0
+    far: float = 0.0
+
+    def after(self, failed: bool) -> "Runs":
+        history = self.history << 1 | failed
+        if self.history < 1 << _LAG:
+            return Runs(history)
+        return Runs(
+            history % (1 << _LAG) | 1 << _LAG,
+            self.near * _FADE + (failed != history >> 1 & 1),
+            self.far * _FADE + (failed != history >> _LAG & 1),
+        )
+
+    def worth(self) -> float:
+        """What one outcome counts for, where an independent one counts 1."""
+        # One lasting change adds at most the lag to `far`, and must not slow learning.
+        excess = self.far - self.near - _LAG
+        return 1 / (1 + _LAG * excess / self.far) if excess > 0 else 1.0
 
 
-def mean(belief: Belief | None, values: Iterable[float]) -> float:
-    total: float = sum(map(mul, weights(belief), values))
-    return total
+@dataclass(frozen=True)
+class Belief:
+    """What is known about one kind of step. Without `weights`, nothing is."""
 
+    weights: bytes = b""
+    #: Scores below this have never met an outcome.
+    floor: float = _UNTESTED
+    credited: bool = False
+    blamed: bool = False
+    runs: Runs = Runs()
 
-def updated(belief: Belief | None, likelihood: Iterable[float], *, fresh: float) -> Belief:
-    """Bayes' rule, after a chance `fresh` that the past no longer applies."""
-    kept = 1 - fresh
-    joint = [
-        (kept * weight + fresh * prior) * fit
-        for weight, prior, fit in zip(weights(belief), _prior(), likelihood, strict=True)
-    ]
-    total = sum(joint)
-    return _WEIGHTS.pack(*[weight / total for weight in joint])
+    def predict(self, raw: float) -> float:
+        if not self.weights:
+            return raw
+        if raw < self.floor:
+            # A good record says nothing about steps that the agent itself gave up on.
+            chance = self.mean(chances(self.floor)) * (raw / self.floor)
+        else:
+            chance = self.mean(chances(raw))
+        # The prior doubts extreme scores, but only a failure may lower one or a success raise it.
+        return min(max(chance, 0.0 if self.blamed else raw), 1.0 if self.credited else raw)
+
+    def mean(self, by_curve: Iterable[float]) -> float:
+        total: float = sum(map(mul, self._weights(), by_curve))
+        return total
+
+    def inherited(self) -> "Belief":
+        """This pooled belief, as the start of one agent's own."""
+        if not self.weights:
+            return self
+        mixed = [
+            (1 - _STRANGER) * weight + _STRANGER * first
+            for weight, first in zip(self._weights(), _prior(), strict=True)
+        ]
+        return Belief(_WEIGHTS.pack(*mixed), self.floor, self.credited, self.blamed)
+
+    def updated(
+        self, likelihood: Iterable[float], *, lowest: float, credited: bool, blamed: bool
+    ) -> "Belief":
+        """Bayes' rule, for an outcome that spoke for or against steps scored `lowest` and up."""
+        runs = self.runs.after(blamed)
+        worth = runs.worth()
+        if worth < 1:
+            likelihood = [fit**worth for fit in likelihood]
+        fresh = _CHANGE * worth
+        kept = 1 - fresh
+        joint = [
+            (kept * weight + fresh * first) * fit
+            for weight, first, fit in zip(self._weights(), _prior(), likelihood, strict=True)
+        ]
+        total = sum(joint)
+        weights = _WEIGHTS.pack(*[weight / total for weight in joint])
+        return Belief(
+            weights, min(self.floor, lowest), self.credited or credited, self.blamed or blamed, runs
+        )
+
+    def pack(self) -> bytes | None:
+        if not self.weights:
+            return None
+        runs = self.runs
+        head = _HEAD.pack(self.floor, self.credited, self.blamed, runs.history, runs.near, runs.far)
+        return head + self.weights
+
+    @classmethod
+    def unpack(cls, packed: bytes | None) -> Self:
+        if packed is None:
+            return cls()
+        floor, credited, blamed, *runs = _HEAD.unpack_from(packed)
+        return cls(packed[_HEAD.size :], floor, credited, blamed, Runs(*runs))
+
+    def _weights(self) -> Sequence[float]:
+        return _WEIGHTS.unpack(self.weights) if self.weights else _prior()

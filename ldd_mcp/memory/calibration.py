@@ -6,7 +6,8 @@ again. Recent observations each have a snapshot, and older ones share one for ea
 
 import json
 
-from ldd_mcp.core.calibration import Calibrator, Forecast, Observation
+from ldd_mcp.core.calibration import Calibrator, Forecast, Observation, learn
+from ldd_mcp.core.curves import Belief
 from ldd_mcp.memory.store import Db
 
 _POOL = "pool"
@@ -22,8 +23,7 @@ def load(db: Db, task_type: str, agent: str | None) -> Calibrator:
     pool = _latest(db, task_type, _POOL)
     if agent is None:
         return pool
-    own = _latest(db, task_type, _learner(agent))
-    return own if own != Calibrator() else pool
+    return _latest(db, task_type, _learner(agent)).backed_by(pool)
 
 
 def put(
@@ -75,13 +75,12 @@ def _relearn(db: Db, task_type: str, changed: _Place) -> None:
     for position, (order, chain_id, agent, body) in enumerate(rows, start + 1):
         learner, observation = _learner(agent), _decode(body)
         own = agents.get(learner) or _latest(db, task_type, learner)
-        agents[learner] = own.learn(observation)
-        pool = pool.learn(observation)
+        pool, agents[learner] = learn(pool, own, observation)
         if position % _BLOCK == 0 or position > end - _RECENT:
             db.executemany(
                 "INSERT INTO calibration_snapshots VALUES (?, ?, ?, ?, ?, ?, ?)",
                 [
-                    (task_type, name, position, order, chain_id, *calibrator.beliefs)
+                    (task_type, name, position, order, chain_id, *_pack(calibrator))
                     for name, calibrator in {_POOL: pool, **agents}.items()
                 ],
             )
@@ -103,7 +102,7 @@ def _rewind(db: Db, task_type: str, changed: _Place) -> tuple[int, _Place, Calib
         "DELETE FROM calibration_snapshots WHERE task_type = ? AND position > ?",
         (task_type, position),
     )
-    return position, (order, chain_id), Calibrator((unchecked, checked))
+    return position, (order, chain_id), _unpack(unchecked, checked)
 
 
 def _thin(db: Db, task_type: str, end: int) -> None:
@@ -122,7 +121,15 @@ def _latest(db: Db, task_type: str, learner: str) -> Calibrator:
         "WHERE task_type = ? AND learner = ? ORDER BY position DESC LIMIT 1",
         (task_type, learner),
     ).fetchone()
-    return Calibrator(row) if row else Calibrator()
+    return _unpack(*row) if row else Calibrator()
+
+
+def _pack(calibrator: Calibrator) -> tuple[bytes | None, bytes | None]:
+    return calibrator.unchecked.pack(), calibrator.checked.pack()
+
+
+def _unpack(unchecked: bytes | None, checked: bytes | None) -> Calibrator:
+    return Calibrator(Belief.unpack(unchecked), Belief.unpack(checked))
 
 
 def _learner(agent: str) -> str:
