@@ -36,6 +36,17 @@ class Project:
     def team_lessons_path(self) -> Path:
         return self.root / ".ldd" / "lessons.jsonl"
 
+    def private_file(self, name: str) -> Path:
+        """A path in the folder, which exists, for a file that git will ignore."""
+        try:
+            self.keep_out_of_git(name)
+        except OSError as error:
+            raise LddError(
+                f"Cannot write in {self.folder}: {error.strerror}. Make the project folder "
+                "writable, or name another with --project."
+            ) from error
+        return self.folder / name
+
     def keep_out_of_git(self, pattern: str) -> None:
         """Make the folder, and have git ignore `pattern` in it."""
         self.folder.mkdir(exist_ok=True)

@@ -70,11 +70,22 @@ def coverage(part: str, whole: str) -> float:
 
 def same_claim(first: str, second: str, threshold: float = 0.8) -> bool:
     """Nearly the same words, and no difference in negation, numbers or operators."""
-    return overlap(first, second) >= threshold and _pivots(first) == _pivots(second)
+    return (
+        overlap(first, second) >= threshold
+        and same_polarity(first, second)
+        and _figures(first) == _figures(second)
+    )
 
 
-def _pivots(text: str) -> tuple[int, set[str], set[str]]:
-    """The small parts that turn a claim into another one."""
-    words = content_words(text)
-    negations = sum(word in NEGATIONS for word in words) + len(_UNSPACED_NEGATION.findall(text))
-    return negations, {word for word in words if word[0].isdigit()}, set(_OPERATOR.findall(text))
+def same_polarity(first: str, second: str) -> bool:
+    return _negations(first) == _negations(second)
+
+
+def _negations(text: str) -> int:
+    spaced = sum(word in NEGATIONS for word in content_words(text))
+    return spaced + len(_UNSPACED_NEGATION.findall(text))
+
+
+def _figures(text: str) -> set[str]:
+    numbers = {word for word in content_words(text) if word[0].isdigit()}
+    return numbers.union(_OPERATOR.findall(text))

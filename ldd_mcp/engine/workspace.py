@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from ldd_mcp.config import Settings, load_settings
+from ldd_mcp.memory import records
 from ldd_mcp.memory.recall import Recaller
 from ldd_mcp.memory.store import Store
 from ldd_mcp.project import Project, from_environment
@@ -35,6 +36,12 @@ class Workspace:
     @cached_property
     def recaller(self) -> Recaller:
         return Recaller(self.store, self.project.team_lessons_path, self.embedding_model)
+
+    def require_store(self, record_id: str, kind: records.Kind) -> None:
+        """Refuse an id where there is no store, since a write would create one only to refuse."""
+        if not self.store.exists():
+            with self.store.read() as db:
+                records.load(db, record_id, kind)
 
     def __enter__(self) -> Self:
         return self

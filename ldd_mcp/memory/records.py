@@ -117,6 +117,13 @@ def unfinished(db: Db, limit: int, *, task_type: str | None = None) -> list[Json
     return [{"id": id_, "kind": kind, "title": title} for id_, kind, title in rows]
 
 
+def newest(db: Db, limit: int) -> list[Json]:
+    """`{id, kind, title, state, opened_at}` of the records opened last."""
+    names = ("id", "kind", "title", "state", "opened_at")
+    query = f"SELECT {', '.join(names)} FROM records ORDER BY opened_at DESC LIMIT ?"
+    return [dict(zip(names, row, strict=True)) for row in db.execute(query, (limit,))]
+
+
 def delete(db: Db, record_id: str) -> None:
     db.execute("DELETE FROM records WHERE id = ?", (record_id,))
 
@@ -148,6 +155,11 @@ def replay(db: Db, record_id: str, call: str, *, within: float | None = None) ->
             return None
     result: Json = json.loads(row[0])
     return result
+
+
+def drop_replays(db: Db) -> None:
+    """Kept results quote lessons and other records, so they go when anything is forgotten."""
+    db.execute("UPDATE records SET last_call = NULL, last_result = NULL WHERE last_call NOT NULL")
 
 
 def _insert_event(db: Db, record_id: str, event: Event) -> None:

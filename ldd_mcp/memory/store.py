@@ -113,13 +113,7 @@ class Store:
 
     def _open(self) -> Db:
         if not self.exists():
-            try:
-                self.project.keep_out_of_git("memory.db*")
-            except OSError as error:
-                raise StoreError(
-                    f"Cannot create {self.project.folder}: {error.strerror}. Make the project "
-                    "folder writable, or name another with --project."
-                ) from error
+            self.project.private_file(f"{self.path.name}*")
         db = _connect(str(self.path), self._timeout)
         try:
             self._prepare(db)

@@ -1,0 +1,116 @@
+"""Choosing the primers for a thesis."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from ldd_mcp import guides
+from ldd_mcp.core import primers
+from ldd_mcp.core.chain import Chain, Primer
+from ldd_mcp.core.chain_learning import LESSON_PREFIX
+from ldd_mcp.core.score import Calibrate
+from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.memory import calibration, lessons, tallies
+from ldd_mcp.memory.recall import Probe
+from ldd_mcp.memory.records import Json
+from ldd_mcp.memory.store import Db
+
+_CATALOG = "dialectical-cot/references/catalog.md"
+_FAILURE_MODES = 3
+_CONTEXT_STEPS = 3
+_RECENT_PRIMINGS = 5
+
+
+def calibration_for(db: Db, task_type: str, agent: str) -> Calibrate:
+    calibrator = calibration.load(db, task_type, agent)
+    return lambda raw, checked: calibrator.predict(raw, checked=checked)
+
+
+def recalled(
+    workspace: Workspace, db: Db, chain: Chain, probe: Probe, files: Sequence[str]
+) -> list[Primer]:
+    settings = workspace.settings
+    found = workspace.recaller.search(
+        db,
+        probe,
+        task_type=chain.task_type,
+        context="\n".join([chain.task, *(step.claim for step in chain.path[-_CONTEXT_STEPS:])]),
+        files=files,
+        exclude_chain=chain.id,
+        limit=min(settings.max_lessons, settings.max_primers),
+    )
+    return [primers.from_lesson(lesson) for lesson in found]
+
+
+def choose(
+    workspace: Workspace,
+    db: Db,
+    chain: Chain,
+    thesis: str,
+    probe: Probe,
+    *,
+    step_type: str | None = None,
+    files: Sequence[str] = (),
+) -> tuple[Primer, ...]:
+    """The most specific first: about this chain, this thesis, this agent, then this task type."""
+    settings, task_type = workspace.settings, chain.task_type
+    card = tallies.scorecard(db, task_type)
+    found = [primers.refuted(chain, thesis), *recalled(workspace, db, chain, probe, files)]
+    if record := card.agents.get(chain.agent):
+        calibrate = calibration_for(db, task_type, chain.agent)
+        found.append(primers.calibration(record, calibrate, min_n=settings.min_outcomes))
+    if step_type:
+        found.append(
+            primers.step_effectiveness(
+                step_type,
+                tallies.step_record(db, task_type, step_type),
+                low=settings.commit_threshold,
+                min_n=settings.min_outcomes,
+            )
+        )
+    found.append(_failure_modes(db, task_type))
+    if card.totals["outcomes"] < settings.min_outcomes:
+        found.extend(primers.catalog(catalog().get(task_type, {}), thesis))
+    return tuple(primer for primer in found if primer)[: settings.max_primers]
+
+
+def shown(db: Db, chain: Chain, cited: Iterable[str | None]) -> list[Primer]:
+    """The primers that the player has lately seen or now cites, with their texts restored."""
+    wanted = {name for name in cited if name}
+    stored = {
+        primer.id: primer
+        for index, priming in enumerate(chain.primings, start=1)
+        for primer in priming.primers
+        if primer.id in wanted or index > len(chain.primings) - _RECENT_PRIMINGS
+    }
+    # A hook or the command line may have shown a lesson that no priming did.
+    for name in [*stored, *sorted(wanted - stored.keys())]:
+        if name.startswith(LESSON_PREFIX):
+            lesson = lessons.get(db, name)
+            if lesson and lesson.task_type == chain.task_type:
+                stored[name] = primers.from_lesson(lesson)
+        elif name in stored and stored[name].kind == "failure_mode":
+            stored[name] = _failure_modes(db, chain.task_type) or stored[name]
+    return list(stored.values())
+
+
+def as_result(found: Iterable[Primer]) -> list[Json]:
+    return [
+        {"id": primer.id, "kind": primer.kind, "text": primer.text}
+        | ({"failure_mode": primer.failure_mode} if primer.failure_mode else {})
+        for primer in found
+    ]
+
+
+@cache
+def catalog() -> dict[str, dict[str, str]]:
+    """Common errors by task type. A heading lists the task types that its entries serve."""
+    return {
+        task_type.strip(): dict(re.findall(r"^- `(\w+)`: (.+)$", text, flags=re.MULTILINE))
+        for heading, text in guides.sections(_CATALOG).items()
+        for task_type in heading.split(",")
+    }
+
+
+def _failure_modes(db: Db, task_type: str) -> Primer | None:
+    return primers.failure_modes(tallies.failure_modes(db, task_type, _FAILURE_MODES))
