@@ -1,7 +1,7 @@
 """Turning raw confidence into the chance that a step is right, learned from whole chains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ldd_mcp.core.curves import Belief, chances
 
@@ -30,8 +30,8 @@ class Observation:
 class Calibrator:
     """What has been learned about unchecked steps and, apart from them, about checked ones."""
 
-    unchecked: Belief = Belief()
-    checked: Belief = Belief()
+    unchecked: Belief = field(default_factory=Belief)
+    checked: Belief = field(default_factory=Belief)
 
     def belief(self, checked: bool) -> Belief:
         return self.checked if checked else self.unchecked

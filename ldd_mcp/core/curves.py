@@ -21,9 +21,10 @@ _PIVOT = 0.8
 _MARGIN = 0.01
 
 #: The first weight of curve 0.
-_TRUST = 0.3
-#: The other curves start as a bell over their levels, whose mean chance is near the pivot's.
-_CENTRE, _SPREAD = 2.0, 1.5
+_TRUST = 0.25
+#: The other curves start as a wide bell over their levels. It is centred high, since successes
+#: tell 90% from 99% far more slowly than failures tell 90% from 50%.
+_CENTRE, _SPREAD = 3.0, 2.0
 
 #: The chance, at each outcome, that the agent has changed and its past no longer applies.
 _CHANGE = 0.0001
