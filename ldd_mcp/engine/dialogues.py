@@ -41,8 +41,10 @@ def from_record(record: Record) -> Dialogue:
     return dialogue
 
 
-def load(workspace: Workspace, dialogue_id: str) -> Dialogue:
-    return from_record(stored(workspace, dialogue_id))
+def named(workspace: Workspace, dialogue_id: str) -> Dialogue | None:
+    with workspace.store.read() as db:
+        record = records.find(db, dialogue_id)
+    return from_record(record) if record and record.kind == "dialogue" else None
 
 
 def stored(workspace: Workspace, dialogue_id: str) -> Record:

@@ -1,0 +1,94 @@
+"""The terminal: reading what the person types, and showing text that it must not obey."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.status import Status
+from rich.text import Text
+
+from ldd_mcp.text import printable
+
+_WIDTH = 100
+
+
+class Screen:
+    def __init__(self) -> None:
+        # A character that the terminal's encoding lacks must not end the dialogue.
+        if reconfigure := getattr(sys.stdout, "reconfigure", None):
+            reconfigure(errors="replace")
+        self._terminal = sys.stdout.isatty()
+        plain = bool(os.environ.get("NO_COLOR")) or not self._terminal
+        self._console = Console(
+            color_system=None if plain else "auto", force_terminal=self._terminal, highlight=False
+        )
+        self._status: Status | None = None
+
+    def show(self, text: str = "", style: str = "", *, label: str = "", indent: int = 0) -> None:
+        line = Text.assemble((label, f"bold {style}"), (printable(text), "" if label else style))
+        if not self._terminal:
+            self._console.print(Text(" " * indent) + line, soft_wrap=True)
+            return
+        width = min(self._console.width, _WIDTH)
+        self._console.print(Padding(line, (0, 0, 0, indent), expand=False), width=width)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        if not self._terminal or self._console.is_dumb_terminal:
+            yield
+            return
+        spinner = "dots" if self._console.encoding.startswith("utf") else "line"
+        with self._console.status("Thinking", spinner=spinner) as self._status:
+            yield
+
+    async def doing(self, stage: str) -> None:
+        if self._status:
+            self._status.update(stage)
+
+
+class Keyboard:
+    """Line editing at a terminal, and plain lines from a pipe."""
+
+    def __init__(self, history: Iterable[str], commands: Iterable[str]) -> None:
+        self.interactive = sys.stdin.isatty() and sys.stdout.isatty()
+        if not self.interactive:
+            return
+        from prompt_toolkit import PromptSession
+        from prompt_toolkit.completion import WordCompleter
+        from prompt_toolkit.history import InMemoryHistory
+        from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+        from prompt_toolkit.shortcuts import CompleteStyle
+
+        keys = KeyBindings()
+
+        @keys.add("escape", "enter")
+        def new_line(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text("\n")
+
+        @keys.add("c-c")
+        def clear_or_leave(event: KeyPressEvent) -> None:
+            if event.current_buffer.text:
+                event.current_buffer.reset(append_to_history=True)
+            else:
+                event.app.exit(exception=KeyboardInterrupt)
+
+        self._session: PromptSession[str] = PromptSession(
+            "You: ",
+            history=InMemoryHistory([printable(line) for line in history]),
+            key_bindings=keys,
+            completer=WordCompleter(list(commands), sentence=True),
+            complete_style=CompleteStyle.READLINE_LIKE,
+            complete_while_typing=False,
+        )
+
+    def read(self, draft: str = "") -> str:
+        """One entry, which a paste may give many lines. Raises `EOFError` at the end of input."""
+        if self.interactive:
+            return self._session.prompt(default=draft)
+        line = sys.stdin.buffer.readline()
+        if not line:
+            raise EOFError
+        return line.decode("utf-8-sig", errors="replace")
