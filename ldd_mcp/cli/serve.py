@@ -1,18 +1,50 @@
 import gc
 
 import click
+from click.core import ParameterSource
 
-from ldd_mcp.cli.options import check_option, with_endpoint, with_workspace
+from ldd_mcp.cli.options import check_option, say, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
 from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.project import from_environment
+
+_HTTP_ONLY = ("host", "port", "allow_host", "token")
 
 
 @click.command("serve")
 @check_option
+@click.option("--http", is_flag=True, help="Serve Streamable HTTP instead, at /mcp.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    show_default=True,
+    help="The port; 0 takes a free one.",
+)
+@click.option(
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="Another name or address that clients reach this server by. Repeatable.",
+)
+@click.option("--token", help="The bearer token, needed beyond loopback. Prefer LDD_TOKEN.")
 @with_endpoint
 @with_workspace
-def command(workspace: Workspace, endpoint: Endpoint | None) -> None:
-    """Speak MCP on standard input and output."""
+def command(
+    workspace: Workspace,
+    endpoint: Endpoint | None,
+    http: bool,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
+    token: str | None,
+) -> None:
+    """Speak MCP, on standard input and output by default."""
+    source = click.get_current_context().get_parameter_source
+    if not http and any(source(name) is ParameterSource.COMMANDLINE for name in _HTTP_ONLY):
+        raise click.UsageError("--host, --port, --allow-host and --token need --http.")
+
     # Importing the SDK makes many objects and no garbage, so collecting then only costs time.
     gc.disable()
     import anyio
@@ -22,4 +54,17 @@ def command(workspace: Workspace, endpoint: Endpoint | None) -> None:
     server = build_server(workspace, endpoint)
     gc.freeze()
     gc.enable()
-    anyio.run(serve_stdio, server)
+    if not http:
+        anyio.run(serve_stdio, server)
+        return
+
+    from ldd_mcp.server import http as web
+
+    token = token or from_environment("LDD_TOKEN")
+    web.require_token(host, allow_host, token)
+    names = web.host_names(host, allow_host)
+    with web.listen(host, port) as listener:
+        url = f"http://{names[0]}:{listener.getsockname()[1]}{web.PATH}"
+        say(f"Serving {workspace.project.root} at {url}", err=True)
+        say(f"Host and Origin must name one of: {', '.join(names)}", err=True)
+        web.serve(web.build_app(server, names, token), listener)

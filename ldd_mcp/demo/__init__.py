@@ -1,0 +1,1 @@
+"""`ldd-mcp demo`: a scripted agent, a real server and real tests."""
