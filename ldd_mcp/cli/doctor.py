@@ -1,0 +1,52 @@
+from dataclasses import asdict
+
+import click
+
+from ldd_mcp.cli.options import json_option, project_option, say, say_json, with_endpoint
+from ldd_mcp.clients.finding import Finding
+from ldd_mcp.config import Endpoint
+from ldd_mcp.project import find_project
+from ldd_mcp.text import counted
+
+
+@click.command("doctor")
+@project_option
+@json_option
+@with_endpoint
+def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> None:
+    """Test the set-up, and give the repair for each fault.
+
+    Checks the settings and the store, and starts the server as each client would. A model, if
+    one is named, is sent one short request. Changes nothing. Exit status 1 means a fault.
+    """
+    import anyio
+
+    from ldd_mcp.clients.check_clients import check_clients
+    from ldd_mcp.clients.check_project import check_model, check_settings, check_store
+
+    place = find_project(project)
+    findings: list[Finding] = []
+
+    def report(finding: Finding) -> None:
+        findings.append(finding)
+        if not as_json:
+            text = finding.text.replace("\n", "\n" + " " * 7)
+            say(f"{finding.status:<7}{finding.subject}: {text}")
+
+    async def examine() -> None:
+        settings, finding = check_settings(place)
+        report(finding)
+        report(check_store(place))
+        report(await check_model(endpoint, settings))
+        async for finding in check_clients(place.root):
+            report(finding)
+
+    anyio.run(examine)
+    faults = sum(finding.status == "fault" for finding in findings)
+    if as_json:
+        listed = [asdict(finding) for finding in findings]
+        say_json({"project": str(place.root), "faults": faults, "findings": listed})
+    else:
+        say(f"{counted(faults, 'fault') if faults else 'No faults'} in {place.root}.")
+    if faults:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,26 @@
+import click
+
+from ldd_mcp.cli.install import run_plans, setup_options
+from ldd_mcp.cli.options import say
+from ldd_mcp.clients.catalog import NAMES, Scope, client
+from ldd_mcp.project import find_project
+
+
+@click.command("uninstall")
+@setup_options
+def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | None) -> None:
+    """Undo `install`.
+
+    With no CLIENT, it is undone for each one that has it. The store stays, and so does any
+    skill file that you edited.
+    """
+    from ldd_mcp.clients.draft import Draft
+    from ldd_mcp.clients.setup import is_installed, plan_uninstall
+
+    scope = Scope(find_project(project).root, user)
+    draft = Draft(scope)
+    installed = (name for name in NAMES if is_installed(draft, client(name, scope)))
+    chosen = list(dict.fromkeys(names or installed))
+    if not chosen:
+        say(f"Nothing is installed for {'this user' if user else scope.root}.")
+    run_plans(scope, chosen, plan_uninstall, dry_run=dry_run)

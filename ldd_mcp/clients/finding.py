@@ -1,0 +1,12 @@
+"""What `doctor` reports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "note", "fault"]
+    subject: str
+    text: str
+    """For a fault, its cause and then its repair."""
