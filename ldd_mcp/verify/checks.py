@@ -30,7 +30,7 @@ exec /bin/sh -c "$1" 3<&-
 """
 # Signals that come from outside. A crash, such as SIGSEGV or SIGABRT, is the code's own failure.
 _STOPPED_BY = {1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 9: "SIGKILL", 15: "SIGTERM"}
-_NEVER_RAN = {126: "is not executable", 127: "was not found", 9009: "was not found"}
+_NEVER_RAN = {126: "is not executable", 127: "was not found", 9009: "was not found"}  # 9009: cmd
 
 
 async def run_check(name: str, command: str, *, cwd: Path, timeout: float) -> Verdict:  # noqa: ASYNC109
@@ -42,16 +42,17 @@ async def run_check(name: str, command: str, *, cwd: Path, timeout: float) -> Ve
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(_keep_tail, process, output)
             status = await _status_within(process, timeout)
-            await _end_group(process)
-            # The pipe is at its end now, unless a process that left the group holds it.
-            tasks.cancel_scope.deadline = anyio.current_time() + _GRACE
-    except BaseException:
-        with anyio.CancelScope(shield=True):
-            await _end_group(process)
-        raise
+            tasks.cancel_scope.cancel()
     finally:
-        with anyio.move_on_after(_GRACE, shield=True):
-            await process.aclose()
+        try:
+            with anyio.move_on_after(_GRACE, shield=True):
+                # Asked first, so that a runner can stop its containers and remove its files.
+                await _end_group(process, force=False)
+                await _keep_tail(process, output)
+        finally:
+            with anyio.move_on_after(_GRACE, shield=True):
+                await _end_group(process, force=True)
+                await process.aclose()
     return _judge(subject, status, output, timeout)
 
 
@@ -81,28 +82,20 @@ async def _keep_tail(process: Process, output: bytearray) -> None:
 
 
 async def _status_within(process: Process, seconds: float) -> int | None:
-    # wait() would also wait for every background child that holds the pipe.
+    # In some anyio releases, wait() would also wait for every background child that holds the pipe.
     with anyio.move_on_after(seconds):
         while process.returncode is None:  # noqa: ASYNC110
             await anyio.sleep(_POLL)
     return process.returncode
 
 
-async def _end_group(process: Process) -> None:
-    if sys.platform == "win32":
-        if process.returncode is None:
-            with suppress(OSError):
-                tree = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
-                await anyio.run_process(tree, stdin=subprocess.DEVNULL, check=False)
-        return
-    try:
-        # Asked first, so that a runner can stop its containers and remove its files.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGTERM)
-        await _status_within(process, _GRACE)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+async def _end_group(process: Process, *, force: bool) -> None:
+    with suppress(OSError):
+        if sys.platform != "win32":
+            os.killpg(process.pid, signal.SIGKILL if force else signal.SIGTERM)
+        elif process.returncode is None:
+            tree = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            await anyio.run_process(tree, stdin=subprocess.DEVNULL, check=False)
 
 
 def _judge(subject: str, status: int | None, output: bytearray, timeout: float) -> Verdict:

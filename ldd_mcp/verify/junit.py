@@ -1,6 +1,5 @@
 """A verdict from JUnit XML that was written after the chain opened."""
 
-import codecs
 import os
 import re
 import stat
@@ -11,7 +10,7 @@ from pathlib import Path
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.files import encoding_of, inside
 from ldd_mcp.text import clip, counted, printable, quoted
-from ldd_mcp.verify.tally import BadReport, NotJUnit, Tally
+from ldd_mcp.verify.tally import BadReport, NotJUnit, Tally, TooBig
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
 MAX_BYTES = 20_000_000
@@ -24,6 +23,10 @@ _CLOCK_SKEW = timedelta(seconds=5)
 
 _RUN_AGAIN = "Run the tests again, and give the JUnit XML report that they write"
 _RUN_FEWER = "Report on fewer tests or without their output, or use a check"
+_JEST_CAVEAT = (
+    " jest-junit leaves out a test file that fails to load, "
+    "unless JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true."
+)
 _WESTERN = re.compile(rb"""<\?xml[^>]*encoding=["'](?:iso-8859-1|windows-1252)["']""", re.I)
 
 
@@ -38,7 +41,7 @@ def read_report(root: Path, name: str, *, not_before: datetime) -> Verdict:
             raise _older(_named(name))
         tally.add(_decoded(_read(path, MAX_BYTES)))
     except BadReport as error:
-        raise _refusal(f"{_named(name)} {error}", _RUN_AGAIN) from None
+        raise _unreadable(_named(name), error) from None
     except OSError as error:
         raise _refusal(
             f"{_named(name)} cannot be read ({error.strerror})",
@@ -50,16 +53,23 @@ def read_report(root: Path, name: str, *, not_before: datetime) -> Verdict:
 
 def judge_text(xml: str, *, not_before: datetime) -> Verdict:
     """Judge a report sent as text, whose age only its own timestamps can show."""
+    try:
+        return _judge(_tally_text(xml, not_before))
+    except RuleViolation as refusal:
+        raise RuleViolation("junit_xml", refusal.rule, refusal.repair) from None
+
+
+def _tally_text(xml: str, not_before: datetime) -> Tally:
     if len(xml) > MAX_BYTES:
         raise _too_large()
     tally = Tally()
     try:
         tally.add(xml)
     except BadReport as error:
-        raise _refusal(f"the report {error}", _RUN_AGAIN) from None
+        raise _unreadable("the report", error) from None
     if tally.ended_by and tally.ended_by < not_before.astimezone() - _CLOCK_SKEW:
         raise _older("by its own timestamps, the report")
-    return _judge(tally)
+    return tally
 
 
 def _add_folder(tally: Tally, root: Path, folder: Path, name: str, not_before: datetime) -> str:
@@ -85,7 +95,7 @@ def _add_folder(tally: Tally, root: Path, folder: Path, name: str, not_before: d
         except NotJUnit:
             continue
         except BadReport as error:
-            raise _refusal(f"{_named(shown)} {error}", _RUN_AGAIN) from None
+            raise _unreadable(_named(shown), error) from None
         read += 1
     if not read and older:
         raise _older(f"every report in {_named(name)}")
@@ -128,11 +138,14 @@ def _read(path: Path, limit: int) -> bytes:
 def _decoded(data: bytes) -> str:
     encoding = "cp1252" if _WESTERN.match(data[:200]) else encoding_of(data)
     # A stray byte in a test's output does not change what passed.
-    return codecs.decode(data, encoding, "replace")
+    return data.decode(encoding, "replace")
 
 
 def _judge(tally: Tally, note: str = "") -> Verdict:
-    if not (tally.passed or tally.failed or tally.suite_errors):
+    correct = not (tally.failed or tally.suite_errors)
+    if correct and tally.interrupted:
+        raise _refusal("the run was interrupted before its last test ended", _RUN_AGAIN)
+    if correct and not tally.passed:
         skipped = f" ({tally.skipped:,} skipped)" if tally.skipped else ""
         raise _refusal(
             f"no test ran{skipped}, so the report shows nothing",
@@ -145,10 +158,12 @@ def _judge(tally: Tally, note: str = "") -> Verdict:
         counts.append(f"{tally.skipped:,} skipped")
     if tally.suite_errors:
         counts.append(f"{counted(tally.suite_errors, 'error')} outside any test")
+    if correct and tally.from_jest:
+        note += _JEST_CAVEAT
     summary = f"{', '.join(counts)}.{note}"
     share = (MAX_DETAIL - len(summary)) // max(len(tally.examples), 1) - 1
     lines = [summary, *(clip(example, share) for example in tally.examples)]
-    return Verdict(not (tally.failed or tally.suite_errors), "junit", "\n".join(lines))
+    return Verdict(correct, "junit", "\n".join(lines))
 
 
 def _named(name: str) -> str:
@@ -157,6 +172,10 @@ def _named(name: str) -> str:
 
 def _older(what: str) -> RuleViolation:
     return _refusal(f"{what} is older than the chain, so it cannot show its outcome", _RUN_AGAIN)
+
+
+def _unreadable(what: str, error: BadReport) -> RuleViolation:
+    return _refusal(f"{what} {error}", _RUN_FEWER if isinstance(error, TooBig) else _RUN_AGAIN)
 
 
 def _too_large() -> RuleViolation:

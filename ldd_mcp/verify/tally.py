@@ -7,7 +7,7 @@ from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
 from xml.sax.xmlreader import AttributesImpl
 
-from defusedxml import DefusedXmlException
+from defusedxml import DTDForbidden
 
 from ldd_mcp.masking import mask
 from ldd_mcp.text import clean, one_line, printable
@@ -30,7 +30,11 @@ _FORBIDDEN = re.compile(
     r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
     r"|&#(?:0{0,4}(?:[0-8]|1[124-9]|2[0-9]|3[01])|x0{0,4}(?:[0-8bcefBCEF]|1[0-9a-fA-F]));"
 )
-_COLOUR = re.compile(r"(?:\x1b|&#27;|&#x1[bB];|#x1B|\ufffd)\[[0-9;]{0,20}m")
+_COLOUR = re.compile(r"(?:\x1b|&#27;|&#x1[bB];|&amp#27;|#x1B|\ufffd)\[[0-9;]{0,20}m")
+# What gotestsum, jest-junit and pytest state when the cause is only in the element's body.
+_VAGUE = ("", "Failed", "collection failure")
+_FRAMES = re.compile(r"^(?:[ \t]+at |=== [A-Z]+ |[ \t]*--- FAIL).*", re.MULTILINE)
+_PYTEST_CAUSE = re.compile(r"^E +(.*)", re.MULTILINE)
 
 
 class BadReport(ValueError):
@@ -39,6 +43,10 @@ class BadReport(ValueError):
 
 class NotJUnit(BadReport):
     """XML of another kind."""
+
+
+class TooBig(BadReport):
+    """More than can be read in bounded time and memory."""
 
 
 @dataclass
@@ -50,6 +58,8 @@ class Tally:
     suite_errors: int = 0
     examples: list[str] = field(default_factory=list)
     ended_by: datetime | None = None  # The latest moment at which the run can have ended.
+    interrupted: bool = False
+    from_jest: bool = False
     markup: int = 0
 
     def add(self, xml: str) -> None:
@@ -57,18 +67,23 @@ class Tally:
         from defusedxml.expatreader import create_parser
 
         # Counted beforehand, because the parser holds all of a tag's attributes at once.
+        # A run of equals signs is a ruled line in some test's output.
         self.markup += xml.count("<") + xml.count("=") - xml.count("==") * 2
         if self.markup > MAX_MARKUP:
-            raise BadReport(f"has more than {MAX_MARKUP:,} tags and attributes")
+            raise TooBig(f"has more than {MAX_MARKUP:,} tags and attributes")
         parser = create_parser(forbid_dtd=True)
         parser.setContentHandler(_Reader(self))
+        parser.feed("")
+        # SAX has no switch for this, and without it each line of output costs a call.
+        parser._parser.buffer_text = True  # type: ignore[attr-defined]
         try:
             parser.feed(
                 _FORBIDDEN.sub("\ufffd", _COLOUR.sub("", clean(xml))).lstrip("\ufeff \t\r\n")
             )
             parser.close()
-        except DefusedXmlException:
-            raise BadReport("has a DOCTYPE or entities, which are not read") from None
+        except DTDForbidden as error:
+            kind = BadReport if error.name in _SUITES else NotJUnit
+            raise kind("has a DOCTYPE or entities, which are not read") from None
         except SAXParseException as error:
             where = f"line {error.getLineNumber()}: {error.getMessage()}"
             raise BadReport(f"is not complete, well-formed XML ({where})") from None
@@ -80,6 +95,8 @@ class _Element:
     attributes: AttributesImpl
     faults: int = 0  # Failures and errors found at or below it.
     flakes: int = 0
+    cases: int = 0  # Directly below it.
+    passed: int = 0
     skipped: bool = False
     message: str = ""
 
@@ -97,6 +114,7 @@ class _Reader(ContentHandler):
         if len(self.open) == MAX_DEPTH:
             raise BadReport(f"is nested more than {MAX_DEPTH} deep")
         self.open.append(_Element(tag, attrs))
+        self.tally.from_jest |= tag == "testsuites" and attrs.get("name") == "jest tests"
 
     def characters(self, content: str) -> None:
         element = self.open[-1]
@@ -106,7 +124,7 @@ class _Reader(ContentHandler):
     def endElement(self, name: str) -> None:
         element = self.open.pop()
         if element.tag == "testcase":
-            self._count_case(element)
+            self._count_case(element, self.open[-1])
         elif element.tag in _SUITES:
             self._count_suite(element)
         if not self.open:
@@ -120,8 +138,8 @@ class _Reader(ContentHandler):
 
     def _count_fault(self, fault: _Element, parent: _Element) -> None:
         stated = fault.attributes.get("message", "")
-        # gotestsum says "Failed" and jest-junit nothing; the cause is then in the body.
-        message = stated if stated not in ("", "Failed") else fault.message.strip() or stated
+        body = "\n".join(_PYTEST_CAUSE.findall(fault.message)) or _FRAMES.sub("", fault.message)
+        message = (body.strip() or stated) if stated in _VAGUE else stated
         if parent.tag == "testcase":
             parent.faults += 1
             parent.message = parent.message or message
@@ -130,7 +148,8 @@ class _Reader(ContentHandler):
             self.tally.suite_errors += 1
             self._keep_example(parent, message)
 
-    def _count_case(self, case: _Element) -> None:
+    def _count_case(self, case: _Element, suite: _Element) -> None:
+        suite.cases += 1
         states = {case.attributes.get(key, "").lower() for key in ("status", "result")}
         if case.faults or states & _FAILED:
             case.faults = case.faults or 1
@@ -138,7 +157,11 @@ class _Reader(ContentHandler):
             self._keep_example(case, case.message)
         elif case.skipped or states & _NOT_RUN:
             self.tally.skipped += 1
+        elif case.attributes.keys() == ["time"]:
+            # All that pytest writes of the test during which it was interrupted.
+            self.tally.interrupted = True
         else:
+            suite.passed += 1
             self.tally.passed += 1
             self.tally.flaky += bool(case.flakes)
 
@@ -148,6 +171,11 @@ class _Reader(ContentHandler):
         if unlisted > 0 and not suite.faults:
             suite.faults = unlisted
             self.tally.suite_errors += unlisted
+        if self.tally.from_jest and "tests" in suite.attributes and not suite.faults:
+            # jest-junit writes a test.todo as a pass, but leaves it out of the count.
+            todo = min(suite.passed, max(0, suite.cases - _count(suite.attributes["tests"])))
+            self.tally.passed -= todo
+            self.tally.skipped += todo
         ended = _ended_by(suite.attributes)
         if ended:
             self.tally.ended_by = max(ended, self.tally.ended_by or ended)

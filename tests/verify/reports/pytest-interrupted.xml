@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="1" time="0.570" timestamp="2026-12-25T05:25:39.449084+00:00"><testcase classname="test_cart" name="test_adds" time="0.002" /><testcase time="0.001" /></testsuite></testsuites>

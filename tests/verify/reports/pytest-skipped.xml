@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="0" skipped="1" tests="1" time="0.071" timestamp="2026-12-25T05:25:33.436749+00:00"><testcase classname="test_cart" name="test_later" time="0.001"><skipped type="pytest.skip" message="later">/shop/test_cart.py:12: later</skipped></testcase></testsuite></testsuites>
