@@ -54,8 +54,9 @@ class Model:
     def __init__(self, endpoint: Endpoint, *, timeout: float, budget: int, spent: int = 0) -> None:
         self.name = endpoint.model
         self.usage = Usage()
+        self.spent = spent
         self._endpoint, self._timeout = endpoint, timeout
-        self._budget, self._spent = budget, spent
+        self._budget = budget
 
     async def __aenter__(self) -> Self:
         # In a thread, because importing openai would stall a server's other calls.
@@ -122,7 +123,7 @@ class Model:
 
     async def _exchange(self, body: dict[str, Any]) -> tuple[dict[str, Any], object]:
         """Send one request and count it. Returns its message and finish reason."""
-        used, needed = self._spent + self.usage.total, estimate_messages(body["messages"])
+        used, needed = self.spent + self.usage.total, estimate_messages(body["messages"])
         if used + needed > self._budget:
             raise BudgetSpent(
                 f"The budget of {self._budget:,} tokens is spent: {used:,} are used, and the next "
