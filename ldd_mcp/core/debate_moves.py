@@ -42,7 +42,7 @@ class Turn(Arguments):
     steelman: Note | None = None
     answers: Annotated[tuple[Answer, ...], Field(max_length=2 * MAX_CLAIMS)] = ()
     claims: Annotated[tuple[Claim, ...], Field(max_length=MAX_CLAIMS)] = ()
-    concession: Remark = None
+    concession: Remark = Field(None, description="Gives up the side. Name the claim that did it")
     crux: Remark = None
 
 
@@ -51,4 +51,4 @@ class Ruling(Arguments):
     grounds: Text
     winner: Annotated[Side | None, BeforeValidator(_unless_nothing)] = None
     crux: Remark = None
-    recommendation: Remark = None
+    recommendation: Remark = Field(None, description="Needed for crux")
