@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.text import counted
+
+
+@click.command("export")
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--lessons",
+    "only_lessons",
+    is_flag=True,
+    help="Write only the lessons, for a team to commit. Default FILE: .ldd/lessons.jsonl.",
+)
+@with_workspace
+def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None:
+    """Write every chain, debate, dialogue and lesson to FILE.
+
+    Default: .ldd/cot_traces.jsonl. `ldd-mcp import` reads it back without loss.
+    """
+    if only_lessons:
+        from ldd_mcp.engine.lessons import export_team_file
+
+        path, count = export_team_file(workspace, file)
+        say(f"Wrote {counted(count, 'lesson')} to {path}. Commit it to share them.")
+        return
+    from ldd_mcp.engine.transfer_export import export, listed
+
+    path, written = export(workspace, file)
+    say(f"Exported {listed(written) or 'an empty store'} to {path}.")

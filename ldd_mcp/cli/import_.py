@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from ldd_mcp.cli.options import json_option, say, say_json, with_workspace
+from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.text import counted
+
+_FAULTS_OF_A_WRONG_FILE = 20
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+@with_workspace
+def command(workspace: Workspace, file: Path, as_json: bool) -> None:
+    """Take in an export, or the ldd_trace tool's cot_traces.jsonl.
+
+    FILE may also be a saved dialogue or a team's lessons file. What is already here is not added
+    again. A bad line is named and left out, the rest is imported, and the exit status is 1.
+    """
+    from ldd_mcp.engine.transfer_export import KINDS, listed
+    from ldd_mcp.engine.transfer_import import import_file
+
+    result = import_file(workspace, file)
+    counts = {"added": result.added, "updated": result.updated, "unchanged": result.unchanged}
+    if as_json:
+        say_json(
+            {name: {kind: each[kind] for kind in KINDS} for name, each in counts.items()}
+            | {"faults": [{"line": line, "reason": reason} for line, reason in result.faults]}
+        )
+    else:
+        # With no sound line at all it is the wrong file, and a few lines show that.
+        shown = result.faults if any(counts.values()) else result.faults[:_FAULTS_OF_A_WRONG_FILE]
+        for line, reason in shown:
+            say(f"{file}, line {line}: {reason.removesuffix('.')}.", err=True)
+        if len(shown) < len(result.faults):
+            say(f"And {len(result.faults) - len(shown):,} more; --json lists them all.", err=True)
+        sentences = [f"Imported {listed(result.added) or 'nothing new'}."]
+        if result.updated:
+            sentences.append(f"Brought up to date: {listed(result.updated)}.")
+        if result.unchanged:
+            sentences.append(f"Already here: {listed(result.unchanged)}.")
+        if result.faults:
+            sentences.append(f"Left out {counted(len(result.faults), 'bad line')}.")
+        say(" ".join(sentences))
+    if result.faults:
+        raise SystemExit(1)
