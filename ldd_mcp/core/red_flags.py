@@ -7,6 +7,16 @@ from ldd_mcp.core.likeness import content_words, coverage, overlap, same_claim
 from ldd_mcp.core.score import Antithesis
 
 UNGATED_CHAIN = "ungated_chain"
+NAMES = (
+    "unprimed_step",
+    "unanswered_primer",
+    "token_antithesis",
+    "recycled_antithesis",
+    "repeats_refuted_thesis",
+    "cosmetic_synthesis",
+    "rescored_without_evidence",
+    UNGATED_CHAIN,
+)
 
 _RELATED = 0.4
 _RECENT_STEPS = 10
@@ -62,7 +72,7 @@ def of_step(chain: Chain, step: Step, priming: Priming | None) -> tuple[str, ...
         and same_claim(step.synthesis, step.thesis, 0.95),
         "rescored_without_evidence": _rescored(chain, step),
     }
-    return tuple(name for name, raised in seen.items() if raised)
+    return tuple(sorted((name for name, raised in seen.items() if raised), key=NAMES.index))
 
 
 def _related(first: str, second: str) -> bool:

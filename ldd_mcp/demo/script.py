@@ -47,11 +47,23 @@ class _Agent:
             self.narrate("ldd", "prime_antithesis: no past failure resembles this.")
         return result["chain_id"], lessons
 
-    async def step(self, chain_id: str, thesis: str, prior: float, **more: Any) -> None:
-        own = more["antitheses"][-1]["text"]
-        self.narrate("agent", f"I am {prior:.0%} sure. Antithesis: {own}")
-        step = await self.call("log_step", chain_id=chain_id, thesis=thesis, prior=prior, **more)
+    async def step(self, chain_id: str, thesis: str, prior: float, **more: Any) -> str:
+        first = more["antitheses"][0]
+        status = first.get("status", "unchecked")
+        self.narrate("agent", f"I am {prior:.0%} sure. Antithesis ({status}): {first['text']}")
+        step = await self.call(
+            "log_step", chain_id=chain_id, thesis=thesis, prior=prior, step_type="fix", **more
+        )
         self.narrate("ldd", f"log_step: {step['decision']}, predicted {step['predicted']:.2f}.")
+        return str(step["decision"])
+
+    async def evaluate(self, expression: str, *, setup: str = "") -> str:
+        """Run an expression in the project, and give the evidence."""
+        program = f"{setup}\nprint({expression})"
+        ran = await anyio.run_process([sys.executable, "-B", "-c", program], cwd=self.root)
+        evidence = f"{expression} gives {ran.stdout.decode().strip()}; 0.13 is due."
+        self.narrate("agent", f"Checks: {evidence}")
+        return evidence
 
     def edit(self, file: str, source: str) -> None:
         (self.root / file).write_text(source, encoding="utf-8")
@@ -94,7 +106,7 @@ async def _make_the_mistake(agent: _Agent) -> None:
     thesis = "round(price * quantity, 2) gives the right cents."
     chain_id, _ = await agent.prime("Invoice totals must be whole cents.", thesis, "invoice.py")
     doubt = {"text": "A quantity could be negative.", "probability": 0.1, "impact": 0.3}
-    await agent.step(chain_id, thesis, 0.95, antitheses=[doubt], step_type="fix")
+    await agent.step(chain_id, thesis, 0.95, antitheses=[doubt])
     agent.edit("invoice.py", shop.TOTAL_BY_ROUND)
     _expect(not await agent.verify(chain_id), "the wrong fix passed its tests")
     lesson = "round() on a float sends half a cent down. Use Decimal with ROUND_HALF_UP for prices."
@@ -114,27 +126,32 @@ async def _avoid_it(agent: _Agent) -> None:
     thesis = "Sales tax in cents is round(price * rate, 2)."
     chain_id, lessons = await agent.prime("Add sales tax, in a new chain.", thesis, "tax.py")
     _expect(bool(lessons), "the lesson was not recalled")
-    probe = "round(2.50 * 0.05, 2)"
-    ran = await anyio.run_process([sys.executable, "-c", f"print({probe})"])
-    evidence = f"{probe} printed {ran.stdout.decode().strip()}; 0.13 is due."
-    agent.narrate("agent", f"Checks whether that applies: {evidence}")
     recalled = {
-        "text": "Half a cent goes down here too.",
+        "text": "That lesson applies here.",
         "primer_id": lessons[0]["id"],
         "probability": 0.8,
         "impact": 1,
         "status": "confirmed",
-        "evidence": evidence,
+        "evidence": await agent.evaluate("round(2.50 * 0.05, 2)"),
     }
     doubt = {"text": "The rate may be given in percent.", "probability": 0.1, "impact": 0.8}
     better = "Multiply as Decimal, then quantize half up."
-    await agent.step(
-        chain_id, thesis, 0.9, antitheses=[recalled, doubt], step_type="fix", next_thesis=better
+    decision = await agent.step(
+        chain_id, thesis, 0.9, antitheses=[recalled, doubt], next_thesis=better
     )
+    _expect(decision == "reject", "a confirmed, fatal objection was let through")
+
     agent.narrate("agent", f"Thesis: {better}")
-    doubt = {"text": "A caller may expect a float back.", "probability": 0.1, "impact": 0.5}
-    await agent.step(chain_id, better, 0.9, antitheses=[doubt], step_type="fix")
     agent.edit("tax.py", shop.TAX_BY_DECIMAL)
+    settled = {
+        "text": "The tie may still go to the even digit.",
+        "probability": 0.3,
+        "impact": 1,
+        "status": "refuted",
+        "evidence": await agent.evaluate("sales_tax('2.50', '0.05')", setup="from tax import *"),
+    }
+    decision = await agent.step(chain_id, better, 0.9, antitheses=[settled])
+    _expect(decision == "commit", "a checked step did not pass the gate")
     _expect(await agent.verify(chain_id), "the right fix failed its tests")
 
 

@@ -1,19 +1,14 @@
 """Every tool, in the order in which clients see them."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
+from ldd_mcp.server import chain_tools, debate_tool, dialogue_tool
 from ldd_mcp.server.tool import Tool
 from ldd_mcp.text import quoted
 
-TOOLS: dict[str, Tool[Any]] = {
-    tool.name: tool
-    for name in ("chain_tools", "debate_tool", "dialogue_tool")
-    if find_spec(f"ldd_mcp.server.{name}")
-    for tool in import_module(f"ldd_mcp.server.{name}").TOOLS
-}
+_ALL: tuple[Tool[Any], ...] = (*chain_tools.TOOLS, *debate_tool.TOOLS, *dialogue_tool.TOOLS)
+TOOLS = {tool.name: tool for tool in _ALL}
 
 
 def find_tool(name: str) -> Tool[Any]:

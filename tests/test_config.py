@@ -1,0 +1,58 @@
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from ldd_mcp.config import Settings, load_settings
+from ldd_mcp.errors import LddError
+from tests.support.chains import open_chain, step
+from tests.support.client import connect
+
+OWN = Path(__file__).parents[1] / ".ldd" / "config.toml"
+
+
+def write(root, text, encoding="utf-8"):
+    path = root / ".ldd" / "config.toml"
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_settings_read_the_same_however_they_were_saved(root, encoding):
+    path = write(root, "\r\n# é\r\ncommit_threshold = 1\r\n\r\nhooks = false\r\n", encoding)
+    assert load_settings(path) == Settings(commit_threshold=1.0, hooks=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("comit_threshold = 0.8", "Did you mean commit_threshold"),
+        ('model = "gpt"', "'model' is not a setting"),
+        ("commit_threshold = 70", "from 0 to 1"),
+        ("commit_threshold = nan", "from 0 to 1"),
+        ("max_backtracks = true", "whole number"),
+        ("max_backtracks = 1.5", "whole number"),
+        ("reject_threshold = 0.8", "above commit_threshold"),
+        ("hooks = ", "line 1"),
+    ],
+)
+def test_a_bad_setting_is_named(root, text, named):
+    with pytest.raises(LddError, match=named):
+        load_settings(write(root, text + "\n"))
+
+
+async def test_a_bad_file_is_a_tool_error_until_it_is_mended(root, workspace):
+    write(root, "commit_treshold = 0.95")
+    async with connect(workspace) as agent:
+        assert "commit_treshold" in await agent.refused("cot_health")
+        write(root, "commit_threshold = 0.95\nmax_backtracks = 7")
+        result = await step(agent, await open_chain(agent))
+    assert (result["decision"], result["backtracks_left"]) == ("revise", 7)
+
+
+def test_our_own_file_explains_every_setting_at_its_default():
+    text = OWN.read_text()
+    assert load_settings(OWN) == Settings()
+    for setting in fields(Settings):
+        assert f"# {setting.metadata['meaning']}\n{setting.name} = " in text

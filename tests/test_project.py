@@ -1,0 +1,71 @@
+import subprocess
+
+import pytest
+
+from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.errors import LddError
+from ldd_mcp.project import find_project
+from tests.support.chains import finished, open_chain, primers
+from tests.support.client import connect
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", "-C", folder, *identity, *words]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_the_flag_beats_the_variable_which_beats_the_search(root, tmp_path, monkeypatch):
+    deep = root / "a" / "b"
+    deep.mkdir(parents=True)
+    monkeypatch.chdir(deep)
+    assert find_project().root == root
+    (root / "a" / ".ldd").mkdir()
+    monkeypatch.setenv("LDD_PROJECT", "${CLAUDE_PROJECT_DIR}")
+    assert find_project().store_path == root / "a" / ".ldd" / "memory.db"
+    monkeypatch.setenv("LDD_PROJECT", str(tmp_path))
+    assert find_project().root == tmp_path
+    assert find_project(deep).root == deep
+
+
+def test_a_project_that_is_not_there_is_refused(tmp_path):
+    with pytest.raises(LddError, match="not a folder"):
+        find_project(tmp_path / "typo")
+
+
+async def test_worktrees_share_a_store_and_resolve_their_own_files(root, workspace, tmp_path):
+    git(root, "commit", "--allow-empty", "-m", "start")
+    linked = tmp_path / "linked"
+    git(root, "worktree", "add", linked)
+    thesis = "parse_date returns aware datetimes"
+    async with connect(workspace) as agent:
+        await finished(agent, False, thesis, lesson="parse_date returns naive ones.")
+    with Workspace(find_project(start=linked)) as other:
+        async with connect(other) as agent:
+            assert await primers(agent, thesis, "lesson")
+            chain_id = await open_chain(agent)
+            (linked / "r.xml").write_text('<testsuite><testcase name="t"/></testsuite>')
+            outcome = await agent.call("log_outcome", chain_id=chain_id, junit_report="r.xml")
+    assert outcome["correct"]
+    assert not (linked / ".ldd").exists()
+
+
+def test_a_submodule_keeps_its_own_store(root):
+    (root / ".git" / "modules" / "lib").mkdir(parents=True)
+    (root / "lib").mkdir()
+    (root / "lib" / ".git").write_text("gitdir: ../.git/modules/lib\n")
+    assert find_project(start=root / "lib").folder == root / "lib" / ".ldd"
+
+
+@pytest.mark.parametrize("theirs", [{}, {".gitignore": "*.tmp", "cot_traces.jsonl": "{}\n"}])
+async def test_using_the_tools_leaves_git_status_clean(root, workspace, theirs):
+    for name, text in theirs.items():
+        (root / ".ldd").mkdir(exist_ok=True)
+        (root / ".ldd" / name).write_text(text)
+    git(root, "add", "-A")
+    git(root, "commit", "--allow-empty", "-m", "start")
+    async with connect(workspace) as agent:
+        await finished(agent, False, lesson="Look first.")
+        assert git(root, "status", "--porcelain") == ""
+    (root / ".ldd" / "config.toml").write_text("")
+    assert git(root, "status", "--porcelain", "-uall") == "?? .ldd/config.toml\n"
