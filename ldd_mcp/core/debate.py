@@ -17,7 +17,7 @@ from ldd_mcp.core.debate_state import (
     Spoken,
     other,
 )
-from ldd_mcp.core.debate_wording import gives_reason, point_meant, points_named, restates
+from ldd_mcp.core.debate_wording import gives_reason, point_meant, points_named, restated
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
 from ldd_mcp.text import counted, quoted
@@ -148,9 +148,9 @@ def _claims(
     side = debate.next_side
     earlier = debate.claims_of(side)
     points = []
-    for number, (claim, citation) in enumerate(zip(claims, citations, strict=True), 1):
+    twins = restated([claim.text for claim in claims], earlier)
+    for number, (claim, citation, same) in enumerate(zip(claims, citations, twins, strict=True), 1):
         quote = claim.quote and mask(claim.quote)
-        same = [old for old in earlier if restates(old.text, claim.text)]
         # Backing an old claim with a quote that it lacked is new evidence, not a repeat.
         backed = citation.status == "verified" and not any(
             old.citation.status == "verified" and (old.quote or "").split() == (quote or "").split()
@@ -181,11 +181,12 @@ def _refuse_rerun(debate: Debate, answers: Sequence[Response], claims: Sequence[
             f"({', '.join(dict.fromkeys(claim.repeats or '' for claim in claims))})",
             "Bring a new claim or new evidence, or leave `claims` out",
         )
-    pasted = [
-        answer.stance == "refute" and any(restates(old.text, answer.text) for old in opening)
-        for answer in answers
-    ]
-    if pasted and all(pasted) and all(claim.repeats for claim in claims):
+    if (
+        answers
+        and all(claim.repeats for claim in claims)
+        and all(answer.stance == "refute" for answer in answers)
+        and all(restated([answer.text for answer in answers], opening))
+    ):
         raise RuleViolation(
             "turn.answers",
             "only repeat your opening",

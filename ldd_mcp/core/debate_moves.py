@@ -13,12 +13,12 @@ Stance = Literal["refute", "concede"]
 Outcome = Literal["convinced", "crux", "continue"]
 Mode = Literal["refereed", "auto"]
 
-_NOTHING = frozenset({"none", "null", "nil", "n/a", "no", "false", "-", "no concession", "no crux"})
+_NOTHING = frozenset({"", "none", "null", "n/a", "no", "false", "no concession", "no crux"})
 
 
 def _unless_nothing(value: Any) -> Any:
     # Models write "none" where they mean to leave a field out, and that must not end a debate.
-    if value is False or (isinstance(value, str) and value.strip(" .").lower() in _NOTHING):
+    if value is False or (isinstance(value, str) and value.strip(" .…-").lower() in _NOTHING):
         return None
     return value
 

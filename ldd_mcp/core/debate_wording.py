@@ -5,10 +5,10 @@ These catch the plain cases only. Whether a player is sincere is for the referee
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ldd_mcp.core.debate_moves import Side
-from ldd_mcp.core.debate_state import Debate, other
+from ldd_mcp.core.debate_state import Debate, Point, other
 from ldd_mcp.core.likeness import NEGATIONS, content_words, same_claim
 
 _POINT = re.compile(r"(?<![A-Z0-9])([AB])[\s._-]?0*([0-9]{1,6})(?![A-Z0-9])")
@@ -48,13 +48,25 @@ def points_named(text: str, among: Collection[str]) -> tuple[str, ...]:
     )
 
 
-def restates(first: str, second: str) -> bool:
-    # `utf8` against `utf16` is another claim, however long the sentence around it.
-    return same_claim(first, second) and _numbered(first) == _numbered(second)
+def restated(texts: Sequence[str], earlier: Sequence[Point]) -> list[list[Point]]:
+    """For each text, the earlier claims that say the same."""
+    known = [(claim, *_words(claim.text)) for claim in earlier] if texts else []
+    return [
+        [
+            claim
+            for claim, its_words, its_numbered in known
+            # `utf8` against `utf16` is another claim, however long the sentence around it.
+            if its_numbered == numbered
+            and 2 * len(words & its_words) >= len(words)
+            and same_claim(claim.text, text)
+        ]
+        for text, (words, numbered) in zip(texts, map(_words, texts), strict=True)
+    ]
 
 
-def _numbered(text: str) -> set[str]:
-    return {word for word in content_words(text) if not word.isalpha() and word.isascii()}
+def _words(text: str) -> tuple[set[str], set[str]]:
+    words = set(content_words(text))
+    return words, {word for word in words if word.isascii() and not word.isalpha()}
 
 
 def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_point: bool) -> bool:
@@ -75,4 +87,6 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
     ):
         return True
     # A reason in the debater's own words, or evidence that it found by itself.
-    return len(own) >= _OWN_WORDS and (concedes_a_point or bool(_GIVES_REASON.search(concession)))
+    # Our words of courtesy are English, so another language needs more before it counts as one.
+    enough = len(own) >= _OWN_WORDS * (1 if all(map(str.isascii, own)) else 2)
+    return enough and (concedes_a_point or bool(_GIVES_REASON.search(concession)))

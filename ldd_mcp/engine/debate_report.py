@@ -8,6 +8,7 @@ from ldd_mcp.core.debate_state import MIN_TURNS, Debate, Point, Ruled, Spoken, o
 from ldd_mcp.engine.debates import from_record
 from ldd_mcp.memory.records import Record
 from ldd_mcp.text import counted, one_line, printable
+from ldd_mcp.verify.sources import split_place
 
 Show = Callable[[str], str]
 
@@ -112,7 +113,7 @@ def _convinced(
 ) -> Iterator[tuple[str, str]]:
     framing, loser = debate.framing, other(winner)
     yield "Outcome", f"Side {winner} convinced side {loser}."
-    yield "Recommended" if framing.human_owned else "Conclusion", show(framing.thesis(winner))
+    yield "Recommended side" if framing.human_owned else "Conclusion", show(framing.thesis(winner))
     yield f"Side {loser} had held", show(framing.thesis(loser))
     yield "Grounds", show(verdict.grounds)
     if (turn := debate.concession_of(loser)) and turn.concession:
@@ -138,13 +139,19 @@ def _arguments(debate: Debate, show: Show) -> Iterator[tuple[str, list[str]]]:
         claims.sort(key=lambda c: (fates[c.id] != "conceded", c.citation.status != "verified"))
         entries = [
             f"- {c.id} ({_FATES[fates[c.id]].format(other(side))}; {c.citation.status}) "
-            + show(c.text)
-            + (f" — {show(c.source)}" if c.source and c.citation.status == "verified" else "")
+            f"{show(c.text)}{_found_at(c, show)}"
             for c in claims
         ]
         if entries:
             title = "What still counts for" if lost else "Surviving argument of"
             yield f"{title} side {side}", entries
+
+
+def _found_at(claim: Point, show: Show) -> str:
+    """Where a verified quote is, which need not be the line that its debater gave."""
+    if not (claim.source and claim.citation.line):
+        return ""
+    return f" — {show(split_place(claim.source)[0])}:{claim.citation.line}"
 
 
 def _turn(turn: Spoken, number: int) -> Iterator[str]:
@@ -160,7 +167,7 @@ def _turn(turn: Spoken, number: int) -> Iterator[str]:
         if claim.quote:
             yield f"  - Quote: {_inert(claim.quote)}"
     if turn.concession:
-        early = " (early, so tested and not accepted)" if number < MIN_TURNS else ""
+        early = " (early, so put to the test)" if number < MIN_TURNS else ""
         yield f"- Concession{early}: {_inert(turn.concession)}"
     if turn.crux:
         yield f"- Crux: {_inert(turn.crux)}"

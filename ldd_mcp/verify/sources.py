@@ -29,8 +29,10 @@ READ_LINES = 60
 
 _HITS_A_FILE = 3
 _LINE = 240
+_WRAPPING = "`\"'"
 _SEARCH_SECONDS = 5.0
 _GIT_SECONDS = 10.0
+_LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _SHARED_IN_STORE_FOLDER = (["config.toml"], ["lessons.jsonl"])
 _URL = re.compile(r"[a-z][a-z0-9+.-]{1,30}://|^\W?(?:www\.|doi:|mailto:|data:)", re.IGNORECASE)
 _PLACE = re.compile(r"(?::\s?L?|#L|,? lines? )([0-9]{1,9})(?:\s?[-–:,]\s?L?[0-9]{1,9}){0,5}$")
@@ -48,6 +50,13 @@ def is_url(source: str) -> bool:
     return bool(_URL.search(source.strip()))
 
 
+def split_place(source: str) -> tuple[str, int | None]:
+    """The path and the first line in `path:12`, `path:12-20` or `path#L12`."""
+    name = source.strip().strip(_WRAPPING)
+    place = _PLACE.search(name)
+    return (name[: place.start()].strip(_WRAPPING), int(place[1])) if place else (name, None)
+
+
 class Sources:
     """Keeps what it has listed and the last file it read, so make a new one for each turn."""
 
@@ -59,10 +68,8 @@ class Sources:
         """The text of the file that `path` or `path:line` names, and that line."""
         if is_url(source):
             raise Unreadable("a URL is never fetched")
-        name = source.strip().strip("`\"'")
-        readings: list[tuple[str, int | None]] = [(name, None)]
-        if place := _PLACE.search(name):
-            readings.append((name[: place.start()].strip("`"), int(place[1])))
+        # A file's own name may end like a place.
+        readings = list(dict.fromkeys([(source.strip(), None), split_place(source)]))
         readings += [(path.replace("\\", "/"), line) for path, line in readings if "\\" in path]
         for written, line in readings:
             path = inside(self._root, written)
@@ -189,18 +196,34 @@ def _text(path: Path, limit: int) -> str:
 
 def _listed(folder: Path, target: str) -> list[str]:
     """What git does not ignore at or under `target`. A repository inside is one entry."""
-    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", target)
-    if any(map(_is_repository, (folder, *folder.parents))):
-        return _git(folder, *listing)
-    if shutil.which("git"):
-        # An empty repository elsewhere lets git apply the `.gitignore` files of a plain folder.
-        with tempfile.TemporaryDirectory() as empty:
-            _git(folder, "init", "--quiet", "--bare", "--template=", empty)
-            names = _git(folder, f"--git-dir={empty}", "--work-tree=.", *listing)
+    top = next(filter(_is_repository, (folder, *folder.parents)), None)
+    if not shutil.which("git"):
+        names = None if top else _under_no_rules(folder, target)
+    elif top and (names := _git(folder, *_LIST, "--", target)) is not None:
+        return names
     else:
-        names = _under_no_rules(folder, target)
-    # Nobody has said what is private in a plain folder, which may be a home: dotfiles stay closed.
-    return [name for name in names if "/." not in f"/{name}"]
+        names = _by_ignore_files(folder, top or folder, target)
+    # With no repository to say what is private, and perhaps in a home, dotfiles stay closed.
+    return [name for name in names or () if "/." not in f"/{name}"]
+
+
+def _by_ignore_files(folder: Path, top: Path, target: str) -> list[str] | None:
+    """For a plain folder, or a repository that git will not open, such as another user's.
+    An empty repository elsewhere lets git apply the ignore files all the same."""
+    own = top / ".git"
+    try:
+        config = _text(own / "config", MAX_FILE) if os.path.lexists(own / "config") else ""
+    except Unreadable:
+        return None
+    # Either could lead to rules that would be missed.
+    if _is_file(own) or re.search(r"excludesfile|\[include", config, re.IGNORECASE):
+        return None
+    exclude = own / "info" / "exclude"
+    rules = [f"--exclude-from={exclude}"] if os.path.lexists(exclude) else []
+    with tempfile.TemporaryDirectory() as empty:
+        _git(Path(empty), "init", "--quiet", "--bare", "--template=")
+        places = (f"--git-dir={empty}", f"--work-tree={top}")
+        return _git(folder, *places, *_LIST, *rules, "--", target)
 
 
 def _under_no_rules(folder: Path, target: str) -> list[str]:
@@ -221,7 +244,7 @@ def _under_no_rules(folder: Path, target: str) -> list[str]:
     return names
 
 
-def _git(folder: Path, *words: str) -> list[str]:
+def _git(folder: Path, *words: str) -> list[str] | None:
     # Inherited variables could point git at another repository, and fsmonitor names a command.
     environment = {
         name: value
@@ -239,5 +262,5 @@ def _git(folder: Path, *words: str) -> list[str]:
             check=True,
         )
     except (OSError, subprocess.SubprocessError):
-        return []
+        return None
     return [os.fsdecode(name).rstrip("/") for name in done.stdout.split(b"\0") if name]
