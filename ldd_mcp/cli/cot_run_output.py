@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import anyio
+from rich import progress
+from rich.console import Console
 
 from ldd_mcp.cli.options import say, say_json
 from ldd_mcp.drivers.attempts import Attempt, Method, Setup, run_chain, run_greedy
@@ -29,13 +32,18 @@ class Run:
     as_json: bool
 
     def one(self, task: Task) -> None:
-        attempt = anyio.run(run_chain, self.workspace, self.setup, task, _progress)
+        console = Console(stderr=True)
+        with console.status("Reasoning"):
+            attempt = anyio.run(
+                run_chain, self.workspace, self.setup, task, partial(_tell, console)
+            )
         result = self._fields(attempt) | self._stored(attempt)
         attempts: dict[Method, list[Attempt]] = {"dialectical": [attempt]}
         lines = _chain_lines(result) if attempt.chain_id else []
         last = attempt
         if self.compare_greedy and attempt.counts:
-            last = anyio.run(run_greedy, self.workspace, self.setup, task)
+            with console.status("Solving it the plain way"):
+                last = anyio.run(run_greedy, self.workspace, self.setup, task)
             result["greedy"] = self._fields(last)
             lines += ["", f"Greedy: {_verdict(last)}. {last.answer or last.note or ''}".strip()]
             if last.counts:
@@ -94,18 +102,16 @@ class Run:
             say("\n".join(lines))
 
 
-def _progress(line: str) -> None:
-    say(line, err=True)
+def _tell(console: Console, line: str) -> None:
+    """A line above the spinner or the bar, with nothing in it read as markup."""
+    console.out(printable(line), highlight=False)
 
 
 def _run_with_bar(batch: Batch) -> None:
-    from rich import progress
-    from rich.console import Console
-
     resumed = sum(job.resumed for job in batch.jobs)
-    if resumed:
-        _progress(f"{resumed:,} of {counted(len(batch.jobs), 'attempt')} finished earlier.")
     console = Console(stderr=True)
+    if resumed:
+        _tell(console, f"{resumed:,} of {counted(len(batch.jobs), 'attempt')} finished earlier.")
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=console, redirect_stdout=False) as bar:
         row = bar.add_task("", total=len(batch.jobs), completed=resumed)
@@ -114,7 +120,7 @@ def _run_with_bar(batch: Batch) -> None:
             chain = f", {attempt.chain_id}" if attempt.chain_id else ""
             line = f"Line {job.line}, {job.method}: {_verdict(attempt)}{chain}"
             why = f". {attempt.note}" if attempt.note else ""
-            console.out(printable(line + why), highlight=False)
+            _tell(console, line + why)
             bar.advance(row, job.finished)
 
         anyio.run(batch.run, done)

@@ -59,9 +59,10 @@ class Player:
             if result["decision"] == "reject":
                 await self._backtrack(step)
                 continue
-            claim, self.answer = step.thesis, proposal.answer
             if result["decision"] == "revise":
                 claim, self.answer = await self._revise(step, proposal.answer)
+            else:
+                claim, self.answer = step.thesis, proposal.answer
             self._steps.append(claim)
             if self.answer is not None:
                 return "answered"

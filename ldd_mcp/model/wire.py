@@ -5,13 +5,16 @@ import re
 import time
 from email.utils import mktime_tz, parsedate_tz
 from ipaddress import ip_address
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ldd_mcp.config import Endpoint
 from ldd_mcp.masking import MASK, mask
 from ldd_mcp.model.failures import BadReply, ContextOverflow, ModelError
 from ldd_mcp.text import clean, map_strings, printable, quoted
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 _OPENAI = "https://api.openai.com/v1"
 _CHECK_URL = "Check OPENAI_BASE_URL or --base-url, which usually ends in /v1."
@@ -78,13 +81,22 @@ def _is_loopback(host: str) -> bool:
 
 class Wire:
     def __init__(self, endpoint: Endpoint) -> None:
-        import openai
-
         url = address(endpoint)
         self._model, self._key = endpoint.model, endpoint.api_key
         self._host = urlsplit(url).netloc
         self._local = _is_loopback(urlsplit(url).hostname or "")
-        self._client = openai.AsyncOpenAI(
+        try:
+            self._client = self._connect(url)
+        except Exception as error:  # noqa: BLE001 - each fault has an unrelated type
+            raise ModelError(
+                f"Cannot set up a connection to {self._host}: {self.quote(str(error))}. "
+                "Check the address, and any proxy or certificate variables."
+            ) from None
+
+    def _connect(self, url: str) -> "AsyncOpenAI":
+        import openai
+
+        return openai.AsyncOpenAI(
             api_key="set by _own_headers",
             base_url=url,
             max_retries=0,

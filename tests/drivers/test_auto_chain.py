@@ -148,6 +148,13 @@ def test_a_run_that_breaks_off_is_closed_with_no_made_up_number(root, script, en
     assert health(root)["open"] == []
 
 
+def test_the_answer_of_a_step_that_never_joined_is_not_the_chains(root):
+    script = roles(Proposal=proposal("Maybe", TRUTH), Attack=attack(0.5), Revision=replies.LENGTH)
+    with serve(script) as server:
+        result = result_of(root, server, exit_code=1)
+    assert (result["state"], result["answer"], len(result["steps"])) == ("unverified", None, 1)
+
+
 def test_an_endpoint_that_never_answers_leaves_nothing_behind(root):
     with serve([status(401)]) as server:
         ran = run(root, server, "--compare-greedy")

@@ -107,6 +107,11 @@ async def test_a_server_that_is_not_running_is_named():
             await say(Endpoint("m", f"http://{host}/v1"))
 
 
+async def test_an_address_that_the_client_cannot_use_is_named():
+    with pytest.raises(ModelError, match="Cannot set up a connection"):
+        await opened(Endpoint("m", "http://127.0.0.999/v1")).__aenter__()
+
+
 async def test_refused_fields_are_dropped_and_stay_dropped():
     def plain(request):
         for name in ("temperature", "max_tokens"):
