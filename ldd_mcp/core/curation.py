@@ -11,7 +11,7 @@ from typing import Any
 from ldd_mcp.core.lesson import Wording
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
-from ldd_mcp.text import MAX_TEXT, clean, label
+from ldd_mcp.text import MAX_TEXT, clean, label, map_strings
 
 Json = dict[str, Any]
 
@@ -41,6 +41,8 @@ class Curation:
     revision: int = 0
     team: Wording | None = None
     team_revision: int = 0
+    sent: bool = False
+    """The team's copy began as an export from here, so it goes when its chain is forgotten."""
     trusted_from: int = 0
     """Team lines below this revision hold something that was deleted here."""
     flips: int = 0
@@ -56,12 +58,11 @@ class Curation:
 
     def wording(self, seen: Wording | None) -> Wording | None:
         """The lesson as it reads now, given how this store's chains `seen` it."""
-        own = self.added or seen
+        own = _filled(self.added, seen)
+        # An edit may have emptied a field on purpose.
+        base = self.team if self.team and self.team_revision else _filled(self.team, own)
         if self.team and self.team_revision >= self.revision:
-            if own and not self.team_revision and not self.team.failure_mode:
-                return replace(self.team, failure_mode=own.failure_mode)
-            return self.team
-        base = self.team or own
+            return base
         return base and replace(base, **self.edits)
 
     def edited(self, changes: Json) -> "Curation":
@@ -79,7 +80,8 @@ class Curation:
 
     def without_team(self) -> "Curation":
         """Drop the team's copy, and do not take it in again."""
-        return replace(self, team=None, team_revision=0, trusted_from=self.latest_revision + 1)
+        trusted_from = self.latest_revision + 1
+        return replace(self, team=None, team_revision=0, sent=False, trusted_from=trusted_from)
 
     def erased(self) -> "Curation":
         """No text left: only what stops the lesson from coming back unasked."""
@@ -101,12 +103,18 @@ class Curation:
             revision=newer.revision,
             team=team.team,
             team_revision=team.team_revision,
+            sent=team.sent,
             trusted_from=max(self.trusted_from, other.trusted_from),
             flips=max(self.flips, other.flips),
         )
 
+    def shared(self, lesson_id: str, task_type: str, wording: Wording) -> Shared:
+        revision = max(self.latest_revision, self.trusted_from)
+        return Shared(lesson_id, task_type, wording, revision, self.flips)
+
     def dump(self) -> Json:
-        return {name: value for name, value in asdict(self).items() if value}
+        decided = {name: value for name, value in asdict(self).items() if value}
+        return dict(map_strings(decided, str))
 
     @classmethod
     def read(cls, data: Any) -> "Curation":
@@ -117,9 +125,22 @@ class Curation:
             revision=read_count(data, "revision"),
             team=read_wording(data["team"]) if data.get("team") else None,
             team_revision=read_count(data, "team_revision"),
+            sent=data.get("sent") is True,
             trusted_from=read_count(data, "trusted_from"),
             flips=read_count(data, "flips"),
         )
+
+
+def _filled(first: Wording | None, second: Wording | None) -> Wording | None:
+    """`first`, with its blank fields taken from `second`."""
+    if first is None or second is None:
+        return first or second
+    return Wording(
+        first.thesis or second.thesis,
+        first.text,
+        first.failure_mode or second.failure_mode,
+        first.files or second.files,
+    )
 
 
 def read_object(value: Any, name: str) -> Json:

@@ -49,6 +49,9 @@ class Lesson:
     refuted: int
     retired: bool
 
+    def wording(self) -> "Wording":
+        return Wording(self.thesis, self.text, self.failure_mode, self.files)
+
 
 @dataclass(frozen=True)
 class Wording:

@@ -7,6 +7,7 @@ search.
 
 import hashlib
 import json
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ from ldd_mcp.memory.store import Db
 
 #: Every lesson holds this term, so its count is the size of the shelf.
 EVERY = ""
+
+_MAX_TERMS = 40
+_FEW = 2
+_TOGETHER = 4
 
 
 class Shelf(NamedTuple):
@@ -65,6 +70,18 @@ def counts(db: Db, shelf: Shelf, terms: Iterable[str]) -> dict[str, int]:
     return dict(rows)
 
 
+def counts_by_type(db: Db, terms: Iterable[str]) -> dict[str, dict[str, int]]:
+    """`counts` for the lessons in use of every task type."""
+    held: dict[str, dict[str, int]] = {}
+    for task_type, term, lessons in db.execute(
+        "SELECT task_type, term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
+        "ON term = value AND NOT retired",
+        (json.dumps([EVERY, *terms]),),
+    ):
+        held.setdefault(task_type, {})[term] = lessons
+    return held
+
+
 def candidates(
     db: Db, shelf: Shelf, held: Mapping[str, int], *, postings: int, limit: int
 ) -> list[int]:
@@ -76,18 +93,25 @@ def candidates(
     if not ranked:
         return []
     prefix, weights, spent = shelf.prefix(), {}, 0
-    for n, term in ranked:
+    for n, term in ranked[:_MAX_TERMS]:
         spent += n
         if spent > postings:
             break
-        weights[f'"{prefix}{term}"'] = (held[EVERY] / n) ** 0.25
+        weights[f'"{prefix}{term}"'] = math.log(1 + held[EVERY] / n)
     rows = db.execute(
         "SELECT lesson_index.rowid FROM json_each(?) AS wanted CROSS JOIN lesson_index "
         "ON lesson_index MATCH wanted.key GROUP BY 1 ORDER BY sum(wanted.value) DESC, 1 DESC "
         "LIMIT ?",
         (json.dumps(weights), limit),
-    )
-    return [key for (key,) in rows]
+    ).fetchall()
+    if len(weights) < min(_FEW, len(ranked)):
+        # Every term is common, so only their combination can single a lesson out.
+        together = " AND ".join(f'"{prefix}{term}"' for _, term in ranked[:_TOGETHER])
+        rows += db.execute(
+            "SELECT rowid FROM lesson_index WHERE lesson_index MATCH ? ORDER BY rowid DESC LIMIT ?",
+            (together, limit),
+        )
+    return list(dict.fromkeys(key for (key,) in rows))
 
 
 def _text(shelf: Shelf, terms: Iterable[str]) -> str:

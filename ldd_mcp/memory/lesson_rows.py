@@ -75,7 +75,7 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     sightings = _telling_sightings(db, lesson_id, count)
     wording = curation.wording(_as_seen(sightings))
     shelf = Shelf(task_type, curation.retired)
-    cues = wording and cues_of(wording, sightings)
+    cues = Cues.of(wording, sightings) if wording else None
     old = db.execute(
         "SELECT key, task_type, retired, cues FROM lessons WHERE id = ?", (lesson_id,)
     ).fetchone()
@@ -107,14 +107,6 @@ def recount(db: Db, lesson_id: str) -> None:
     db.execute(
         "UPDATE lessons SET confirmed = ?, refuted = ? WHERE id = ?",
         (*_ratings(db, lesson_id), lesson_id),
-    )
-
-
-def cues_of(wording: Wording, sightings: Iterable[Sighting] = ()) -> Cues:
-    theses = dict.fromkeys([wording.thesis, *(sighting.thesis for sighting in sightings)])
-    evidence = dict.fromkeys(sighting.evidence for sighting in sightings)
-    return Cues.of(
-        f"{wording.text} {wording.failure_mode or ''}", theses, "\n".join(evidence), wording.files
     )
 
 

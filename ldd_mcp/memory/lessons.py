@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ldd_mcp.core import lesson as rules
-from ldd_mcp.core.cues import terms
+from ldd_mcp.core.cues import words_of
 from ldd_mcp.core.curation import (
     Curation,
     Json,
@@ -83,15 +83,16 @@ def listing(
     return map(as_lesson, rows)
 
 
-def add(db: Db, task_type: str, wording: Wording) -> str:
-    """Store a person's own lesson. Gives its id, which is an older one's if it repeats that."""
+def task_types(db: Db) -> list[str]:
+    return [name for (name,) in db.execute("SELECT DISTINCT task_type FROM lessons")]
+
+
+def add(db: Db, task_type: str, wording: Wording) -> tuple[str, bool]:
+    """Store a person's own lesson. Gives its id, and False if it repeats one that was there."""
     lesson_id = _home(db, task_type, wording)
-    curation = curation_of(db, lesson_id)
-    known = get(db, lesson_id)
-    if known and (known.thesis or not wording.thesis):
-        wording = replace(wording, thesis=wording.thesis or known.thesis, text=known.text)
+    is_new, curation = get(db, lesson_id) is None, curation_of(db, lesson_id)
     curate(db, lesson_id, task_type, replace(curation, added=curation.added or wording))
-    return lesson_id
+    return lesson_id, is_new
 
 
 def edit(db: Db, lesson: Lesson, changes: Json) -> None:
@@ -166,14 +167,12 @@ def restore(db: Db, item: Json) -> bool:
     changed = False
     for chain_id, slot, digest, state in sightings:
         # A chain that is already here has had its say, and may have been amended since.
-        changed |= (
-            0
-            < db.execute(
-                "INSERT OR IGNORE INTO lesson_sightings SELECT ?, ?, ?, ?, ?, ?, NULL, NULL "
-                "WHERE NOT EXISTS (SELECT 1 FROM records WHERE id = ?)",
-                (chain_id, slot, digest, lesson_id, state, task_type, chain_id),
-            ).rowcount
-        )
+        added = db.execute(
+            "INSERT OR IGNORE INTO lesson_sightings SELECT ?, ?, ?, ?, ?, ?, NULL, NULL "
+            "WHERE NOT EXISTS (SELECT 1 FROM records WHERE id = ?)",
+            (chain_id, slot, digest, lesson_id, state, task_type, chain_id),
+        ).rowcount
+        changed = changed or added > 0
     ours = curation_of(db, lesson_id)
     merged = ours.merged(incoming)
     if merged != ours:
@@ -220,9 +219,12 @@ def _storable(sighting: Sighting) -> Sighting:
 def _home(db: Db, task_type: str, wording: Wording | Sighting) -> str:
     """The id of the lesson that this one repeats, or else its own."""
     own = rules.lesson_id(task_type, wording)
+    # Someone may have moved the lesson of that id to another task type, in the team file.
+    while lesson_rows.task_type_of(db, own) not in (None, task_type):
+        own = rules.lesson_id(task_type, Wording("", own))
     if db.execute("SELECT 1 FROM lessons WHERE id = ?", (own,)).fetchone():
         return own
-    words = terms(wording.text or wording.thesis)
+    words = set(words_of(wording.text or wording.thesis))
     for shelf in (Shelf(task_type), Shelf(task_type, retired=True)):
         held = lesson_index.counts(db, shelf, words)
         if len(held.keys() - {EVERY}) < len(words) / 2:
@@ -243,22 +245,23 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
     """After a sighting is removed, drop the copies of its words that edits and exports made."""
     curation = curation_of(db, lesson_id)
     if curation != Curation():
-        left = [
-            lesson_rows.as_sighting(*row)
-            for row in db.execute(
-                "SELECT slot, at, body FROM lesson_sightings "
-                "WHERE lesson_id = ? AND state = 'live'",
-                (lesson_id,),
-            )
-        ]
-        team = curation.team
-        said = {words for s in left for words in (s.thesis, s.text)}
-        exported = team and team.thesis == gone.thesis and not {team.thesis, team.text} <= said
+        rows = db.execute(
+            "SELECT slot, at, body FROM lesson_sightings WHERE lesson_id = ? AND state = 'live'",
+            (lesson_id,),
+        )
+        left = [lesson_rows.as_sighting(*row) for row in rows]
+        ours = curation.team if curation.sent else None
         if left or curation.added:
-            curation = curation.without_team() if exported else curation
-        elif exported or not team:
+            lost = _parts(gone).difference(*map(_parts, filter(None, [*left, curation.added])))
+            if ours and lost & _parts(ours):
+                curation = curation.without_team()
+        elif ours or not curation.team:
             curation = curation.erased()
     curate(db, lesson_id, task_type, curation)
+
+
+def _parts(wording: Wording | Sighting) -> set[str | None]:
+    return {wording.thesis, wording.text, wording.failure_mode, *wording.files} - {"", None}
 
 
 def _sync_ratings(db: Db, chain_id: str, ratings: Mapping[str, Rating]) -> None:

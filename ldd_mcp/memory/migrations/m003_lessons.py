@@ -78,6 +78,6 @@ def up(db: Database) -> None:
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             key INTEGER NOT NULL REFERENCES lessons (key) ON DELETE CASCADE,
             model TEXT NOT NULL,
-            vectors BLOB NOT NULL,
+            vector BLOB NOT NULL,
             UNIQUE (key, model)
         )""")
