@@ -33,7 +33,8 @@ def command(workspace: Workspace, file: Path, as_json: bool) -> None:
         # With no sound line at all it is the wrong file, and a few lines show that.
         shown = result.faults if any(counts.values()) else result.faults[:_FAULTS_OF_A_WRONG_FILE]
         for line, reason in shown:
-            say(f"{file}, line {line}: {reason.removesuffix('.')}.", err=True)
+            where = f"{file}, line {line}" if line else file
+            say(f"{where}: {reason.removesuffix('.')}.", err=True)
         if len(shown) < len(result.faults):
             say(f"And {len(result.faults) - len(shown):,} more; --json lists them all.", err=True)
         sentences = [f"Imported {listed(result.added) or 'nothing new'}."]

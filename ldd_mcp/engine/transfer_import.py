@@ -1,6 +1,7 @@
 """Taking a file into the store: all of it is checked first, then it is stored in short turns."""
 
 import json
+import re
 import sqlite3
 import time
 from collections import Counter
@@ -12,15 +13,16 @@ from typing import Any, Literal
 
 from ldd_mcp.core import chain_learning
 from ldd_mcp.core.chain import Chain
+from ldd_mcp.core.curation import Curation
 from ldd_mcp.core.scorecard import tally
 from ldd_mcp.engine import dialogue_files, legacy
 from ldd_mcp.engine.transfer_calibration import Backlog
 from ldd_mcp.engine.transfer_checks import Malformed, checked_record, vetted
 from ldd_mcp.engine.transfer_export import FORMAT, VERSION
-from ldd_mcp.engine.transfer_lines import entries
+from ldd_mcp.engine.transfer_lines import Entry, entries
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
-from ldd_mcp.memory import chain_format, lessons, records, tallies
+from ldd_mcp.memory import chain_format, lessons, records, tallies, team_file
 from ldd_mcp.memory.records import Event, Json, Record
 from ldd_mcp.memory.store import Db
 
@@ -28,6 +30,7 @@ _TURN_SECONDS = 0.5
 # SQLite has no queue: a waiting writer looks again every 100 ms, and must find the lock free.
 _PAUSE_SECONDS = 0.11
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}
+_TEAM_FAULT = re.compile(r"line (\d+), (?:which )?(.*)", re.DOTALL)
 
 _Fate = Literal["added", "updated", "unchanged"]
 
@@ -69,7 +72,7 @@ def import_file(workspace: Workspace, path: Path) -> Imported:
 
 def _checked(path: Path, result: Imported) -> Iterator[tuple[str, int, str]]:
     """Each sound item, with the place at which it is stored."""
-    for entry in entries(path):
+    for entry in _team_entries(path) or entries(path):
         if entry.fault:
             result.faults.append((entry.line, entry.fault))
             continue
@@ -87,6 +90,34 @@ def _checked(path: Path, result: Imported) -> Iterator[tuple[str, int, str]]:
         else:
             # Lessons go first: they say which lesson each chain's failure was merged into.
             yield "lesson", entry.line, json.dumps(item)
+
+
+def _team_entries(path: Path) -> list[Entry]:
+    """If this is a team's lessons file, its lessons as an export would give them."""
+    # A pipe can be read only once.
+    if not path.is_file():
+        return []
+    with closing(entries(path)) as found:
+        first = next((entry.value for entry in found if isinstance(entry.value, dict)), {})
+    if "lesson" not in first or "format" in first or legacy.is_trace(first):
+        return []
+    contents = team_file.read(path)
+    faults = [
+        Entry(int(named[1]), fault=named[2])
+        if (named := _TEAM_FAULT.match(text))
+        else Entry(1, fault=text)
+        for text in contents.faults
+    ]
+    envelope = {"format": FORMAT, "version": VERSION, "kind": "lesson", "sightings": []}
+    return faults + [
+        Entry(
+            0,
+            envelope
+            | {"id": line.id, "task_type": line.task_type, "text": line.wording.text}
+            | {"curation": Curation().with_team(line).dump()},
+        )
+        for line in contents.lessons.values()
+    ]
 
 
 def _refuse_newer(value: Any, path: Path) -> None:

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.text import counted
+
+
+@click.command("report")
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--all", "whole", is_flag=True, help="Leave nothing out, even beyond 5 MB.")
+@with_workspace
+def command(workspace: Workspace, file: Path | None, whole: bool) -> None:
+    """Write the track record as one HTML page that needs no network.
+
+    Default FILE: .ldd/report.html.
+    """
+    from ldd_mcp.report.page import write
+
+    path, lists = write(workspace, file, whole=whole)
+    say(f"Wrote {path}. Open it in a browser.")
+    cuts = [
+        f"{counted(count, kind)} {how}"
+        for kind, listing in lists.items()
+        for count, how in ((listing.brief, "in brief"), (listing.left_out, "left out"))
+        if count
+    ]
+    if cuts:
+        say(f"To stay under 5 MB it has {', '.join(cuts)}. --all keeps everything.")

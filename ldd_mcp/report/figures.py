@@ -1,0 +1,103 @@
+"""The statistics that the report draws."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
+from typing import Literal, NamedTuple
+
+from ldd_mcp.core import chain_learning
+from ldd_mcp.core.chain import Chain
+
+_Z = NormalDist().inv_cdf(0.975)
+_FINE_FROM = 300
+_PERIODS = 12
+_PER_PERIOD = 20
+
+
+class Prediction(NamedTuple):
+    """What a chain expected before its verdict, and the verdict."""
+
+    order: str
+    raw: float
+    predicted: float
+    correct: bool
+    reported: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    """Predictions taken together: one bin of a diagram, or one period."""
+
+    n: int
+    reported: int
+    right: int
+    raw: float
+    predicted: float
+    first_day: str
+    last_day: str
+
+    @property
+    def rate(self) -> float:
+        return self.right / self.n
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.rate, self.n)
+
+
+def predictions(chains: Iterable[Chain]) -> dict[str, list[Prediction]]:
+    """By task type, in the order of their verdicts. They are the ones that health scores."""
+    found = defaultdict(list)
+    for chain in chains:
+        last = chain.outcome
+        if (
+            last
+            and last.correct is not None
+            and last.raw is not None
+            and last.predicted is not None
+        ):
+            order, reported = chain_learning.learning_order(chain), last.verified_by == "reported"
+            found[chain.task_type].append(
+                Prediction(order, last.raw, last.predicted, last.correct, reported)
+            )
+    return {task_type: sorted(made) for task_type, made in found.items()}
+
+
+def bins(made: Sequence[Prediction], score: Literal["raw", "predicted"]) -> list[Group]:
+    """Ten bins of equal width, or five while ten would hold only a few each."""
+    count = 10 if len(made) >= _FINE_FROM else 5
+    binned = defaultdict(list)
+    for each in made:
+        binned[min(int(getattr(each, score) * count), count - 1)].append(each)
+    return [_group(binned[index]) for index in sorted(binned)]
+
+
+def periods(made: Sequence[Prediction]) -> list[Group]:
+    """Runs of equally many verdicts, oldest first."""
+    count = min(len(made), _PERIODS, max(2, len(made) // _PER_PERIOD))
+    return [
+        _group(made[index * len(made) // count : (index + 1) * len(made) // count])
+        for index in range(count)
+    ]
+
+
+def wilson(rate: float, n: int) -> tuple[float, float]:
+    """A 95% interval that stays honest at small n, and at rates of 0 and 1."""
+    weight = _Z**2 / n
+    middle = (rate + weight / 2) / (1 + weight)
+    half = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
+    return max(0.0, middle - half), min(1.0, middle + half)
+
+
+def _group(made: Sequence[Prediction]) -> Group:
+    return Group(
+        n=len(made),
+        reported=sum(each.reported for each in made),
+        right=sum(each.correct for each in made),
+        raw=fmean(each.raw for each in made),
+        predicted=fmean(each.predicted for each in made),
+        first_day=made[0].order[:10],
+        last_day=made[-1].order[:10],
+    )

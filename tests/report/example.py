@@ -1,0 +1,127 @@
+"""A made-up project's history, made through the tools. It is also the README's screenshot:
+
+python -m tests.report.example docs/report.png
+"""
+
+import asyncio
+import random
+import sys
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.project import find_project
+from tests.report.browser import chromium
+from tests.support import debate
+from tests.support.client import cli, connect
+
+# A task, a thesis that is rejected, why, the thesis that follows, and how that one may fail.
+CASES = [
+    (
+        "Invoices are dated a day early in Auckland",
+        "The database driver shifts timestamps",
+        "The raw column holds the right instant",
+        "The date is taken before converting to the customer's zone",
+        ("timezone", "Convert to the local zone first, and only then take the date."),
+    ),
+    (
+        "The last page of orders repeats a row",
+        "The cache serves a stale page",
+        "It repeats with the cache switched off",
+        "The cursor compares with >= where it needs >",
+        ("off_by_one", "Test a page boundary that falls between two equal sort keys."),
+    ),
+    (
+        "Two workers send the same receipt",
+        "The queue delivers each message twice",
+        "The broker's log shows one delivery",
+        "The sent flag is read and written in separate transactions",
+        ("race_condition", "Claim the row with one UPDATE ... WHERE, and check the row count."),
+    ),
+    (
+        "Imported names show stray accents",
+        "The font lacks these letters",
+        "The stored bytes are already wrong",
+        "The file is opened with the platform's default encoding",
+        ("encoding", "Name the encoding on every open; the default differs on Windows."),
+    ),
+]
+
+
+async def live(workspace, chains=12):
+    """Chains of two task types, a closed debate and a dialogue."""
+    chance = random.Random(3)
+    debate.furnish(workspace.project.root)
+    async with connect(workspace, name="example-agent") as agent:
+        for number in range(chains):
+            await _chain(agent, chance, "code" if number % 4 == 3 else "debugging", number)
+        argued = await debate.argue(agent, debate.TURNS)
+        await agent.call("run_dialectic", debate_id=argued["debate_id"], ruling=debate.RULING)
+        said = await agent.call(
+            "run_socratic",
+            topic="What should we cache?",
+            message="I want to cache every page, since the shop is slow.",
+            positions=["Every page should be cached"],
+            assumptions=["Rendering is what makes the shop slow"],
+        )
+        await agent.call(
+            "run_socratic",
+            dialogue_id=said["dialogue_id"],
+            question="What would a customer see on a cached checkout page?",
+            message="An old total. Checkout must always be fresh.",
+            positions=[{"text": "Checkout is never cached", "contradicts": ["p1"]}],
+        )
+
+
+async def _chain(agent, chance, task_type, number):
+    task, wrong, why, thesis, (mode, lesson) = chance.choices(CASES, [4, 3, 2, 1])[0]
+    opened = await agent.call("prime_antithesis", task=task, task_type=task_type, thesis=wrong)
+    same = {"chain_id": opened["chain_id"]}
+    if number % 3 == 0:
+        fatal = {"text": why, "probability": 0.9, "impact": 0.9}
+        await agent.call("log_step", **same, thesis=wrong, prior=0.6, antitheses=[fatal])
+    await agent.call("prime_antithesis", **same, thesis=thesis)
+    prior = round(chance.uniform(0.45, 0.98), 2)
+    doubt = {"text": "A second cause may hide behind this one", "probability": 0.1, "impact": 0.2}
+    step_type = chance.choice(["diagnosis", "diagnosis", "fix", "reproduction"])
+    await agent.call(
+        "log_step",
+        **same,
+        thesis=thesis,
+        prior=prior,
+        antitheses=[doubt],
+        step_type=step_type,
+        synthesis="In the reported case, " + thesis[0].lower() + thesis[1:],
+    )
+    if number % 25 == 10:
+        return
+    right = chance.random() < prior - (0.2 if task_type == "debugging" else 0)
+    verdict = {"answer": "passes" if right else "fails", "ground_truth": "passes"}
+    if number % 6 == 1:
+        verdict = {"correct": right, "evidence": "Tried it in the browser."}
+    blame = {} if right else {"failure_mode": mode, "lesson": lesson, "failed_step": 1}
+    await agent.call("log_outcome", **same, **verdict, **blame)
+
+
+def furnished(root, chains=12):
+    start, ticks = datetime(2026, 3, 2, tzinfo=UTC), count()
+
+    def clock():
+        return f"{start + timedelta(hours=2 * next(ticks)):%Y-%m-%dT%H:%M:%S.%f}Z"
+
+    with patch("ldd_mcp.memory.records.now", clock), Workspace(find_project(root)) as workspace:
+        asyncio.run(live(workspace, chains))
+    return root
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        shop = Path(folder, "example-shop")
+        shop.mkdir()
+        cli(furnished(shop, 240), "report")
+        with chromium(Path(folder, "profile")) as browser:
+            browser.open(shop / ".ldd" / "report.html", height=1130)
+            browser.screenshot(Path(sys.argv[1]))
