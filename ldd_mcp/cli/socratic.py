@@ -55,9 +55,7 @@ def command(
     if resume is not None:
         dialogue = dialogues.named(workspace, resume) if resume else dialogues.latest(workspace)
         if dialogue is None:
-            raise LddError(
-                f"This project has no dialogue {resume or 'yet'}. `ldd-mcp socratic --resume` "
-                "takes up the latest, and `ldd-mcp socratic` begins one."
-            )
+            repair = "Leave out the id for the latest" if resume else "Drop --resume to begin one"
+            raise LddError(f"This project has no dialogue {resume or 'yet'}. {repair}.")
     if not Sitting(workspace, endpoint, context_window, subject, dialogue).run():
         raise SystemExit(1)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.status import Status
 from rich.text import Text
 
@@ -29,11 +28,12 @@ class Screen:
 
     def show(self, text: str = "", style: str = "", *, label: str = "", indent: int = 0) -> None:
         line = Text.assemble((label, f"bold {style}"), (printable(text), "" if label else style))
-        if not self._terminal:
-            self._console.print(Text(" " * indent) + line, soft_wrap=True)
-            return
-        width = min(self._console.width, _WIDTH)
-        self._console.print(Padding(line, (0, 0, 0, indent), expand=False), width=width)
+        # Wrapped here and not by the console, which would pad every line with spaces.
+        width = max(min(self._console.width, _WIDTH) - indent, 10)
+        rows = line.wrap(self._console, width) if self._terminal else line.split()
+        for row in rows or [line]:
+            row.rstrip()
+            self._console.print(Text(" " * indent) + row, soft_wrap=True)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:

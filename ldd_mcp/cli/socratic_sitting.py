@@ -87,8 +87,12 @@ class Sitting:
 
     def _greet(self) -> None:
         if self._id:
-            views.recap(self._screen, self._dialogue())
+            dialogue = self._dialogue()
+            views.recap(self._screen, dialogue)
             self._offer_retry()
+            # An agent passes its question with the next turn, so the last one is not on record.
+            if dialogue.turns and not (dialogue.turns[-1].question or self._offered):
+                self._screen.show("Go on talking, or type /retry for a question.", "dim")
             return
         about = f" on {one_line(self._topic, 200)}" if self._topic else ""
         self._screen.show(f"A Socratic dialogue{about}", "bold")

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ldd_mcp.arguments import Arguments, Id, Text
 
 MAX_ITEMS = 200
+# Low, since a small model at temperature 0 repeats itself for as long as its schema allows.
+_MODEL_ITEMS = 12
 
 Ref = Annotated[Id, AfterValidator(str.lower)]
 
@@ -55,9 +57,9 @@ class Move(Arguments):
 class Extraction(Arguments):
     """The model's first stage: what one message holds."""
 
-    positions: tuple[Sentence, ...] = Field(max_length=MAX_ITEMS)
-    assumptions: tuple[Sentence, ...] = Field((), max_length=MAX_ITEMS)
-    resolves: tuple[Ref, ...] = Field((), max_length=MAX_ITEMS)
+    positions: tuple[Sentence, ...] = Field(max_length=_MODEL_ITEMS)
+    assumptions: tuple[Sentence, ...] = Field((), max_length=_MODEL_ITEMS)
+    resolves: tuple[Ref, ...] = Field((), max_length=_MODEL_ITEMS)
 
 
 class Link(Arguments):
@@ -70,4 +72,4 @@ class Link(Arguments):
 class Comparison(Arguments):
     """The model's second stage: how the new positions bear on the earlier ones."""
 
-    links: tuple[Link, ...] = Field(max_length=MAX_ITEMS)
+    links: tuple[Link, ...] = Field(max_length=_MODEL_ITEMS)

@@ -46,6 +46,7 @@ def judge_move(dialogue: Dialogue, move: Move, *, every: int, retry: bool = Fals
     if not retry:
         facts.append(Said(move.message, move.mode))
     if move.positions or move.assumptions or move.resolves:
+        _check_resolves(dialogue, move.resolves)
         facts.append(_read(dialogue, turn, move.positions, move.assumptions, move.resolves, False))
     if move.summary:
         # A caller learns that a summary is due from a result, so it comes with the next turn.
@@ -88,6 +89,7 @@ def judge_stages(
                 reason=" ".join(dict.fromkeys(filter(None, against.values())))[:1000] or None,
             )
         )
+    # An id that names nothing settles nothing, and is not worth the turn's positions.
     return _read(dialogue, turn, stated, extraction.assumptions, extraction.resolves, True)
 
 
@@ -111,7 +113,6 @@ def _read(
     earlier = {position.id: position for position in dialogue.snapshot(turn)}
     for at, position in enumerate(stated):
         _check_links(dialogue, earlier, f"positions[{at}]", position)
-    _check_resolves(dialogue, resolves)
     withdrawn = [position_id for position_id in earlier if position_id in resolves]
     taken = _take(dialogue, stated, earlier, withdrawn)
     successors = {new.refines: new.id for new in taken if new.refines}

@@ -1,6 +1,7 @@
 """A dialogue's state as JSON of a bounded size, however long the dialogue has run."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -12,7 +13,7 @@ Json = dict[str, Any]
 #: What a text costs: characters in a result, or tokens in a request.
 Cost = Callable[[str], int]
 
-_LONG, _SHORT = 1000, 240
+_LONG, _SHORT, _STUB = 1000, 240, 40
 _RECALLED = 12
 
 
@@ -52,10 +53,10 @@ def positions(dialogue: Dialogue) -> list[Json]:
 
 def by_bearing(held: Sequence[Position], text: str) -> list[Position]:
     """The few positions that share the most words with `text`, then the rest, newest first."""
-    words = set(content_words(text))
+    words = _words(text)
 
     def shared(position: Position) -> float:
-        own = set(content_words(position.text))
+        own = _words(position.text)
         return len(own & words) / (len(own) + 1)
 
     scores = {position.id: shared(position) for position in held}
@@ -77,7 +78,7 @@ def fitted(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, lis
         for name, item in zip(lists, row, strict=True)
         if item
     ]
-    for limit in (None, _LONG, _SHORT):
+    for limit in (None, _LONG, _SHORT, _STUB):
         kept: dict[str, list[Json]] = {name: [] for name in lists}
         left = room
         for name, item in queue:
@@ -86,7 +87,7 @@ def fitted(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, lis
             if left < 0:
                 break
             kept[name].append(shown)
-        if left >= 0:
+        if left >= 0 or (limit == _SHORT and any(kept.values())):
             break
     return {name: sorted(items, key=lambda i: int(i["id"][1:])) for name, items in kept.items()}
 
@@ -96,6 +97,11 @@ def shortened(text: str, room: int, cost: Cost) -> str:
     while len(text) > 1 and (price := cost(text)) > room:
         text = clip(text, min(len(text) - 1, len(text) * max(room, 0) // price))
     return text
+
+
+@lru_cache(maxsize=16_384)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(content_words(text))
 
 
 def _clipped(item: Json, limit: int) -> Json:

@@ -24,7 +24,7 @@ _MOVABLE = frozenset({"always", "usually", "often", "sometimes", "generally"})
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
 
 _SENTENCE_END = re.compile(r"(?<=[.!?؟])[\"'”’)*_]*\s+|(?<=[。！？])|\n+")
-_QUESTION_MARK = re.compile("[?？؟\u037e]|(?<=[α-ωά-ώ]);|か。")
+_QUESTION_MARK = re.compile("[?](?![A-Za-z0-9=])|[？؟\u037e]|(?<=[α-ωά-ώ]);|か。")
 _QUOTATION = re.compile(r"\"[^\"\n]*\"|“[^”\n]*”|‘[^’\n]*’|(?<!\w)'[^'\n]*'(?!\w)")
 _OWN_VIEW = re.compile(
     r"(?:^\W*|[,;:—] ?|\b(?:but|and|so) )"
@@ -47,6 +47,12 @@ _PLEASANTRY = re.compile(
     r"|(?:would you like|do you want) (?:me to|to (?:know|learn|hear) more|more).*)\W*$",
     re.IGNORECASE,
 )
+_HANDOVER = re.compile(
+    r"^\W*(?:so,? )?(?:what do you think"
+    r"|(?:do|would)(?:n['’]t)? you (?:agree|think so|see))\W*$",
+    re.IGNORECASE,
+)
+_YOU = re.compile(r"\byou", re.IGNORECASE)
 MAX_TELLING = 400
 
 
@@ -67,7 +73,7 @@ def may_restate(first: str, second: str) -> bool:
     return not any(p + word in differing for word in differing for p in _NEGATING_PREFIXES)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def _wording(text: str) -> tuple[tuple[str, ...], ...]:
     plain = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
     bare = _FILLER.sub(" ", _CONTRACTED_IS.sub(r"\1 is", plain))
@@ -87,7 +93,7 @@ def _wording(text: str) -> tuple[tuple[str, ...], ...]:
 
 def _singular(word: str) -> str:
     match = _PLURAL.fullmatch(word)
-    return match[1] if match else word
+    return match[1] if match and word not in _MOVABLE else word
 
 
 def how_it_answers(reply: str) -> str | None:
@@ -103,14 +109,18 @@ def how_it_answers(reply: str) -> str | None:
         return "it gives a view of its own"
     if "```" in reply or sum(map(len, telling)) > MAX_TELLING:
         return "it explains more than it asks"
-    if all(sentence in telling or _PLEASANTRY.search(sentence) for sentence in sentences):
+    asking = [s for s in sentences if s not in telling and not _PLEASANTRY.search(s)]
+    if not asking:
         return "its only question is a pleasantry"
+    if telling and all(map(_HANDOVER.search, asking)) and not any(map(_YOU.search, telling)):
+        return "it makes a claim and only asks for agreement"
     return None
 
 
 def question_within(reply: str) -> str | None:
     """The last sentence of a reply that is a proper question by itself."""
-    return next((s for s in reversed(_sentences(reply)) if how_it_answers(s) is None), None)
+    proper = [s for s in _sentences(reply) if not (how_it_answers(s) or _HANDOVER.search(s))]
+    return proper[-1] if proper else None
 
 
 def _sentences(text: str) -> list[str]:

@@ -21,7 +21,7 @@ from ldd_mcp.core.dialogue_rules import judge_stages, labelled, summary_due
 from ldd_mcp.core.dialogue_wording import how_it_answers, question_within
 from ldd_mcp.drivers import dialogue_requests as requests
 from ldd_mcp.drivers.dialogue_requests import Request, Window
-from ldd_mcp.drivers.moves import TRIES, play
+from ldd_mcp.drivers.moves import TRIES, as_given, play
 from ldd_mcp.engine import dialogues
 from ldd_mcp.engine.dialogue_prompts import stage
 from ldd_mcp.engine.threads import writing
@@ -140,26 +140,21 @@ class _Work:
 
     async def _extract(self) -> Extraction:
         await self._on_stage("Noting your positions")
-        judge = partial(judge_stages, self.dialogue, self._turn)
-        return await self._fitting(
-            partial(requests.extract, self._window), partial(self._move, Extraction, judge)
-        )
+        build = partial(requests.extract, self._window)
+        return await self._fitting(build, partial(self._move, Extraction, as_given))
 
     async def _compare(self, extraction: Extraction) -> Comparison:
+        async def check(comparison: Comparison) -> Comparison:
+            judge_stages(self.dialogue, self._turn, extraction, comparison)
+            return comparison
+
         await self._on_stage("Comparing them with earlier ones")
-        judge = partial(judge_stages, self.dialogue, self._turn, extraction)
-        return await self._fitting(
-            partial(requests.compare, self._window, new=labelled(extraction)),
-            partial(self._move, Comparison, judge),
-        )
+        build = partial(requests.compare, self._window, new=labelled(extraction))
+        return await self._fitting(build, partial(self._move, Comparison, check))
 
     async def _move(
-        self, shape: type[A], judge: Callable[[A], object], messages: list[Message]
+        self, shape: type[A], check: Callable[[A], Awaitable[A]], messages: list[Message]
     ) -> A:
-        async def check(move: A) -> A:
-            judge(move)
-            return move
-
         return await play(
             self._model, messages, shape, check, temperature=READING, max_tokens=self._window.reply
         )

@@ -12,7 +12,8 @@ from ldd_mcp.memory.records import Json
 from ldd_mcp.text import compact_json
 
 _ROOM = 10_800
-_LISTS = 5000
+# The rest goes to the prompt, or in auto mode to the reply and its summary.
+_LISTS = {"refereed": 6000, "auto": 4500}
 _REPLY, _SUMMARY, _NOTE = 2000, 1500, 400
 _MAX_NOTES = 4
 
@@ -28,7 +29,7 @@ def result(dialogue: Dialogue, move: Move, every: int) -> Json:
     if move.mode == "auto" or dialogue.closed:
         # Otherwise the prompt has them.
         lists["assumptions"] = [{"id": a.id, "text": a.text} for a in dialogue.unexamined[::-1]]
-    kept = dialogue_view.fitted(lists, _LISTS, len)
+    kept = dialogue_view.fitted(lists, _LISTS[move.mode], len)
     shown |= kept
     cut = [said for name in lists if (said := _cut(name, lists[name], kept[name]))]
 
