@@ -50,7 +50,7 @@ async def test_one_source_decides(root, workspace, source, verified_by, correct,
     ("arguments", "named"),
     [
         ({"ground_truth": "1"}, "answer: is needed"),
-        ({"answer": "1,234", "ground_truth": "1.234"}, "1,234"),
+        ({"answer": "1,234", "ground_truth": "1.234"}, "ambiguous"),
         ({"answer": "1", "ground_truth": "2", "correct": True}, "contradicts"),
         ({"answer": "1", "ground_truth": "1", "check": "good"}, "only one source"),
         ({"answer": "1", "ground_truth": "1", "failed_step": 1}, "failed_step"),

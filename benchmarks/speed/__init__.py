@@ -1,0 +1,1 @@
+"""Start-up, memory and call times, beside an empty server and two peers."""
