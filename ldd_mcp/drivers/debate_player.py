@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import Field, create_model
+from pydantic import ConfigDict, Field, create_model
 
 from ldd_mcp.arguments import Arguments, Id, Note, Text
 from ldd_mcp.core.debate import open_outcomes
@@ -61,7 +61,7 @@ class _Player:
         if debate.speaker == "referee":
             shape, temperature = _ruling_shape(tuple(open_outcomes(debate))), _JUDGING
         else:
-            shape, temperature = _turn_shape(debate.points, not debate.turns), _DEBATING
+            shape, temperature = _turn_shape(debate.points) if debate.turns else Opening, _DEBATING
             if moved := await self._research():
                 return moved
         return await play(
@@ -134,14 +134,20 @@ class _Player:
 # These shapes only steer an endpoint that follows a schema. The rules still judge each move.
 
 
+def _claims_alone(schema: dict[str, Any]) -> None:
+    claims = schema["properties"]["claims"] | {"minItems": 1, "maxItems": _ASKED_CLAIMS}
+    schema.update(properties={"claims": claims}, required=["claims"])
+
+
+class Opening(Turn):
+    model_config = ConfigDict(json_schema_extra=_claims_alone)
+
+
 @lru_cache(maxsize=64)
-def _turn_shape(points: tuple[str, ...], opening: bool) -> type[Turn]:
-    hints: dict[str, Any] = {"minItems": int(opening), "maxItems": _ASKED_CLAIMS}
-    claims = Field(... if opening else (), max_length=MAX_CLAIMS, json_schema_extra=hints)
-    fields: dict[str, Any] = {"claims": (tuple[Claim, ...], claims)}
-    if opening:
-        return create_model("Turn", __base__=Turn, **fields)
-    fields["steelman"] = (Text, ...)
+def _turn_shape(points: tuple[str, ...]) -> type[Turn]:
+    hints: dict[str, Any] = {"maxItems": _ASKED_CLAIMS}
+    claims = Field((), max_length=MAX_CLAIMS, json_schema_extra=hints)
+    fields: dict[str, Any] = {"steelman": (Text, ...), "claims": (tuple[Claim, ...], claims)}
     if points:
         point = (Id, Field(json_schema_extra={"enum": list(points)}))
         answer: Any = create_model("Answer", __base__=Answer, point=point)

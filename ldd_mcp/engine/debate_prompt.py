@@ -105,7 +105,7 @@ class _Writer:
     def __init__(self, debate: Debate, reply: str) -> None:
         self._debate, self._reply = debate, reply
         self._flat = lru_cache(maxsize=None)(flat)
-        self._cut: dict[str, None] = {}
+        self._cut: dict[str, str] = {}
 
     def write(self, view: _View) -> Prompt:
         debate = self._debate
@@ -121,12 +121,12 @@ class _Writer:
         else:
             number, side = len(debate.turns) + 1, debate.next_side
             text = wording("debater", side=side, number=number, charge=_charge(debate), **slots)
-        return Prompt(text, tuple(self._cut))
+        return Prompt(text, tuple(f"prompt: {note}" for note in self._cut.values()))
 
     def _show(self, text: str, limit: int, part: str) -> str:
         line = self._flat(text)
         if len(line) > limit:
-            self._cut[f"prompt: {part} shortened to {limit:,} characters a text"] = None
+            self._cut.setdefault(part, f"{part} shortened to {limit:,} characters a text")
         return clip(line, limit)
 
     def _framing(self, limit: int) -> Iterator[str]:
@@ -147,8 +147,10 @@ class _Writer:
         summarised = last - view.whole_turns
         dropped = max(0, summarised - view.summarised_turns)
         if dropped:
-            self._cut[f"prompt: turns up to {dropped} are left out"] = None
+            self._cut["dropped"] = f"turns up to {dropped} are left out"
             yield f"Turns up to {dropped} are left out."
+        if not view.with_sources:
+            self._cut["sources"] = "the newest turn's steelman, sources and quotes are left out"
         number = 0
         for move in self._debate.moves:
             number += isinstance(move, Spoken)
@@ -160,7 +162,7 @@ class _Writer:
             if isinstance(move, Ruled):
                 yield f"The referee ruled continue: {self._show(move.grounds, limit, part)}"
             elif number <= summarised:
-                self._cut[f"prompt: turns up to {summarised} are summarised"] = None
+                self._cut["summarised"] = f"turns up to {summarised} are summarised"
                 yield f"Turn {number}, side {move.side}, in summary"
                 yield from self._turn(move, limit, part, brief=True)
             else:

@@ -70,7 +70,7 @@ def _advice(debate: Debate, hand_over: bool) -> str:
         )
         return f"{action}; `ldd-mcp show {debate.id}` prints the decision record."
     if not hand_over:
-        return "The debate is still open: call again with debate_id alone, and the model goes on."
+        return f"This debate is still open: call again with debate_id {debate.id} alone."
     move = "ruling" if debate.speaker == "referee" else "turn"
     early = move == "turn" and debate.turns and debate.turns[-1].concession
     return (

@@ -50,6 +50,21 @@ async def test_the_same_moves_leave_the_same_record_in_both_modes(workspace):
     assert markdown(one) == markdown(replace(two, id=one.id, opened_at=one.opened_at))
 
 
+async def test_the_schema_asks_for_what_the_move_needs(workspace):
+    with serve(player()) as server:
+        async with connect(workspace, server.endpoint) as agent:
+            await agent.call(TOOL, **AUTO)
+    opening, second, *_, ruling = (
+        request["response_format"]["json_schema"]["schema"]["properties"]
+        for request in server.requests
+        if request.shape != "Research"
+    )
+    assert list(opening) == ["claims"]
+    assert second["answers"]["items"]["properties"]["point"]["enum"] == ["A1", "A2"]
+    assert second["answers"]["minItems"] == 2
+    assert ruling["outcome"]["enum"] == ["convinced", "crux", "continue"]
+
+
 async def test_each_move_is_reported_as_progress(workspace):
     told = []
 

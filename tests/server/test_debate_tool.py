@@ -219,7 +219,7 @@ async def test_a_turn_too_large_alone_is_shortened_evenly_and_says_so(workspace,
             )
             assert result["prompt"].endswith('"..."}')
             assert f"ldd-mcp show {result['debate_id']}" in result["prompt"]
-            assert any("newest turn is too large" in cut for cut in result["cut"])
+            assert sum("newest turn is too large" in cut for cut in result["cut"]) == 1
         ruling = {"outcome": "crux", "grounds": big, "crux": big, "recommendation": big}
         closed = await agent.call(TOOL, debate_id=result["debate_id"], ruling=ruling)
     assert "Recommendation: " in closed["report"]
