@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -115,7 +116,11 @@ def _require_writable(project: Project) -> None:
 
 
 def _damaged(project: Project, detail: str) -> LddError:
-    store, aside = project.store_path, project.folder / "damaged"
+    store = project.store_path
+    # A name that git already ignores, and that an earlier recovery has not taken.
+    aside = Path(f"{store}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    parts = (Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm"))
+    files = " ".join(_word(part) for part in parts if part == store or part.exists())
     backups = (project.folder / "backups").glob("*.db")
     backup = max(backups, key=lambda path: path.stat().st_mtime, default=None)
     exported = project.root / ".ldd" / "cot_traces.jsonl"
@@ -128,7 +133,7 @@ def _damaged(project: Project, detail: str) -> LddError:
         ways.append("copy a backup to its place, or read an export in with `ldd-mcp import FILE`")
     return LddError(
         f"{store} is damaged ({one_line(detail, 120)}). It is untouched. Close every client.\n"
-        f"Set it aside: `mkdir {_word(aside)} && mv {_word(store)}* {_word(aside)}`.\n"
+        f"Set it aside: `mkdir {_word(aside)} && mv {files} {_word(aside)}`.\n"
         f"Then {'; or '.join(ways)}.\n"
         "With neither, the next chain starts a new store, which `ldd-mcp backup` can then protect."
     )

@@ -182,8 +182,10 @@ class JsonText:
     def _cut(self, parent: _Node, member: _Member) -> None:
         start = len(self.text[: member.start].rstrip(_BLANK))
         rest = self.text[member.node.end :].partition("\n")[0]
-        if "//" in self.text[:start].rpartition("\n")[2] and rest.strip(_BLANK + ","):
-            # The line above may end in a comment, which would swallow the rest of this one.
+        commas = [m.comma for m in parent.members if m.comma is not None and m.comma < start]
+        above = self.text[max(commas, default=parent.start) + 1 : start]
+        if rest.strip(_BLANK + ",") and _SPACE_OR_COMMENT.fullmatch(f"{above}x"):
+            # The line above ends in a comment, which would swallow the rest of this one.
             start = member.start
         cuts = [(start, member.node.end, "")]
         comma = member.comma

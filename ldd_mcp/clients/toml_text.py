@@ -84,10 +84,19 @@ class TomlText:
         # A header or a subtable's, the blank line above, and all down to the last setting.
         table = (
             rf"(?:^\r?\n)?^[ \t]*\[[ \t]*{name}[ \t]*[.\]].*\n?"
-            r"(?:(?:^[ \t]*(?:#.*)?\r?\n)*^[ \t]*[^\s#\[].*\n?)*"
+            r"(?:(?:^[ \t]*(?:#.*|\r)?\n)*+^[ \t]*[^\s#\[].*\n?)*"
         )
-        text = re.sub(table, "", self.text, flags=re.MULTILINE)
+        text = re.sub(table, _unless_quoted, self.text, flags=re.MULTILINE)
         return text if self.text.endswith("\n") else text.removesuffix(self._newline)
+
+
+def _unless_quoted(match: re.Match[str]) -> str:
+    """What looks like a header is inside a long string if the text before it is unfinished."""
+    try:
+        _parse(match.string[: match.start()])
+    except ValueError:
+        return match[0]
+    return ""
 
 
 def _parse(text: str) -> dict[str, Any]:
