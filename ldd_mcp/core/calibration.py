@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from ldd_mcp.core.curves import Belief, chances
 
 #: The chance that a chain gets past a wrong step, unless that step is its last.
-_LUCK = 0.05
+#: Kept small, as a chain is predicted as the plain product of its steps.
+_LUCK = 0.02
 
 
 @dataclass(frozen=True)

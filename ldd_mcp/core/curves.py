@@ -7,15 +7,17 @@ migration that learns them again.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from math import exp, log
+from math import exp, hypot, log, sinh
 from operator import mul
 from struct import Struct
 from typing import Self
 
 # Curve 0 takes the agent at its word. The rest are straight lines in log odds, each with a level
 # at the pivot and a slope. No slope is negative, so every belief rises with confidence.
-_SLOPES = (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.4, 2.0)
-_LEVELS, _LOWEST_LEVEL, _SPACING = 24, -4.0, 0.4
+_SLOPES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5)
+# Levels run from about -4 to 6. A long record settles on one curve, and a chain multiplies that
+# curve's error, so they lie closest near 75% right, where an error costs a chain most.
+_LEVELS, _FINEST_AT, _SPACING = 30, 1.0, 0.15
 _PIVOT = 0.8
 #: Keeps the log odds of 0 and 1 finite.
 _MARGIN = 0.01
@@ -39,26 +41,34 @@ _FADE = 1 - 1 / 500
 
 # Single precision in memory as on disk, so a replay from a snapshot gives the same bits.
 _WEIGHTS = Struct(f"<{1 + len(_SLOPES) * _LEVELS}f")
-_HEAD = Struct("<d??Qdd")
+_HEAD = Struct("<Qd??Qdd")
 
 
 @cache
 def _odds_against() -> list[list[float]]:
     """At the pivot, for each slope. Rows are staggered, so together they step more finely."""
-    count = len(_SLOPES)
-    shifts = [row * 3 % count / count for row in range(count)]
+    starts = [row / len(_SLOPES) - _LEVELS / 2 for row in range(len(_SLOPES))]
     return [
-        [exp(-_LOWEST_LEVEL - _SPACING * (level + shift)) for level in range(_LEVELS)]
-        for shift in shifts
+        [exp(-_FINEST_AT - sinh(_SPACING * (start + level))) for level in range(_LEVELS)]
+        for start in starts
     ]
 
 
 @cache
 def _prior() -> list[float]:
     levels = [-log(odds) for row in _odds_against() for odds in row]
-    bell = [exp(-(((level - _CENTRE) / _SPREAD) ** 2) / 2) for level in levels]
-    scale = (1 - _TRUST) / sum(bell)
-    return [_TRUST, *(height * scale for height in bell)]
+    # The bell's height at each level, times the width that the level stands for.
+    areas = [
+        exp(-(((level - _CENTRE) / _SPREAD) ** 2) / 2) * hypot(1, level - _FINEST_AT)
+        for level in levels
+    ]
+    scale = (1 - _TRUST) / sum(areas)
+    return [_TRUST, *(area * scale for area in areas)]
+
+
+def _blend(kept: float, weights: Sequence[float], fresh: float) -> bytes:
+    pairs = zip(weights, _prior(), strict=True)
+    return _WEIGHTS.pack(*[kept * weight + fresh * first for weight, first in pairs])
 
 
 @lru_cache(maxsize=256)
@@ -107,6 +117,7 @@ class Belief:
     """What is known about one kind of step. Without `weights`, nothing is."""
 
     weights: bytes = b""
+    outcomes: int = 0
     #: Scores below this have never met an outcome.
     floor: float = _UNTESTED
     credited: bool = False
@@ -121,6 +132,9 @@ class Belief:
             chance = self.mean(chances(self.floor)) * (raw / self.floor)
         else:
             chance = self.mean(chances(raw))
+        # The curves are eased in, so that one lucky outcome does not open the gate.
+        held = 0.5**self.outcomes
+        chance = held * raw + (1 - held) * chance
         # The prior doubts extreme scores, but only a failure may lower one or a success raise it.
         return min(max(chance, 0.0 if self.blamed else raw), 1.0 if self.credited else raw)
 
@@ -132,11 +146,8 @@ class Belief:
         """This pooled belief, as the start of one agent's own."""
         if not self.weights:
             return self
-        mixed = [
-            (1 - _STRANGER) * weight + _STRANGER * first
-            for weight, first in zip(self._weights(), _prior(), strict=True)
-        ]
-        return Belief(_WEIGHTS.pack(*mixed), self.floor, self.credited, self.blamed)
+        weights = _blend(1 - _STRANGER, self._weights(), _STRANGER)
+        return Belief(weights, self.outcomes, self.floor, self.credited, self.blamed)
 
     def updated(
         self, likelihood: Iterable[float], *, lowest: float, credited: bool, blamed: bool
@@ -146,31 +157,31 @@ class Belief:
         worth = runs.worth()
         if worth < 1:
             likelihood = [fit**worth for fit in likelihood]
+        joint = list(map(mul, self._weights(), likelihood))
         fresh = _CHANGE * worth
-        kept = 1 - fresh
-        joint = [
-            (kept * weight + fresh * first) * fit
-            for weight, first, fit in zip(self._weights(), _prior(), likelihood, strict=True)
-        ]
-        total = sum(joint)
-        weights = _WEIGHTS.pack(*[weight / total for weight in joint])
+        weights = _blend((1 - fresh) / sum(joint), joint, fresh)
         return Belief(
-            weights, min(self.floor, lowest), self.credited or credited, self.blamed or blamed, runs
+            weights,
+            self.outcomes + 1,
+            min(self.floor, lowest),
+            self.credited or credited,
+            self.blamed or blamed,
+            runs,
         )
 
     def pack(self) -> bytes | None:
         if not self.weights:
             return None
-        runs = self.runs
-        head = _HEAD.pack(self.floor, self.credited, self.blamed, runs.history, runs.near, runs.far)
+        runs = self.runs.history, self.runs.near, self.runs.far
+        head = _HEAD.pack(self.outcomes, self.floor, self.credited, self.blamed, *runs)
         return head + self.weights
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> Self:
         if packed is None:
             return cls()
-        floor, credited, blamed, *runs = _HEAD.unpack_from(packed)
-        return cls(packed[_HEAD.size :], floor, credited, blamed, Runs(*runs))
+        outcomes, floor, credited, blamed, *runs = _HEAD.unpack_from(packed)
+        return cls(packed[_HEAD.size :], outcomes, floor, credited, blamed, Runs(*runs))
 
     def _weights(self) -> Sequence[float]:
         return _WEIGHTS.unpack(self.weights) if self.weights else _prior()
