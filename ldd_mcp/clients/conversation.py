@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Conversation:
         self._session = str(session_id or "")
         self._path = Path(transcript).expanduser() if isinstance(transcript, str) else None
 
+    @cached_property
     def chains_worked_on(self) -> list[str]:
         """Chains that the agent opened or added to, latest first. Seeing an id is not work."""
         found: dict[str, int] = {}

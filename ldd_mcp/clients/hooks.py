@@ -3,11 +3,17 @@
 Each runs in a new process around the agent's work, so this imports little, and late.
 """
 
+import gc
 import json
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from ldd_mcp.clients.conversation import Conversation
+    from ldd_mcp.memory.store import Store
 
 _OFF = ("off", "0", "false", "no")
 #: Seconds. Readers wait only while another process creates or recovers the store.
@@ -34,6 +40,8 @@ def run_hook(event: str) -> None:
     if event not in EVENTS:
         # Status 1. The usual 2 would tell Claude Code to block.
         sys.exit(f"ldd-mcp has no hook {event!a}. Use {', '.join(EVENTS)}.")
+    # The process is about to end, so collecting, now or at exit, only costs time.
+    gc.disable()
     try:
         data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
         text = None if switched_off() else _respond(event, _payload(data))
@@ -45,6 +53,9 @@ def run_hook(event: str) -> None:
     except Exception as error:  # noqa: BLE001 - no fault of ours may get in the agent's way
         if os.environ.get("LDD_HOOKS") == "debug":
             print(f"ldd-mcp hook {event}: {error!a}", file=sys.stderr)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _payload(data: bytes) -> dict[str, Any]:
@@ -65,25 +76,36 @@ def _respond(event: str, payload: dict[str, Any]) -> str | None:
     if not stored and not (event == "failure" and project.team_lessons_path.exists()):
         return None
 
-    from ldd_mcp.config import load_settings
+    if project.config_path.exists():
+        from ldd_mcp.config import load_settings
 
-    settings = load_settings(project.config_path)
-    if not settings.hooks:
-        return None
+        if not load_settings(project.config_path).hooks:
+            return None
 
-    from ldd_mcp.clients import messages
     from ldd_mcp.clients.conversation import Conversation
-    from ldd_mcp.memory.store import Store
 
     conversation = Conversation(payload.get("session_id"), payload.get("transcript_path"))
-    store = Store(project, lock_timeout=_LOCK_TIMEOUT)
-    try:
-        if event == "start":
-            text = messages.briefing(store, settings, conversation)
-        elif event == "failure":
-            text = messages.lesson(store, str(payload.get("error") or ""), conversation)
-        else:
-            return messages.reminder(store, conversation)
-    finally:
-        store.close()
+    if event == "stop" and not conversation.chains_worked_on:
+        return None
+
+    from ldd_mcp.memory.store import Store
+
+    with closing(Store(project, lock_timeout=_LOCK_TIMEOUT)) as store:
+        text = _message(event, payload, store, conversation)
     return text if text and conversation.is_ours_to_address() else None
+
+
+def _message(
+    event: str, payload: dict[str, Any], store: "Store", conversation: "Conversation"
+) -> str | None:
+    if event == "start":
+        from ldd_mcp.clients import hook_start
+
+        return hook_start.message(store, conversation)
+    if event == "failure":
+        from ldd_mcp.clients import hook_failure
+
+        return hook_failure.message(store, conversation, str(payload.get("error") or ""))
+    from ldd_mcp.clients import hook_stop
+
+    return hook_stop.message(store, conversation)

@@ -118,6 +118,18 @@ async def test_stop_reminds_once_for_each_chain(workspace, root, transcript):
     assert said("stop", root, **payload, session_id="resumed") is None
 
 
+async def test_a_partial_chain_is_owed_an_outcome_too(workspace, root, transcript):
+    async with connect(workspace) as agent:
+        chain_id = await open_chain(agent)
+        for n in range(4):
+            last = await step(agent, chain_id, f"Idea {n}.", antitheses=[settled("confirmed")])
+        assert last["state"] == "partial"
+        record(transcript, STEP, {"chain_id": chain_id}, last)
+        assert chain_id in said("stop", root, transcript_path=transcript)
+        await agent.call("log_outcome", chain_id=chain_id, correct=False, evidence="Gave up.")
+    assert said("stop", root, transcript_path=transcript, session_id="two") is None
+
+
 async def test_stop_ignores_chains_that_were_only_seen_or_are_closed(workspace, root, transcript):
     async with connect(workspace) as agent:
         seen, closed = await open_chain(agent), await finished(agent, True)

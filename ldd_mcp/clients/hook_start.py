@@ -1,18 +1,16 @@
-"""What each hook says. Stored text appears only in quotes, as a record."""
+"""The start hook: where work stands, for an agent that is new or has just been compacted."""
 
 import re
-from dataclasses import replace
 
 from ldd_mcp.clients.conversation import Conversation
-from ldd_mcp.config import Settings
+from ldd_mcp.config import load_settings
 from ldd_mcp.core.chain import Chain
-from ldd_mcp.core.primers import lesson_text
 from ldd_mcp.core.scorecard import Confidence, Scorecard, sample
 from ldd_mcp.memory import chain_format, records, tallies
 from ldd_mcp.memory.store import Db, Store
-from ldd_mcp.text import counted, one_line, printable, quoted
+from ldd_mcp.text import counted, printable, quoted
 
-MAX_TOKENS = 290
+_MAX_TOKENS = 290
 
 # Dearer than a real tokeniser on prose: four letters, or any other byte, make a token.
 _TOKEN = re.compile(rb" ?[A-Za-z][a-z]{0,3}|.", re.DOTALL)
@@ -23,17 +21,15 @@ _LAYOUTS = (
 )
 _CANDIDATES = 50
 _RULED_OUT = 3
-_LESSON = 1000
-_REMINDER = "ldd: no outcome is logged for"
 
 
-def briefing(store: Store, settings: Settings, conversation: Conversation) -> str | None:
+def message(store: Store, conversation: Conversation) -> str | None:
     """Open chains, this conversation's first, and one line on calibration."""
     with store.read() as db:
         listed = [
             row["id"] for row in records.unfinished(db, _CANDIDATES) if row["kind"] == "chain"
         ]
-        own = conversation.chains_worked_on()[:_CANDIDATES] if listed else []
+        own = conversation.chains_worked_on[:_CANDIDATES] if listed else []
         chains: list[Chain] = []
         for chain_id in dict.fromkeys(own + listed):
             if (chain := _load(db, chain_id)) and chain.state == "open":
@@ -42,52 +38,14 @@ def briefing(store: Store, settings: Settings, conversation: Conversation) -> st
                 break
         task_types = dict.fromkeys([c.task_type for c in chains] + tallies.task_types(db, 10))
         cards = [tallies.scorecard(db, task_type) for task_type in task_types]
+    min_n = load_settings(store.project.config_path).min_outcomes
     for shown, width in _LAYOUTS:
-        calibration = _calibration(cards, settings.min_outcomes, width, always=bool(chains))
+        calibration = _calibration(cards, min_n, width, always=bool(chains))
         lines = _open_chains(chains, shown, width) + ([calibration] if calibration else [])
         text = printable("\n".join(lines))
-        if len(_TOKEN.findall(text.encode())) <= MAX_TOKENS:
+        if len(_TOKEN.findall(text.encode())) <= _MAX_TOKENS:
             break
     return text or None
-
-
-def lesson(store: Store, error: str, conversation: Conversation) -> str | None:
-    from ldd_mcp.memory.recall import match_error
-
-    output = re.sub(r"\AExit code -?\d+\s*", "", printable(error))
-    matches = match_error(store, store.project.team_lessons_path, output, limit=1) if output else []
-    if not matches:
-        return None
-    found = matches[0]
-    opening = f"ldd: this error resembles lesson {found.id}."
-    if conversation.heard(opening, lately=True):
-        return None
-    return printable(f"{opening} {lesson_text(replace(found, text=one_line(found.text, _LESSON)))}")
-
-
-def reminder(store: Store, conversation: Conversation) -> str | None:
-    """Each chain is named once in a conversation, whatever the agent then does about it."""
-    worked_on = conversation.chains_worked_on()[:_CANDIDATES]
-    if not worked_on:
-        return None
-    with store.read() as db:
-        loaded = [_load(db, chain_id) for chain_id in worked_on]
-    waiting = [chain for chain in loaded if chain and chain.outcome is None]
-    # A resumed conversation may have a new id, but keeps its transcript.
-    unheard = [chain for chain in waiting if not conversation.heard(f"{_REMINDER} {chain.id}")]
-    if not unheard or not conversation.is_ours_to_address():
-        return None
-    due = [chain for chain in unheard if conversation.first_time(chain.id)]
-    if not due:
-        return None
-    lines = [f"{_REMINDER} {chain.id} {quoted(chain.task, 80)}." for chain in due]
-    lines.append(
-        "If the work is done, call log_outcome with what verified it: a check, a JUnit report, or "
-        "`correct` with `evidence`. A command that merely finished is no proof that tests passed; "
-        "if nothing verified it, pass only chain_id. If the work goes on, leave it open and stop. "
-        "This is the only reminder."
-    )
-    return printable("\n".join(lines))
 
 
 def _load(db: Db, chain_id: str) -> Chain | None:
