@@ -38,6 +38,8 @@ def command(workspace: Workspace, file: Path, as_json: bool) -> None:
         if len(shown) < len(result.faults):
             say(f"And {len(result.faults) - len(shown):,} more; --json lists them all.", err=True)
         sentences = [f"Imported {listed(result.added) or 'nothing new'}."]
+        if not (result.faults or any(counts.values())):
+            sentences.append(f"{file} is empty.")
         if result.updated:
             sentences.append(f"Brought up to date: {listed(result.updated)}.")
         if result.unchanged:

@@ -51,7 +51,8 @@ class _Trace:
     final_answer: Any = None
     predicted_chain_correct: float | None = None
     actual_correct: bool | None = None
-    backtrack_count: int = 0
+    backtrack_count: float = 0
+    """A data frame saves 2 as 2.0."""
     terminal: str | None = None
     started_at: str | None = None
     ended_at: str | None = None
@@ -78,11 +79,12 @@ def to_chain(data: Json) -> Chain:
     if steps:
         # That tool drops a rejected step and keeps only a count, which the last step carries.
         gave_up = trace.actual_correct is None and trace.backtrack_count > _MAX_BACKTRACKS
-        steps[-1] = replace(steps[-1], backtracks=trace.backtrack_count, exhausted=gave_up)
+        steps[-1] = replace(steps[-1], backtracks=int(trace.backtrack_count), exhausted=gave_up)
     at = checks.moment(trace.ended_at, "ended_at") if trace.ended_at else at
     task_type = checks.name(trace.task_type, "task_type")
     outcome = _outcome(trace, at, has_path=length > 0)
-    return Chain(_identity(data), trace.task, task_type, AGENT, opened, (*steps, outcome))
+    chain = Chain("", trace.task, task_type, AGENT, opened, (*steps, outcome))
+    return replace(chain, id=_identity(chain, outcome))
 
 
 def _opened(trace: _Trace) -> str:
@@ -142,7 +144,7 @@ def _outcome(trace: _Trace, at: str, *, has_path: bool) -> Outcome:
     if trace.actual_correct is None:
         verified_by = "none"
         if trace.terminal:
-            backtracks = counted(trace.backtrack_count, "backtrack")
+            backtracks = counted(int(trace.backtrack_count), "backtrack")
             detail = f"ldd_trace ended it as {one_line(trace.terminal, 40)}, after {backtracks}."
     return Outcome(
         at, verified_by, trace.actual_correct, predicted, predicted, answer, truth, detail=detail
@@ -153,7 +155,15 @@ def _as_text(value: Any) -> str | None:
     return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
 
-def _identity(data: Json) -> str:
-    """From the content alone, so that it outlives a re-save: spacing, key order, 1.0 for 1."""
-    plain = json.dumps(json.loads(json.dumps(data), parse_int=float), sort_keys=True)
-    return "c_" + hashlib.blake2b(plain.encode(), digest_size=6).hexdigest()
+def _identity(chain: Chain, outcome: Outcome) -> str:
+    """From what the chain says, so that it outlives a re-save. A change here would make every
+    chain that is already imported look new."""
+    steps = [
+        [step.at, step.thesis, step.synthesis, step.prior, step.predicted, step.decision]
+        + [(each.text, each.probability, each.impact, each.source) for each in step.antitheses]
+        for step in chain.steps
+    ]
+    opening = [chain.task, chain.task_type, chain.opened_at, chain.backtracks]
+    verdict = [outcome.correct, outcome.predicted, outcome.answer, outcome.ground_truth]
+    said = json.dumps([opening, steps, verdict, outcome.at, outcome.detail])
+    return "c_" + hashlib.blake2b(said.encode(), digest_size=6).hexdigest()

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from ldd_mcp.arguments import MAX_LABEL
 from ldd_mcp.core.chain import Chain, ChainEvent, Outcome, Priming, Step
 from ldd_mcp.core.chain_rules import MAX_STEPS
+from ldd_mcp.core.score import Antithesis
 from ldd_mcp.engine import debates, dialogues
 from ldd_mcp.engine.chain_arguments import MAX_ANTITHESES, MAX_FILES
 from ldd_mcp.errors import LddError
@@ -21,6 +22,7 @@ from ldd_mcp.memory.records import Event, Json, Record
 from ldd_mcp.text import MAX_TEXT, clean, compact_json, label, one_line, quoted
 
 T = TypeVar("T")
+_Part = TypeVar("_Part", bound=ChainEvent | Antithesis)
 
 _MAX_DEPTH = 12
 # Primers and a model's replies are not bound by the limit on arguments.
@@ -51,7 +53,7 @@ def vetted(value: Any, where: str = "", depth: int = 0) -> Any:
         return None
     _require(depth < _MAX_DEPTH, where, "is nested too deeply")
     if isinstance(value, dict):
-        keys = (mask(clean(key)) for key in value)
+        keys = map(_storable_key, value)
         return {
             key: vetted(item, f"{where}.{key}" if where else key, depth + 1)
             for key, item in zip(keys, value.values(), strict=True)
@@ -174,12 +176,12 @@ def _event(stored: Event, where: str) -> ChainEvent:
     if not isinstance(event, Priming):
         within(event.raw, f"{where}raw")
         within(event.predicted, f"{where}predicted")
-        event = replace(event, flags=tuple(name(flag, f"{where}flags") for flag in event.flags))
+        event = _with(event, flags=tuple(name(flag, f"{where}flags") for flag in event.flags))
     if isinstance(event, Outcome):
         return _outcome(event, where)
     short(where, thesis=event.thesis, files=max(event.files, key=len, default=None))
     _require(len(event.files) <= MAX_FILES, f"{where}files", f"lists over {MAX_FILES} paths")
-    event = replace(event, step_type=_optional_name(event.step_type, f"{where}step_type"))
+    event = _with(event, step_type=_optional_name(event.step_type, f"{where}step_type"))
     return _step(event, where) if isinstance(event, Step) else event
 
 
@@ -198,8 +200,8 @@ def _step(step: Step, where: str) -> Step:
         within(each.impact, f"{at}impact", -1, 1)
         _require(each.status == "open" or bool(each.evidence), f"{at}evidence", "is missing")
         mode = _optional_name(each.failure_mode, f"{at}failure_mode")
-        antitheses.append(replace(each, failure_mode=mode))
-    return replace(step, antitheses=tuple(antitheses))
+        antitheses.append(_with(each, failure_mode=mode))
+    return _with(step, antitheses=tuple(antitheses))
 
 
 def _outcome(outcome: Outcome, where: str) -> Outcome:
@@ -214,8 +216,19 @@ def _outcome(outcome: Outcome, where: str) -> Outcome:
     )
 
 
+def _with(item: _Part, **values: Any) -> _Part:
+    """`replace`, which is slow, only where something changes."""
+    same = all(getattr(item, field) == value for field, value in values.items())
+    return item if same else replace(item, **values)
+
+
 def _optional_name(text: str | None, where: str) -> str | None:
     return None if text is None else name(text, where)
+
+
+@lru_cache(maxsize=256)
+def _storable_key(key: str) -> str:
+    return mask(clean(key))
 
 
 @cache

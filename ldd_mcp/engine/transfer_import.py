@@ -176,7 +176,8 @@ def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: I
 
 def _store(db: Db, item: Json, backlog: Backlog) -> list[tuple[_Fate, str]]:
     if item["kind"] != "lesson":
-        record = Record(**item | {"events": tuple(Event(**event) for event in item["events"])})
+        events = tuple(Event(**event) for event in item.pop("events"))
+        record = Record(**item, events=events)
         return [(_store_record(db, record, backlog), record.kind)]
     known = isinstance(item.get("id"), str) and lessons.get(db, item["id"]) is not None
     changed = lessons.restore(db, item)

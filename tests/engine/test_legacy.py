@@ -118,8 +118,10 @@ TWO = [trace(), trace(task="Line\u2028separators\x85are text", actual_correct=Fa
         json.dumps(TWO),
         json.dumps(TWO, indent=2, sort_keys=True),
         "\n".join(json.dumps(each, indent=2) for each in TWO),
+        as_lines(*TWO).replace('Z"', '+00:00"').replace('count": 0', 'count": 0.0'),
+        as_lines(*(each | {"task_type": "Code", "note": "added later"} for each in TWO)),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_saved_another_way_adds_nothing(take, saved):
     assert take(as_lines(*TWO)).stdout == "Imported 2 chains.\n"

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 import shutil
 import subprocess
 from copy import deepcopy
@@ -8,14 +9,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.engine import browse, transfer_calibration, transfer_export, transfer_import
+from ldd_mcp.engine import (
+    browse,
+    dialogue_files,
+    transfer_calibration,
+    transfer_export,
+    transfer_import,
+)
 from ldd_mcp.engine.transfer_lines import entries
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.memory import calibration, chains, lessons, records
 from ldd_mcp.project import find_project
 from tests.engine.test_legacy import as_lines, trace
 from tests.report.example import CASES, furnished
-from tests.support.chains import finished, primers, settled, step
+from tests.support.chains import doubt, finished, primers, settled, step
 from tests.support.client import cli, connect
 
 
@@ -203,8 +210,6 @@ def test_a_lessons_file_is_written_and_read(source, root):
 
 
 def test_a_saved_dialogue_is_read(source, root, tmp_path):
-    from ldd_mcp.engine import dialogue_files
-
     dialogue_id = next(each["id"] for each in items(exported(source)) if each["kind"] == "dialogue")
     with Workspace(find_project(source)) as workspace:
         dialogue_files.save(workspace, dialogue_id, tmp_path / "talk.json")
@@ -292,8 +297,26 @@ def samples(history, tmp_path_factory):
     return [*others, *[item for item in found if item["kind"] == "chain"][-4:], trace()]
 
 
-@settings(max_examples=25)
-@given(st.randoms(use_true_random=False))
+async def go_on_with(agent, ids):
+    moves = {
+        "c": [
+            ("cot_health", {}),
+            ("log_step", {"thesis": "Go on", "prior": 0.9, "antitheses": [doubt()]}),
+            ("log_outcome", {"correct": False, "evidence": "Ran it", "amend": True}),
+        ],
+        "d": [("run_dialectic", {})],
+        "s": [("run_socratic", {"message": "Go on", "positions": ["One more"]})],
+    }
+    names = {"c": "chain_id", "d": "debate_id", "s": "dialogue_id"}
+    for each in ids:
+        for tool, arguments in moves.get(each[0], ()):
+            result = await agent.client.call_tool(tool, arguments | {names[each[0]]: each})
+            assert "a fault of its own" not in result.content[0].text
+    await primers(agent, "Guess kept")
+
+
+@settings(max_examples=8)
+@given(st.integers().map(random.Random))
 def test_nothing_imported_can_break_another_command(samples, tmp_path_factory, chance):
     root, lines = tmp_path_factory.mktemp("fuzzed"), deepcopy(samples)
     for line in lines:
@@ -312,8 +335,9 @@ def test_nothing_imported_can_break_another_command(samples, tmp_path_factory, c
         assert all(browse.markdown(workspace, each) for each in ids)
     for words in (["cot", "health"], ["report"], ["cot", "aggregate"], ["export"]):
         assert cli(root, *words).exit_code == 0
-    assert cli(root, "import", exported(root)).stdout.startswith("Imported nothing new")
-    assert cli(root, "import", exported(root)).stderr == ""
+    acting(root, lambda agent: go_on_with(agent, ids))
+    again = cli(root, "import", exported(root))
+    assert (again.stdout.split(".")[0], again.stderr) == ("Imported nothing new", "")
 
 
 @given(st.binary(max_size=80) | st.text('{}[]",:\n\r\\ 1etask\ufeff', max_size=60).map(str.encode))

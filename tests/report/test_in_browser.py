@@ -10,7 +10,8 @@ from tests.support.client import cli
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH")
 
-HOSTILE = "\"'></script></svg><img/src=x.png/onerror=window.hit=1><script>window.hit=1</script>{{7*7}}&lt;"
+HOSTILE = "\"'></script></svg><img/src=x.png/onerror=window.hit=1>"
+HOSTILE += "<script>window.hit=1</script>{{7*7}}&lt;"
 # Fields that hold a fixed word, an id or a time. Every other string is made hostile.
 FIXED = {"format", "kind", "id", "state", "at", "opened_at", "updated_at", "decision", "status"}
 FIXED |= {"verified_by", "mode", "side", "stance", "point", "moved_by", "floor", "outcome"}
