@@ -100,7 +100,9 @@ class Bench:
 
     def log(self, task_type: str, steps: Sequence[Row]) -> tuple[str, Json]:
         """A new chain's id and its last step's result."""
-        opening = PrimeArguments(thesis="It holds.", task="Answer it.", task_type=task_type)
+        opening = PrimeArguments.model_validate(
+            {"thesis": "It holds.", "task": "Answer it.", "task_type": task_type}
+        )
         chain_id = chains.prime(self.workspace, opening, steps[0].agent)["chain_id"]
         for number, row in enumerate(steps):
             step = {"thesis": f"Part {number} holds.", "synthesis": f"Part {number} mostly holds."}
@@ -109,8 +111,8 @@ class Bench:
         return chain_id, result
 
     async def close(self, chain_id: str, correct: bool) -> None:
-        outcome = OutcomeArguments(chain_id=chain_id, answer=str(int(correct)), ground_truth="1")
-        await outcomes.log_outcome(self.workspace, outcome)
+        outcome = {"chain_id": chain_id, "answer": str(int(correct)), "ground_truth": "1"}
+        await outcomes.log_outcome(self.workspace, OutcomeArguments.model_validate(outcome))
 
     async def run(self, batches: Iterable[Sequence[Sequence[Row]]]) -> Run:
         """One task type. Every chain of a batch is predicted before any of them is learned."""
@@ -226,7 +228,7 @@ async def measure_answers(bench: Bench, qa: dict[tuple[str, str], list[Row]]) ->
             compare(f"{name}, Brier, first 200", group, "qa", 200)
             compare(f"{name}, Brier, whole streams", group, "qa")
             compare(f"{name}, ECE, whole streams", group, "ece")
-    tasks = defaultdict(list)
+    tasks: dict[str, list[list[list[Row]]]] = defaultdict(list)
     for (_, task), rows in qa.items():
         tasks[task] += by_question(rows)[:200]
     shared = [await bench.run(batches) for batches in tasks.values()]

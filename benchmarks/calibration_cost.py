@@ -1,8 +1,9 @@
-"""Times calibration's own share of a call, at 100 chains and at 100,000, in a store in memory.
+"""Times calibration's own share of a call, at 100 chains and at many, in a store in memory.
 
-python benchmarks/calibration_cost.py
+python benchmarks/calibration_cost.py [--chains N]
 """
 
+import argparse
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -44,8 +45,8 @@ def report(name: str, calls: list[Callable[[], None]]) -> None:
     print(f"  {name:<32}{median(times) * 1000:>10.2f} ms")
 
 
-def main() -> None:
-    for size in (100, 100_000):
+def main(chains: int) -> None:
+    for size in (100, chains):
         with closing(empty_database()) as db:
             empty = len(db.serialize())
             for number in range(size):
@@ -60,4 +61,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--chains", type=int, default=10_000, metavar="N")
+    main(parser.parse_args().chains)
