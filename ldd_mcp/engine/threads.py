@@ -1,11 +1,15 @@
 """Running the engine's blocking calls from async code."""
 
+import time
 from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple
 
+import anyio.from_thread
 import anyio.to_thread
 from anyio import CapacityLimiter
 from anyio.lowlevel import RunVar
+
+from ldd_mcp.memory.patience import Caller, caller
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -17,12 +21,23 @@ _THREADS = 8
 
 
 async def reading(function: Callable[[*Ts], T], *args: *Ts) -> T:
-    return await anyio.to_thread.run_sync(function, *args, limiter=_pool("read"))
+    return await _run("read", function, *args)
 
 
 async def writing(function: Callable[[*Ts], T], *args: *Ts) -> T:
-    """Once begun, the call finishes even if the caller is cancelled."""
-    return await anyio.to_thread.run_sync(function, *args, limiter=_pool("write"))
+    """A cancelled call stops waiting for the lock, but a transaction that has begun finishes."""
+    return await _run("write", function, *args)
+
+
+async def _run(pool: str, function: Callable[[*Ts], T], *args: *Ts) -> T:
+    asked = time.monotonic()
+
+    def run() -> T:
+        # The wait for a thread counts, or each batch of writers would sit out a lock in turn.
+        caller.set(Caller(time.monotonic() - asked, anyio.from_thread.check_cancelled))
+        return function(*args)
+
+    return await anyio.to_thread.run_sync(run, limiter=_pool(pool))
 
 
 def _pool(name: str) -> CapacityLimiter:

@@ -2,32 +2,17 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing, contextmanager
 
 from ldd_mcp.errors import StoreError
-from ldd_mcp.memory.migrations import APPLICATION_ID, FORMAT, migrate
+from ldd_mcp.memory import store_errors as errors
+from ldd_mcp.memory.connections import Connections, in_memory, without_writing
+from ldd_mcp.memory.patience import Patience
+from ldd_mcp.memory.store_file import Stamp, stamp_of
 from ldd_mcp.project import Project
 
 Db = sqlite3.Connection
-
-_RECOVER = "Run `ldd-mcp doctor` for the way to recover"
-
-
-@dataclass
-class _Lane:
-    """One connection, which one thread uses for a whole transaction at a time."""
-
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    db: Db | None = None
-    inode: int = 0
-
-    def close(self) -> None:
-        if self.db is not None:
-            self.db.close()
-        self.db = None
 
 
 class Store:
@@ -37,168 +22,136 @@ class Store:
         self.project = project
         self.path = project.store_path
         self._timeout = lock_timeout
-        self._reader, self._writer = _Lane(), _Lane()
+        # A thread has its connection for a whole transaction.
+        self._reading, self._writing = threading.Lock(), threading.Lock()
+        self._opening = threading.Lock()
+        self._open: Connections | None = None
+        self._damage: tuple[Stamp, str] | None = None
 
     def exists(self) -> bool:
-        return self.path.exists()
+        return stamp_of(self.path) is not None
 
-    def write(self) -> AbstractContextManager[Db]:
+    @contextmanager
+    def write(self) -> Iterator[Db]:
         """One transaction, on disk when the block ends and undone if it raises."""
-        return self._transaction(self._writer, "BEGIN IMMEDIATE")
+        patience = Patience(self._timeout)
+        with self._using(self._writing, patience) as connections:
+            db = connections.writer
+            connections.check_if_changed(connections.look(), patience)
+            patience.execute(db, "BEGIN IMMEDIATE")
+            try:
+                connections.require_format(db)
+                yield db
+                connections.commit()
+            finally:
+                db.rollback()
 
     @contextmanager
     def read(self) -> Iterator[Db]:
         """A consistent view. Where there is no store it is an empty one, and none is made."""
-        if self._reader.db is None and self._writer.db is None and not self.exists():
+        if self._open is None and not self.exists():
             with closing(empty_database()) as db:
                 yield db
-        else:
-            with self._transaction(self._reader, "BEGIN") as db:
+            return
+        with ExitStack() as stack:
+            try:
+                using = self._using(self._reading, Patience(self._timeout))
+                connections = stack.enter_context(using)
+            except (errors.Unwritable, errors.Damaged):
+                # What can still be read can still be exported or backed up.
+                try:
+                    with without_writing(self.path, self._timeout) as db:
+                        yield db
+                except sqlite3.Error as error:
+                    raise self._explained(error) from error
+                return
+            connections.look()
+            db = connections.reader
+            db.execute("BEGIN")
+            try:
+                connections.require_format(db)
                 yield db
+            finally:
+                db.rollback()
 
     def scrub(self) -> None:
         """Rewrite the file and empty its log, so that deleted text is gone from the disk."""
-        with self._connection(self._writer) as db:
-            db.execute("VACUUM")
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StoreError(
-                    f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
-                    "They go when every process has closed the store."
-                )
+        patience = Patience(self._timeout)
+        with self._using(self._writing, patience) as connections:
+            db = connections.writer
+            connections.check_if_changed(connections.look(), patience)
+            patience.execute(db, "VACUUM")
+            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if not patience.lasts():
+                    raise StoreError(
+                        f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
+                        "They go when every process has closed the store."
+                    )
 
     def close(self) -> None:
-        for lane in (self._reader, self._writer):
-            with lane.lock:
-                lane.close()
+        with self._writing, self._reading, self._opening:
+            connections, self._open = self._open, None
+            if connections is not None:
+                connections.close(Patience(self._timeout))
 
     @contextmanager
-    def _transaction(self, lane: _Lane, begin: str) -> Iterator[Db]:
-        with self._connection(lane) as db:
-            db.execute(begin)
-            try:
-                # A newer release may have migrated the store since we opened it.
-                self._format(db)
-                yield db
-                db.execute("COMMIT")
-            finally:
-                if db.in_transaction:
-                    db.execute("ROLLBACK")
-
-    @contextmanager
-    def _connection(self, lane: _Lane) -> Iterator[Db]:
-        if not lane.lock.acquire(timeout=self._timeout):
-            raise self._locked()
+    def _using(self, lock: threading.Lock, patience: Patience) -> Iterator[Connections]:
+        if not patience.acquire(lock):
+            raise errors.locked(self.path, self._timeout)
+        connections = None
         try:
-            if lane.db is not None and lane.inode != self._inode():
-                lane.close()
-                if not self.exists():
-                    raise StoreError(
-                        f"The store {self.path} was deleted while in use, and this call changed "
-                        "nothing. Put a backup in its place, or call again to start a new store."
-                    )
-            if lane.db is None:
-                lane.db = self._open()
-                lane.inode = self._inode()
-            yield lane.db
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-        finally:
-            lane.lock.release()
-
-    def _inode(self) -> int:
-        try:
-            return self.path.stat().st_ino
-        except OSError:
-            return 0
-
-    def _open(self) -> Db:
-        if not self.exists():
-            self.project.private_file(f"{self.path.name}*")
-        db = _connect(str(self.path), self._timeout)
-        try:
-            self._prepare(db)
-        except BaseException:
-            db.close()
+            connections = self._enter(patience)
+            yield connections
+        except errors.Unsafe as fault:
+            self._heed(fault, connections)
             raise
-        return db
-
-    def _prepare(self, db: Db) -> None:
-        # Judged first, since even switching to WAL would alter a file that is not ours.
-        db.execute("BEGIN")
-        current = self._format(db) == FORMAT
-        db.execute("COMMIT")
-        self._enable_wal(db)
-        db.execute("PRAGMA synchronous = FULL")
-        if not current:
-            db.execute("BEGIN IMMEDIATE")
-            if self._format(db) < FORMAT:
-                migrate(db)
-            db.execute("COMMIT")
-
-    def _enable_wal(self, db: Db) -> None:
-        # The switch ignores the busy time-out when several processes race to a new store.
-        deadline = time.monotonic() + self._timeout
-        while True:
+        except sqlite3.Error as error:
+            explained = self._explained(error)
+            self._heed(explained, connections)
+            raise explained from error
+        finally:
             try:
-                db.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+                if connections is not None:
+                    self._leave(connections)
+            finally:
+                lock.release()
 
-    def _format(self, db: Db) -> int:
-        version: int = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT:
-            raise StoreError(
-                f"The store {self.path} has format {version}, from a newer release; this one "
-                f"reads up to {FORMAT}. It is untouched. Upgrade ldd-mcp."
-            )
-        ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
-        if not ours and db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise StoreError(
-                f"{self.path} is a database that ldd-mcp did not write. It is untouched. "
-                "Move it away, or name another project with --project."
-            )
-        return version
+    def _enter(self, patience: Patience) -> Connections:
+        if not patience.acquire(self._opening):
+            raise errors.locked(self.path, self._timeout)
+        try:
+            if self._open is None:
+                if self._damage and self._damage[0] == stamp_of(self.path):
+                    raise errors.Damaged(self._damage[1])
+                self._open, self._damage = Connections(self.project, patience), None
+            self._open.users += 1
+            return self._open
+        except OSError as error:
+            raise errors.from_system(self.path, error) from error
+        finally:
+            self._opening.release()
 
-    def _locked(self) -> StoreError:
-        return StoreError(
-            f"The store {self.path} stayed locked by another writer for {self._timeout:g} s, and "
-            "this call changed nothing. Call again, or end the process that holds the lock."
-        )
+    def _leave(self, connections: Connections) -> None:
+        with self._opening:
+            connections.users -= 1
+            if connections is not self._open and not connections.users:
+                connections.close(Patience(self._timeout))
+
+    def _heed(self, fault: StoreError, connections: Connections | None) -> None:
+        """Give up connections that are unsafe, and write no more to a file seen to be damaged."""
+        if connections is None or not isinstance(fault, errors.Unsafe):
+            return
+        with self._opening:
+            connections.may_checkpoint = False
+            if connections is self._open:
+                self._open = None
+                if isinstance(fault, errors.Damaged) and (stamp := stamp_of(self.path)):
+                    self._damage = stamp, str(fault)
 
     def _explained(self, error: sqlite3.Error) -> StoreError:
-        code = _code(error)
-        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            return self._locked()
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            fault, repair = "is on a full or failing disk", "Free some space and call again"
-        elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
-            fault, repair = "is read-only or out of reach", "Make it and its folder writable"
-        elif code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            fault, repair = "is damaged", _RECOVER
-        else:
-            fault, repair = "failed", _RECOVER
-        return StoreError(
-            f"The store {self.path} {fault} ({error}), and this call changed nothing. {repair}."
-        )
+        return errors.explained(self.path, error, self._timeout)
 
 
 def empty_database() -> Db:
     """A store that lives only in memory. The caller closes it."""
-    db = _connect(":memory:", 0)
-    db.execute("BEGIN")
-    migrate(db)
-    db.execute("COMMIT")
-    return db
-
-
-def _connect(path: str, timeout: float) -> Db:
-    db = sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA foreign_keys = ON")
-    return db
-
-
-def _code(error: sqlite3.Error) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+    return in_memory()
