@@ -11,14 +11,14 @@ from ldd_mcp.core.lesson import Sighting, Wording
 from ldd_mcp.core.likeness import STOPWORDS, split_words
 
 # FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
-FAMILY_MARK, FILE_MARK = "¤", "§"
+_FAMILY_MARK, _FILE_MARK = "¤", "§"
 
 _LONGEST = 40
 _EVIDENCE_END = 600
 _EVIDENCES = 3
 _SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
 _TOKEN = re.compile(r"\w+")
-_COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
+_COMPOUND = re.compile(r"[_A-Z](?:(?<=[^\W_]_)_*[^\W_]|(?<=[a-z0-9][A-Z])|(?<=[A-Z]{2})[a-z]{2})")
 _PLURAL = re.compile(r"(?<=\w\w[^su])s$")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|(?<!e)ed|(?<=\w{4})ly|(?<=\w{3}[st])ion)$")
 _TAIL = re.compile(r"(?<=\w{3})e$|(?<=\w{2}([b-df-hj-np-rtv-z]))\1$")
@@ -36,7 +36,7 @@ def stems(words: str) -> frozenset[str]:
 
 
 FAMILY_OF = {
-    stem(word): FAMILY_MARK + family.split()[0]
+    stem(word): _FAMILY_MARK + family.split()[0]
     for family in vocabulary.FAMILIES.strip().splitlines()
     for word in family.split()
 }
@@ -49,6 +49,8 @@ def words_of(text: str) -> list[str]:
 def identifiers_of(text: str) -> list[str]:
     """Neighbouring parts of each identifier, joined: `parseDate` and `test_parse_date` both give
     `parsedate`, which says more than the two words do apart."""
+    if not _COMPOUND.search(text):
+        return []
     return [
         stem(first + second)
         for token in _TOKEN.findall(text)
@@ -68,7 +70,7 @@ def file_terms(files: Iterable[str]) -> set[str]:
     for path in files:
         parts = ["".join(split_words(part))[:_LONGEST] for part in re.split(r"[\\/]", path)[-2:]]
         if parts[-1]:
-            terms |= {FILE_MARK + parts[-1], FILE_MARK + FILE_MARK.join(filter(None, parts))}
+            terms |= {_FILE_MARK + parts[-1], _FILE_MARK + _FILE_MARK.join(filter(None, parts))}
     return terms
 
 
@@ -79,10 +81,10 @@ def ends(text: str, length: int) -> str:
 
 @dataclass(frozen=True)
 class Cues:
-    lesson: set[str]
+    lesson: list[str]
     """From the lesson's text and failure mode, with its files."""
-    evidence: set[str]
-    theses: list[set[str]]
+    evidence: list[str]
+    theses: list[list[str]]
     """Kept apart, so that a lesson seen often does not come to resemble everything."""
 
     @classmethod
@@ -91,18 +93,18 @@ class Cues:
         theses = dict.fromkeys([wording.thesis, *(s.thesis for s in sightings)])
         evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
         return cls(
-            terms_of(f"{wording.text} {mode}") | file_terms(wording.files),
-            terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences)),
-            [terms_of(thesis) for thesis in theses],
+            sorted(terms_of(f"{wording.text} {mode}") | file_terms(wording.files)),
+            sorted(terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences))),
+            [sorted(terms_of(thesis)) for thesis in theses],
         )
 
     def terms(self) -> set[str]:
-        return self.lesson.union(self.evidence, *self.theses)
+        return set(self.lesson).union(self.evidence, *self.theses)
 
     def dump(self) -> str:
-        return "\n".join(" ".join(sorted(s)) for s in (self.lesson, self.evidence, *self.theses))
+        return "\n".join(map(" ".join, (self.lesson, self.evidence, *self.theses)))
 
     @classmethod
     def load(cls, text: str) -> "Cues":
-        lesson, evidence, *theses = (set(line.split()) for line in text.split("\n"))
+        lesson, evidence, *theses = map(str.split, text.split("\n"))
         return cls(lesson, evidence, theses)

@@ -1,6 +1,7 @@
 """What a chain hands to memory, and what memory hands back."""
 
 import hashlib
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from ldd_mcp.core.likeness import NEGATIONS, content_words, same_claim, split_wo
 
 # With one of these, the same words in another order say something else.
 _ORDERING = NEGATIONS | {"before", "after", "then", "than", "instead", "over", "first", "from"}
+_NUMBER = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ def repeats(first: Wording | Sighting, second: Wording | Sighting) -> bool:
     if bool(first.text) != bool(second.text):
         return False
     one, other = first.text or first.thesis, second.text or second.thesis
-    if not same_claim(one, other):
+    # Numbers are the quickest difference to see.
+    if set(_NUMBER.findall(one)) != set(_NUMBER.findall(other)) or not same_claim(one, other):
         return False
     a, b = content_words(one), content_words(other)
     shared = set(a) & set(b)

@@ -4,17 +4,16 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ldd_mcp.core import vocabulary
 from ldd_mcp.core.cues import (
-    FAMILY_MARK,
     FAMILY_OF,
     Cues,
     ends,
     file_terms,
     identifiers_of,
     stems,
-    terms_of,
     words_of,
 )
 from ldd_mcp.core.lesson import Lesson
@@ -28,7 +27,6 @@ _GENERIC_WORD = 0.6
 _FRAGMENT = 0.3
 _IDENTIFIER = 0.5
 _AS_CODE = 1.5
-_FAMILY = 1.0
 _FILE = 0.1
 _CONTEXT = 0.2
 _OUTSIDE_THESIS = 0.8
@@ -42,13 +40,16 @@ _SHORT = 0.6
 _PRIOR_LESSONS, _PRIOR_RATE = 10, 0.01
 _LEAST_RARITY = 0.05
 _CONTEXT_END = 400
+# A model's cosine adds to the score above this level, and takes from it below.
+_USUAL_NEARNESS, _MEANING = 0.25, 2.5
 # Once one lesson is worth showing, others come along if they are nearly so, and near it.
 _NEARLY, _NEAR_BEST = 0.75, 0.5
 
 _CODE = re.compile(r"`([^`\n]{1,60})`|\b(\w{3,60})\(")
-_KANA = re.compile("[\u3040-\u309f]")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
 
 
+@lru_cache(maxsize=4096)
 def rarity(holders: int, lessons: int) -> float:
     """Inverse document frequency, scaled so that a term which one lesson holds weighs 1.
 
@@ -66,8 +67,11 @@ def word_weight(word: str) -> float:
         return _GENERIC_WORD
     if word.isascii():
         return _FRAGMENT if len(word) == 1 or (len(word) == 2 and word.isdigit()) else 1.0
-    # Hiragana mostly spells grammar, and pairs of characters overlap.
-    return _FRAGMENT if _KANA.search(word) else _GENERIC_WORD if len(word) <= 2 else 1.0
+    if kana := len(_HIRAGANA.findall(word)):
+        # It mostly spells grammar.
+        return _FRAGMENT**kana
+    # Pairs of characters overlap, so each is less than a word.
+    return _GENERIC_WORD if len(word) <= 2 else 1.0
 
 
 @dataclass(frozen=True)
@@ -83,20 +87,21 @@ class Query:
     def of(cls, thesis: str, context: str = "", files: Iterable[str] = ()) -> "Query":
         context = ends(context, _CONTEXT_END)
         paths = file_terms(files)
-        if GENERIC.issuperset(words_of(thesis)) and (context or paths):
+        words = _weighed(thesis)
+        if GENERIC.issuperset(words) and (context or paths):
             # "That should fix it" has its subject in what came before.
             thesis, context = f"{thesis} {context}", ""
-            if GENERIC.issuperset(words_of(thesis)):
-                return cls(dict.fromkeys(paths, 1.0) | _weighed(thesis), {}, {})
-        words = _weighed(thesis)
+            words = _weighed(thesis)
+            if GENERIC.issuperset(words):
+                return cls(dict.fromkeys(paths, 1.0) | words, {}, {})
         for quoted, called in _CODE.findall(thesis):
             if len(named := words_of(quoted or called)) == 1 and named[0] not in GENERIC:
                 words[named[0]] = _AS_CODE
-        extras = {FAMILY_OF[word]: _FAMILY for word in words if word in FAMILY_OF}
+        extras = {FAMILY_OF[word]: 1.0 for word in words if word in FAMILY_OF}
         extras |= dict.fromkeys(set(identifiers_of(thesis)) - words.keys(), _IDENTIFIER)
         extras |= dict.fromkeys(paths, _FILE)
-        around = terms_of(context) - GENERIC - words.keys() - extras.keys() if context else ()
-        return cls(words, extras, {t: _CONTEXT for t in around if t[0] != FAMILY_MARK})
+        around = set(words_of(context)).difference(GENERIC, words, extras)
+        return cls(words, extras, dict.fromkeys(around, _CONTEXT))
 
     def terms(self) -> list[str]:
         """Those that may find a lesson. Context only strengthens one that the thesis found."""
@@ -116,38 +121,47 @@ class Scorer:
 
         self._words, self._context = weigh(query.words), weigh(query.context)
         self._weights = self._words | weigh(query.extras)
-        self._terms = set(self._weights)
+        self._terms, self._around = set(self._weights), set(self._context)
         self._total = sum(self._words.values())
         self._length = max(sum(query.words.values()) / _USUAL_THESIS, _SHORT)
         self._chores = _CHORES.intersection(query.words)
 
     def score(self, cues: Cues, nearness: float | None = None) -> float:
-        in_lesson = self._terms & cues.lesson
-        return max(self._against(thesis, cues.lesson, in_lesson) for thesis in cues.theses)
+        """`nearness` is the cosine of the two texts, where an embedding model gave one."""
+        in_lesson = self._terms.intersection(cues.lesson)
+        score = max(self._against(thesis, cues.lesson, in_lesson) for thesis in cues.theses)
+        if nearness is None:
+            return score
+        meaning = _MEANING * (nearness - _USUAL_NEARNESS)
+        if meaning > 0 and self._chores and self._chores.isdisjoint(cues.terms()):
+            meaning *= _CHORE
+        return score + meaning
 
-    def _against(self, thesis: set[str], lesson: set[str], in_lesson: set[str]) -> float:
-        in_thesis = self._terms & thesis
+    def _against(self, thesis: list[str], lesson: list[str], in_lesson: set[str]) -> float:
+        in_thesis = self._terms.intersection(thesis)
         shared = in_thesis | in_lesson
         if not shared:
             return 0.0
         # A family counts only where it joins two different words.
-        shared -= {FAMILY_OF.get(term) for term in shared}
+        shared -= set(map(FAMILY_OF.get, shared))
         evidence = covered = 0.0
         for term in shared:
             evidence += self._weights[term] * (1 if term in in_thesis else _OUTSIDE_THESIS)
             covered += self._words.get(term, 0.0)
         if self._context:
-            around = sum(w for t, w in self._context.items() if t in thesis or t in lesson)
+            around = sum(self._context[term] for term in self._around.intersection(thesis + lesson))
             evidence += min(around, evidence / 2)
         size = max((len(thesis) + len(lesson)) / _USUAL_LESSON, _SHORT)
         score: float = evidence / (self._length * size) ** _LENGTH_POWER / _ENOUGH
         if self._chores and self._chores.isdisjoint(shared):
             score *= _CHORE
         restates = covered >= _RESTATED * self._total > 0 and (
-            not GENERIC.issuperset(shared) or (bool(thesis) and thesis == in_thesis)
+            not GENERIC.issuperset(shared) or 0 < len(thesis) == len(in_thesis)
         )
-        # Added, not just a floor, so that files and context still order restatements.
-        return score + covered / self._total if restates else score
+        if not restates:
+            return score
+        # Enough by itself, and more the less that the failed thesis said besides.
+        return score + covered / (_RESTATED * self._total) + len(in_thesis) / (len(thesis) or 1)
 
 
 def standing(lesson: Lesson) -> float:

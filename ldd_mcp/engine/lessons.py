@@ -14,7 +14,7 @@ from ldd_mcp.files import replacing
 from ldd_mcp.memory import lessons, team_file
 from ldd_mcp.memory.lesson_rows import curate, curation_of
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import quoted
+from ldd_mcp.text import clean, quoted
 
 
 def listed(
@@ -77,6 +77,8 @@ def export_team_file(workspace: Workspace, path: Path | None = None) -> tuple[Pa
     with replacing(path, is_ours=lambda existing: team_file.read(existing).ours) as stream:
         workspace.recaller.take_in_team_file()
         contents = team_file.read(path)
+        if any(clean(line) != line for line in contents.unread):
+            raise LddError(f"{path} is not all UTF-8, so it is left alone. Save it as UTF-8.")
         with workspace.store.read() as db:
             lines = {
                 lesson.id: _as_shared(db, lesson)

@@ -17,9 +17,9 @@ from ldd_mcp.memory.store import Db
 #: Every lesson holds this term, so its count is the size of the shelf.
 EVERY = ""
 
-_MAX_TERMS = 40
-_FEW = 2
-_TOGETHER = 4
+_MAX_TERMS = 32
+_FEW = 4
+_TOGETHER = 12
 
 
 class Shelf(NamedTuple):
@@ -105,11 +105,11 @@ def candidates(
         (json.dumps(weights), limit),
     ).fetchall()
     if len(weights) < min(_FEW, len(ranked)):
-        # Every term is common, so only their combination can single a lesson out.
+        # Nearly every term is common, so only their combination can single a lesson out.
         together = " AND ".join(f'"{prefix}{term}"' for _, term in ranked[:_TOGETHER])
         rows += db.execute(
             "SELECT rowid FROM lesson_index WHERE lesson_index MATCH ? ORDER BY rowid DESC LIMIT ?",
-            (together, limit),
+            (together, min(limit, _FEW)),
         )
     return list(dict.fromkeys(key for (key,) in rows))
 

@@ -23,8 +23,8 @@ from ldd_mcp.memory.lesson_rows import COLUMNS, as_lesson, curate, curation_of, 
 from ldd_mcp.memory.store import Db
 from ldd_mcp.text import clean
 
-_MERGE_POSTINGS = 200
-_MERGE_CANDIDATES = 4
+_MERGE_POSTINGS = 100
+_MERGE_CANDIDATES = 3
 
 
 def sync_chain(
@@ -227,8 +227,9 @@ def _home(db: Db, task_type: str, wording: Wording | Sighting) -> str:
     words = set(words_of(wording.text or wording.thesis))
     for shelf in (Shelf(task_type), Shelf(task_type, retired=True)):
         held = lesson_index.counts(db, shelf, words)
-        if len(held.keys() - {EVERY}) < len(words) / 2:
-            continue
+        # A repeat has two thirds of the words, so it holds one of the rarest third.
+        telling = sorted(words, key=lambda word: (held.get(word, 0), word))[: len(words) // 3 + 1]
+        held = {term: held[term] for term in (EVERY, *telling) if term in held}
         keys = lesson_index.candidates(
             db, shelf, held, postings=_MERGE_POSTINGS, limit=_MERGE_CANDIDATES
         )

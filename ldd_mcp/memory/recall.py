@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from ldd_mcp.memory.semantic import Semantic
 
 # What one search may read, whatever the size of the store.
-_POSTINGS = 600
-_CANDIDATES = 16
+_POSTINGS = 300
+_CANDIDATES = 10
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,14 @@ class Probe:
 
 
 class _Entry(NamedTuple):
-    key: int | None
-    """None for a line of the team file that the store has not taken in."""
-    lesson: Lesson
+    """A candidate: a stored lesson's key, or a line of the team file that the store lacks."""
+
+    source: int | Lesson
     cues: Cues
     only_chain: str | None = None
+
+
+_Scored = tuple[float, _Entry]
 
 
 class Recaller:
@@ -106,19 +110,19 @@ class Recaller:
             if exclude_chain is None or entry.only_chain != exclude_chain
         ]
         least = resemblance.shown([score for score, _ in scored])
-        return _best(((s, entry.lesson) for s, entry in scored if s >= least), limit)
+        return _best(db, [(score, entry) for score, entry in scored if score >= least], limit)
 
     def browse(
         self, db: Db, probe: Probe, *, task_types: Iterable[str], limit: int
     ) -> list[Lesson]:
         """For a person who is looking for something: the nearest lessons, however faint."""
         scored = [
-            (score, entry.lesson)
+            (score, entry)
             for task_type in task_types
             for score, entry in self._scored(db, probe, task_type, "", (), limit)
             if score > 0
         ]
-        return [lesson for _, lesson in sorted(scored, key=_rank)[:limit]]
+        return list(islice(_ranked(db, scored), limit))
 
     def close(self) -> None:
         if self._semantic:
@@ -126,7 +130,7 @@ class Recaller:
 
     def _scored(
         self, db: Db, probe: Probe, task_type: str, context: str, files: Sequence[str], limit: int
-    ) -> list[tuple[float, _Entry]]:
+    ) -> list[_Scored]:
         pending = _pending(db, self._unread_lines(db, probe, task_type))
         query, shelf = Query.of(probe.thesis, context, files), Shelf(task_type)
         terms = query.terms()
@@ -143,7 +147,10 @@ class Recaller:
         entries = _entries(db, shelf, {*keys, *nearness}, pending)
         held = _with_pending(held, pending, task_type)
         scorer = Scorer(query, held, held.get(EVERY, 0))
-        return [(scorer.score(e.cues, nearness.get(e.key or 0)), e) for e in entries]
+        return [
+            (scorer.score(e.cues, nearness.get(e.source) if isinstance(e.source, int) else None), e)
+            for e in entries
+        ]
 
     def _unread_lines(self, db: Db, probe: Probe, task_type: str) -> list[Shared]:
         """The team file's lines, if this search may not write and the store lacks them."""
@@ -167,43 +174,49 @@ def match_error(store: Store, team_file: Path, error: str, *, limit: int = 1) ->
     scored = []
     # Even an empty store in memory would cost a hook more time than it has.
     with store.read() if store.exists() else nullcontext() as db:
-        pending = []
+        pending = {}
         if stamp and (db is None or team.taken_in(db, team_file)[0] != stamp):
             contents = team.read(team_file, about=set().union(*symptoms.messages))
             pending = _pending(db, contents.lessons.values())
         by_type = lesson_index.counts_by_type(db, terms) if db else {}
-        for task_type in by_type.keys() | {entry.lesson.task_type for entry in pending}:
+        for task_type in by_type.keys() | {lesson.task_type for lesson in pending}:
             shelf, held = Shelf(task_type), by_type.get(task_type, {})
             keys = []
             if db:
                 keys = lesson_index.candidates(
-                    db, shelf, held, postings=_POSTINGS, limit=4 * _CANDIDATES
+                    db, shelf, held, postings=4 * _POSTINGS, limit=4 * _CANDIDATES
                 )
             held = _with_pending(held, pending, task_type)
             scored += [
-                (symptoms.score(entry.cues, held, held[EVERY]), entry.lesson)
+                (symptoms.score(entry.cues, held, held[EVERY]), entry)
                 for entry in _entries(db, shelf, keys, pending)
             ]
-    return _best(((score, lesson) for score, lesson in scored if score >= 1), limit)
+        return _best(db, [(score, entry) for score, entry in scored if score >= 1], limit)
 
 
-def _pending(db: Db | None, lines: Iterable[Shared]) -> list[_Entry]:
-    """Entries for the lines that would change the store if it took them in."""
-    entries = []
+def _pending(db: Db | None, lines: Iterable[Shared]) -> dict[Lesson, Cues]:
+    """The lessons that would be new or different if the store took these lines in."""
+    pending = {}
     for line in filter(None, (team.resolve(db, line) for line in lines)):
         stored = lessons.get(db, line.id) if db else None
         blank = Lesson(line.id, line.task_type, "", "", None, (), 1, 0, 0, False)
         lesson = replace(stored or blank, **vars(line.wording), retired=line.flips % 2 == 1)
         if lesson != stored:
-            entries.append(_Entry(None, lesson, Cues.of(line.wording)))
-    return entries
+            pending[lesson] = Cues.of(line.wording)
+    return pending
 
 
-def _in_use(pending: Iterable[_Entry], task_type: str) -> list[_Entry]:
-    return [e for e in pending if e.lesson.task_type == task_type and not e.lesson.retired]
+def _in_use(pending: dict[Lesson, Cues], task_type: str) -> list[_Entry]:
+    return [
+        _Entry(lesson, cues)
+        for lesson, cues in pending.items()
+        if lesson.task_type == task_type and not lesson.retired
+    ]
 
 
-def _with_pending(held: dict[str, int], pending: list[_Entry], task_type: str) -> dict[str, int]:
+def _with_pending(
+    held: dict[str, int], pending: dict[Lesson, Cues], task_type: str
+) -> dict[str, int]:
     if not pending:
         return held
     counts = Counter(held)
@@ -213,32 +226,42 @@ def _with_pending(held: dict[str, int], pending: list[_Entry], task_type: str) -
 
 
 def _entries(
-    db: Db | None, shelf: Shelf, keys: Iterable[int], pending: list[_Entry]
+    db: Db | None, shelf: Shelf, keys: Iterable[int], pending: dict[Lesson, Cues]
 ) -> list[_Entry]:
     entries = _in_use(pending, shelf.task_type)
     if db:
-        replaced = {entry.lesson.id for entry in pending}
+        replaced = {lesson.id for lesson in pending}
         rows = db.execute(
-            f"SELECT key, cues, only_chain, {COLUMNS} FROM lessons "
-            "WHERE key IN (SELECT value FROM json_each(?)) AND +task_type = ? AND NOT retired",
+            "SELECT lessons.key, lessons.id, cues, only_chain FROM json_each(?) CROSS JOIN lessons "
+            "ON lessons.key = value WHERE task_type = ? AND NOT retired",
             (json.dumps(list(keys)), shelf.task_type),
         )
         entries += [
-            _Entry(key, as_lesson(row), Cues.load(cues), only_chain)
-            for key, cues, only_chain, *row in rows
-            if row[0] not in replaced
+            _Entry(key, Cues.load(cues), only_chain)
+            for key, lesson_id, cues, only_chain in rows
+            if lesson_id not in replaced
         ]
     return entries
 
 
-def _rank(scored: tuple[float, Lesson]) -> tuple[float, str]:
-    score, lesson = scored
-    return -round(score * resemblance.standing(lesson), 9), lesson.id
+def _ranked(db: Db | None, scored: list[_Scored]) -> Iterator[Lesson]:
+    """Best first, by resemblance and by how each lesson has fared when shown."""
+    found = [(score, e.source) for score, e in scored if isinstance(e.source, Lesson)]
+    by_key = {e.source: score for score, e in scored if isinstance(e.source, int)}
+    if db and by_key:
+        rows = db.execute(
+            f"SELECT key, {COLUMNS} FROM lessons WHERE key IN (SELECT value FROM json_each(?))",
+            (json.dumps(list(by_key)),),
+        )
+        found += [(by_key[key], as_lesson(row)) for key, *row in rows]
+    # Rounded, as a sum over a set may differ in its last digit from run to run.
+    found.sort(key=lambda pair: (-round(pair[0] * resemblance.standing(pair[1]), 9), pair[1].id))
+    return (lesson for _, lesson in found)
 
 
-def _best(scored: Iterable[tuple[float, Lesson]], limit: int) -> list[Lesson]:
+def _best(db: Db | None, scored: list[_Scored], limit: int) -> list[Lesson]:
     chosen: list[Lesson] = []
-    for _, lesson in sorted(scored, key=_rank):
+    for lesson in _ranked(db, scored):
         if len(chosen) >= limit:
             break
         # Teammates may have put one lesson in slightly different words.

@@ -1,0 +1,43 @@
+"""Short ways to put lessons into a store and ask for them."""
+
+import json
+
+from ldd_mcp.core.lesson import Sighting
+from ldd_mcp.memory import lessons
+from tests.support.client import cli
+
+THESIS = "parse_duration can split the string on colons."
+TEXT = "Durations over a day carry a day count, which the split read as hours."
+
+
+def teach(workspace, chain_id="c_1", thesis=THESIS, text=TEXT, task_type="code", **more):
+    with workspace.store.write() as db:
+        sighting = Sighting("outcome", f"at {chain_id}", thesis, text, **more)
+        lessons.sync_chain(db, chain_id, task_type, [sighting], {})
+
+
+def forget(workspace, chain_id):
+    with workspace.store.write() as db:
+        lessons.sync_chain(db, chain_id, "code", [], {})
+        lessons.purge(db)
+    workspace.store.scrub()
+
+
+def stored(workspace):
+    with workspace.store.read() as db:
+        return list(lessons.listing(db))
+
+
+def recalled(workspace, thesis=THESIS, task_type="code", write=True, **more):
+    """The texts of the lessons shown for a thesis."""
+    probe = workspace.recaller.prepare(thesis, write=write)
+    with workspace.store.read() as db:
+        found = workspace.recaller.search(db, probe, task_type=task_type, **more)
+    return [lesson.text for lesson in found]
+
+
+def run(root, *words):
+    """The JSON that `ldd-mcp lessons` prints."""
+    result = cli(root, "lessons", *words, "--json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
