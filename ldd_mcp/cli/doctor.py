@@ -22,7 +22,12 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
     import anyio
 
     from ldd_mcp.clients.check_clients import check_clients
-    from ldd_mcp.clients.check_project import check_model, check_settings, check_store
+    from ldd_mcp.clients.check_project import (
+        check_embedding,
+        check_model,
+        check_settings,
+        check_store,
+    )
 
     place = find_project(project)
     findings: list[Finding] = []
@@ -38,6 +43,8 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
         report(finding)
         report(check_store(place))
         report(await check_model(endpoint, settings))
+        if embedding := check_embedding():
+            report(embedding)
         async for finding in check_clients(place.root):
             report(finding)
 

@@ -3,20 +3,21 @@
 import os
 import shlex
 import shutil
-import sqlite3
 import time
-from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 from ldd_mcp.clients.finding import Finding
 from ldd_mcp.clients.hooks import switched_off
+from ldd_mcp.clients.store_view import StoreView
 from ldd_mcp.config import Endpoint, Settings, load_settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.memory.migrations import APPLICATION_ID, FORMAT
+from ldd_mcp.memory.store_errors import Damaged
 from ldd_mcp.project import Project, from_environment
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import counted
 
 _MODEL_SECONDS = 30.0
+_EMBEDDING_LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
 
 
 def check_settings(project: Project) -> tuple[Settings, Finding]:
@@ -44,6 +45,16 @@ def check_store(project: Project) -> Finding:
     return Finding("ok", "Store", text or f"None yet. The first chain will create {path}.")
 
 
+def check_embedding() -> Finding | None:
+    """Looks for the libraries only, since loading the model may download it."""
+    if not (name := from_environment("LDD_EMBEDDING_MODEL")):
+        return None
+    if missing := [library for library in _EMBEDDING_LIBRARIES if not find_spec(library)]:
+        repair = "Install ldd-mcp again with its `semantic` extra, or unset LDD_EMBEDDING_MODEL"
+        return Finding("fault", "Embedding", f"{name} needs {', '.join(missing)}. {repair}.")
+    return Finding("ok", "Embedding", f"The libraries for {name} are installed.")
+
+
 async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
     if endpoint is None:
         unused = " OPENAI_API_KEY alone names none." if from_environment("OPENAI_API_KEY") else ""
@@ -65,42 +76,16 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
 
 
 def _examine(project: Project) -> str:
-    path = project.store_path
-    if not path.is_file():
-        raise LddError(f"{path} is not a file. Move it away.")
-    # With no log there is no writer, and `immutable` keeps SQLite from creating one.
-    access = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?{access}", uri=True, timeout=5)) as db:
-            return _read(db, project)
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            raise LddError(f"{path} is locked. End the process that holds it.") from error
-        if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY):
-            raise LddError(
-                f"{path} cannot be opened ({error}). Make it and its folder readable and writable."
-            ) from error
-        raise _damaged(project, str(error)) from error
-
-
-def _read(db: sqlite3.Connection, project: Project) -> str:
-    path = project.store_path
-    version = db.execute("PRAGMA user_version").fetchone()[0]
-    if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-        return f"{path} is empty."
-    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise LddError(f"{path} is a database that ldd-mcp did not write. Move it away.")
-    if version > FORMAT:
-        raise LddError(
-            f"{path} has format {version}, from a newer release; this one reads up to {FORMAT}. "
-            "Upgrade ldd-mcp."
-        )
-    if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise _damaged(project, verdict)
-    held = dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind"))
+        with StoreView(project, lock_timeout=5).read() as db:
+            verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+            held = dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind"))
+    except Damaged as error:
+        raise _damaged(project) from error
+    if verdict != "ok":
+        raise _damaged(project)
     totals = ", ".join(counted(held.get(kind, 0), kind) for kind in ("chain", "debate", "dialogue"))
-    return f"{path} is sound (format {version}): {totals}."
+    return f"{project.store_path} is sound: {totals}."
 
 
 def _require_writable(project: Project) -> None:
@@ -115,7 +100,7 @@ def _require_writable(project: Project) -> None:
         raise LddError(f"The disk that holds {folder} is full. Free some space.")
 
 
-def _damaged(project: Project, detail: str) -> LddError:
+def _damaged(project: Project) -> LddError:
     store = project.store_path
     # A name that git already ignores, and that an earlier recovery has not taken.
     aside = Path(f"{store}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
@@ -132,7 +117,7 @@ def _damaged(project: Project, detail: str) -> LddError:
     if not ways:
         ways.append("copy a backup to its place, or read an export in with `ldd-mcp import FILE`")
     return LddError(
-        f"{store} is damaged ({one_line(detail, 120)}). It is untouched. Close every client.\n"
+        f"{store} is damaged. It is untouched. Close every client.\n"
         f"Set it aside: `mkdir {_word(aside)} && mv {files} {_word(aside)}`.\n"
         f"Then {'; or '.join(ways)}.\n"
         "With neither, the next chain starts a new store, which `ldd-mcp backup` can then protect."

@@ -29,7 +29,6 @@ class Invocation:
     program: str
     flags: tuple[str, ...]
     """What Python itself is given. Empty for the `ldd-mcp` script."""
-    action: str
     options: tuple[str, ...]
 
     def option(self, name: str) -> list[str]:
@@ -50,7 +49,7 @@ def recognise(argv: list[str], action: str) -> Invocation | None:
         and flags[-2:] == ("-m", "ldd_mcp")
         and all(map(_HARMLESS_FLAG.fullmatch, flags[:-2]))
     )
-    return Invocation(program, flags, action, tuple(argv[at + 1 :])) if script or module else None
+    return Invocation(program, flags, tuple(argv[at + 1 :])) if script or module else None
 
 
 def server_in(entry: Any) -> Invocation | None:

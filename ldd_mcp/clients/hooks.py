@@ -7,7 +7,6 @@ import gc
 import json
 import os
 import sys
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -88,10 +87,9 @@ def _respond(event: str, payload: dict[str, Any]) -> str | None:
     if event == "stop" and not conversation.chains_worked_on:
         return None
 
-    from ldd_mcp.memory.store import Store
+    from ldd_mcp.clients.store_view import StoreView
 
-    with closing(Store(project, lock_timeout=_LOCK_TIMEOUT)) as store:
-        text = _message(event, payload, store, conversation)
+    text = _message(event, payload, StoreView(project, lock_timeout=_LOCK_TIMEOUT), conversation)
     return text if text and conversation.is_ours_to_address() else None
 
 

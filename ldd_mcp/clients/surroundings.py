@@ -31,6 +31,13 @@ def cautions(target: Client) -> list[str]:
             "Codex reads a project's settings only once you trust the folder. Start `codex` here "
             "and accept its prompt, or run `ldd-mcp install codex --user`."
         )
+    local = root / ".claude" / "settings.local.json"
+    if target.name == "claude" and not target.scope.user:
+        declined = setting(local, "json", "disabledMcpjsonServers")
+        if isinstance(declined, list) and SERVER in declined:
+            notes.append(
+                f"The server was declined. Take {SERVER} out of disabledMcpjsonServers in {local}."
+            )
     if plugin_folder(target.name, root):
         notes.append(
             f"The plugin {PLUGIN} is on too, so the agent sees each tool and skill twice. "

@@ -117,11 +117,19 @@ def test_broken_settings_lost_entries_and_missing_skills_are_named(root, starts)
     write(root / ".gemini/settings.json", "{")
     write(root / ".vscode/mcp.json", "{}")
     (root / ".claude/skills/dialectic/SKILL.md").unlink()
+    write(root / ".claude/settings.local.json", {"disabledMcpjsonServers": ["ldd"]})
     (setting, gemini, vscode), report = examine(root)
     assert "Did you mean max_primers?" in setting
     assert "line 1" in gemini
     assert "ldd-mcp install vscode" in vscode
     assert "missing or out of date" in report
+    assert "was declined" in report
+
+
+def test_an_embedding_model_without_its_libraries_is_a_fault(root, starts, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    (fault,), _ = examine(root, {"LDD_EMBEDDING_MODEL": "some/model"})
+    assert "`semantic` extra" in fault
 
 
 def test_a_damaged_store_is_untouched_and_the_recovery_works(root, starts):
