@@ -41,12 +41,30 @@ class Screen:
             yield
             return
         spinner = "dots" if self._console.encoding.startswith("utf") else "line"
-        with self._console.status("Thinking", spinner=spinner) as self._status:
+        with _unechoed(), self._console.status("Thinking", spinner=spinner) as self._status:
             yield
 
     async def doing(self, stage: str) -> None:
         if self._status:
             self._status.update(stage)
+
+
+@contextmanager
+def _unechoed() -> Iterator[None]:
+    """Keys typed ahead wait for the next prompt, instead of tearing the spinner's line."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    termios.tcsetattr(
+        sys.stdin, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+    )
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
 class Keyboard:

@@ -42,14 +42,16 @@ def changes(screen: Screen, before: Dialogue, after: Dialogue) -> None:
     """What a turn did to the record, apart from adding to it."""
     for old, new in zip(before.positions, after.positions, strict=False):
         if old.live and not new.live:
-            fate = f"Refined into {new.replaced_by}" if new.replaced_by else "Withdrawn"
-            screen.show(f"{fate}: {old.id}  {one_line(old.text, 200)}", "dim", indent=2)
+            fate = f"refined into {new.replaced_by}" if new.replaced_by else "withdrawn"
+            text = one_line(after.position(new.replaced_by or old.id).text, 200)
+            screen.show(f"Position {old.id} is {fate}: {text}", "dim", indent=2)
     for was, now in zip(before.contradictions, after.contradictions, strict=False):
         if was != now:
             screen.show(f"Contradiction {now.id} is resolved.", "green", indent=2)
     for found in after.contradictions[len(before.contradictions) :]:
         _contradiction(screen, after, found)
     if len(after.summaries) > len(before.summaries):
+        screen.show()
         summary(screen, after)
     if after.compressed and after.compressed != before.compressed:
         line = f"Turns 1 to {after.compressed.turn} now reach the model as a summary. All are kept."

@@ -96,14 +96,17 @@ def _singular(word: str) -> str:
     return match[1] if match and word not in _MOVABLE else word
 
 
+def unquoted(reply: str) -> str:
+    """Some models put their whole reply in quotation marks."""
+    reply = reply.strip()
+    return reply[1:-1].strip() if _QUOTATION.fullmatch(reply) else reply
+
+
 def how_it_answers(reply: str) -> str | None:
     """What makes `reply` an answer, or None if it is a question. Quoting the person is free."""
-    sentences = _sentences(_QUOTATION.sub("…", reply)) if reply.strip() else []
+    sentences = _sentences(_QUOTATION.sub("…", unquoted(reply)))
     if not any(_QUESTION_MARK.search(sentence) for sentence in sentences):
-        # The whole reply may stand in quotation marks.
-        inner = reply.strip()[1:-1]
-        whole = _QUOTATION.fullmatch(reply.strip())
-        return how_it_answers(inner) if whole else "it asks no question"
+        return "it asks no question"
     telling = [sentence for sentence in sentences if not _QUESTION_MARK.search(sentence)]
     if any(map(_OWN_VIEW.search, sentences)) or any(map(_VERDICT.search, telling)):
         return "it gives a view of its own"

@@ -18,7 +18,7 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.core.dialogue import Asked, Compressed, Dialogue, Fact, Noted, Summarised, Turn
 from ldd_mcp.core.dialogue_moves import Comparison, Extraction
 from ldd_mcp.core.dialogue_rules import judge_stages, labelled, summary_due
-from ldd_mcp.core.dialogue_wording import how_it_answers, question_within
+from ldd_mcp.core.dialogue_wording import how_it_answers, question_within, unquoted
 from ldd_mcp.drivers import dialogue_requests as requests
 from ldd_mcp.drivers.dialogue_requests import Request, Window
 from ldd_mcp.drivers.moves import TRIES, as_given, play
@@ -185,7 +185,7 @@ class _Work:
                 reply, fault, failure = error.reply, "it was empty or cut off", str(error)
             else:
                 if (answers := how_it_answers(reply)) is None:
-                    return reply
+                    return unquoted(reply)
                 fault = answers
                 failure = f"{self._model.name} kept answering instead of asking ({fault})."
                 buried = question_within(reply) or buried

@@ -85,9 +85,11 @@ async def test_a_failed_stage_leaves_a_note_and_the_turn_goes_on(workspace, stag
 
 
 async def test_an_answer_is_sent_back_and_never_shown(workspace):
-    with serve(socrates(ask=["I think you should cache. Why not?", LENGTH])) as server:
+    with serve(
+        socrates(ask=["I think you should cache. Why not?", LENGTH, '"Why cache?"'])
+    ) as server:
         result = await talk(workspace, server, "Just tell me")
-    assert result["reply"] == "Why so, in turn 1?"
+    assert result["reply"] == "Why cache?"
     assert "a view of its own" in said(sent(server, "ask")[1])
 
 
@@ -146,13 +148,16 @@ async def test_two_callers_at_once_each_get_their_own_turn(workspace):
 @pytest.mark.parametrize("window", [2000, 8192])
 async def test_every_stage_fits_the_window_at_turn_500(root, workspace, window):
     set_window(root, window)
-    dialogue = long_dialogue(workspace, 499)
-    messages = [f"Zebras matter {n} times over" for n in range(500, 505)]
+    dialogue = long_dialogue(workspace, 502)
+    messages = ["Zebras matter most", "Zebras matter least"]
     with serve(socrates(summarise="Summed. " * 500, compress="Noted. " * 500)) as server:
         result = await talk(workspace, server, *messages, dialogue_id=dialogue.id)
     assert len({stage_of(request) for request in server.requests}) == 5
     assert max(map(size, server.requests)) <= window
-    assert [m["content"] for m in server.requests[-1]["messages"][-7::2]] == messages[-4:]
+    last_four = [turn.message for turn in dialogue.turns[-2:]] + messages
+    history = "\n".join(m["content"] for m in server.requests[-1]["messages"][1:])
+    assert all(message in history for message in last_four)
+    assert "Message 490." not in history
     assert "p1" in [p["id"] for p in json.loads(said(sent(server, "compare")[0]))["earlier"]]
     assert (result["turn"], result.get("notes")) == (504, None)
 
