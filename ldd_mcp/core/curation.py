@@ -11,7 +11,7 @@ from typing import Any
 from ldd_mcp.core.lesson import Wording
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
-from ldd_mcp.text import MAX_TEXT, clean, label, map_strings
+from ldd_mcp.text import MAX_TEXT, clean, clip, label, map_strings
 
 Json = dict[str, Any]
 
@@ -117,7 +117,19 @@ class Curation:
         return dict(map_strings(decided, str))
 
     @classmethod
+    def load(cls, data: Json) -> "Curation":
+        """What `dump` gave, taken on trust."""
+
+        def fields(name: str) -> Json:
+            return {k: tuple(v) if k == "files" else v for k, v in data.get(name, {}).items()}
+
+        wordings: Json = {name: Wording(**fields(name)) for name in ("added", "team") if name in data}
+        values: Json = {**data, **wordings, "edits": fields("edits")}
+        return cls(**values)
+
+    @classmethod
     def read(cls, data: Any) -> "Curation":
+        """What an import claims that `dump` gave."""
         data = read_object(data, "curation")
         return cls(
             added=read_wording(data["added"]) if data.get("added") else None,
@@ -156,7 +168,12 @@ def read_text(value: Any, name: str) -> str:
         raise RuleViolation(name, "must be text", "Put it in quotes")
     if len(value) > MAX_TEXT:
         raise RuleViolation(name, f"is longer than {MAX_TEXT:,} characters", "Shorten it")
-    return mask(clean(value)) if value.strip() else ""
+    return storable(value)
+
+
+def storable(text: str) -> str:
+    # A mask may be longer than its secret, and what is stored must be readable from an export.
+    return clip(mask(clean(text)), MAX_TEXT) if text.strip() else ""
 
 
 def read_label(value: Any, name: str) -> str:

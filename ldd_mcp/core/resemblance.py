@@ -41,7 +41,7 @@ _PRIOR_LESSONS, _PRIOR_RATE = 10, 0.01
 _LEAST_RARITY = 0.05
 _CONTEXT_END = 400
 # A model's cosine adds to the score above this level, and takes from it below.
-_USUAL_NEARNESS, _MEANING = 0.25, 2.5
+_USUAL_NEARNESS, _MEANING = 0.3, 2.5
 # Once one lesson is worth showing, others come along if they are nearly so, and near it.
 _NEARLY, _NEAR_BEST = 0.75, 0.5
 

@@ -17,7 +17,7 @@ _NOISE = stems(vocabulary.LOG_NOISE)
 _READ, _LINE, _LINES = 10_000, 400, 12
 
 # In the units of `resemblance`: one distinctive word.
-_ENOUGH = 3.0
+_ENOUGH = 2.5
 _IN_MESSAGE = 1.5
 _ELSEWHERE = 1.5
 _GENERIC_WORD = 0.3
@@ -59,6 +59,8 @@ class Symptoms:
         text = "\n".join(lines)
         names = dict.fromkeys(identifiers_of(_ERROR_CLASS.sub(" ", _PATH.sub(" ", text))), 1.0)
         names |= dict.fromkeys(file_terms(_PATH.findall(text)), _FILE)
+        # People quote "database is locked" without the class that comes before it.
+        stated += [rest for line in stated for rest in _ERROR_CLASS.split(line)[1:][-1:]]
         return cls([_message(line) for line in stated], names)
 
     def terms(self) -> set[str]:

@@ -93,7 +93,7 @@ FOREIGN_STOPWORDS = """
 
 #: Words that any traceback or test log holds.
 LOG_NOISE = """
-    actual assert assertion assertionerror call caused code collected command err error errors
+    actual assert assertion attribute call caused code collected command err error errors
     exception exit expected failed failure failures fatal file found got last lib line main module
     most named object packages passed process py pytest python raise raised received recent return
     returned self session site src status stderr stdout summary test tests traceback warning

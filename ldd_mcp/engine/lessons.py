@@ -80,22 +80,25 @@ def export_team_file(workspace: Workspace, path: Path | None = None) -> tuple[Pa
         if any(clean(line) != line for line in contents.unread):
             raise LddError(f"{path} is not all UTF-8, so it is left alone. Save it as UTF-8.")
         with workspace.store.read() as db:
-            lines = {
+            written = {
                 lesson.id: _as_shared(db, lesson)
                 for lesson in lessons.listing(db)
                 if lesson.id not in contents.lessons
             }
+            lines = dict(written)
             for line in contents.lessons.values():
                 if resolved := team_file.resolve(db, line):
                     lines[line.id] = resolved
+                    if resolved.revision > line.revision:
+                        written[line.id] = resolved
         for lesson_id in sorted(lines):
             print(
                 team_file.render(lines[lesson_id], contents.extras.get(lesson_id, {})), file=stream
             )
         stream.writelines(f"{line}\n" for line in contents.unread)
-    if path.resolve() == own.resolve() and lines:
+    if path.resolve() == own.resolve() and written:
         with workspace.store.write() as db:
-            for line in lines.values():
+            for line in written.values():
                 if (curation := curation_of(db, line.id)).team is None:
                     curate(
                         db, line.id, line.task_type, replace(curation.with_team(line), sent=True)

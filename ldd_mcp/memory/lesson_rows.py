@@ -39,7 +39,7 @@ def as_sighting(slot: str, at: str, body: str) -> Sighting:
 
 def curation_of(db: Db, lesson_id: str) -> Curation:
     row = db.execute("SELECT body FROM lesson_curation WHERE id = ?", (lesson_id,)).fetchone()
-    return Curation.read(json.loads(row[0])) if row else Curation()
+    return Curation.load(json.loads(row[0])) if row else Curation()
 
 
 def curate(db: Db, lesson_id: str, task_type: str, curation: Curation) -> None:

@@ -13,10 +13,10 @@ from ldd_mcp.core.curation import (
     read_label,
     read_object,
     read_text,
+    storable,
 )
 from ldd_mcp.core.lesson import Lesson, Rating, Sighting, Wording
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
 from ldd_mcp.memory import lesson_index, lesson_rows
 from ldd_mcp.memory.lesson_index import EVERY, Shelf
 from ldd_mcp.memory.lesson_rows import COLUMNS, as_lesson, curate, curation_of, refresh
@@ -41,7 +41,7 @@ def sync_chain(
         (chain_id,),
     )
     before = {slot: rest for slot, *rest in rows}
-    wanted = {s.slot: s for s in map(_storable, sightings) if s.text or s.thesis}
+    wanted = {s.slot: s for s in map(_masked, sightings) if s.text or s.thesis}
     for slot, (digest, lesson_id, state, old_type, at, body) in list(before.items()):
         if slot not in wanted or rules.lesson_id(task_type, wanted[slot]) != digest:
             del before[slot]
@@ -201,18 +201,15 @@ def _every_id(db: Db) -> list[tuple[str, str]]:
     ).fetchall()
 
 
-def _storable(sighting: Sighting) -> Sighting:
-    def safe(text: str) -> str:
-        return mask(clean(text)) if text.strip() else ""
-
+def _masked(sighting: Sighting) -> Sighting:
     return Sighting(
         sighting.slot,
         sighting.at,
-        safe(sighting.thesis),
-        safe(sighting.text),
-        safe(sighting.failure_mode or "") or None,
-        tuple(map(safe, sighting.files)),
-        safe(sighting.evidence),
+        storable(sighting.thesis),
+        storable(sighting.text),
+        storable(sighting.failure_mode or "") or None,
+        tuple(filter(None, map(storable, sighting.files))),
+        storable(sighting.evidence),
     )
 
 

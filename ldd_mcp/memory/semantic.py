@@ -51,21 +51,20 @@ class Semantic:
         self._habit: Vector = None
         self._fault: str | None = None
         self._shelves: dict[str, _Shelf] = {}
-        self._shelves_lock = threading.Lock()
+        self._lock = threading.Lock()
         self._loaded, self._behind, self._closed = (threading.Event() for _ in range(3))
-        self._deadline = time.monotonic() + _PATIENCE
+        self._deadline: float | None = None
         self._worker = threading.Thread(target=self._work, name="ldd-embedding", daemon=True)
-        self._worker.start()
 
     @property
     def note(self) -> str | None:
-        if self._embedder:
+        if self._embedder or self._deadline is None:
             return None
         why = f"did not load: {self._fault}" if self._fault else "is still loading"
         return f"Recall used words alone, as the embedding model {quoted(self._model, 100)} {why}."
 
     def prepare(self, thesis: str, *, write: bool) -> Vector | None:
-        self._loaded.wait(max(self._deadline - time.monotonic(), 0))
+        self._loaded.wait(max(self._start() - time.monotonic(), 0))
         if self._embedder is None:
             return None
         # The newest lessons are embedded now, and a longer backlog in the background.
@@ -75,6 +74,7 @@ class Semantic:
 
     def wait(self) -> None:
         """Until the model has loaded, or failed to, and every lesson has its vector."""
+        self._start()
         self._loaded.wait()
         while self._catch_up(_BATCH):
             pass
@@ -101,7 +101,16 @@ class Semantic:
         self._closed.set()
         self._behind.set()
         # A download cannot be interrupted, and is not worth waiting for.
-        self._worker.join(_PATIENCE)
+        if self._worker.is_alive():
+            self._worker.join(_PATIENCE)
+
+    def _start(self) -> float:
+        """Begin to load the model, if that has not begun. Gives the time until which to wait."""
+        with self._lock:
+            if self._deadline is None:
+                self._deadline = time.monotonic() + _PATIENCE
+                self._worker.start()
+            return self._deadline
 
     def _work(self) -> None:
         try:
@@ -159,7 +168,7 @@ class Semantic:
         return bool(missing > len(rows))
 
     def _blocks(self, db: Db, embedder: Embedder, task_type: str) -> list[tuple[list[int], Vector]]:
-        with self._shelves_lock:
+        with self._lock:
             (last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM lesson_vectors").fetchone()
             shelf = self._shelves.get(task_type)
             if shelf is None or shelf.last_id > last_id or len(shelf.blocks) > _MAX_BLOCKS:

@@ -158,6 +158,13 @@ def test_the_same_kind_of_error_about_something_else_is_no_match(workspace, name
     assert len(matched(workspace, error)) == shown
 
 
+def test_a_lesson_that_quotes_a_short_message_matches_it(workspace):
+    teach(workspace, text="'database is locked' means that a cursor was left open.")
+    assert matched(
+        workspace, TRACEBACK.format("save", "sqlite3.OperationalError: database is locked")
+    )
+
+
 def test_asking_creates_no_store(workspace):
     assert recalled(workspace) == matched(workspace, "Error: anything") == []
     assert not workspace.project.folder.exists()

@@ -117,6 +117,12 @@ def test_a_line_in_another_encoding_costs_only_itself_and_stops_an_export(clone)
     assert file_of(clone).read_bytes() == data
 
 
+def test_the_longest_lesson_still_travels_once_it_is_masked(workspace, clone):
+    teach(workspace, text="ftp://me:x@host " * 1_250)
+    send(workspace, clone)
+    assert recalled(clone) == recalled(workspace) != []
+
+
 def test_a_foreign_file_is_left_alone(clone):
     teach(clone)
     file_of(clone).write_text('{"lesson": "piano", "day": "Monday"}\n')
