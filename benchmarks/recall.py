@@ -186,41 +186,48 @@ def measure_errors() -> None:
     print(f"  and silence for {sum(silent)} of {len(silent)} others")
 
 
+def timings(steps: Sequence[str], size: int) -> tuple[float, float, float]:
+    """Median CPU ms of a search and of a new lesson, and how often a thesis finds its lesson."""
+    draw, writes, reads, own = random.Random(0), [], [], []
+    theses = draw.choices(steps, k=size)
+
+    def sighting(thesis: str, ending: str = "") -> list[Sighting]:
+        text = f"{draw.choice(steps)[:120]} {draw.choice(steps)[:120]} {ending}"
+        return [Sighting("outcome", records.now(), thesis, text)]
+
+    with scratch() as workspace:
+        with workspace.store.write() as db:
+            # Numbered, so that none merge and the store has its full size.
+            for number, thesis in enumerate(theses):
+                lessons.sync_chain(db, f"c{number}", "t", sighting(thesis, f"n{number}"), {})
+        # Many steps have the very same words, and then no one of them is the right answer.
+        terms = [frozenset(terms_of(thesis)) for thesis in theses]
+        twins = Counter(terms)
+        unique = [thesis for thesis, key in zip(theses, terms, strict=True) if twins[key] == 1]
+        for thesis in draw.sample(unique, 200):
+            probe, context = workspace.recaller.prepare(thesis), draw.choice(steps)
+            with workspace.store.read() as db:
+                began = time.thread_time()
+                found = workspace.recaller.search(db, probe, task_type="t", context=context)
+                reads.append(time.thread_time() - began)
+            own.append(any(thesis == lesson.thesis for lesson in found))
+        for number in range(200):
+            seen = sighting(draw.choice(steps))
+            with workspace.store.write() as db:
+                began = time.thread_time()
+                lessons.sync_chain(db, f"new{number}", "t", seen, {})
+                writes.append(time.thread_time() - began)
+    return median(reads) * 1e3, median(writes) * 1e3, fmean(own)
+
+
 def measure_speed(path: Path) -> None:
     steps = [step[:400] for row in rows(path) for step in row["steps"] if len(step.split()) > 5]
     print(f"\n{'Median CPU ms':<20}{'search':>8}{'new lesson':>12}{'finds its own thesis':>24}")
     searches = []
     for size in TIMED:
-        draw = random.Random(0)
-        said = [
-            (draw.choice(steps), f"{draw.choice(steps)[:120]} {draw.choice(steps)[:120]}")
-            for _ in range(size)
-        ]
-        writes, reads, own = [], [], []
-        with scratch() as workspace:
-            with workspace.store.write() as db:
-                for number, (thesis, text) in enumerate(said[:-200]):
-                    lessons.sync_chain(db, f"c{number}", "t", [Sighting("1", "", thesis, text)], {})
-            for thesis, text in said[-200:]:
-                with workspace.store.write() as db:
-                    began = time.thread_time()
-                    lessons.sync_chain(db, text, "t", [Sighting("1", "", thesis, text)], {})
-                    writes.append(time.thread_time() - began)
-            # Many steps have the very same words, and then no one of them is the right answer.
-            twins = Counter(frozenset(terms_of(thesis)) for thesis, _ in said)
-            unique = [thesis for thesis, _ in said if twins[frozenset(terms_of(thesis))] == 1]
-            for thesis in draw.sample(unique, 300):
-                probe, context = workspace.recaller.prepare(thesis), draw.choice(steps)
-                with workspace.store.read() as db:
-                    began = time.thread_time()
-                    found = workspace.recaller.search(db, probe, task_type="t", context=context)
-                    reads.append(time.thread_time() - began)
-                own.append(any(thesis in f"{one.thesis} {one.text}" for one in found))
-        searches.append(median(reads))
-        name = f"{size:,} lessons"
-        print(
-            f"  {name:<18}{median(reads) * 1e3:>8.2f}{median(writes) * 1e3:>12.2f}{fmean(own):>24.0%}"
-        )
+        search, write, own = timings(steps, size)
+        searches.append(search)
+        print(f"  {size:>6,} lessons    {search:>8.2f}{write:>12.2f}{own:>24.0%}", flush=True)
     growth = searches[1] / searches[0]
     print(f"  Search grows {growth:.1f} times; target 3: {'pass' if growth <= 3 else 'FAIL'}")
 

@@ -123,7 +123,9 @@ class Curation:
         def fields(name: str) -> Json:
             return {k: tuple(v) if k == "files" else v for k, v in data.get(name, {}).items()}
 
-        wordings: Json = {name: Wording(**fields(name)) for name in ("added", "team") if name in data}
+        wordings: Json = {
+            name: Wording(**fields(name)) for name in ("added", "team") if name in data
+        }
         values: Json = {**data, **wordings, "edits": fields("edits")}
         return cls(**values)
 

@@ -174,10 +174,10 @@ def match_error(store: Store, team_file: Path, error: str, *, limit: int = 1) ->
     scored = []
     # Even an empty store in memory would cost a hook more time than it has.
     with store.read() if store.exists() else nullcontext() as db:
-        pending = {}
+        pending, passed_over = {}, 0
         if stamp and (db is None or team.taken_in(db, team_file)[0] != stamp):
             contents = team.read(team_file, about=set().union(*symptoms.messages))
-            pending = _pending(db, contents.lessons.values())
+            pending, passed_over = _pending(db, contents.lessons.values()), contents.passed_over
         by_type = lesson_index.counts_by_type(db, terms) if db else {}
         for task_type in by_type.keys() | {lesson.task_type for lesson in pending}:
             shelf, held = Shelf(task_type), by_type.get(task_type, {})
@@ -188,7 +188,7 @@ def match_error(store: Store, team_file: Path, error: str, *, limit: int = 1) ->
                 )
             held = _with_pending(held, pending, task_type)
             scored += [
-                (symptoms.score(entry.cues, held, held[EVERY]), entry)
+                (symptoms.score(entry.cues, held, held[EVERY] + passed_over), entry)
                 for entry in _entries(db, shelf, keys, pending)
             ]
         return _best(db, [(score, entry) for score, entry in scored if score >= 1], limit)

@@ -18,7 +18,7 @@ from ldd_mcp.text import clean, counted
 
 MAX_BYTES = 64 * 2**20
 _NAMED_FAULTS = 3
-_SHORTLIST = 100
+_SHORTLIST = 50
 _CONFLICT = re.compile(r"([<=>|])\1{6}(?: |$)")
 _ID_FIELD = re.compile(r'"id": ?"(l_[0-9a-f]+)"')
 _FIELDS = {"id", "task_type", "lesson", "thesis", "failure_mode", "files"}
@@ -34,6 +34,8 @@ class Contents:
     """Bad lines, which an export keeps too."""
     faults: list[str] = field(default_factory=list)
     ours: bool = False
+    passed_over: int = 0
+    """Lines that a shortlist left out."""
 
     def note(self, path: Path) -> str | None:
         if not self.faults:
@@ -75,7 +77,8 @@ def read(path: Path, *, about: Collection[str] | None = None) -> Contents:
     text = data.decode(codec, "surrogateescape" if codec == "utf-8-sig" else "replace")
     lines = [line.strip().lstrip("\ufeff") for line in re.split(r"\r\n|\r|\n", text)]
     if about is not None and len(lines) > _SHORTLIST:
-        lines = _shortlist(lines, about)
+        every, lines = len(lines), _shortlist(lines, about)
+        contents.passed_over = every - len(lines)
     for number, line in enumerate(lines, 1):
         if _CONFLICT.match(line):
             contents.faults.append(
