@@ -2,13 +2,14 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from ldd_mcp.errors import StoreError
 from ldd_mcp.memory import store_errors as errors
 from ldd_mcp.memory.connections import Connections, in_memory, without_writing
-from ldd_mcp.memory.patience import Patience
+from ldd_mcp.memory.patience import Patience, Traffic
 from ldd_mcp.memory.store_file import Stamp, stamp_of
 from ldd_mcp.project import Project
 
@@ -21,7 +22,7 @@ class Store:
     def __init__(self, project: Project, *, lock_timeout: float = 15.0) -> None:
         self.project = project
         self.path = project.store_path
-        self._timeout = lock_timeout
+        self._timeout, self._traffic = lock_timeout, Traffic()
         # A thread has its connection for a whole transaction.
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._opening = threading.Lock()
@@ -34,7 +35,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Db]:
         """One transaction, on disk when the block ends and undone if it raises."""
-        patience = Patience(self._timeout)
+        patience = self._patience()
         with self._using(self._writing, patience) as connections:
             db = connections.writer
             connections.check_if_changed(connections.look(), patience)
@@ -43,6 +44,7 @@ class Store:
                 connections.require_format(db)
                 yield db
                 connections.commit()
+                self._traffic.last_commit = time.monotonic()
             finally:
                 db.rollback()
 
@@ -55,7 +57,7 @@ class Store:
             return
         with ExitStack() as stack:
             try:
-                using = self._using(self._reading, Patience(self._timeout))
+                using = self._using(self._reading, self._patience())
                 connections = stack.enter_context(using)
             except (errors.Unwritable, errors.Damaged):
                 # What can still be read can still be exported or backed up.
@@ -76,7 +78,7 @@ class Store:
 
     def scrub(self) -> None:
         """Rewrite the file and empty its log, so that deleted text is gone from the disk."""
-        patience = Patience(self._timeout)
+        patience = self._patience()
         with self._using(self._writing, patience) as connections:
             db = connections.writer
             connections.check_if_changed(connections.look(), patience)
@@ -92,7 +94,7 @@ class Store:
         with self._writing, self._reading, self._opening:
             connections, self._open = self._open, None
             if connections is not None:
-                connections.close(Patience(self._timeout))
+                connections.close(self._patience())
 
     @contextmanager
     def _using(self, lock: threading.Lock, patience: Patience) -> Iterator[Connections]:
@@ -135,7 +137,7 @@ class Store:
         with self._opening:
             connections.users -= 1
             if connections is not self._open and not connections.users:
-                connections.close(Patience(self._timeout))
+                connections.close(self._patience())
 
     def _heed(self, fault: StoreError, connections: Connections | None) -> None:
         """Give up connections that are unsafe, and write no more to a file seen to be damaged."""
@@ -147,6 +149,9 @@ class Store:
                 self._open = None
                 if isinstance(fault, errors.Damaged) and (stamp := stamp_of(self.path)):
                     self._damage = stamp, str(fault)
+
+    def _patience(self) -> Patience:
+        return Patience(self._timeout, self._traffic)
 
     def _explained(self, error: sqlite3.Error) -> StoreError:
         return errors.explained(self.path, error, self._timeout)

@@ -26,7 +26,7 @@ _NO_HEADER = "it does not begin as a database does"
 
 # Closing any descriptor of a file drops all of this process's POSIX locks on it, SQLite's
 # included. So each file is opened once, and closed after the last connection to it.
-_streams: dict[tuple[int, int], list[FileIO]] = {}
+_streams: dict[tuple[int, int], FileIO] = {}
 _users: Counter[tuple[int, int]] = Counter()
 _streams_lock = threading.Lock()
 
@@ -86,20 +86,17 @@ class StoreFile:
         real = path.resolve()
         self._logs = (f"{real}-wal", f"{real}-shm")
         self._log_inodes: list[int | None] = []
-        if not stat.S_ISREG(path.stat().st_mode):
+        found = path.stat()
+        if not stat.S_ISREG(found.st_mode):
             raise errors.out_of_reach(path, "it is not a file")
+        self._key = found.st_dev, found.st_ino
         with _streams_lock:
-            found = path.stat()
-            self._key = found.st_dev, found.st_ino
             if self._key not in _streams:
-                stream = FileIO(path)
-                found = os.fstat(stream.fileno())
-                self._key = found.st_dev, found.st_ino
-                _streams.setdefault(self._key, []).append(stream)
+                _streams[self._key] = FileIO(path)
             _users[self._key] += 1
         # In this order: a log is only ever made after the header that announces it.
         self.had_log = has_log(real)
-        self._size = os.fstat(_streams[self._key][0].fileno()).st_size
+        self._size = os.fstat(_streams[self._key].fileno()).st_size
         self._start = self._read()
         self._header = _Header.of(self._start)
 
@@ -165,14 +162,13 @@ class StoreFile:
             _users[self._key] -= 1
             if not _users[self._key]:
                 del _users[self._key]
-                for stream in _streams.pop(self._key):
-                    stream.close()
+                _streams.pop(self._key).close()
 
     def _inodes_of_logs(self) -> list[int | None]:
         return [_inode_of(name) for name in self._logs]
 
     def _read(self) -> bytes:
-        stream = _streams[self._key][0]
+        stream = _streams[self._key]
         if sys.platform != "win32":
             return os.pread(stream.fileno(), _HEADER_BYTES, 0)
         with _streams_lock:

@@ -3,9 +3,9 @@ one so that it starts at once, and it calls the tools' own handlers."""
 
 import gc
 import json
+import math
 import os
 import random
-import select
 import signal
 import sqlite3
 import subprocess
@@ -53,6 +53,7 @@ async def play(workspace, rounds, acknowledge):
 class Writer:
     def __init__(self, root, rounds, gate=None):
         self.heard, told = os.pipe()
+        self.said = b""
         self.pid = os.fork()
         if self.pid:
             os.close(told)
@@ -70,10 +71,15 @@ class Writer:
         finally:
             os._exit(status)
 
+    def wait_for(self, calls):
+        while self.said.count(b"\n") < calls and (more := os.read(self.heard, 65_536)):
+            self.said += more
+
     def end(self):
         """Its exit status, and the calls that it had acknowledged."""
-        with os.fdopen(self.heard) as stream:
-            calls = [json.loads(line) for line in stream]
+        self.wait_for(math.inf)
+        os.close(self.heard)
+        calls = [json.loads(line) for line in self.said.splitlines()]
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1]), calls
 
     def kill(self):
@@ -106,8 +112,7 @@ def kills(root, number, side_by_side=3):
             # Now and then all die, so that the next finds a log that nobody holds.
             if not writers:
                 writers = [Writer(root, 0) for _ in range(min(side_by_side, left))]
-            if chance.random() < 0.8:
-                select.select([writers[0].heard], [], [])
+            writers[0].wait_for(chance.randrange(6))
             time.sleep(chance.uniform(0, 0.05))
             calls += writers.pop(0).kill()
     finally:

@@ -6,11 +6,12 @@ import subprocess
 import sys
 from contextlib import closing
 from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
 from ldd_mcp.errors import StoreError
-from ldd_mcp.memory import migrations, records
+from ldd_mcp.memory import migrations, patience, records
 from ldd_mcp.memory.backup import back_up
 from ldd_mcp.memory.migrations import APPLICATION_ID, FORMAT, NAMES
 from ldd_mcp.memory.store import Store, empty_database
@@ -84,6 +85,27 @@ def test_a_write_that_raises_is_undone(store):
         records.create(db, "debate", "undone", {})
         raise KeyError
     assert "undone" not in titles(store)
+
+
+@pytest.mark.parametrize(("others_commit", "waited"), [(False, 10), (True, 30)])
+def test_a_writer_waits_longer_for_a_busy_lock_than_for_a_stuck_one(
+    root, store, monkeypatch, others_commit, waited
+):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def sleep(_):
+        clock.now += 1
+        if others_commit:
+            other.executescript(f"UPDATE records SET title = {clock.now}; BEGIN IMMEDIATE")
+
+    clock.sleep = sleep
+    monkeypatch.setattr(patience, "time", clock)
+    waiter = Store(find_project(root), lock_timeout=10)
+    with closing(waiter), closing(sqlite3.connect(store.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreError, match="stayed locked"):
+            add(waiter, "refused")
+    assert clock.now == waited
 
 
 def test_a_closed_store_is_one_file(store):
