@@ -86,6 +86,7 @@ class StoreFile:
         real = path.resolve()
         self._logs = (f"{real}-wal", f"{real}-shm")
         self._log_inodes: list[int | None] = []
+        self._least = 0
         found = path.stat()
         if not stat.S_ISREG(found.st_mode):
             raise errors.out_of_reach(path, "it is not a file")
@@ -138,9 +139,15 @@ class StoreFile:
         older = (header.schema, header.size) < (before.schema, before.size)
         if older or not header.logged or before.application not in (0, header.application):
             raise errors.replaced(self.path)
-        if now.size < min(self._size, header.size):
+        if start != self._start:
+            self._start, self._header = start, header
+            if header.schema != before.schema:
+                self._least = 0
+            # A length means something only if it was taken between two equal headers.
+            return self.look()
+        if now.size < self._least:
             raise errors.damaged(self.path, "it was cut short")
-        self._start, self._header, self._size = start, header, now.size
+        self._least = min(now.size, header.size)
         return now
 
     def logs_are_ours(self) -> bool:

@@ -145,6 +145,18 @@ def test_another_process_may_checkpoint_and_shrink_the_file(store):
     assert titles(store) == {"DELETE FROM records; VACUUM", "VACUUM"}
 
 
+@posix
+def test_a_file_that_shrank_and_is_growing_again_is_not_damaged(store):
+    elsewhere(store.path, "DELETE FROM records; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    shrunk = store.path.stat().st_size
+    grow = "INSERT INTO tallies VALUES ('a', 'b', zeroblob(500000), 1); PRAGMA wal_checkpoint"
+    elsewhere(store.path, grow)
+    # As a checkpoint leaves it halfway: the new header, and the new pages only in the log.
+    os.truncate(store.path, shrunk)
+    with store.read() as db:
+        assert db.execute("SELECT count(*) FROM records").fetchone() == (0,)
+
+
 DAMAGE = {
     "garbage": lambda path: overwrite(path, 0, b"junk" * (path.stat().st_size // 4)),
     "garbage after the header": lambda path: overwrite(path, 4096 * 30, b"junk" * 4096 * 4),
