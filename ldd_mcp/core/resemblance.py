@@ -42,6 +42,8 @@ _LEAST_RARITY = 0.05
 _CONTEXT_END = 400
 # A model's cosine adds to the score above this level, and takes from it below.
 _USUAL_NEARNESS, _MEANING = 0.3, 2.5
+# The nearest of n strangers lies about sqrt(2 ln n) spreads out, so the level rises with n.
+_NEARNESS_SPREAD, _USUAL_STORE = 0.1, 60
 # Once one lesson is worth showing, others come along if they are nearly so, and near it.
 _NEARLY, _NEAR_BEST = 0.75, 0.5
 
@@ -124,6 +126,8 @@ class Scorer:
         self._terms, self._around = set(self._weights), set(self._context)
         self._total = sum(self._words.values())
         self._length = max(sum(query.words.values()) / _USUAL_THESIS, _SHORT)
+        most, usual = (math.sqrt(2 * math.log(max(n, _USUAL_STORE))) for n in (lessons, 0))
+        self._by_chance = _USUAL_NEARNESS + _NEARNESS_SPREAD * (most - usual)
         self._chores = _CHORES.intersection(query.words)
 
     def score(self, cues: Cues, nearness: float | None = None) -> float:
@@ -132,7 +136,7 @@ class Scorer:
         score = max(self._against(thesis, cues.lesson, in_lesson) for thesis in cues.theses)
         if nearness is None:
             return score
-        meaning = _MEANING * (nearness - _USUAL_NEARNESS)
+        meaning = _MEANING * (nearness - self._by_chance)
         if meaning > 0 and self._chores and self._chores.isdisjoint(cues.terms()):
             meaning *= _CHORE
         return score + meaning
