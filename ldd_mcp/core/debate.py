@@ -1,9 +1,9 @@
 """The rules of a debate. Pure, and blind to who plays each part."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ldd_mcp.core.debate_moves import Claim, Ruling, Side, Turn
+from ldd_mcp.core.debate_moves import Answer, Claim, Ruling, Side, Turn
 from ldd_mcp.core.debate_state import (
     MAX_TURNS,
     MIN_TURNS,
@@ -36,8 +36,17 @@ def check_framing(framing: Framing) -> None:
         raise RuleViolation("side_b", "is the same as side_a", "State the rival position")
 
 
+def cited(turn: Turn) -> list[Claim | Answer]:
+    """What needs its quote checked: every claim, then the answers that give a source or quote."""
+    return [*turn.claims, *filter(_cites, turn.answers)]
+
+
+def _cites(answer: Answer) -> bool:
+    return bool(answer.source or answer.quote)
+
+
 def apply(debate: Debate, move: Turn | Ruling, citations: Sequence[Citation] = ()) -> Debate:
-    """The debate after a move. A turn comes with one checked citation for each claim."""
+    """The debate after a move. A turn comes with one checked citation for each of `cited`."""
     if debate.verdict:
         raise RuleViolation(
             "turn" if isinstance(move, Turn) else "ruling",
@@ -78,8 +87,8 @@ def _hear(debate: Debate, turn: Turn, citations: Sequence[Citation]) -> Spoken:
         raise RuleViolation(
             "turn.claims", "the opening makes no claim", "Give side A's case as one or more claims"
         )
-    answers = _answers(debate, turn)
-    claims = _claims(debate, turn.claims, citations)
+    answers = _answers(debate, turn, iter(citations[len(turn.claims) :]))
+    claims = _claims(debate, turn.claims, citations[: len(turn.claims)])
     _refuse_rerun(debate, answers, claims)
     theirs = [claim.id for claim in debate.claims_of(other(side))]
     concedes = any(answer.stance == "concede" for answer in answers)
@@ -105,7 +114,7 @@ def _hear(debate: Debate, turn: Turn, citations: Sequence[Citation]) -> Spoken:
     )
 
 
-def _answers(debate: Debate, turn: Turn) -> tuple[Response, ...]:
+def _answers(debate: Debate, turn: Turn, citations: Iterator[Citation]) -> tuple[Response, ...]:
     opponent = other(debate.next_side)
     theirs = {claim.id: claim for claim in debate.claims_of(opponent)}
     answers: list[Response] = []
@@ -123,7 +132,16 @@ def _answers(debate: Debate, turn: Turn) -> tuple[Response, ...]:
                 f"{point} is both refuted and conceded",
                 "Take one stance, and say in its text what you grant",
             )
-        answers.append(Response(point=point, stance=answer.stance, text=answer.text))
+        answers.append(
+            Response(
+                point=point,
+                stance=answer.stance,
+                text=answer.text,
+                source=answer.source,
+                quote=answer.quote and mask(answer.quote),
+                citation=next(citations) if _cites(answer) else None,
+            )
+        )
     lacks_steelman = bool(debate.turns) and not turn.steelman
     if missing := [p for p in debate.points if all(answer.point != p for answer in answers)]:
         room = max(20, 1200 // len(missing))
@@ -230,6 +248,7 @@ def _rule(debate: Debate, ruling: Ruling) -> Ruled:
             outcome="convinced",
             grounds=ruling.grounds,
             winner=_winner(debate, ruling),
+            crux=ruling.crux,
             recommendation=ruling.recommendation,
         )
     if ruling.outcome == "continue":

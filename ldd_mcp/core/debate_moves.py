@@ -30,6 +30,8 @@ class Answer(Arguments):
     point: Id
     stance: Stance
     text: Text
+    source: Remark = None
+    quote: Verbatim | None = None
 
 
 class Claim(Arguments):

@@ -58,6 +58,9 @@ class Response(_Stored):
     point: str
     stance: Stance
     text: str
+    source: str | None = None
+    quote: str | None = None
+    citation: Citation | None = None
 
 
 class Spoken(_Stored):

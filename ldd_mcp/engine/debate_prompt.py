@@ -9,7 +9,7 @@ from typing import Any
 from ldd_mcp import guides
 from ldd_mcp.core.debate import open_outcomes
 from ldd_mcp.core.debate_state import Debate, Ruled, Spoken, other
-from ldd_mcp.engine.debate_report import flat, standing
+from ldd_mcp.engine.debate_report import backing, flat, standing
 from ldd_mcp.text import MAX_TEXT, clip
 
 # Masking can lengthen a text.
@@ -176,15 +176,16 @@ class _Writer:
         if turn.steelman and not brief:
             yield f"- Steelman: {show(turn.steelman)}"
         for answer in turn.answers:
-            yield f"- {answer.stance.capitalize()}s {answer.point}: {show(answer.text)}"
+            checked = f" [{standing(answer.citation)}]" if answer.citation else ""
+            yield f"- {answer.stance.capitalize()}s {answer.point}{checked}: {show(answer.text)}"
+            if not brief:
+                yield from backing(answer, show, "  ")
         for claim in turn.claims:
-            status = claim.citation.status if brief else standing(claim)
+            status = claim.citation.status if brief else standing(claim.citation)
             repeats = f"; repeats {flat(claim.repeats, 10)}" if claim.repeats and not brief else ""
             yield f"- {claim.id} [{status}{repeats}] {show(claim.text)}"
-            if claim.source and not brief:
-                yield f"  Source: {show(claim.source)}"
-            if claim.quote and not brief:
-                yield f"  Quote: {show(claim.quote)}"
+            if not brief:
+                yield from backing(claim, show, "  ")
         # A ruling rests on these, so they outlast the rest.
         for name, text in (("Concession", turn.concession), ("Crux", turn.crux)):
             if text:

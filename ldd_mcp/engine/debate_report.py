@@ -4,7 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 
 from ldd_mcp.core.debate_moves import Side
-from ldd_mcp.core.debate_state import MIN_TURNS, Debate, Point, Ruled, Spoken, other
+from ldd_mcp.core.debate_state import (
+    MIN_TURNS,
+    Citation,
+    Debate,
+    Point,
+    Response,
+    Ruled,
+    Spoken,
+    other,
+)
 from ldd_mcp.engine.debates import from_record
 from ldd_mcp.memory.records import Record
 from ldd_mcp.text import counted, one_line, printable
@@ -28,11 +37,16 @@ def flat(text: str, limit: int | None = None) -> str:
     return one_line(text, len(text) if limit is None else limit)
 
 
-def standing(claim: Point) -> str:
+def standing(citation: Citation) -> str:
     """A citation's status, with the line that was found or the reason for a miss."""
-    citation = claim.citation
     detail = f"line {citation.line}" if citation.line else citation.reason
     return f"{citation.status}, {flat(detail, 100)}" if detail else citation.status
+
+
+def backing(said: Point | Response, show: Show, indent: str) -> Iterator[str]:
+    for name, text in (("Source", said.source), ("Quote", said.quote)):
+        if text:
+            yield f"{indent}{name}: {show(text)}"
 
 
 def report(debate: Debate, *, limit: int | None = None, claims: int | None = None) -> str:
@@ -118,6 +132,8 @@ def _convinced(
     yield "Grounds", show(verdict.grounds)
     if (turn := debate.concession_of(loser)) and turn.concession:
         yield f"Side {loser}'s concession", show(turn.concession)
+    if verdict.crux:
+        yield "It turned on", show(verdict.crux)
     if verdict.recommendation:
         yield "Recommendation", show(verdict.recommendation)
 
@@ -134,7 +150,8 @@ def _arguments(debate: Debate, show: Show) -> Iterator[tuple[str, list[str]]]:
         claims = [
             claim
             for claim in debate.claims_of(side)
-            if fates[claim.id] == "conceded" or not (lost or claim.repeats)
+            if fates[claim.id] == "conceded"
+            or not (claim.repeats or (lost and claim.citation.status != "verified"))
         ]
         claims.sort(key=lambda c: (fates[c.id] != "conceded", c.citation.status != "verified"))
         entries = [
@@ -158,14 +175,13 @@ def _turn(turn: Spoken, number: int) -> Iterator[str]:
     if turn.steelman:
         yield f"- Steelman: {_inert(turn.steelman)}"
     for answer in turn.answers:
-        yield f"- {answer.stance.capitalize()}s {answer.point}: {_inert(answer.text)}"
+        status = f" ({_inert(standing(answer.citation))})" if answer.citation else ""
+        yield f"- {answer.stance.capitalize()}s {answer.point}{status}: {_inert(answer.text)}"
+        yield from backing(answer, _inert, "  - ")
     for claim in turn.claims:
         repeats = f"; repeats {_inert(claim.repeats)}" if claim.repeats else ""
-        yield f"- **{claim.id}** ({_inert(standing(claim))}{repeats}) {_inert(claim.text)}"
-        if claim.source:
-            yield f"  - Source: {_inert(claim.source)}"
-        if claim.quote:
-            yield f"  - Quote: {_inert(claim.quote)}"
+        yield f"- **{claim.id}** ({_inert(standing(claim.citation))}{repeats}) {_inert(claim.text)}"
+        yield from backing(claim, _inert, "  - ")
     if turn.concession:
         early = " (early, so put to the test)" if number < MIN_TURNS else ""
         yield f"- Concession{early}: {_inert(turn.concession)}"

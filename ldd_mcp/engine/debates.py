@@ -103,8 +103,8 @@ def submit(
 
 def _citations(workspace: Workspace, move: Turn | Ruling) -> list[Citation]:
     sources = Sources(workspace.project.root)
-    claims = move.claims if isinstance(move, Turn) else ()
-    return [Citation(**asdict(check_citation(sources, c.source, c.quote))) for c in claims]
+    cited = rules.cited(move) if isinstance(move, Turn) else []
+    return [Citation(**asdict(check_citation(sources, c.source, c.quote))) for c in cited]
 
 
 def tokens_spent(record: Record) -> int:

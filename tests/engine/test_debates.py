@@ -36,6 +36,7 @@ def test_the_decision_record_holds_the_decision_and_every_turn(workspace):
         f"Decision record: {FRAMING['question']}",
         "Decision",
         "Surviving argument of side B",
+        "What still counts for side A",
         "Exchange",
         *(f"Turn {number}: side {side}" for number, side in enumerate("ABABA", 1)),
         "Ruling: convinced",

@@ -224,3 +224,22 @@ async def test_a_turn_too_large_alone_is_shortened_evenly_and_says_so(workspace,
         closed = await agent.call(TOOL, debate_id=result["debate_id"], ruling=ruling)
     assert "Recommendation: " in closed["report"]
     assert ["ldd-mcp show" in cut for cut in closed["cut"]] == [True]
+
+
+async def test_an_answers_quote_is_checked_and_shown_like_a_claims(workspace):
+    turn = reply(["A1", "A2"], claim("It is slow.", "notes.md", "made up"))
+    turn["answers"][1] |= {"source": "notes.md", "quote": "lost 3 jobs"}
+    async with connect(workspace) as agent:
+        result = await argue(agent, [TURNS[0], turn])
+    assert result["citations"] == [{"point": "B1", "status": "not_found"}]
+    assert "- Refutes A1: " in result["prompt"]
+    assert "- Refutes A2 [verified, line 3]: " in result["prompt"]
+
+
+async def test_the_report_keeps_the_losers_verified_evidence_and_what_it_turned_on(workspace):
+    async with connect(workspace) as agent:
+        debate_id = (await argue(agent, TURNS))["debate_id"]
+        closed = await agent.call(TOOL, debate_id=debate_id, ruling=RULING | {"crux": "Lost jobs."})
+    assert "It turned on: Lost jobs." in closed["report"]
+    remains = closed["report"].partition("What still counts for side A:")[2]
+    assert ("- A1 " in remains, "- A2 " in remains) == (True, False)
