@@ -25,10 +25,8 @@ def result(dialogue: Dialogue, move: Move, every: int) -> Json:
     lists = {
         "positions": dialogue_view.positions(dialogue),
         "contradictions": [dialogue_view.contradiction(c) for c in dialogue.unresolved[::-1]],
+        "assumptions": [{"id": a.id, "text": a.text} for a in dialogue.unexamined[::-1]],
     }
-    if move.mode == "auto" or dialogue.closed:
-        # Otherwise the prompt has them.
-        lists["assumptions"] = [{"id": a.id, "text": a.text} for a in dialogue.unexamined[::-1]]
     kept = dialogue_view.fitted(lists, _LISTS[move.mode], len)
     shown |= kept
     cut = [said for name in lists if (said := _cut(name, lists[name], kept[name]))]
