@@ -10,7 +10,7 @@ from pathlib import Path
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.files import encoding_of, inside
 from ldd_mcp.text import clip, counted, printable, quoted
-from ldd_mcp.verify.tally import BadReport, NotJUnit, Tally, TooBig
+from ldd_mcp.verify.junit_results import BadReport, NotJUnit, Results, TooBig
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
 MAX_BYTES = 20_000_000
@@ -32,14 +32,14 @@ _WESTERN = re.compile(rb"""<\?xml[^>]*encoding=["'](?:iso-8859-1|windows-1252)["
 
 def read_report(root: Path, name: str, *, not_before: datetime) -> Verdict:
     """Judge the report, or the folder of reports, at `name` under `root`."""
-    tally = Tally()
+    results = Results()
     try:
         path = _within(root, name, name)
         if path.is_dir():
-            return _judge(tally, note=_add_folder(tally, root, path, name, not_before))
+            return _judge(results, note=_add_folder(results, root, path, name, not_before))
         if not _is_fresh(path, name, not_before):
             raise _older(_named(name))
-        tally.add(_decoded(_read(path, MAX_BYTES)))
+        results.add(_decoded(_read(path, MAX_BYTES)))
     except BadReport as error:
         raise _unreadable(_named(name), error) from None
     except OSError as error:
@@ -48,31 +48,31 @@ def read_report(root: Path, name: str, *, not_before: datetime) -> Verdict:
             "Give the path, from the project's root, of a report that the tests wrote, "
             "as with pytest --junitxml=report.xml",
         ) from None
-    return _judge(tally)
+    return _judge(results)
 
 
 def judge_text(xml: str, *, not_before: datetime) -> Verdict:
     """Judge a report sent as text, whose age only its own timestamps can show."""
     try:
-        return _judge(_tally_text(xml, not_before))
+        return _judge(_read_text(xml, not_before))
     except RuleViolation as refusal:
         raise RuleViolation("junit_xml", refusal.rule, refusal.repair) from None
 
 
-def _tally_text(xml: str, not_before: datetime) -> Tally:
+def _read_text(xml: str, not_before: datetime) -> Results:
     if len(xml) > MAX_BYTES:
         raise _too_large()
-    tally = Tally()
+    results = Results()
     try:
-        tally.add(xml)
+        results.add(xml)
     except BadReport as error:
         raise _unreadable("the report", error) from None
-    if tally.ended_by and tally.ended_by < not_before.astimezone() - _CLOCK_SKEW:
+    if results.ended_by and results.ended_by < not_before.astimezone() - _CLOCK_SKEW:
         raise _older("by its own timestamps, the report")
-    return tally
+    return results
 
 
-def _add_folder(tally: Tally, root: Path, folder: Path, name: str, not_before: datetime) -> str:
+def _add_folder(results: Results, root: Path, folder: Path, name: str, not_before: datetime) -> str:
     """Count the folder's fresh reports, and say which were read."""
     with os.scandir(folder) as entries:
         names = sorted(entry.name for entry in islice(entries, MAX_ENTRIES + 1))
@@ -91,7 +91,7 @@ def _add_folder(tally: Tally, root: Path, folder: Path, name: str, not_before: d
         data = _read(path, MAX_BYTES - size)
         size += len(data)
         try:
-            tally.add(_decoded(data))
+            results.add(_decoded(data))
         except NotJUnit:
             continue
         except BadReport as error:
@@ -141,28 +141,28 @@ def _decoded(data: bytes) -> str:
     return data.decode(encoding, "replace")
 
 
-def _judge(tally: Tally, note: str = "") -> Verdict:
-    correct = not (tally.failed or tally.suite_errors)
-    if correct and tally.interrupted:
+def _judge(results: Results, note: str = "") -> Verdict:
+    correct = not (results.failed or results.suite_errors)
+    if correct and results.interrupted:
         raise _refusal("the run was interrupted before its last test ended", _RUN_AGAIN)
-    if correct and not tally.passed:
-        skipped = f" ({tally.skipped:,} skipped)" if tally.skipped else ""
+    if correct and not results.passed:
+        skipped = f" ({results.skipped:,} skipped)" if results.skipped else ""
         raise _refusal(
             f"no test ran{skipped}, so the report shows nothing",
             "Run at least one test that bears on the task, and give its report",
         )
-    counts = [f"{tally.passed:,} passed", f"{tally.failed:,} failed"]
-    if tally.flaky:
-        counts[0] += f" ({tally.flaky:,} only on a rerun)"
-    if tally.skipped:
-        counts.append(f"{tally.skipped:,} skipped")
-    if tally.suite_errors:
-        counts.append(f"{counted(tally.suite_errors, 'error')} outside any test")
-    if correct and tally.from_jest:
+    counts = [f"{results.passed:,} passed", f"{results.failed:,} failed"]
+    if results.flaky:
+        counts[0] += f" ({results.flaky:,} only on a rerun)"
+    if results.skipped:
+        counts.append(f"{results.skipped:,} skipped")
+    if results.suite_errors:
+        counts.append(f"{counted(results.suite_errors, 'error')} outside any test")
+    if correct and results.from_jest:
         note += _JEST_CAVEAT
     summary = f"{', '.join(counts)}.{note}"
-    share = (MAX_DETAIL - len(summary)) // max(len(tally.examples), 1) - 1
-    lines = [summary, *(clip(example, share) for example in tally.examples)]
+    share = (MAX_DETAIL - len(summary)) // max(len(results.examples), 1) - 1
+    lines = [summary, *(clip(example, share) for example in results.examples)]
     return Verdict(correct, "junit", "\n".join(lines))
 
 

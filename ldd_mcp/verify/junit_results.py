@@ -50,7 +50,7 @@ class TooBig(BadReport):
 
 
 @dataclass
-class Tally:
+class Results:
     passed: int = 0
     failed: int = 0
     skipped: int = 0
@@ -102,9 +102,9 @@ class _Element:
 
 
 class _Reader(ContentHandler):
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, results: Results) -> None:
         super().__init__()
-        self.tally = tally
+        self.results = results
         self.open: list[_Element] = []
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
@@ -114,7 +114,7 @@ class _Reader(ContentHandler):
         if len(self.open) == MAX_DEPTH:
             raise BadReport(f"is nested more than {MAX_DEPTH} deep")
         self.open.append(_Element(tag, attrs))
-        self.tally.from_jest |= tag == "testsuites" and attrs.get("name") == "jest tests"
+        self.results.from_jest |= tag == "testsuites" and attrs.get("name") == "jest tests"
 
     def characters(self, content: str) -> None:
         element = self.open[-1]
@@ -145,7 +145,7 @@ class _Reader(ContentHandler):
             parent.message = parent.message or message
         elif parent.tag in _SUITES:
             parent.faults += 1
-            self.tally.suite_errors += 1
+            self.results.suite_errors += 1
             self._keep_example(parent, message)
 
     def _count_case(self, case: _Element, suite: _Element) -> None:
@@ -153,38 +153,38 @@ class _Reader(ContentHandler):
         states = {case.attributes.get(key, "").lower() for key in ("status", "result")}
         if case.faults or states & _FAILED:
             case.faults = case.faults or 1
-            self.tally.failed += 1
+            self.results.failed += 1
             self._keep_example(case, case.message)
         elif case.skipped or states & _NOT_RUN:
-            self.tally.skipped += 1
+            self.results.skipped += 1
         elif case.attributes.keys() == ["time"]:
             # All that pytest writes of the test during which it was interrupted.
-            self.tally.interrupted = True
+            self.results.interrupted = True
         else:
             suite.passed += 1
-            self.tally.passed += 1
-            self.tally.flaky += bool(case.flakes)
+            self.results.passed += 1
+            self.results.flaky += bool(case.flakes)
 
     def _count_suite(self, suite: _Element) -> None:
         declared = sum(_count(suite.attributes.get(key, "")) for key in ("failures", "errors"))
         unlisted = declared - suite.flakes
         if unlisted > 0 and not suite.faults:
             suite.faults = unlisted
-            self.tally.suite_errors += unlisted
-        if self.tally.from_jest and "tests" in suite.attributes and not suite.faults:
+            self.results.suite_errors += unlisted
+        if self.results.from_jest and "tests" in suite.attributes and not suite.faults:
             # jest-junit writes a test.todo as a pass, but leaves it out of the count.
             todo = min(suite.passed, max(0, suite.cases - _count(suite.attributes["tests"])))
-            self.tally.passed -= todo
-            self.tally.skipped += todo
+            self.results.passed -= todo
+            self.results.skipped += todo
         ended = _ended_by(suite.attributes)
         if ended:
-            self.tally.ended_by = max(ended, self.tally.ended_by or ended)
+            self.results.ended_by = max(ended, self.results.ended_by or ended)
 
     def _keep_example(self, element: _Element, message: str) -> None:
-        if len(self.tally.examples) < _EXAMPLES:
+        if len(self.results.examples) < _EXAMPLES:
             names = (element.attributes.get(key, "").strip() for key in ("classname", "name"))
             name = _shown(".".join(dict.fromkeys(filter(None, names))), 100) or "(unnamed)"
-            self.tally.examples.append(f"{name}: {_shown(message, 400)}".removesuffix(": "))
+            self.results.examples.append(f"{name}: {_shown(message, 400)}".removesuffix(": "))
 
 
 def _shown(text: str, limit: int) -> str:
