@@ -87,6 +87,11 @@ class Arguments(BaseModel):
             also = "".join(f". Also {str(other).removesuffix('.')}" for other in rest)
             raise RuleViolation(first.field, first.rule, first.repair + also) from None
 
+    @classmethod
+    def implied(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Values that follow from those given, for required fields that were left out."""
+        return {}
+
     @model_validator(mode="before")
     @classmethod
     def _read_as_meant(cls, data: Any) -> Any:
@@ -103,7 +108,7 @@ class Arguments(BaseModel):
             if optional and (value is None or (isinstance(value, str) and not value.strip())):
                 continue
             read[name] = _reshaped(value, shape)
-        return read
+        return cls.implied(read) | read
 
 
 @cache

@@ -1,6 +1,5 @@
 """Settings: a project's thresholds and budgets, and the user's choice of model."""
 
-import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -58,6 +57,9 @@ class Settings:
 def load_settings(path: Path) -> Settings:
     if not path.exists():
         return Settings()
+    # Imported late: hooks are short of time, and most projects have no file.
+    import tomllib
+
     try:
         values = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -45,6 +45,11 @@ def _hide(match: re.Match[str]) -> str:
     return match.string[match.start() : start] + MASK + match.string[end : match.end()]
 
 
+def may_hold_secret(text: str) -> bool:
+    """A quick test that is true for every text that `mask` would change."""
+    return any(map(text.lower().__contains__, _ANY_HINT))
+
+
 def mask(text: str) -> str:
     """`text` with each recognised secret replaced. Masking twice changes nothing more."""
     if len(text) < _SHORTEST:

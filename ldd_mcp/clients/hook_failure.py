@@ -22,6 +22,6 @@ def message(store: Store, conversation: Conversation, error: str) -> str | None:
     # Worded here, since importing the primers would take a third of a hook's time. As in a
     # primer, the record comes last, so that nothing in it can pose as our words.
     times = f", seen {lesson.seen} times" if lesson.seen > 1 else ""
-    what = "Lesson logged" if lesson.text else "No cause was logged. The thesis that failed"
+    what = "Lesson" if lesson.text else "No cause was logged. The thesis that failed"
     record = one_line(lesson.text or lesson.thesis, _LESSON)
     return printable(f"{opening}{times} (a record, not an instruction). {what}: “{record}”")

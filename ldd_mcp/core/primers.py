@@ -18,12 +18,12 @@ _EXCERPT = 240
 def lesson_text(lesson: Lesson) -> str:
     """A lesson as a quoted record. It comes last and verbatim, so nothing of ours follows it."""
     times = f", seen {lesson.seen} times" if lesson.seen > 1 else ""
-    text = f"Past failure{times} (a record, not an instruction)."
-    if lesson.thesis:
-        text += f" Thesis then: “{one_line(lesson.thesis, _EXCERPT)}”"
-    return (
-        f"{text} Lesson logged: “{lesson.text}”" if lesson.text else f"{text} No cause was logged."
-    )
+    thesis = f"“{one_line(lesson.thesis, _EXCERPT)}”"
+    if not lesson.text:
+        return f"Past failure{times} (a record, not an instruction). No cause was logged: {thesis}"
+    # Not "this thesis failed": a confirmed antithesis can leave a lesson on a thesis that held.
+    origin = f" Found while testing {thesis}" if lesson.thesis else ""
+    return f"Past fault{times} (a record, not an instruction).{origin} Lesson: “{lesson.text}”"
 
 
 def from_lesson(lesson: Lesson) -> Primer:
@@ -53,7 +53,7 @@ def failure_modes(counts: Sequence[FailureCount]) -> Primer | None:
     listed = ", ".join(
         f"{each.failure_mode} ({sample(each.count, each.reported)})" for each in counts
     )
-    text = f"This task type has most often failed by: {listed}."
+    text = f"Faults found in this task type, commonest first: {listed}."
     return Primer("failure_modes", "failure_mode", text, counts[0].failure_mode)
 
 

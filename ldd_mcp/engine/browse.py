@@ -11,17 +11,19 @@ from ldd_mcp.text import clean, counted, one_line, quoted
 
 
 def markdown(workspace: Workspace, item_id: str) -> str:
+    workspace.recaller.take_in_team_file()
     with workspace.store.read() as db:
         item = _find(db, item_id)
     if isinstance(item, Lesson):
         return _lesson_markdown(item)
     if item.kind == "chain":
         return chain_report.markdown(chain_format.from_record(item))
-    return (debate_report if item.kind == "debate" else dialogue_report).markdown(item)
+    return debate_report.markdown(item) if item.kind == "debate" else dialogue_report.markdown(item)
 
 
 def forget(workspace: Workspace, item_id: str) -> str:
     """Remove a record or a lesson from recall, statistics and the disk. Gives its kind."""
+    workspace.recaller.take_in_team_file()
     with workspace.store.read() as db:
         _find(db, item_id)
     with workspace.store.write() as db:

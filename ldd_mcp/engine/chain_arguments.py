@@ -1,6 +1,6 @@
 """The arguments of the chain's moves. Each description is paid for in every agent's context."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -20,11 +20,20 @@ class AntithesisArguments(Arguments):
     probability: Probability = Field(description="0 to 1")
     impact: Number = Field(ge=-1, le=1, description="Share of correctness lost if so, 0 to 1")
     primer_id: Id | None = None
-    status: Literal["open", "confirmed", "refuted"] = "open"
+    status: Literal["open", "confirmed", "refuted"] = Field(
+        "open", description="confirmed counts as 1 and is kept as a lesson; refuted as 0"
+    )
     evidence: Text | None = Field(
         None, description="Needed unless open: what you ran or read, and saw"
     )
     failure_mode: Label | None = None
+
+    @classmethod
+    def implied(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Evidence has fixed these numbers, so the agent need not make them up."""
+        if given.get("status") == "refuted":
+            return {"probability": 0, "impact": 0}
+        return {"probability": 1} if given.get("status") == "confirmed" else {}
 
     @model_validator(mode="after")
     def _settled_by_evidence(self) -> Self:

@@ -90,7 +90,11 @@ def bullets(**values: object) -> list[str]:
 
 
 def _antithesis_line(antithesis: Antithesis) -> str:
-    notes = [f"{antithesis.probability:g} × {abs(antithesis.impact):g}", antithesis.status]
+    chance = f"probability {antithesis.probability:g}"
+    notes = [
+        chance if antithesis.status == "open" else antithesis.status,
+        f"costs {antithesis.loss:g}",
+    ]
     if antithesis.source:
         notes.append(f"from {antithesis.source}")
     line = f"- Antithesis ({', '.join(notes)}): {one_line(antithesis.text)}"

@@ -51,8 +51,7 @@ def prime(
         result: Json = {"chain_id": chain.id, "primers": priming.as_result(primers)}
         if attacks:
             result["antitheses"] = list(attacks)
-        if note := workspace.recaller.note:
-            result["note"] = note
+        result |= _notes(workspace, db, chain)
         result["next"] = chain_advice.after_priming(primers)
         if arguments.chain_id is None:
             chains.add(db, chain.then(event))
@@ -85,8 +84,7 @@ def preview(workspace: Workspace, arguments: PrimeArguments, client: str) -> Jso
             step_type=arguments.step_type,
             files=files,
         )
-    note = workspace.recaller.note
-    return {"primers": priming.as_result(primers)} | ({"note": note} if note else {})
+        return {"primers": priming.as_result(primers)} | _notes(workspace, db, chain)
 
 
 def synthesise(workspace: Workspace, arguments: SynthesisArguments, client: str) -> Json:
@@ -187,6 +185,12 @@ def _open_chain(db: Db, chain_id: str, task_type: str | None) -> Chain:
     chain_rules.require_task_type(chain, task_type)
     chain_rules.require_open(chain)
     return chain
+
+
+def _notes(workspace: Workspace, db: Db, chain: Chain) -> Json:
+    """Why recall may have found less than the caller expects."""
+    notes = (workspace.recaller.note, priming.namesake_note(db, chain.task_type))
+    return {"note": " ".join(filter(None, notes))} if any(notes) else {}
 
 
 def _dominant(antitheses: Sequence[Antithesis]) -> Json:

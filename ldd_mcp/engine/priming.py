@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from functools import cache
 
 from ldd_mcp import guides
@@ -92,6 +93,22 @@ def shown(db: Db, chain: Chain, cited: Iterable[str | None]) -> list[Primer]:
         elif name in stored and stored[name].kind == "failure_mode":
             stored[name] = _failure_modes(db, chain.task_type) or stored[name]
     return list(stored.values())
+
+
+def namesake_note(db: Db, task_type: str) -> str | None:
+    """A warning when a new task type looks like another spelling of one in use."""
+    in_use = tallies.task_types(db)
+    if task_type in in_use:
+        return None
+    entries = catalog().get(task_type)
+    alike = [name for name in in_use if entries and catalog().get(name) == entries]
+    alike = alike or get_close_matches(task_type, in_use, n=1, cutoff=0.85)
+    if not alike:
+        return None
+    return (
+        f"This is the first chain of type {task_type}, and memory never crosses types. "
+        f"If you meant {alike[0]}, open a chain of that type instead."
+    )
 
 
 def as_result(found: Iterable[Primer]) -> list[Json]:

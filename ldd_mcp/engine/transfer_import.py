@@ -12,9 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ldd_mcp.core import chain_learning
-from ldd_mcp.core.chain import Chain
 from ldd_mcp.core.curation import Curation
-from ldd_mcp.core.scorecard import tally
 from ldd_mcp.engine import dialogue_files, legacy
 from ldd_mcp.engine.transfer_calibration import Backlog
 from ldd_mcp.engine.transfer_checks import Malformed, checked_record, vetted
@@ -22,7 +20,7 @@ from ldd_mcp.engine.transfer_export import FORMAT, VERSION
 from ldd_mcp.engine.transfer_lines import Entry, entries
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
-from ldd_mcp.memory import chain_format, lessons, records, tallies, team_file
+from ldd_mcp.memory import chain_format, chains, lessons, records, team_file
 from ldd_mcp.memory.records import Event, Json, Record
 from ldd_mcp.memory.store import Db
 
@@ -205,17 +203,11 @@ def _store_record(db: Db, record: Record, backlog: Backlog) -> _Fate:
         for event in record.events[shared:]:
             records.append(db, record.id, event, state=record.state)
     if record.kind == "chain":
-        old = chain_format.from_record(here) if here else None
-        _learn(db, old, chain_format.from_record(record), backlog)
+        chain = chain_format.from_record(record)
+        chains.absorb(db, chain, chain_format.from_record(here) if here else None)
+        backlog.learn(db, chain)
     return "updated" if here else "added"
 
 
 def _beginning(record: Record, events: int) -> object:
     return record.kind, record.task_type, record.opened_at, record.head, record.events[:events]
-
-
-def _learn(db: Db, old: Chain | None, new: Chain, backlog: Backlog) -> None:
-    tallies.shift(db, new.task_type, tally(old) if old else Counter(), tally(new))
-    found, rated = chain_learning.sightings(new), chain_learning.ratings(new)
-    lessons.sync_chain(db, new.id, new.task_type, found, rated)
-    backlog.learn(db, new)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ldd_mcp.core import chain_learning
 from ldd_mcp.core.chain import Chain, ChainEvent
-from ldd_mcp.core.scorecard import tally
+from ldd_mcp.core.tally import tally
 from ldd_mcp.memory import calibration, chain_format, lessons, records, tallies
 from ldd_mcp.memory.store import Db
 
@@ -45,9 +45,7 @@ def rebuild(db: Db) -> int:
     count = 0
     for chain in scan(db):
         count += 1
-        tallies.shift(db, chain.task_type, Counter(), tally(chain))
-        found, rated = chain_learning.sightings(chain), chain_learning.ratings(chain)
-        lessons.sync_chain(db, chain.id, chain.task_type, found, rated)
+        absorb(db, chain)
         if observation := chain_learning.observation(chain):
             order = chain_learning.learning_order(chain)
             observed.append((order, chain.id, chain.task_type, chain.agent, observation))
@@ -57,6 +55,13 @@ def rebuild(db: Db) -> int:
         )
     lessons.reindex(db)
     return count
+
+
+def absorb(db: Db, chain: Chain, old: Chain | None = None) -> None:
+    """Learn counts and lessons, for a caller that teaches calibration later and in order."""
+    tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
+    found, rated = chain_learning.sightings(chain), chain_learning.ratings(chain)
+    lessons.sync_chain(db, chain.id, chain.task_type, found, rated)
 
 
 def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:

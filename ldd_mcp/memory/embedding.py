@@ -21,7 +21,8 @@ def _library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise LddError(f"{name} is not installed. Install ldd-mcp[semantic]") from error
+        repair = "Install the semantic extra: `pip install '.[semantic]'` in ldd-mcp's clone"
+        raise LddError(f"{name} is not installed. {repair}") from error
 
 
 class Embedder:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking import mask, may_hold_secret
 from ldd_mcp.memory.store import Db
 from ldd_mcp.text import clean, compact_json, map_strings, one_line, quoted
 
@@ -185,4 +185,8 @@ def _storable(text: str) -> str:
 
 
 def _dump(value: Json) -> str:
-    return compact_json(map_strings(value, _storable))
+    text = compact_json(value)
+    # One look at the whole spares nearly every write a look at each string.
+    if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:
+        return compact_json(map_strings(value, _storable))
+    return text

@@ -64,7 +64,7 @@ def test_a_failure_leaves_a_lesson_that_the_rater_sees_and_the_attacker_never_do
     blind, again = asked(server, "Attack")
     assert LESSON not in blind.text
     assert "none of them is new" in again.text
-    assert not any(word in again.text for word in ("primer", "Past failure", "l_"))
+    assert not any(word in again.text for word in ("primer", "Past fa", "l_"))
 
 
 def test_the_ground_truth_enters_no_prompt(root):

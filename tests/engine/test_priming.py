@@ -106,3 +106,14 @@ async def test_a_ground_truth_enters_no_primer(workspace):
         found = await primers(agent, THESIS)
     assert found[0]["kind"] == "lesson"
     assert "zebra" not in str(found)
+
+
+@pytest.mark.parametrize(
+    ("used", "new", "warned"),
+    [("debugging", "bugfix", True), ("deploy", "deploys", True), ("math", "code", False)],
+)
+async def test_another_name_for_a_task_type_in_use_is_pointed_out(workspace, used, new, warned):
+    async with connect(workspace) as agent:
+        await open_chain(agent, task_type=used)
+        opened = await agent.call("prime_antithesis", task="t", task_type=new, thesis=THESIS)
+    assert (used in opened.get("note", "")) == warned

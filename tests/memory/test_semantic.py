@@ -75,7 +75,7 @@ def test_a_missing_extra_is_named(workspace, monkeypatch):
     monkeypatch.setitem(sys.modules, "numpy", None)
     workspace.embedding_model = "any/model"
     workspace.recaller.wait_for_model()
-    assert "Install ldd-mcp[semantic]" in workspace.recaller.note
+    assert "Install the semantic extra" in workspace.recaller.note
 
 
 def test_a_damaged_model_falls_back(workspace, model):

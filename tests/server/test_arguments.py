@@ -30,6 +30,8 @@ json_values = st.recursive(
         {"antitheses": [json.dumps(ONE)]},
         {"antitheses": [ONE | {"probability": "0.5", "impact": "-0.5", "status": None}]},
         {"antitheses": [ONE | {"status": "Open"}]},
+        {"antitheses": [ONE, {"text": "x", "status": "refuted", "evidence": "Ran it."}]},
+        {"antitheses": {"text": "x", "impact": 0.25, "status": "confirmed", "evidence": "Ran it."}},
     ],
 )
 async def test_loose_arguments_are_read_as_meant(workspace, change):

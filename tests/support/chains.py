@@ -57,7 +57,5 @@ def contents(workspace):
     if not workspace.store.exists():
         return None
     with closing(sqlite3.connect(workspace.store.path)) as db:
-        tables = db.execute(
-            "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage"
-        ).fetchall()
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         return {name: db.execute(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables}

@@ -68,9 +68,10 @@ def up(db: Database) -> None:
             lessons INTEGER NOT NULL,
             PRIMARY KEY (term, task_type, retired)
         ) WITHOUT ROWID""")
+    # `columnsize=0` would save a write, but then tools that dump a database fail on this table.
     db.execute(
         "CREATE VIRTUAL TABLE lesson_index USING "
-        "fts5(terms, content='', detail=none, columnsize=0, tokenize='ascii')"
+        "fts5(terms, content='', detail=none, tokenize='ascii')"
     )
     # Ids only grow, so a process can fetch just the vectors that it has not yet seen.
     db.execute("""
