@@ -1,12 +1,13 @@
 """Finding the project, and keeping our files out of its git status."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
 
-_IGNORE_HEADER = "# Written by ldd-mcp: these files are private to this machine.\n"
+_IGNORE_HEADER = "# Written by ldd-mcp: these files are private to this machine."
 
 
 def from_environment(name: str) -> str | None:
@@ -39,7 +40,7 @@ class Project:
     def private_file(self, name: str) -> Path:
         """A path in the folder, which exists, for a file that git will ignore."""
         try:
-            self.keep_out_of_git(name)
+            self._keep_out_of_git(name)
         except OSError as error:
             raise LddError(
                 f"Cannot write in {self.folder}: {error.strerror}. Make the project folder "
@@ -47,22 +48,21 @@ class Project:
             ) from error
         return self.folder / name
 
-    def keep_out_of_git(self, pattern: str) -> None:
+    def _keep_out_of_git(self, pattern: str) -> None:
         """Make the folder, and have git ignore `pattern` in it."""
         self.folder.mkdir(exist_ok=True)
         ignore = self.folder / ".gitignore"
-        try:
-            with ignore.open("x", encoding="utf-8") as stream:
-                stream.write(f"{_IGNORE_HEADER}/.gitignore\n/{pattern}\n")
-            return
-        except FileExistsError:
-            text = ignore.read_text(encoding="utf-8", errors="replace")
-        # Someone else's ignore file may be tracked, so git's private list takes the line instead.
+        with suppress(FileExistsError), ignore.open("x", encoding="utf-8") as stream:
+            stream.write(f"{_IGNORE_HEADER}\n/.gitignore\n/{pattern}\n")
+        text = ignore.read_text(encoding="utf-8", errors="replace")
         if text.startswith(_IGNORE_HEADER) and not ignore.is_symlink():
             _add_line(ignore, f"/{pattern}")
+        # Someone else's ignore file may be tracked, so git's private list takes the line instead.
         elif (top := _worktree_top(self.folder)) and (common := _common_dir(top)):
             (common / "info").mkdir(exist_ok=True)
-            _add_line(common / "info" / "exclude", f"**/.ldd/{pattern}")
+            # An empty one may instead be ours, cut short.
+            for name in (pattern,) if text else (pattern, ".gitignore"):
+                _add_line(common / "info" / "exclude", f"**/.ldd/{name}")
 
 
 def find_project(named: str | Path | None = None, *, start: Path | None = None) -> Project:

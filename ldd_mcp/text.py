@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 MAX_TEXT = 20_000
 
@@ -14,6 +14,8 @@ _ESCAPE_SEQUENCE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[@-~]"
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# No writing puts more than 30 marks in a row, and `\w` matches none of them.
+_PILED_MARKS = re.compile(r"([^\x00-\u02ff\w\s]{30})[^\x00-\u02ff\w\s]+")
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 _SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
 
@@ -28,9 +30,16 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", clean(text)))
 
 
+def normalised(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
+    """Unicode normalisation, which by itself is quadratic in a run of combining marks."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize(form, _PILED_MARKS.sub(r"\1", text))
+
+
 def label(text: str) -> str:
     """The one spelling of a task type, step type or failure mode."""
-    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
+    return _SEPARATORS.sub("_", normalised("NFKC", text).casefold()).strip("_")
 
 
 def clip(text: str, limit: int) -> str:

@@ -69,3 +69,10 @@ async def test_using_the_tools_leaves_git_status_clean(root, workspace, theirs):
         assert git(root, "status", "--porcelain") == ""
     (root / ".ldd" / "config.toml").write_text("")
     assert git(root, "status", "--porcelain", "-uall") == "?? .ldd/config.toml\n"
+
+
+def test_an_ignore_file_whose_first_write_was_cut_short_leaves_git_status_clean(root):
+    (root / ".ldd").mkdir()
+    (root / ".ldd" / ".gitignore").touch()
+    find_project(root).private_file("report.html").touch()
+    assert git(root, "status", "--porcelain") == ""

@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import click
 from click.core import ParameterSource
@@ -49,13 +50,17 @@ def command(
     gc.disable()
     import anyio
 
-    from ldd_mcp.server.app import build_server, serve_stdio
+    from ldd_mcp.server import stdio
+    from ldd_mcp.server.app import build_server
 
     server = build_server(workspace, endpoint)
     gc.freeze()
     gc.enable()
     if not http:
-        anyio.run(serve_stdio, server)
+        # Otherwise Ctrl-C waits for a thread that reads the terminal. Every write is safe
+        # against a sudden end.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        anyio.run(stdio.serve, server)
         return
 
     from ldd_mcp.server import http as web

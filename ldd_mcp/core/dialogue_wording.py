@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from ldd_mcp.core.likeness import NEGATIONS, content_words, same_claim, split_words
+from ldd_mcp.text import normalised
 
 # Only words that never change what is claimed. "Should", "some", "or" and "from" all do, and so
 # do "a" in "a few" and "just" in "a just war".
@@ -18,6 +19,7 @@ _FILLER = re.compile(
     re.IGNORECASE,
 )
 _CONTRACTED_IS = re.compile(r"\b(it|that|there)'s\b|(?<=\w)'re\b", re.IGNORECASE)
+_NOT_A_WORD = re.compile(r"[^\w\s]")
 _SAME_WORD = {"are": "is", "has": "have", "does": "do"}
 _PLURAL = re.compile(r"(?=.*[aeiou])(\w{2,}[^\Ws])s")
 _MOVABLE = frozenset({"always", "usually", "often", "sometimes", "generally"})
@@ -75,13 +77,13 @@ def may_restate(first: str, second: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _wording(text: str) -> tuple[tuple[str, ...], ...]:
-    plain = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").casefold().split())
+    plain = " ".join(normalised("NFKC", text).replace("’", "'").casefold().split())
     bare = _FILLER.sub(" ", _CONTRACTED_IS.sub(r"\1 is", plain))
     words = [_singular(_SAME_WORD.get(word, word)) for word in split_words(bare)]
     # Signs and accents, which words leave out, tell C# from C and $5 from €5.
     signs = (
         sign
-        for sign in unicodedata.normalize("NFD", plain)
+        for sign in _NOT_A_WORD.findall(normalised("NFD", plain))
         if sign in "#%@&" or (unicodedata.category(sign)[0] in "SM" and sign != "`")
     )
     return (
@@ -91,6 +93,7 @@ def _wording(text: str) -> tuple[tuple[str, ...], ...]:
     )
 
 
+@lru_cache(maxsize=4096)
 def _singular(word: str) -> str:
     match = _PLURAL.fullmatch(word)
     return match[1] if match and word not in _MOVABLE else word

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-import unicodedata
 from dataclasses import dataclass
 
 from ldd_mcp.core.likeness import NEGATIONS, content_words, same_claim, split_words
+from ldd_mcp.text import normalised
 
 # With one of these, the same words in another order say something else.
 _ORDERING = NEGATIONS | {"before", "after", "then", "than", "instead", "over", "first", "from"}
@@ -67,7 +67,7 @@ class Wording:
 
 def lesson_id(task_type: str, wording: Wording | Sighting) -> str:
     """The same on every machine. An unexplained failure is known by its thesis."""
-    said = unicodedata.normalize("NFKC", wording.text or wording.thesis).casefold()
+    said = normalised("NFKC", wording.text or wording.thesis).casefold()
     key = f"{task_type}\n{bool(wording.text)}\n{' '.join(said.split()).rstrip('.!')}"
     return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()
 

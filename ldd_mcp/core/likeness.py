@@ -4,12 +4,15 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from ldd_mcp.text import normalised
+
 # Han, kana, Thai, Lao, Myanmar and Khmer put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 # `\w` leaves out the vowel signs of Indic scripts.
 _RUN = re.compile(f"([{_UNSPACED}]+)|(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _ASCII_RUN = re.compile(r"[a-z0-9]+")
-_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# Begins with the capital itself, which lets the engine skip over everything else.
+_CAMEL = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CONTRACTED_NOT = re.compile(r"(?:\b(?:ca|wo|sha))?n['’]t\b|\bcannot\b", re.IGNORECASE)
 _SUFFIX = re.compile(r"(?:(?<=\w{3})(?:ing|ed|es|ly|e)|(?<=\w\w[^s])s)$")
@@ -30,10 +33,12 @@ STOPWORDS = frozenset(_STOPWORDS.split())
 def split_words(text: str) -> list[str]:
     """Lower-case words without accents, in order. Identifiers are split at camelCase and
     underscores; scripts without spaces give overlapping pairs of characters."""
-    text = _CAMEL.sub(" ", _CONTRACTED_NOT.sub(" not", text))
+    if any(map(text.lower().__contains__, ("n't", "n’t", "cannot"))):
+        text = _CONTRACTED_NOT.sub(" not", text)
+    text = _CAMEL.sub(lambda capital: " " + capital[0], text)
     if text.isascii():
         return _ASCII_RUN.findall(text.lower())
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    bare = _ACCENT.sub("", normalised("NFKD", text))
     words: list[str] = []
     for match in _RUN.finditer(unicodedata.normalize("NFC", bare).casefold()):
         run = match[0]
@@ -47,16 +52,22 @@ def split_words(text: str) -> list[str]:
 @lru_cache(maxsize=256)
 def content_words(text: str) -> tuple[str, ...]:
     """The words that carry meaning, in order, with common English endings removed."""
-    return tuple(
-        word if word in NEGATIONS else _SUFFIX.sub("", word)
-        for word in split_words(text)
-        if word not in STOPWORDS
-    )
+    return tuple([_bare(word) for word in split_words(text) if word not in STOPWORDS])
+
+
+@lru_cache(maxsize=4096)
+def _bare(word: str) -> str:
+    return word if word in NEGATIONS else _SUFFIX.sub("", word)
+
+
+@lru_cache(maxsize=256)
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(content_words(text))
 
 
 def overlap(first: str, second: str) -> float:
     """The Dice coefficient of two texts' content words, from 0 to 1."""
-    a, b = set(content_words(first)), set(content_words(second))
+    a, b = word_set(first), word_set(second)
     if not a or not b:
         return float(first.casefold().split() == second.casefold().split())
     return 2 * len(a & b) / (len(a) + len(b))
@@ -64,8 +75,8 @@ def overlap(first: str, second: str) -> float:
 
 def coverage(part: str, whole: str) -> float:
     """The share of `part`'s content words that `whole` also has."""
-    words = set(content_words(part))
-    return len(words.intersection(content_words(whole))) / len(words) if words else 0.0
+    words = word_set(part)
+    return len(words & word_set(whole)) / len(words) if words else 0.0
 
 
 def same_claim(first: str, second: str, threshold: float = 0.8) -> bool:

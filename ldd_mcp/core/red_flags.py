@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ldd_mcp.core.chain import Chain, Primer, Priming, Step
-from ldd_mcp.core.likeness import content_words, coverage, overlap, same_claim
+from ldd_mcp.core.likeness import coverage, overlap, same_claim, word_set
 from ldd_mcp.core.score import Antithesis
 
 UNGATED_CHAIN = "ungated_chain"
@@ -20,11 +20,9 @@ NAMES = (
 
 _RELATED = 0.4
 _RECENT_STEPS = 10
-_FILLER = frozenset(
-    content_words(
-        "no none nothing n/a known obvious issue problem objection concern risk counter case "
-        "antithesis wrong incorrect mistake error something step thesis see found think possibly"
-    )
+_FILLER = word_set(
+    "no none nothing n/a known obvious issue problem objection concern risk counter case "
+    "antithesis wrong incorrect mistake error something step thesis see found think possibly"
 )
 
 
@@ -44,15 +42,17 @@ def priming_for(chain: Chain, thesis: str) -> Priming | None:
 
 def echoed(text: str, shown: Sequence[Primer]) -> str | None:
     """The id of the primer that `text` only rewords."""
-    length = len(set(content_words(text)))
-    for primer in shown:
+    length = len(word_set(text))
+    for primer in shown if length else ():
         gist = primer.gist or primer.text
         # A few words shared with a general primer are coincidence sooner than with a lesson.
         enough = 4 if primer.kind == "lesson" else 6
-        if (length and gist) and (
-            max(overlap(text, gist), overlap(text, primer.text)) >= 0.65
+        # A short gist is easily hit by chance, so it counts only together with its framing.
+        framed = len(word_set(gist)) < 4
+        if (
+            overlap(text, gist) >= 0.65
             or (length >= enough and coverage(text, gist) >= 0.75)
-            or (len(content_words(gist)) >= 4 and coverage(gist, text) >= 0.85)
+            or coverage(primer.text if framed else gist, text) >= 0.85
         ):
             return primer.id
     return None
@@ -92,7 +92,7 @@ def _unanswered(chain: Chain, step: Step, priming: Priming) -> bool:
 def _token(antithesis: Antithesis, thesis: str) -> bool:
     if antithesis.status != "open":
         return False
-    words = set(content_words(antithesis.text))
+    words = word_set(antithesis.text)
     return antithesis.loss == 0 or words <= _FILLER or same_claim(antithesis.text, thesis, 0.95)
 
 

@@ -20,10 +20,9 @@ _HEADER = b'{"format": "ldd-mcp batch results", "version": 1}'
 
 class Journal:
     def __init__(self, project: Project) -> None:
-        self.path = project.folder / NAME
+        self.path = project.private_file(NAME)
         self.finished: dict[str, Attempt] = {}
         try:
-            project.keep_out_of_git(NAME)
             lines = self.path.read_bytes().splitlines() if self.path.exists() else []
         except OSError as error:
             raise self._failed(error) from error

@@ -97,7 +97,7 @@ def synthesise(workspace: Workspace, arguments: SynthesisArguments, client: str)
             task_type, agent = chain.task_type, chain.agent
         # No task type has an empty name, so without one nothing has been learned.
         calibrate = priming.calibration_for(db, task_type or "", agent)
-    scored = score(arguments.prior, antitheses, gate, calibrate)
+        scored = score(arguments.prior, antitheses, gate, calibrate)
     return {
         "raw": scored.raw,
         "predicted": scored.predicted,

@@ -7,6 +7,7 @@ from functools import cache
 
 from ldd_mcp import guides
 from ldd_mcp.core import primers
+from ldd_mcp.core.calibration import Calibrator
 from ldd_mcp.core.chain import Chain, Primer
 from ldd_mcp.core.chain_learning import LESSON_PREFIX
 from ldd_mcp.core.score import Calibrate
@@ -23,8 +24,15 @@ _RECENT_PRIMINGS = 5
 
 
 def calibration_for(db: Db, task_type: str, agent: str) -> Calibrate:
-    calibrator = calibration.load(db, task_type, agent)
-    return lambda raw, checked: calibrator.predict(raw, checked=checked)
+    """Valid while the transaction lasts. It loads on first use, which most primings never make."""
+    loaded: list[Calibrator] = []
+
+    def calibrate(raw: float, checked: bool) -> float:
+        if not loaded:
+            loaded.append(calibration.load(db, task_type, agent))
+        return loaded[0].predict(raw, checked=checked)
+
+    return calibrate
 
 
 def recalled(
@@ -97,9 +105,9 @@ def shown(db: Db, chain: Chain, cited: Iterable[str | None]) -> list[Primer]:
 
 def namesake_note(db: Db, task_type: str) -> str | None:
     """A warning when a new task type looks like another spelling of one in use."""
-    in_use = tallies.task_types(db)
-    if task_type in in_use:
+    if tallies.has_chains(db, task_type):
         return None
+    in_use = tallies.task_types(db)
     entries = catalog().get(task_type)
     alike = [name for name in in_use if entries and catalog().get(name) == entries]
     alike = alike or get_close_matches(task_type, in_use, n=1, cutoff=0.85)

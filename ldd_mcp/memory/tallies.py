@@ -50,6 +50,10 @@ def task_types(db: Db, limit: int | None = None) -> list[str]:
     return [name for (name,) in rows]
 
 
+def has_chains(db: Db, task_type: str) -> bool:
+    return _value(db, task_type, "total", "chains") > 0
+
+
 def scorecard(db: Db, task_type: str) -> Scorecard:
     sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
     marks = ", ".join("?" * len(_CARD))

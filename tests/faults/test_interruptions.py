@@ -26,7 +26,9 @@ def is_running(pid):
         return False
 
 
-@pytest.mark.parametrize("end", ["cancel", "hang up", signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "end", ["cancel", "hang up", signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
+)
 def test_a_slow_check_and_a_slow_model_end_with_their_call(root, end):
     (root / ".ldd").mkdir()
     (root / ".ldd" / "config.toml").write_text("check_timeout = 600\nmodel_timeout = 600")

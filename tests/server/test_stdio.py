@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -42,3 +43,37 @@ async def test_a_chain_goes_on_after_the_server_is_killed(root):
         assert (await step(agent, chain_id, "Two."))["step"] == 2
         await agent.call("log_outcome", chain_id=chain_id, answer="1", ground_truth="1")
         assert (await card(agent))["agents"][0]["agent"] == "first-client"
+
+
+HELLO = {
+    "protocolVersion": "2025-11-25",
+    "capabilities": {},
+    "clientInfo": {"name": "test", "version": "1"},
+}
+
+
+def line(number, method, params):
+    request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+    return json.dumps(request, ensure_ascii=False).encode() + b"\r\n"
+
+
+def test_one_socket_carries_split_requests_and_more_replies_than_it_holds(root):
+    ours, theirs = socket.socketpair()
+    with ours, subprocess.Popen([*PROGRAM, "serve"], cwd=root, stdin=theirs, stdout=theirs) as run:
+        theirs.close()
+        with ours.makefile("rb") as replies:
+            for byte in line("é", "initialize", HELLO):
+                ours.sendall(bytes([byte]))
+            assert json.loads(replies.readline())["id"] == "é"
+            ours.sendall(b"".join(line(number, "tools/list", {}) for number in range(100)))
+            answered = [json.loads(replies.readline()) for _ in range(100)]
+        ours.shutdown(socket.SHUT_WR)
+    assert sorted(reply["id"] for reply in answered) == list(range(100))
+    assert run.returncode == 0
+
+
+def test_a_file_serves_as_input_too(root):
+    (root / "requests").write_bytes(line(1, "initialize", HELLO))
+    with (root / "requests").open("rb") as requests:
+        run = subprocess.run([*PROGRAM, "serve"], cwd=root, stdin=requests, capture_output=True)
+    assert json.loads(run.stdout)["result"]["serverInfo"]["name"] == "ldd"
