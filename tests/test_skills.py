@@ -12,6 +12,7 @@ from ldd_mcp import guides
 from ldd_mcp.config import Settings
 from ldd_mcp.core import red_flags
 from tests.support.client import connect
+from tests.support.matching import within
 
 SKILL = guides.read("dialectical-cot/SKILL.md")
 EXAMPLE = guides.read("dialectical-cot/references/example.md")
@@ -45,14 +46,6 @@ def test_the_skill_quotes_the_defaults_and_names_every_flag():
     assert f"has {settings.max_backtracks} backtracks" in SKILL
     for flag in red_flags.NAMES:
         assert f"`{flag}`" in SKILL
-
-
-def within(expected, actual):
-    if isinstance(expected, dict):
-        return all(within(value, actual.get(name)) for name, value in expected.items())
-    if isinstance(expected, list) and expected:
-        return len(actual) >= len(expected) and all(map(within, expected, actual))
-    return expected == actual
 
 
 async def test_the_worked_example_runs_as_printed(root, workspace):
