@@ -164,6 +164,8 @@ def measure_quality(title: str, stem: Path, model: str | None, prose: Sequence[s
         # Embedding the crowd would take minutes, so a model meets a tenth of it.
         others = prose[: (LARGE // 10 if model else LARGE) - len(taught)]
         crowd(workspace, "all", others)
+        filler = [{"id": "", "thesis": text, "lesson": "", "failure_mode": ""} for text in others]
+        line(f"FTS5 BM25, among {len(others) + len(taught):,}", bm25([*taught, *filler], queries))
         line(
             f"ldd-mcp, among {len(others) + len(taught):,}", ask(workspace, "all", taught, queries)
         )
