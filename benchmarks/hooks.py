@@ -1,4 +1,4 @@
-"""Each hook's time beyond Python's own start. Run: python -m tests.clients.time_hooks [CHAINS]"""
+"""Each hook's time beyond Python's own start. Run: python -m benchmarks.hooks [CHAINS]"""
 
 import json
 import os
@@ -24,7 +24,7 @@ ROUNDS = 21
 TRANSCRIPT_BYTES = 10_000_000
 
 
-async def fill(workspace, transcript, chains):
+async def fill(workspace: Workspace, transcript: Path, chains: int) -> dict[str, object]:
     rng = random.Random(1)
     words = ["".join(rng.choices("abcdefghiklmnoprstu", k=7)) for _ in range(3000)]
     async with connect(workspace) as agent:
@@ -37,7 +37,9 @@ async def fill(workspace, transcript, chains):
     return payload
 
 
-def timed(argv, payload, env):
+def timed(
+    argv: list[str], payload: dict[str, object], env: dict[str, str]
+) -> tuple[float, float, bytes]:
     """Elapsed and processor milliseconds, and the output."""
     used, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     data = json.dumps(payload, default=str).encode()
@@ -47,7 +49,7 @@ def timed(argv, payload, env):
     return elapsed * 1000, processor * 1000, output
 
 
-def main(folder, chains):
+def main(folder: Path, chains: int) -> None:
     with Workspace(find_project(folder)) as workspace:
         payload = anyio.run(fill, workspace, folder / "transcript.jsonl", chains)
     # -E, as installed, also ignores PYTHONDONTWRITEBYTECODE.
