@@ -1,12 +1,12 @@
 """Compares an answer with its ground truth. No verdict or refusal quotes either one."""
 
-import re
 import unicodedata
 from itertools import product
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import MAX_TEXT
 from ldd_mcp.verify.numerals import MAX_EXPONENT, ExponentTooLarge, Numeral, read_numeral
+from ldd_mcp.verify.spacing import without_idle_spaces
 from ldd_mcp.verify.verdict import Verdict
 
 _TYPOGRAPHY = {
@@ -14,14 +14,12 @@ _TYPOGRAPHY = {
     **dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"), ""),
     **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # Full-width ASCII.
 }
-# A space between two words or digits carries meaning: `1 2` is not `12`.
-_LOOSE_SPACE = re.compile(r"(?<!\w) | (?!\w)")
 
 
 def compare(answer: str, ground_truth: str) -> Verdict:
     """Right if the two are equal as numbers, or as text apart from case and spacing."""
     given, truth = _folded("answer", answer), _folded("ground_truth", ground_truth)
-    if _LOOSE_SPACE.sub("", given) == _LOOSE_SPACE.sub("", truth):
+    if without_idle_spaces(given) == without_idle_spaces(truth):
         return Verdict(True, "ground_truth", "Equal as text.")
     first, second = _numeral("answer", given), _numeral("ground_truth", truth)
     if first and second:

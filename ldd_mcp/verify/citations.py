@@ -7,9 +7,9 @@ from typing import Literal
 
 from ldd_mcp.masking import MASK, mask
 from ldd_mcp.verify.sources import Sources, Unreadable, is_url
+from ldd_mcp.verify.spacing import without_idle_spaces
 
-# A space matters only between two words: `x=1` is `x = 1`, but `not able` is not `notable`.
-_IDLE_SPACE = re.compile(r" (?:(?!\w)|(?<!\w ))")
+_RUN_OF_MARKS = re.compile(r"[^\x00-\u02ff\w\s]{30}")
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,15 @@ def check_citation(sources: Sources, source: str | None, quote: str | None) -> F
 
 
 def _spaced(text: str) -> list[str]:
+    # Normalising is quadratic in a run of combining marks, so a long run is broken up meanwhile.
+    # `text.normalised` would shorten it instead, and let a quote pass that the file does not hold.
+    if not text.isascii():
+        text = _RUN_OF_MARKS.sub("\\g<0>\ufeff", text)
     return unicodedata.normalize("NFC", text).replace("\ufeff", "").split()
 
 
 def _squeezed(text: str) -> str:
-    return _IDLE_SPACE.sub("", " ".join(_spaced(text)))
+    return without_idle_spaces(" ".join(_spaced(text)))
 
 
 def _line_of(wanted: str, text: str, hint: int | None) -> int | None:

@@ -118,7 +118,7 @@ class Sources:
         for name in _listed(folder, "."):
             path = folder / name
             # Git's index may still list a file whose folder has since become a link.
-            if path == folder or self._is_ours(path) or inside(folder, name) != path:
+            if path == folder or self._is_private(path) or inside(folder, name) != path:
                 continue
             if _is_file(path):
                 yield path
@@ -126,7 +126,7 @@ class Sources:
                 yield from self._walk(path)
 
     def _is_open(self, path: Path) -> bool:
-        if self._is_ours(path) or not _is_file(path):
+        if self._is_private(path) or not _is_file(path):
             return False
         # A repository inside the project has its own rules, and the outer one may ignore it.
         below = [folder for folder in path.parents if self._root in folder.parents]
@@ -136,7 +136,7 @@ class Sources:
             for top, target in zip(tops, [*tops[1:], path], strict=True)
         )
 
-    def _is_ours(self, path: Path) -> bool:
+    def _is_private(self, path: Path) -> bool:
         parts = [part.casefold() for part in path.relative_to(self._root).parts]
         if ".ldd" in parts and parts[parts.index(".ldd") + 1 :] not in _SHARED_IN_STORE_FOLDER:
             return True

@@ -196,3 +196,10 @@ def test_reads_and_searches_are_bounded_and_masked(root):
     assert sources.read("0.txt").startswith("1| use [masked]")
     assert check(root, "0.txt", "use [masked]").status == "verified"
     assert check(root, "image.png", "needle").reason == "the file is not text"
+
+
+def test_a_pile_of_combining_marks_neither_hangs_the_check_nor_loosens_it(root):
+    rule = "\u2500" * 70
+    write(root, "a.md", "a" + "\u0323\u0301" * 400_000 + f"\nfrom {rule} to\n")
+    assert check(root, "a.md", f"from {rule} to").line == 2
+    assert check(root, "a.md", f"from {rule[1:]} to").status == "not_found"
