@@ -56,4 +56,4 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
     else:
         say(f"{counted(faults, 'fault') if faults else 'No faults'} in {place.root}.")
     if faults:
-        raise click.exceptions.Exit(1)
+        raise SystemExit(1)

@@ -56,9 +56,7 @@ def with_workspace(command: Command) -> Command:
     return run
 
 
-def endpoint_from(
-    model: str | None = None, base_url: str | None = None, api_key: str | None = None
-) -> Endpoint | None:
+def _endpoint(model: str | None, base_url: str | None, api_key: str | None) -> Endpoint | None:
     """The model that flags or the environment name. A key alone names none."""
     model = model or from_environment("LDD_MODEL")
     if not model:
@@ -82,7 +80,7 @@ def with_endpoint(command: Command) -> Command:
     )
     @wraps(command)
     def run(model: str | None, base_url: str | None, api_key: str | None, **options: Any) -> Any:
-        return command(endpoint=endpoint_from(model, base_url, api_key), **options)
+        return command(endpoint=_endpoint(model, base_url, api_key), **options)
 
     return run
 

@@ -91,9 +91,9 @@ def _folder(variable: str, default: Path) -> Path:
     return Path(named).expanduser().absolute() if named else default
 
 
-def _shared_skills(scope: Scope) -> Path:
+def _shared_skills(base: Path) -> Path:
     # One copy for the four clients that read it, each of which would list two copies twice.
-    return scope.base / ".agents" / "skills"
+    return base / ".agents" / "skills"
 
 
 def _claude(scope: Scope) -> Client:
@@ -124,7 +124,7 @@ def _codex(scope: Scope) -> Client:
         scope,
         folder / "config.toml",
         "mcp_servers",
-        _shared_skills(scope),
+        _shared_skills(scope.base),
         signs=(folder,),
         programs=("codex",),
         syntax="toml",
@@ -141,7 +141,7 @@ def _gemini(scope: Scope) -> Client:
         scope,
         base / ".gemini" / "settings.json",
         "mcpServers",
-        base / ".agents" / "skills",
+        _shared_skills(base),
         signs=(base / ".gemini",),
         programs=("gemini",),
         # Headless runs drop the tools of an untrusted server, and keys pass only when named.
@@ -157,7 +157,7 @@ def _cursor(scope: Scope) -> Client:
         scope,
         folder / "mcp.json",
         "mcpServers",
-        _shared_skills(scope),
+        _shared_skills(scope.base),
         signs=(folder,),
         programs=("cursor", "cursor-agent"),
         defaults={"type": "stdio"},
@@ -179,7 +179,7 @@ def _vscode(scope: Scope) -> Client:
         scope,
         folder / "mcp.json",
         "servers",
-        _shared_skills(scope),
+        _shared_skills(scope.base),
         signs=(folder,),
         programs=("code",),
         defaults={"type": "stdio"},

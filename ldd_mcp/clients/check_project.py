@@ -11,6 +11,7 @@ from ldd_mcp.clients.finding import Finding
 from ldd_mcp.clients.hooks import switched_off
 from ldd_mcp.clients.store_view import StoreView
 from ldd_mcp.config import Endpoint, Settings, load_settings
+from ldd_mcp.engine import transfer_export
 from ldd_mcp.errors import LddError
 from ldd_mcp.memory.store_errors import Damaged
 from ldd_mcp.project import Project, from_environment
@@ -92,7 +93,11 @@ def _require_writable(project: Project) -> None:
     folder = project.folder
     if folder.exists() and not folder.is_dir():
         raise LddError(f"{folder} is a file, where the store's folder should be. Move it away.")
-    needed = [folder, *folder.glob("memory.db*")] if folder.exists() else [folder.parent]
+    needed = (
+        [folder, *folder.glob(f"{project.store_path.name}*")]
+        if folder.exists()
+        else [folder.parent]
+    )
     for path in needed:
         if not os.access(path, os.W_OK):
             raise LddError(f"{path} is read-only. Run `chmod u+w {_word(path)}`, or take it over.")
@@ -108,7 +113,7 @@ def _damaged(project: Project) -> LddError:
     files = " ".join(_word(part) for part in parts if part == store or part.exists())
     backups = (project.folder / "backups").glob("*.db")
     backup = max(backups, key=lambda path: path.stat().st_mtime, default=None)
-    exported = project.root / ".ldd" / "cot_traces.jsonl"
+    exported = project.folder / transfer_export.DEFAULT_NAME
     ways = []
     if backup:
         ways.append(f"restore the newest backup: `cp {_word(backup)} {_word(store)}`")

@@ -5,7 +5,6 @@ from typing import Any
 
 from ldd_mcp.clients.catalog import SERVER, Client, Scope, Syntax, client
 from ldd_mcp.clients.draft import Draft
-from ldd_mcp.clients.jsonc import KeyPath
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import find_project
 
@@ -15,10 +14,9 @@ PLUGIN = f"{SERVER}@{MARKETPLACE}"
 
 def setting(path: Path, syntax: Syntax, *keys: str) -> Any:
     """A value in a settings file, or None if it is not there to be read."""
-    place: KeyPath = keys
     try:
         with Draft(Scope(path.parent)).editing(path, syntax) as document:
-            return document.get(place)
+            return document.get(keys)
     except LddError:
         return None
 

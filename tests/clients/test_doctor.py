@@ -169,3 +169,17 @@ def test_a_model_is_asked_only_when_you_name_one(root, starts):
         assert "answered a test request" in examine(root, server.env)[1]
         (fault,), _ = examine(root, server.env)
     assert "OPENAI_API_KEY" in fault
+
+
+def test_recovery_in_a_linked_worktree_names_the_export_that_was_made_there(root, starts, tmp_path):
+    linked = tmp_path / "linked"
+    git = ["git", "-C", root, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["commit", "--allow-empty", "-m", "start"], ["worktree", "add", linked]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    cli(linked, "call", "prime_antithesis", OPENING)
+    cli(linked, "export")
+    store = root / ".ldd/memory.db"
+    data = store.read_bytes()
+    write(store, data[:8192] + b"\xff" * 8192 + data[16384:])
+    (fault,), _ = examine(linked)
+    assert f"ldd-mcp import {root / '.ldd/cot_traces.jsonl'}" in fault
