@@ -101,7 +101,7 @@ class Sitting:
     def _part(self) -> None:
         if dialogue := self._stored():
             state = "Closed" if dialogue.closed else "Stored"
-            self._screen.show(f"{state}: {views.tally(dialogue)}. To go on:", "dim")
+            self._screen.show(f"{state}: {views.extent(dialogue)}. To go on:", "dim")
             self._screen.show(f"ldd-mcp socratic --resume {dialogue.id}", indent=2)
 
     def _handle(self, entry: str) -> None:
@@ -180,7 +180,7 @@ class Sitting:
                     dialogue = anyio.run(self._interlocutor.summarise, dialogue)
             except LddError as error:
                 self._screen.show(f"Note: No new summary: {error}", "yellow", indent=2)
-                self._screen.show(f"So far: {views.tally(dialogue)}.", indent=2)
+                self._screen.show(f"So far: {views.extent(dialogue)}.", indent=2)
         if dialogue.summaries:
             views.summary(self._screen, dialogue)
 

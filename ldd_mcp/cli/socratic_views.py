@@ -2,7 +2,7 @@
 
 from ldd_mcp.cli.socratic_screen import Screen
 from ldd_mcp.core.dialogue import Contradiction, Dialogue, Turn
-from ldd_mcp.engine.dialogue_report import standing
+from ldd_mcp.engine.dialogue_report import examination, standing
 from ldd_mcp.text import counted, one_line
 
 _RECAP = 2
@@ -18,8 +18,7 @@ def positions(screen: Screen, dialogue: Dialogue) -> None:
 
 def assumptions(screen: Screen, dialogue: Dialogue) -> None:
     for assumption in dialogue.assumptions:
-        state = "examined" if assumption.examined else "unexamined"
-        line = f"{assumption.id}  {one_line(assumption.text)} (turn {assumption.turn}, {state})"
+        line = f"{assumption.id}  {one_line(assumption.text)} ({examination(assumption)})"
         screen.show(line, "dim" if assumption.examined else "", indent=2)
     if not dialogue.assumptions:
         screen.show("No assumptions yet.", indent=2)
@@ -68,14 +67,14 @@ def question(screen: Screen, turn: Turn) -> None:
 
 def recap(screen: Screen, dialogue: Dialogue) -> None:
     about = f" on {one_line(dialogue.topic, 200)}" if dialogue.topic else ""
-    screen.show(f"Dialogue {dialogue.id}{about}: {tally(dialogue)}.", "bold")
+    screen.show(f"Dialogue {dialogue.id}{about}: {extent(dialogue)}.", "bold")
     for turn in dialogue.turns[-_RECAP:]:
         screen.show()
         screen.show(one_line(turn.message, 600), label="You: ")
         question(screen, turn)
 
 
-def tally(dialogue: Dialogue) -> str:
+def extent(dialogue: Dialogue) -> str:
     return (
         f"{counted(dialogue.turn, 'turn')}, {counted(len(dialogue.live), 'position')}, "
         f"{counted(len(dialogue.unresolved), 'open contradiction')}"

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ldd_mcp.core.dialogue import Dialogue
 from ldd_mcp.engine.dialogue_report import markdown
-from ldd_mcp.engine.dialogues import from_record, stored
+from ldd_mcp.engine.dialogues import from_record, load_record, state_of
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text, replacing
@@ -26,14 +26,14 @@ _REPAIR = "Load a file that /save wrote."
 
 
 def save(workspace: Workspace, dialogue_id: str, path: Path) -> None:
-    record = stored(workspace, dialogue_id)
+    record = load_record(workspace, dialogue_id)
     saved = {"format": FORMAT, "version": VERSION, "dialogue": asdict(record)}
     with replacing(path, is_ours=_is_saved) as stream:
         stream.write(json.dumps(saved, indent=2, ensure_ascii=False) + "\n")
 
 
 def export(workspace: Workspace, dialogue_id: str, path: Path) -> None:
-    text = markdown(stored(workspace, dialogue_id))
+    text = markdown(load_record(workspace, dialogue_id))
     with replacing(path, is_ours=_is_exported) as stream:
         stream.write(f"{text}\n{_EXPORTED}\n")
 
@@ -64,7 +64,7 @@ def _read(path: Path) -> Record:
         for at in (record.opened_at, record.updated_at, *(event.at for event in record.events)):
             if datetime.fromisoformat(at).tzinfo is None:
                 raise ValueError("a time has no zone")
-        state = "closed" if from_record(record).closed else "open"
+        state = state_of(from_record(record))
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(["dialogue", *map(str, fault["loc"])])

@@ -3,7 +3,7 @@
 import re
 
 from ldd_mcp.core.dialogue import Assumption, Contradiction, Dialogue, Position
-from ldd_mcp.engine.dialogues import from_record
+from ldd_mcp.engine.dialogues import from_record, state_of
 from ldd_mcp.memory.records import Record
 from ldd_mcp.text import counted, one_line, printable
 
@@ -16,7 +16,7 @@ def markdown(record: Record) -> str:
     blocks = [
         f"# {_inline(dialogue.topic or record.title)}",
         f"Socratic dialogue {_inline(record.id)}, begun {record.opened_at[:10]}: "
-        f"{counted(dialogue.turn, 'turn')}, {'closed' if dialogue.closed else 'open'}.",
+        f"{counted(dialogue.turn, 'turn')}, {state_of(dialogue)}.",
         "## Transcript",
         *_transcript(dialogue),
         "## Dialectical appendix",
@@ -39,6 +39,11 @@ def standing(position: Position) -> str:
     return f"turn {position.turn}, {'withdrawn' if position.withdrawn else 'held'}"
 
 
+def examination(assumption: Assumption) -> str:
+    """When an assumption came up, and whether it has been examined."""
+    return f"turn {assumption.turn}, {'examined' if assumption.examined else 'unexamined'}"
+
+
 def _transcript(dialogue: Dialogue) -> list[str]:
     blocks = ["**Socrates**", _quotation(dialogue.opening)] if dialogue.opening else []
     for turn in dialogue.turns:
@@ -58,8 +63,7 @@ def _contradiction(dialogue: Dialogue, found: Contradiction) -> str:
 
 
 def _assumption(assumption: Assumption) -> str:
-    state = "examined" if assumption.examined else "unexamined"
-    return f"**{assumption.id}** (turn {assumption.turn}, {state}) {_inline(assumption.text)}"
+    return f"**{assumption.id}** ({examination(assumption)}) {_inline(assumption.text)}"
 
 
 def _list(items: list[str]) -> str:

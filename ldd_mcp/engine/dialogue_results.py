@@ -8,6 +8,7 @@ from ldd_mcp.core.dialogue_moves import Move
 from ldd_mcp.core.dialogue_rules import summary_due
 from ldd_mcp.core.dialogue_wording import how_it_answers
 from ldd_mcp.engine.dialogue_prompts import stage, with_state
+from ldd_mcp.engine.dialogues import state_of
 from ldd_mcp.memory.records import Json
 from ldd_mcp.text import compact_json
 
@@ -21,7 +22,7 @@ _MAX_NOTES = 4
 def result(dialogue: Dialogue, move: Move, every: int) -> Json:
     due = summary_due(dialogue.turn, every)
     shown: Json = {"dialogue_id": dialogue.id, "turn": dialogue.turn, "summary_due": due}
-    shown["state"] = "closed" if dialogue.closed else "open"
+    shown["state"] = state_of(dialogue)
     lists = {
         "positions": dialogue_view.positions(dialogue),
         "contradictions": [dialogue_view.contradiction(c) for c in dialogue.unresolved[::-1]],

@@ -1,6 +1,7 @@
 """Loads a dialogue, has a move judged, and stores the facts that follow from it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from functools import cache
 from typing import Any, get_args
@@ -41,13 +42,17 @@ def from_record(record: Record) -> Dialogue:
     return dialogue
 
 
+def state_of(dialogue: Dialogue) -> str:
+    return "closed" if dialogue.closed else "open"
+
+
 def named(workspace: Workspace, dialogue_id: str) -> Dialogue | None:
     with workspace.store.read() as db:
         record = records.find(db, dialogue_id)
     return from_record(record) if record and record.kind == "dialogue" else None
 
 
-def stored(workspace: Workspace, dialogue_id: str) -> Record:
+def load_record(workspace: Workspace, dialogue_id: str) -> Record:
     with workspace.store.read() as db:
         return records.load(db, dialogue_id, "dialogue")
 
@@ -72,13 +77,13 @@ def recent_messages(workspace: Workspace, limit: int) -> list[str]:
 
 def say(workspace: Workspace, move: Move) -> Dialogue:
     """Store a turn, even one that repeats the last."""
-    with workspace.store.write() as db:
+    with _writing(workspace, move) as db:
         return _play(db, workspace, move, may_retry=False)
 
 
 def referee(workspace: Workspace, move: Move, present: Callable[[Dialogue], Json]) -> Json:
     """Store a caller's turn and give its result, or the earlier result if the call is a repeat."""
-    with workspace.store.write() as db:
+    with _writing(workspace, move) as db:
         if result := _replay(db, move):
             return result
         dialogue = _play(db, workspace, move, may_retry=True)
@@ -89,7 +94,7 @@ def referee(workspace: Workspace, move: Move, present: Callable[[Dialogue], Json
 
 def begin(workspace: Workspace, move: Move) -> Dialogue | Json:
     """Store a caller's turn for the model to work on. A repeated call gets its earlier result."""
-    with workspace.store.write() as db:
+    with _writing(workspace, move) as db:
         return _replay(db, move) or _play(db, workspace, move, may_retry=True)
 
 
@@ -107,6 +112,12 @@ def amend(
     with workspace.store.write() as db:
         dialogue = _current(db, dialogue_id)
         return _append(db, dialogue, judge(dialogue))
+
+
+def _writing(workspace: Workspace, move: Move) -> AbstractContextManager[Db]:
+    if move.dialogue_id:
+        workspace.require_store(move.dialogue_id, "dialogue")
+    return workspace.store.write()
 
 
 def _play(db: Db, workspace: Workspace, move: Move, *, may_retry: bool) -> Dialogue:
@@ -128,7 +139,7 @@ def _append(db: Db, dialogue: Dialogue, facts: Sequence[Fact]) -> Dialogue:
     for fact in facts:
         dialogue = evolve(dialogue, fact)
         event = Event(type(fact).__name__.lower(), records.now(), asdict(fact))
-        records.append(db, dialogue.id, event, state="closed" if dialogue.closed else "open")
+        records.append(db, dialogue.id, event, state=state_of(dialogue))
     return dialogue
 
 

@@ -20,7 +20,8 @@ AGENT = "ldd_trace"
 
 _PRIMER = "ldd_trace_primer"
 _PRIMER_WORDING = re.compile(r"(?:Historical failure mode|Calibration drift) in .{1,200}? chains")
-_MAX_BACKTRACKS = 3
+# That tool gives up on a chain that needs more.
+_BACKTRACK_BUDGET = 3
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def to_chain(data: Json) -> Chain:
     trace = checks.shaped(_Trace, checks.vetted(data), closed=False)
     checks.short("", task=trace.task)
     checks.within(trace.predicted_chain_correct, "predicted_chain_correct")
-    checks.within(trace.backtrack_count, "backtrack_count", 0, 1000)
+    checks.within(trace.backtrack_count, "backtrack_count", 0, checks.MAX_BACKTRACKS)
     at = opened = _opened(trace)
     steps: list[Step] = []
     length = 0
@@ -78,7 +79,7 @@ def to_chain(data: Json) -> Chain:
         length += steps[-1].joined
     if steps:
         # That tool drops a rejected step and keeps only a count, which the last step carries.
-        gave_up = trace.actual_correct is None and trace.backtrack_count > _MAX_BACKTRACKS
+        gave_up = trace.actual_correct is None and trace.backtrack_count > _BACKTRACK_BUDGET
         steps[-1] = replace(steps[-1], backtracks=int(trace.backtrack_count), exhausted=gave_up)
     at = checks.moment(trace.ended_at, "ended_at") if trace.ended_at else at
     task_type = checks.name(trace.task_type, "task_type")

@@ -30,7 +30,7 @@ _MAX_STRING = 50 * MAX_TEXT
 _MAX_NUMBER = 2**53
 # `ldd_trace` lists its primers among a step's antitheses.
 _MAX_ANTITHESES = 2 * MAX_ANTITHESES
-_MAX_BACKTRACKS = 1000
+MAX_BACKTRACKS = 1000
 _YEARS = range(1970, 9999)
 _IDS = {"chain": "c", "debate": "d", "dialogue": "s"}
 
@@ -129,7 +129,7 @@ def checked_record(data: Json) -> Record:
     elif record.kind == "debate":
         state, stored = debates.from_record(record).state, replace(record, task_type=None)
     else:
-        state = "closed" if dialogues.from_record(record).closed else "open"
+        state = dialogues.state_of(dialogues.from_record(record))
         stored = replace(record, task_type=None)
     _require(record.state == state, "state", f"must be {state}, which is what its events say")
     return stored
@@ -188,7 +188,7 @@ def _event(stored: Event, where: str) -> ChainEvent:
 def _step(step: Step, where: str) -> Step:
     short(where, synthesis=step.synthesis)
     within(step.prior, f"{where}prior")
-    within(step.backtracks, f"{where}backtracks", 0, _MAX_BACKTRACKS)
+    within(step.backtracks, f"{where}backtracks", 0, MAX_BACKTRACKS)
     _require(
         not step.joined or step.decision != "reject", f"{where}joined", "is of a rejected step"
     )

@@ -76,7 +76,7 @@ def test_whatever_is_damaged_a_file_is_refused_or_sound(workspace, saved, at, va
     damaged.write_text(json.dumps(data))
     with suppress(LddError):
         dialogue_files.load(workspace, damaged)
-    stored = dialogues.stored(workspace, dialogues.latest(workspace).id)
+    stored = dialogues.load_record(workspace, dialogues.latest(workspace).id)
     assert "## Dialectical appendix" in markdown(stored)
 
 
@@ -100,7 +100,7 @@ def test_markdown_has_every_turn_and_an_appendix_and_keeps_text_as_text(workspac
         "summary": "So far",
     }
     dialogues.say(workspace, Move.parse(move))
-    text = markdown(dialogues.stored(workspace, dialogue.id))
+    text = markdown(dialogues.load_record(workspace, dialogue.id))
     assert text.count("### Turn ") == 11
     assert "> &lt;script>\n> \\# Mine\n> !\\[x](y)" in text
     assert "**x1** (turn 10, resolved: p9 was withdrawn in turn 11)" in text

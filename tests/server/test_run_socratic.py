@@ -10,7 +10,7 @@ from ldd_mcp.engine import dialogues
 from ldd_mcp.memory import records
 from ldd_mcp.server.dialogue_tool import TOOLS
 from ldd_mcp.text import compact_json
-from tests.support.client import connect, spawn
+from tests.support.client import cli, connect, spawn
 from tests.support.dialogue import long_dialogue, state_in
 
 TOOL = "run_socratic"
@@ -132,9 +132,9 @@ async def test_a_refusal_changes_nothing(workspace, fault, named):
         same = await begin(agent, "Cache all")
         refined = {"text": "Cache some", "refines": "p1"}
         await agent.call(TOOL, message="Well", positions=refined, **same)
-        before = dialogues.stored(workspace, same["dialogue_id"])
+        before = dialogues.load_record(workspace, same["dialogue_id"])
         assert named in await agent.refused(TOOL, **({"message": "More"} | same | fault))
-    assert dialogues.stored(workspace, same["dialogue_id"]) == before
+    assert dialogues.load_record(workspace, same["dialogue_id"]) == before
 
 
 async def test_a_refused_opening_leaves_no_dialogue(workspace):
@@ -216,3 +216,10 @@ async def test_a_dialogue_goes_on_in_another_process_with_secrets_masked(root, w
     async with spawn(root, mode="legacy") as agent:
         result = await agent.call(TOOL, message="Still here", **same)
     assert result["positions"] == [{"id": "p1", "text": "Keep [masked] in git"}]
+
+
+def test_an_unknown_id_creates_no_store(root):
+    result = cli(root, "call", TOOL, json.dumps({"message": "Hi", "dialogue_id": "s_0123456789ab"}))
+    assert result.exit_code == 1
+    assert "s_0123456789ab" in result.stderr
+    assert not (root / ".ldd").exists()
