@@ -7,7 +7,7 @@ import anyio
 
 from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.drivers.chain_roles import Attack, prompt, reply_limit
-from ldd_mcp.drivers.moves import as_given, play
+from ldd_mcp.drivers.moves import EXPLORING, as_given, play
 from ldd_mcp.model import Model, ModelTimeout
 from ldd_mcp.text import clip, compact_json
 
@@ -24,10 +24,10 @@ async def attack(
     messages = prompt("attacker", settings, task, steps, thesis=compact_json(thesis))
     limit = reply_limit(settings)
     with anyio.move_on_after(_SECONDS):
-        async with Model(
-            endpoint, timeout=settings.model_timeout, budget=settings.token_budget
-        ) as model:
-            found = await play(model, messages, Attack, as_given, temperature=0.7, max_tokens=limit)
+        async with Model.bounded_by(settings, endpoint) as model:
+            found = await play(
+                model, messages, Attack, as_given, temperature=EXPLORING, max_tokens=limit
+            )
         return [
             item.model_dump() | {"text": clip(item.text, _MAX_TEXT)} for item in found.antitheses
         ]

@@ -9,8 +9,8 @@ import anyio
 
 from ldd_mcp.config import Endpoint
 from ldd_mcp.drivers import chain_roles as roles
-from ldd_mcp.drivers.chain import JUDGING, Player
-from ldd_mcp.drivers.moves import play
+from ldd_mcp.drivers.chain import Player
+from ldd_mcp.drivers.moves import JUDGING, play
 from ldd_mcp.drivers.tasks import Task
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import RuleViolation
@@ -73,7 +73,9 @@ async def run_chain(
     async with AsyncExitStack() as stack:
         names = dict.fromkeys(filter(None, (setup.endpoint.model, setup.adversary_model)))
         models = [
-            await stack.enter_async_context(_model(workspace, replace(setup.endpoint, model=name)))
+            await stack.enter_async_context(
+                Model.bounded_by(workspace.settings, replace(setup.endpoint, model=name))
+            )
             for name in names
         ]
         player = Player(
@@ -123,7 +125,7 @@ async def run_greedy(workspace: Workspace, setup: Setup, task: Task) -> Attempt:
         return solution.answer
 
     answer = None
-    async with _model(workspace, setup.endpoint) as model:
+    async with Model.bounded_by(workspace.settings, setup.endpoint) as model:
         try:
             answer = await play(
                 model,
@@ -140,11 +142,6 @@ async def run_greedy(workspace: Workspace, setup: Setup, task: Task) -> Attempt:
         except RuleViolation as violation:
             attempt = Attempt("not_comparable", note=str(violation))
     return _with_usage(attempt, answer, model)
-
-
-def _model(workspace: Workspace, endpoint: Endpoint) -> Model:
-    settings = workspace.settings
-    return Model(endpoint, timeout=settings.model_timeout, budget=settings.token_budget)
 
 
 def _broken_off(error: ModelError) -> Attempt:

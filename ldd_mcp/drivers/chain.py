@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ldd_mcp.core.chain_rules import MAX_STEPS
 from ldd_mcp.drivers import chain_roles as roles
-from ldd_mcp.drivers.moves import A, T, as_given, play
+from ldd_mcp.drivers.moves import EXPLORING, JUDGING, A, T, as_given, play
 from ldd_mcp.engine import chains, outcomes
 from ldd_mcp.engine.chain_arguments import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.engine.threads import writing
@@ -17,9 +17,6 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.memory.records import Json
 from ldd_mcp.model import Model
 from ldd_mcp.text import compact_json, one_line
-
-#: Proposing and attacking should range widely; judging should not.
-EXPLORING, JUDGING = 0.7, 0.2
 
 
 class Player:
@@ -144,7 +141,7 @@ class Player:
 
     async def _revise(self, step: StepArguments, answer: str | None) -> tuple[str, str | None]:
         """The claim that joins the chain, and the answer that goes with it."""
-        revision = await self._ask("reviser", roles.Revision, as_given, **_objections(step))
+        revision = await self._ask("reviser", roles.Revision, as_given, **_under_attack(step))
         revised = step.model_copy(update={"synthesis": revision.synthesis, "backtrack_to": None})
         if (await self._log(revised))["decision"] == "commit":
             # Another process has moved the calibration since, so the thesis itself joined.
@@ -166,7 +163,7 @@ class Player:
                 self._backtrack_to = point.keep
                 self._tell(f"  Back to before step {point.keep + 1}: {one_line(point.reason, 200)}")
 
-        await self._ask("navigator", roles.BranchPoint, retreat, count=count, **_objections(step))
+        await self._ask("navigator", roles.BranchPoint, retreat, count=count, **_under_attack(step))
 
     def _require_step(self, field: str, number: int, *, lowest: int) -> None:
         if not lowest <= number <= len(self._steps):
@@ -198,7 +195,7 @@ class Player:
         )
 
 
-def _objections(step: StepArguments) -> dict[str, str]:
+def _under_attack(step: StepArguments) -> dict[str, str]:
     ranked = sorted(step.antitheses, key=lambda item: -item.as_antithesis().loss)
     return {
         "thesis": compact_json(step.thesis),

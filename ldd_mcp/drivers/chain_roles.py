@@ -24,14 +24,14 @@ class Proposal(Arguments):
     prior: Probability
 
 
-class Objection(Arguments):
+class Antithesis(Arguments):
     text: Text
     probability: Probability
     impact: Number = Field(ge=-1, le=1)
 
 
 class Attack(Arguments):
-    antitheses: Annotated[tuple[Objection, ...], Field(min_length=1, max_length=5)]
+    antitheses: Annotated[tuple[Antithesis, ...], Field(min_length=1, max_length=5)]
 
 
 class Revision(Arguments):
@@ -45,6 +45,7 @@ class BranchPoint(Arguments):
 
 
 class Review(Arguments):
+    # Never read: it has the model think before it names a step.
     diagnosis: Text
     failed_step: Count | None = None
     failure_mode: Label | None = None
@@ -59,7 +60,7 @@ class Solution(Arguments):
 @cache
 def ratings_shape(count: int) -> type[Arguments]:
     """A field for each primer, so that none can be skipped and no id can be garbled."""
-    fields: dict[str, Any] = {f"warning_{n}": (Objection, ...) for n in range(1, count + 1)}
+    fields: dict[str, Any] = {f"warning_{n}": (Antithesis, ...) for n in range(1, count + 1)}
     return create_model("Ratings", __base__=Arguments, **fields)
 
 

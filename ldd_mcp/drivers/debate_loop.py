@@ -38,8 +38,8 @@ async def advance(
 ) -> Debate:
     """Play until the debate closes or `patience` seconds pass, calling `tell` after each move.
 
-    `resume` tells the user how to go on after a failure. Unless the process has `outlived` this
-    call, the first move is waited for however long it takes.
+    `resume` tells the user how to go on after a failure. `outlived` says that the process goes on
+    after this call. If it does not, the first move is waited for, since leaving would lose it.
     """
     if debate.state == "open" and debate.framing.model not in (None, endpoint.model):
         raise RuleViolation(
@@ -99,15 +99,10 @@ async def _move(workspace: Workspace, endpoint: Endpoint, debate_id: str) -> Ldd
     """A failure is returned and not raised, since it may have to wait for the next call."""
     try:
         record = await reading(debates.load_record, workspace, debate_id)
-        debate, settings = debates.from_record(record), workspace.settings
+        debate = debates.from_record(record)
         if debate.state == "closed":
             return None
-        model = Model(
-            endpoint,
-            timeout=settings.model_timeout,
-            budget=settings.token_budget,
-            spent=debates.tokens_spent(record),
-        )
+        model = Model.bounded_by(workspace.settings, endpoint, spent=debates.tokens_spent(record))
         try:
             async with model:
                 await make_move(workspace, model, debate)

@@ -9,7 +9,7 @@ from ldd_mcp.arguments import Arguments, Id, Note, Text
 from ldd_mcp.core.debate import open_outcomes
 from ldd_mcp.core.debate_moves import MAX_CLAIMS, Answer, Claim, Outcome, Ruling, Turn
 from ldd_mcp.core.debate_state import Debate
-from ldd_mcp.drivers.moves import play
+from ldd_mcp.drivers.moves import EXPLORING, JUDGING, play
 from ldd_mcp.engine import debates
 from ldd_mcp.engine.debate_prompt import prompt, reply_shape, wording
 from ldd_mcp.engine.threads import reading, writing
@@ -23,7 +23,6 @@ from ldd_mcp.verify.sources import Sources, Unreadable
 ROUNDS = 3
 LOOKUPS = 3
 
-_DEBATING, _JUDGING = 0.7, 0.2
 _ASKED_CLAIMS = 5
 _LONGEST_REPLY = 4000
 _SMALLEST_WINDOW = 4000
@@ -59,9 +58,9 @@ class _Player:
         debate = self._debate
         shape: type[Turn | Ruling]
         if debate.speaker == "referee":
-            shape, temperature = _ruling_shape(tuple(open_outcomes(debate))), _JUDGING
+            shape, temperature = _ruling_shape(tuple(open_outcomes(debate))), JUDGING
         else:
-            shape, temperature = _turn_shape(debate.points) if debate.turns else Opening, _DEBATING
+            shape, temperature = _turn_shape(debate.points) if debate.turns else Opening, EXPLORING
             if moved := await self._research():
                 return moved
         return await play(
@@ -89,7 +88,7 @@ class _Player:
             messages = await reading(self._messages, ask)
             try:
                 wanted = await self._model.structured(
-                    messages, Research, temperature=_JUDGING, max_tokens=self.window // 16
+                    messages, Research, temperature=JUDGING, max_tokens=self.window // 16
                 )
             except BadReply as error:
                 try:

@@ -9,11 +9,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import anyio
 
-from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint
 from ldd_mcp.core.dialogue import Asked, Compressed, Dialogue, Fact, Noted, Summarised, Turn
 from ldd_mcp.core.dialogue_moves import Comparison, Extraction
@@ -21,7 +19,7 @@ from ldd_mcp.core.dialogue_rules import judge_stages, labelled, summary_due
 from ldd_mcp.core.dialogue_wording import how_it_answers, question_within, unquoted
 from ldd_mcp.drivers import dialogue_requests as requests
 from ldd_mcp.drivers.dialogue_requests import Request, Window
-from ldd_mcp.drivers.moves import TRIES, as_given, play
+from ldd_mcp.drivers.moves import TRIES, A, T, as_given, play, sent_back
 from ldd_mcp.engine import dialogues
 from ldd_mcp.engine.dialogue_prompts import stage
 from ldd_mcp.engine.threads import writing
@@ -30,9 +28,6 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
 from ldd_mcp.model import BadReply, ContextOverflow, Message, Model, ModelError, ModelTimeout
 from ldd_mcp.text import MAX_TEXT, clip, printable
-
-A = TypeVar("A", bound=Arguments)
-T = TypeVar("T")
 
 READING, SUMMING, ASKING = 0.0, 0.3, 0.8
 #: Of the time left before a deadline, so that the question always has its turn.
@@ -72,9 +67,7 @@ class Interlocutor:
 
     @asynccontextmanager
     async def _work_on(self, dialogue: Dialogue, deadline: float) -> AsyncIterator["_Work"]:
-        settings = self._workspace.settings
-        model = Model(self._endpoint, timeout=settings.model_timeout, budget=settings.token_budget)
-        async with model:
+        async with Model.bounded_by(self._workspace.settings, self._endpoint) as model:
             yield _Work(self._workspace, model, self._window, self._on_stage, dialogue, deadline)
 
 
@@ -189,10 +182,7 @@ class _Work:
                 fault = answers
                 failure = f"{self._model.name} kept answering instead of asking ({fault})."
                 buried = question_within(reply) or buried
-            correction = [
-                {"role": "assistant", "content": clip(reply, _ECHO) or "(nothing)"},
-                {"role": "user", "content": stage("ask again", fault=fault)},
-            ]
+            correction = sent_back(reply, stage("ask again", fault=fault), _ECHO)
         if buried is None:
             raise BadReply(failure)
         self._notes.append("The model kept answering, so only its question is shown.")

@@ -11,6 +11,8 @@ from ldd_mcp.text import clip
 A = TypeVar("A", bound=Arguments)
 T = TypeVar("T")
 
+#: Proposing, attacking and debating should range widely; judging should not.
+EXPLORING, JUDGING = 0.7, 0.2
 TRIES = 3
 _ECHO = 2000
 
@@ -39,11 +41,16 @@ async def play(
                 return await apply(move)
             except RuleViolation as violation:
                 reply, fault = move.model_dump_json(exclude_defaults=True), str(violation)
-        correction = [
-            {"role": "assistant", "content": clip(reply, _ECHO) or "(nothing)"},
-            {"role": "user", "content": f"Refused. {fault}\nSend the whole JSON object again."},
-        ]
+        correction = sent_back(reply, f"Refused. {fault}\nSend the whole JSON object again.", _ECHO)
     raise BadReply(f"{model.name} made no valid move in {TRIES} tries. The last: {fault}", reply)
+
+
+def sent_back(reply: str, why: str, limit: int) -> list[Message]:
+    """The messages that return a reply, cut to `limit`, for another try."""
+    return [
+        {"role": "assistant", "content": clip(reply, limit) or "(nothing)"},
+        {"role": "user", "content": why},
+    ]
 
 
 async def as_given(move: A) -> A:

@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from ldd_mcp.arguments import Arguments
-from ldd_mcp.config import Endpoint
+from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.errors import LddError
 from ldd_mcp.model.dialect import Dialect
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ModelError, ModelTimeout
@@ -57,6 +57,12 @@ class Model:
         self.spent = spent
         self._endpoint, self._timeout = endpoint, timeout
         self._budget = budget
+
+    @classmethod
+    def bounded_by(cls, settings: Settings, endpoint: Endpoint, *, spent: int = 0) -> Self:
+        return cls(
+            endpoint, timeout=settings.model_timeout, budget=settings.token_budget, spent=spent
+        )
 
     async def __aenter__(self) -> Self:
         # In a thread, because importing openai would stall a server's other calls.
