@@ -32,9 +32,13 @@ async def fill(workspace: Workspace, transcript: Path, chains: int) -> dict[str,
             thesis, lesson = (" ".join(rng.sample(words, 12)) for _ in range(2))
             await finished(agent, bool(n % 2), thesis, **({} if n % 2 else {"lesson": lesson}))
     _, payload = await busy_project(workspace, transcript)
+    pad(transcript, rng, words)
+    return payload
+
+
+def pad(transcript: Path, rng: random.Random, words: list[str]) -> None:
     while transcript.stat().st_size < TRANSCRIPT_BYTES:
         record(transcript, "Read", {"file_path": "a.py"}, " ".join(rng.sample(words, 1000)))
-    return payload
 
 
 def timed(

@@ -6,7 +6,11 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any, Literal
 
+Json = dict[str, Any]
+
 MAX_TEXT = 20_000
+#: A result stays under 12,000 characters, even if a client adds a space after each comma and colon.
+RESULT_ROOM = 11_000
 
 # A lone surrogate kills the SDK's writer, and SQLite's text functions stop at NUL.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -54,6 +58,11 @@ def one_line(text: str, limit: int = MAX_TEXT) -> str:
 def quoted(text: str, limit: int = MAX_TEXT) -> str:
     """Text as a one-line JSON string, which it cannot break out of to pose as an instruction."""
     return json.dumps(one_line(text, limit), ensure_ascii=False)
+
+
+def inert(text: str) -> str:
+    """Text that a Markdown viewer will not run as HTML or fetch as an image."""
+    return re.sub("<(?=[A-Za-z/!?])", "&lt;", printable(text)).replace("![", "!\\[")
 
 
 def counted(n: int, noun: str) -> str:

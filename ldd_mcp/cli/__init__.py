@@ -1,5 +1,6 @@
 """The `ldd-mcp` program: one module a command."""
 
+import os
 import sys
 
 
@@ -9,7 +10,9 @@ def main() -> None:
         from ldd_mcp.clients.hooks import run_hook
 
         run_hook(sys.argv[2])
-        return
+        # It has flushed its message and closed its files, and tearing Python down takes 10 ms.
+        sys.stderr.flush()
+        os._exit(0)
     from ldd_mcp.cli.root import root
 
     root(prog_name="ldd-mcp")

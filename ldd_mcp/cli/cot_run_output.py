@@ -17,8 +17,7 @@ from ldd_mcp.engine.chain_report import outline
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.memory import chains
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import counted, one_line, printable
+from ldd_mcp.text import Json, counted, one_line, printable
 
 _RESUME = "Run the same command again to go on."
 

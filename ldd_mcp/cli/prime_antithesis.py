@@ -9,7 +9,8 @@ from ldd_mcp.text import one_line
 @click.option("--thesis", required=True, help="The claim or fix to check.")
 @click.option("--task-type", metavar="TYPE", required=True, help="Such as code or debugging.")
 @click.option("--chain-context", metavar="TEXT", help="The task and the reasoning so far.")
-@click.option("--files", metavar="PATHS", multiple=True, help="Separated by commas. Repeatable.")
+@click.option("--files", metavar="PATHS", multiple=True, help="Separated by commas or spaces.")
+@click.argument("more_files", metavar="", nargs=-1)
 @click.option("--step-type", metavar="TYPE", help="Such as diagnosis or fix.")
 @click.option("--agent", default="shell", help="Whose calibration to report.")
 @json_option
@@ -19,6 +20,7 @@ def command(
     thesis: str,
     chain_context: str | None,
     files: tuple[str, ...],
+    more_files: tuple[str, ...],
     as_json: bool,
     **named: str | None,
 ) -> None:
@@ -26,7 +28,9 @@ def command(
     from ldd_mcp.engine import chains
     from ldd_mcp.engine.chain_arguments import PrimeArguments
 
-    paths = [path for listed in files for path in listed.split(",") if path.strip()]
+    if more_files and not files:
+        raise click.UsageError(f"Unexpected {more_files[0]!r}. Put the thesis in quotes.")
+    paths = [path for listed in (*files, *more_files) for path in listed.split(",") if path.strip()]
     task = (chain_context or "").strip() or thesis
     arguments = PrimeArguments.parse({"thesis": thesis, "task": task, "files": paths, **named})
     workspace.recaller.take_in_team_file()

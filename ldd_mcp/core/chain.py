@@ -67,6 +67,11 @@ class Step:
         return self.synthesis or self.thesis
 
     @property
+    def held_back(self) -> bool:
+        """It was sent back for revision, and nothing joined."""
+        return self.decision == "revise" and not self.joined
+
+    @property
     def objection(self) -> Antithesis | None:
         """The antithesis that cost it most."""
         return max(self.antitheses, key=lambda antithesis: antithesis.loss, default=None)
@@ -132,6 +137,14 @@ class Chain:
         return tuple(path)
 
     @property
+    def tested(self) -> tuple[Step, ...]:
+        """The steps that a verdict speaks to. A player whose every step was held back has acted on
+        the last, and if that taught nothing, a poor record could never mend."""
+        if not self.path and self.steps and self.steps[-1].held_back:
+            return self.steps[-1:]
+        return self.path
+
+    @property
     def ruled_out(self) -> tuple[Step, ...]:
         return tuple(step for step in self.steps if step.decision == "reject")
 
@@ -145,11 +158,7 @@ class Chain:
 
     @property
     def predicted(self) -> float:
-        return _product(step.predicted for step in self.path)
-
-    @property
-    def raw(self) -> float:
-        return _product(step.raw for step in self.path)
+        return product(step.predicted for step in self.path)
 
     @property
     def state(self) -> State:
@@ -172,6 +181,6 @@ class Chain:
         return next((step for step in reversed(self.steps) if step.number == number), None)
 
 
-def _product(factors: Iterable[float]) -> float:
+def product(factors: Iterable[float]) -> float:
     # Significant digits, not places: a long chain's product is small but not zero.
     return float(f"{math.prod(factors):.7g}")

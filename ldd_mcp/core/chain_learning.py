@@ -14,12 +14,12 @@ LESSON_PREFIX = "l_"
 def observation(chain: Chain) -> Observation | None:
     """What calibration learns, which takes both a prediction and a verdict."""
     outcome = chain.outcome
-    if outcome is None or outcome.correct is None or not chain.path:
+    if outcome is None or outcome.correct is None or not chain.tested:
         return None
-    if (outcome.failed_step or 0) > len(chain.path):
+    if (outcome.failed_step or 0) > len(chain.tested):
         # The blame lies with a step that never joined, so the forecasts were not tested.
         return None
-    forecasts = tuple(Forecast(step.raw, step.checked) for step in chain.path)
+    forecasts = tuple(Forecast(step.raw, step.checked) for step in chain.tested)
     return Observation(forecasts, outcome.correct, None if outcome.correct else outcome.failed_step)
 
 
@@ -35,7 +35,7 @@ def step_results(chain: Chain) -> Iterator[tuple[Step, bool]]:
     if outcome is None or outcome.correct is None:
         return
     if outcome.correct or outcome.failed_step is None:
-        yield from ((step, outcome.correct) for step in chain.path)
+        yield from ((step, outcome.correct) for step in chain.tested)
         return
     yield from ((step, True) for step in chain.path[: outcome.failed_step - 1])
     if failed := chain.step_numbered(outcome.failed_step):

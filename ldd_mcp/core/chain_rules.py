@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ldd_mcp.core import red_flags
-from ldd_mcp.core.chain import Chain, Outcome, Primer, Step, VerifiedBy
+from ldd_mcp.core.chain import Chain, Outcome, Primer, Step, VerifiedBy, product
 from ldd_mcp.core.score import Antithesis, Calibrate, Gate, score
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import counted, quoted
@@ -178,9 +178,11 @@ def judge_outcome(chain: Chain, move: OutcomeMove, *, at: str) -> Outcome | None
 
 def _frozen(chain: Chain) -> Outcome:
     """The prediction, fixed before any verdict. A chain without steps predicted nothing."""
-    if not chain.path:
-        return Outcome("", "none", flags=() if chain.steps else (red_flags.UNGATED_CHAIN,))
-    return Outcome("", "none", predicted=chain.predicted, raw=chain.raw)
+    frozen = Outcome("", "none", flags=red_flags.of_outcome(chain))
+    if not chain.tested:
+        return frozen
+    predicted = product(step.predicted for step in chain.tested)
+    return replace(frozen, predicted=predicted, raw=product(step.raw for step in chain.tested))
 
 
 def _verdict(last: Outcome, move: OutcomeMove) -> Outcome:

@@ -11,9 +11,7 @@ from typing import Any
 from ldd_mcp.core.lesson import Wording
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
-from ldd_mcp.text import MAX_TEXT, clean, clip, label, map_strings
-
-Json = dict[str, Any]
+from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label, map_strings
 
 MAX_FILES = 100
 _MAX_LABEL = 200

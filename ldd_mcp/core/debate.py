@@ -189,7 +189,8 @@ def _claims(
 
 def _refuse_rerun(debate: Debate, answers: Sequence[Response], claims: Sequence[Point]) -> None:
     own = debate.turns_of(debate.next_side)
-    if not own:
+    # Once the floor is met, a rerun brings no new claim and so hands the debate to the referee.
+    if not own or len(debate.turns) + 1 >= MIN_TURNS:
         return
     opening = own[0].claims
     if claims and all(claim.repeats in {old.id for old in opening} for claim in claims):
@@ -265,12 +266,6 @@ def _rule(debate: Debate, ruling: Ruling) -> Ruled:
             "ruling.crux",
             "is required when the outcome is crux",
             "State the one fact or value on which the decision turns, with a `recommendation`",
-        )
-    if not ruling.recommendation:
-        raise RuleViolation(
-            "ruling.recommendation",
-            "is required when the outcome is crux",
-            "Say which side you would take, or what to find out first",
         )
     return Ruled(
         outcome="crux", grounds=ruling.grounds, crux=crux, recommendation=ruling.recommendation

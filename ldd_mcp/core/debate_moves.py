@@ -53,4 +53,4 @@ class Ruling(Arguments):
     grounds: Text
     winner: Annotated[Side | None, BeforeValidator(_unless_nothing)] = None
     crux: Remark = None
-    recommendation: Remark = Field(None, description="Needed for crux")
+    recommendation: Remark = Field(None, description="Give one with a crux")

@@ -4,17 +4,18 @@ These catch the plain cases only. Whether a player is sincere is for the referee
 """
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 
 from ldd_mcp.core.debate_moves import Side
 from ldd_mcp.core.debate_state import Debate, Point, other
 from ldd_mcp.core.likeness import NEGATIONS, content_words, same_claim
+from ldd_mcp.text import normalised
 
 _POINT = re.compile(r"(?<![A-Z0-9])([AB])[\s._-]?0*([0-9]{1,6})(?![A-Z0-9])")
 _NAMED_POINT = re.compile(r"(?<![A-Z0-9])[AB][0-9]{1,6}(?![A-Z0-9])")
 _GIVES_REASON = re.compile(
-    r"\b(?:because|since|given|show(?:s|ed|n)?|prove[sdn]?|demonstrate[sd]?|changed my mind)\b",
+    r"\b(?:because|since|given|show(?:s|ed|n)?|prove[sdn]?|demonstrate[sd]?"
+    r"|changed my mind|(?:convinced|persuaded) me)\b",
     re.IGNORECASE,
 )
 # The words of giving way, which say nothing of why.
@@ -35,7 +36,7 @@ _OWN_WORDS = 3
 
 def point_meant(written: str, side: Side) -> str:
     """The id in `a1`, `[A-1]` or `point A1`. A bare number is taken as one of `side`'s."""
-    text = unicodedata.normalize("NFKC", written).upper()
+    text = normalised("NFKC", written).upper()
     if number := re.fullmatch(r"\W*0*([0-9]{1,6})\W*", text):
         return f"{side}{number[1]}"
     match = _POINT.search(text)
@@ -78,6 +79,8 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
     # Naming the winning side is no reason for it, so the framing's words do not count.
     given = content_words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
     own = set(content_words(concession)) - _EMPTY_WORDS - set(given)
+    # Nor does the id of a claim that was never made.
+    own = {word for word in own if not _NAMED_POINT.fullmatch(word.upper())}
     heard = [text for claim in theirs for text in (claim.text, claim.source, claim.quote) if text]
     heard += [answer.text for turn in debate.turns_of(other(side)) for answer in turn.answers]
     if any(not own.isdisjoint(content_words(text)) for text in heard):
@@ -88,5 +91,8 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
         return True
     # A reason in the debater's own words, or evidence that it found by itself.
     # Our words of courtesy are English, so another language needs more before it counts as one.
-    enough = len(own) >= _OWN_WORDS * (1 if all(map(str.isascii, own)) else 2)
-    return enough and (concedes_a_point or bool(_GIVES_REASON.search(concession)))
+    cued = bool(_GIVES_REASON.search(concession))
+    least = _OWN_WORDS * 2
+    if all(map(str.isascii, own)):
+        least = 1 if cued and concedes_a_point else _OWN_WORDS - cued
+    return len(own) >= least and (concedes_a_point or cued)

@@ -137,6 +137,10 @@ class Dialogue:
     closed: bool = False
 
     @property
+    def state(self) -> str:
+        return "closed" if self.closed else "open"
+
+    @property
     def turn(self) -> int:
         return len(self.turns)
 

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import zip_longest
-from typing import Any
 
 from ldd_mcp.core.dialogue import Contradiction, Dialogue, Position
 from ldd_mcp.core.likeness import content_words
-from ldd_mcp.text import clip, compact_json, map_strings
+from ldd_mcp.text import Json, clip, compact_json, map_strings
 
-Json = dict[str, Any]
 #: What a text costs: characters in a result, or tokens in a request.
 Cost = Callable[[str], int]
 

@@ -6,7 +6,6 @@ from ldd_mcp.core.chain import Chain, Primer, Priming, Step
 from ldd_mcp.core.likeness import coverage, overlap, same_claim, word_set
 from ldd_mcp.core.score import Antithesis
 
-UNGATED_CHAIN = "ungated_chain"
 NAMES = (
     "unprimed_step",
     "unanswered_primer",
@@ -15,7 +14,8 @@ NAMES = (
     "repeats_refuted_thesis",
     "cosmetic_synthesis",
     "rescored_without_evidence",
-    UNGATED_CHAIN,
+    "ungated_chain",
+    "ignored_revise",
 )
 
 _RELATED = 0.4
@@ -31,7 +31,7 @@ def priming_for(chain: Chain, thesis: str) -> Priming | None:
     narrowed = False
     for event in reversed(chain.events):
         if isinstance(event, Step):
-            if not _awaits_revision(event):
+            if not event.held_back:
                 break
             narrowed = narrowed or "unprimed_step" not in event.flags
         elif isinstance(event, Priming) and (narrowed or _related(event.thesis, thesis)):
@@ -47,10 +47,11 @@ def echoed(text: str, shown: Sequence[Primer]) -> str | None:
         gist = primer.gist or primer.text
         # A few words shared with a general primer are coincidence sooner than with a lesson.
         enough = 4 if primer.kind == "lesson" else 6
+        shared = len(word_set(text) & word_set(gist))
         # A short gist is easily hit by chance, so it counts only together with its framing.
         framed = len(word_set(gist)) < 4
         if (
-            overlap(text, gist) >= 0.65
+            (shared >= 2 and overlap(text, gist) >= (0.65 if shared > 2 else 1))
             or (length >= enough and coverage(text, gist) >= 0.75)
             or coverage(primer.text if framed else gist, text) >= 0.85
         ):
@@ -72,15 +73,20 @@ def of_step(chain: Chain, step: Step, priming: Priming | None) -> tuple[str, ...
         and same_claim(step.synthesis, step.thesis, 0.95),
         "rescored_without_evidence": _rescored(chain, step),
     }
+    return _raised(seen)
+
+
+def of_outcome(chain: Chain) -> tuple[str, ...]:
+    held_back = chain.state == "open" and bool(chain.steps) and chain.steps[-1].held_back
+    return _raised({"ungated_chain": not chain.steps, "ignored_revise": held_back})
+
+
+def _raised(seen: dict[str, bool]) -> tuple[str, ...]:
     return tuple(sorted((name for name, raised in seen.items() if raised), key=NAMES.index))
 
 
 def _related(first: str, second: str) -> bool:
     return overlap(first, second) >= _RELATED or coverage(first, second) >= 0.6
-
-
-def _awaits_revision(step: Step) -> bool:
-    return step.decision == "revise" and not step.joined
 
 
 def _unanswered(chain: Chain, step: Step, priming: Priming) -> bool:
@@ -101,7 +107,7 @@ def _recycled(chain: Chain, antithesis: Antithesis) -> bool:
     return antithesis.status == "open" and any(
         same_claim(antithesis.text, earlier.text, 0.85)
         for step in chain.steps[-_RECENT_STEPS:]
-        if not _awaits_revision(step)
+        if not step.held_back
         for earlier in step.antitheses
     )
 

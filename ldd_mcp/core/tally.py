@@ -42,7 +42,7 @@ def tally(chain: Chain) -> Tally:
         counts["agent_raw", chain.agent] = round(outcome.raw * UNIT)
         counts["agent_right", chain.agent] = int(outcome.correct)
         counts["agent_reported", chain.agent] = int(reported)
-        counts["agent_steps", chain.agent] = len(chain.path)
+        counts["agent_steps", chain.agent] = len(chain.tested)
     return counts
 
 

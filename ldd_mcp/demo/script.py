@@ -16,8 +16,8 @@ from mcp.types import Implementation
 from ldd_mcp import __version__
 from ldd_mcp.demo import shop
 from ldd_mcp.errors import LddError
+from ldd_mcp.text import Json
 
-Json = dict[str, Any]
 #: Shows a line, given who speaks and what they say.
 Narrate = Callable[[str, str], None]
 

@@ -14,9 +14,8 @@ from ldd_mcp.engine.chain_arguments import OutcomeArguments, PrimeArguments, Ste
 from ldd_mcp.engine.threads import writing
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.memory.records import Json
 from ldd_mcp.model import Model
-from ldd_mcp.text import compact_json, one_line
+from ldd_mcp.text import Json, compact_json, one_line
 
 
 class Player:

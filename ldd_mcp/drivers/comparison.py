@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import comb
 
 from ldd_mcp.drivers.attempts import Attempt, Method
-from ldd_mcp.memory.records import Json
+from ldd_mcp.text import Json
 
 
 @dataclass(frozen=True)

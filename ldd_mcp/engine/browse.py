@@ -7,7 +7,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.memory import chain_format, chains, lessons, records
 from ldd_mcp.memory.records import Record
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import clean, counted, one_line, quoted
+from ldd_mcp.text import clean, counted, inert, one_line, quoted
 
 
 def markdown(workspace: Workspace, item_id: str) -> str:
@@ -65,7 +65,7 @@ def _lesson_markdown(lesson: Lesson) -> str:
             Files=", ".join(lesson.files),
         ),
     ]
-    return "\n".join(lines) + "\n"
+    return inert("\n".join(lines)) + "\n"
 
 
 def recent(workspace: Workspace, limit: int) -> list[str]:

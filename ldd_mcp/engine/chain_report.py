@@ -2,8 +2,7 @@
 
 from ldd_mcp.core.chain import Chain, Outcome, Step
 from ldd_mcp.core.score import Antithesis
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import Json, counted, inert, one_line
 
 
 def outline(chain: Chain, max_backtracks: int) -> Json:
@@ -78,7 +77,7 @@ def markdown(chain: Chain) -> str:
             Failure_mode=outcome.failure_mode,
             Lesson=outcome.lesson,
         )
-    return "\n".join(lines) + "\n"
+    return inert("\n".join(lines)) + "\n"
 
 
 def bullets(**values: object) -> list[str]:

@@ -11,8 +11,8 @@ from ldd_mcp.engine.chain_arguments import PrimeArguments, StepArguments, Synthe
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.memory import chains, records
-from ldd_mcp.memory.records import Json
 from ldd_mcp.memory.store import Db
+from ldd_mcp.text import Json
 
 
 def gate_of(workspace: Workspace) -> Gate:
@@ -144,7 +144,7 @@ def log_step(workspace: Workspace, arguments: StepArguments) -> Json:
             "state": chain.state,
             "flags": list(step.flags),
         }
-        if step.decision == "revise" and not step.joined:
+        if step.held_back:
             result |= _dominant(step.antitheses)
         primings = []
         if "unprimed_step" in step.flags and step.decision != "reject":

@@ -112,7 +112,7 @@ def _decision(debate: Debate, show: Show) -> Iterator[tuple[str, str]]:
         yield "Side B held", show(framing.side_b)
         yield "Crux", show(verdict.crux or "")
         yield "Grounds", show(verdict.grounds)
-        yield "Recommendation", show(verdict.recommendation or "")
+        yield "Recommendation", show(verdict.recommendation or "The referee gave none.")
     if framing.human_owned:
         yield "Owner", "A human owns this decision. The debate only recommends."
     made = [claim for turn in debate.turns for claim in turn.claims]

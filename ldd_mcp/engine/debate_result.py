@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from ldd_mcp.core.debate_state import Debate
 from ldd_mcp.engine.debate_prompt import Prompt, prompt
 from ldd_mcp.engine.debate_report import report
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import compact_json
+from ldd_mcp.text import RESULT_ROOM, Json, compact_json
 
-ROOM = 11_000
 # Tried in turn, as (characters a text, claims a side), until the report fits.
 _REPORTS = ((None, None), (2000, None), (1000, 20), (500, 12), (250, 6), (100, 2), (50, 0))
 
@@ -58,7 +56,7 @@ def _with_report(debate: Debate, answer: Json, advice: str) -> Json:
 
 
 def _fits(answer: Json) -> bool:
-    return len(compact_json(answer)) <= ROOM
+    return len(compact_json(answer)) <= RESULT_ROOM
 
 
 def _advice(debate: Debate, hand_over: bool) -> str:

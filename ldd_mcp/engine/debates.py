@@ -12,8 +12,8 @@ from ldd_mcp.core.likeness import overlap
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.memory import records
-from ldd_mcp.memory.records import Event, Json, Record
-from ldd_mcp.text import one_line, quoted
+from ldd_mcp.memory.records import Event, Record
+from ldd_mcp.text import Json, one_line, quoted
 from ldd_mcp.verify.citations import check_citation
 from ldd_mcp.verify.sources import Sources
 

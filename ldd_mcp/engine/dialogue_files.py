@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ldd_mcp.core.dialogue import Dialogue
 from ldd_mcp.engine.dialogue_report import markdown
-from ldd_mcp.engine.dialogues import from_record, load_record, state_of
+from ldd_mcp.engine.dialogues import from_record, load_record
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text, replacing
@@ -64,7 +64,7 @@ def _read(path: Path) -> Record:
         for at in (record.opened_at, record.updated_at, *(event.at for event in record.events)):
             if datetime.fromisoformat(at).tzinfo is None:
                 raise ValueError("a time has no zone")
-        state = state_of(from_record(record))
+        state = from_record(record).state
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(["dialogue", *map(str, fault["loc"])])

@@ -3,11 +3,10 @@
 import re
 
 from ldd_mcp.core.dialogue import Assumption, Contradiction, Dialogue, Position
-from ldd_mcp.engine.dialogues import from_record, state_of
+from ldd_mcp.engine.dialogues import from_record
 from ldd_mcp.memory.records import Record
-from ldd_mcp.text import counted, one_line, printable
+from ldd_mcp.text import counted, inert, one_line, printable
 
-_TAG = re.compile(r"<(?=[A-Za-z/!?])")
 _HEADING = re.compile(r"^( {0,3})(?=#|=+ *$|-+ *$)", re.MULTILINE)
 
 
@@ -16,7 +15,7 @@ def markdown(record: Record) -> str:
     blocks = [
         f"# {_inline(dialogue.topic or record.title)}",
         f"Socratic dialogue {_inline(record.id)}, begun {record.opened_at[:10]}: "
-        f"{counted(dialogue.turn, 'turn')}, {state_of(dialogue)}.",
+        f"{counted(dialogue.turn, 'turn')}, {dialogue.state}.",
         "## Transcript",
         *_transcript(dialogue),
         "## Dialectical appendix",
@@ -70,15 +69,10 @@ def _list(items: list[str]) -> str:
     return "\n".join(f"- {item}" for item in items) or "None."
 
 
-def _inert(text: str) -> str:
-    """Text that a Markdown viewer will not run as HTML or fetch as an image."""
-    return _TAG.sub("&lt;", printable(text)).replace("![", "!\\[")
-
-
 def _inline(text: str) -> str:
-    return _inert(one_line(text))
+    return inert(one_line(text))
 
 
 def _quotation(text: str) -> str:
-    lines = _HEADING.sub(r"\1\\", _inert(text).strip()).split("\n")
+    lines = _HEADING.sub(r"\1\\", inert(text).strip()).split("\n")
     return "\n".join(f"> {line}".rstrip() for line in lines)

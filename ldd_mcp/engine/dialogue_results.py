@@ -8,11 +8,9 @@ from ldd_mcp.core.dialogue_moves import Move
 from ldd_mcp.core.dialogue_rules import summary_due
 from ldd_mcp.core.dialogue_wording import how_it_answers
 from ldd_mcp.engine.dialogue_prompts import stage, with_state
-from ldd_mcp.engine.dialogues import state_of
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import compact_json
+from ldd_mcp.text import RESULT_ROOM, Json, compact_json
 
-_ROOM = 10_800
+_ROOM = RESULT_ROOM - 200
 # The rest goes to the prompt, or in auto mode to the reply and its summary.
 _LISTS = {"refereed": 6000, "auto": 4500}
 _REPLY, _SUMMARY, _NOTE = 2000, 1500, 400
@@ -22,7 +20,7 @@ _MAX_NOTES = 4
 def result(dialogue: Dialogue, move: Move, every: int) -> Json:
     due = summary_due(dialogue.turn, every)
     shown: Json = {"dialogue_id": dialogue.id, "turn": dialogue.turn, "summary_due": due}
-    shown["state"] = state_of(dialogue)
+    shown["state"] = dialogue.state
     lists = {
         "positions": dialogue_view.positions(dialogue),
         "contradictions": [dialogue_view.contradiction(c) for c in dialogue.unresolved[::-1]],

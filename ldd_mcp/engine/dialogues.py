@@ -14,9 +14,9 @@ from ldd_mcp.core.dialogue_rules import is_retry, judge_move
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.memory import records
-from ldd_mcp.memory.records import Event, Json, Record
+from ldd_mcp.memory.records import Event, Record
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import quoted
+from ldd_mcp.text import Json, quoted
 
 #: A person may well say the same thing twice, so only a prompt resend counts as a repeated call.
 REPEAT_SECONDS = 30
@@ -40,10 +40,6 @@ def from_record(record: Record) -> Dialogue:
             "Use an earlier copy of it."
         ) from error
     return dialogue
-
-
-def state_of(dialogue: Dialogue) -> str:
-    return "closed" if dialogue.closed else "open"
 
 
 def named(workspace: Workspace, dialogue_id: str) -> Dialogue | None:
@@ -139,7 +135,7 @@ def _append(db: Db, dialogue: Dialogue, facts: Sequence[Fact]) -> Dialogue:
     for fact in facts:
         dialogue = evolve(dialogue, fact)
         event = Event(type(fact).__name__.lower(), records.now(), asdict(fact))
-        records.append(db, dialogue.id, event, state=state_of(dialogue))
+        records.append(db, dialogue.id, event, state=dialogue.state)
     return dialogue
 
 

@@ -8,11 +8,11 @@ from ldd_mcp.engine import chain_report, health_summary
 from ldd_mcp.engine.chain_arguments import HealthArguments
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.memory import calibration, chains, records, tallies
-from ldd_mcp.memory.records import Json
 from ldd_mcp.memory.store import Db
+from ldd_mcp.text import Json
 
-_TASK_TYPES = 6
-_OPEN = 15
+_TASK_TYPES = 8
+_OPEN = 25
 _STEP_TYPES = 8
 _FAILURE_MODES = 5
 _AGENTS = 4

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from ldd_mcp.config import Settings
 from ldd_mcp.core.chain import Chain
 from ldd_mcp.core.scorecard import sample
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import counted
+from ldd_mcp.text import Json, counted
 
 _LISTED = 3
 

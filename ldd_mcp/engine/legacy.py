@@ -13,8 +13,7 @@ from typing import Any
 from ldd_mcp.core.chain import Chain, Outcome, Step, VerifiedBy
 from ldd_mcp.core.score import Antithesis, Decision
 from ldd_mcp.engine import transfer_checks as checks
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import Json, counted, one_line
 
 AGENT = "ldd_trace"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ldd_mcp.core.curation import Json, Shared, read_fields, read_label, read_text, read_wording
+from ldd_mcp.core.curation import Shared, read_fields, read_label, read_text, read_wording
 from ldd_mcp.core.lesson import Lesson
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError, RuleViolation
@@ -14,7 +14,7 @@ from ldd_mcp.files import replacing
 from ldd_mcp.memory import lessons, team_file
 from ldd_mcp.memory.lesson_rows import curate, curation_of
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import clean, quoted
+from ldd_mcp.text import Json, clean, quoted
 
 
 def listed(

@@ -13,8 +13,7 @@ from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
 from ldd_mcp.memory import chains, records
-from ldd_mcp.memory.records import Json
-from ldd_mcp.text import quoted
+from ldd_mcp.text import Json, quoted
 from ldd_mcp.verify import answers, checks, junit
 from ldd_mcp.verify.verdict import Verdict
 

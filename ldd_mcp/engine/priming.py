@@ -14,8 +14,8 @@ from ldd_mcp.core.score import Calibrate
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.memory import calibration, lessons, tallies
 from ldd_mcp.memory.recall import Probe
-from ldd_mcp.memory.records import Json
 from ldd_mcp.memory.store import Db
+from ldd_mcp.text import Json
 
 _CATALOG = "dialectical-cot/references/catalog.md"
 _FAILURE_MODES = 3

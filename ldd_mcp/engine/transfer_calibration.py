@@ -34,7 +34,7 @@ class Backlog:
         if far_back:
             self._task_types.add(chain.task_type)
         else:
-            _put(db, chain)
+            chains.calibrate_on(db, chain)
 
     def check(self, db: Db, chain: Chain) -> None:
         """Note a stored chain that an import set aside and, being killed, never settled."""
@@ -78,14 +78,3 @@ def _follow(db: Db, scratch: Db, task_type: str, seen: dict[str, str]) -> dict[s
             observation=observation,
         )
     return current
-
-
-def _put(db: Db, chain: Chain) -> None:
-    calibration.put(
-        db,
-        chain.id,
-        task_type=chain.task_type,
-        agent=chain.agent,
-        order=chain_learning.learning_order(chain),
-        observation=chain_learning.observation(chain),
-    )

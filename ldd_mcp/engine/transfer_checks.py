@@ -17,9 +17,9 @@ from ldd_mcp.engine import debates, dialogues
 from ldd_mcp.engine.chain_arguments import MAX_ANTITHESES, MAX_FILES
 from ldd_mcp.errors import LddError
 from ldd_mcp.masking import MASK, mask
-from ldd_mcp.memory import chain_format
-from ldd_mcp.memory.records import Event, Json, Record
-from ldd_mcp.text import MAX_TEXT, clean, compact_json, label, one_line, quoted
+from ldd_mcp.memory import chain_format, records
+from ldd_mcp.memory.records import Event, Record
+from ldd_mcp.text import MAX_TEXT, Json, clean, compact_json, label, one_line, quoted
 
 T = TypeVar("T")
 _Part = TypeVar("_Part", bound=ChainEvent | Antithesis)
@@ -32,7 +32,6 @@ _MAX_NUMBER = 2**53
 _MAX_ANTITHESES = 2 * MAX_ANTITHESES
 MAX_BACKTRACKS = 1000
 _YEARS = range(1970, 9999)
-_IDS = {"chain": "c", "debate": "d", "dialogue": "s"}
 
 
 class Malformed(LddError):
@@ -86,7 +85,7 @@ def moment(text: str, where: str) -> str:
     except (ValueError, OverflowError):
         raise _fault(where, "must be a time such as 2026-05-06T09:30:00Z") from None
     _require(time.year in _YEARS, where, f"must lie between {_YEARS[0]} and {_YEARS[-1]}")
-    return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return records.written(time)
 
 
 def name(text: str, where: str) -> str:
@@ -110,7 +109,7 @@ def short(where: str, **texts: str | None) -> None:
 def checked_record(data: Json) -> Record:
     """The record that vetted `data` describes, in the form in which it is stored."""
     record = shaped(Record, data)
-    prefix = _IDS[record.kind]
+    prefix = records.PREFIXES[record.kind]
     known_form = re.fullmatch(rf"{prefix}_[0-9a-f]{{6,64}}", record.id) is not None
     _require(known_form, "id", f"must be {prefix}_ and then hex digits")
     record = replace(
@@ -129,7 +128,7 @@ def checked_record(data: Json) -> Record:
     elif record.kind == "debate":
         state, stored = debates.from_record(record).state, replace(record, task_type=None)
     else:
-        state = dialogues.state_of(dialogues.from_record(record))
+        state = dialogues.from_record(record).state
         stored = replace(record, task_type=None)
     _require(record.state == state, "state", f"must be {state}, which is what its events say")
     return stored

@@ -11,9 +11,8 @@ from ldd_mcp.engine.transfer_lines import entries
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.memory import lessons, records
-from ldd_mcp.memory.records import Json
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import compact_json, counted
+from ldd_mcp.text import Json, compact_json, counted
 
 FORMAT, VERSION = "ldd-mcp export", 1
 DEFAULT_NAME = "cot_traces.jsonl"

@@ -21,8 +21,9 @@ from ldd_mcp.engine.transfer_lines import Entry, entries
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
 from ldd_mcp.memory import chain_format, chains, lessons, records, team_file
-from ldd_mcp.memory.records import Event, Json, Record
+from ldd_mcp.memory.records import Event, Record
 from ldd_mcp.memory.store import Db
+from ldd_mcp.text import Json
 
 _TURN_SECONDS = 0.5
 # SQLite has no queue: a waiting writer looks again every 100 ms, and must find the lock free.

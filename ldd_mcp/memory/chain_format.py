@@ -4,7 +4,8 @@ from dataclasses import MISSING, fields
 
 from ldd_mcp.core.chain import Chain, ChainEvent, Outcome, Primer, Priming, Step
 from ldd_mcp.core.score import Antithesis
-from ldd_mcp.memory.records import Event, Json, Record
+from ldd_mcp.memory.records import Event, Record
+from ldd_mcp.text import Json
 
 EVENT_TYPES: dict[str, type[ChainEvent]] = {"priming": Priming, "step": Step, "outcome": Outcome}
 _EVENT_KINDS = {cls: kind for kind, cls in EVENT_TYPES.items()}

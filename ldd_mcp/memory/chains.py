@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ldd_mcp.core import chain_learning
+from ldd_mcp.core.calibration import Observation
 from ldd_mcp.core.chain import Chain, ChainEvent
 from ldd_mcp.core.tally import tally
 from ldd_mcp.memory import calibration, chain_format, lessons, records, tallies
@@ -64,6 +65,23 @@ def absorb(db: Db, chain: Chain, old: Chain | None = None) -> None:
     lessons.sync_chain(db, chain.id, chain.task_type, found, rated)
 
 
+def calibrate_on(db: Db, chain: Chain) -> None:
+    """What `absorb` leaves out."""
+    _observe(db, chain, chain_learning.observation(chain))
+
+
+def _observe(db: Db, chain: Chain, observation: Observation | None) -> None:
+    order = chain_learning.learning_order(chain)
+    calibration.put(
+        db,
+        chain.id,
+        task_type=chain.task_type,
+        agent=chain.agent,
+        order=order,
+        observation=observation,
+    )
+
+
 def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:
     """Move what was learned from `old` to what `new` teaches, touching only what differs."""
     before, after = (tally(each) if each else Counter() for each in (old, new))
@@ -71,14 +89,7 @@ def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:
 
     was, now = (chain_learning.observation(each) if each else None for each in (old, new))
     if was != now:
-        calibration.put(
-            db,
-            chain.id,
-            task_type=chain.task_type,
-            agent=chain.agent,
-            order=chain_learning.learning_order(new or chain),
-            observation=now,
-        )
+        _observe(db, new or chain, now)
 
     known, taught = (
         (chain_learning.sightings(each), chain_learning.ratings(each)) if each else ([], {})

@@ -6,22 +6,14 @@ from typing import Any
 
 from ldd_mcp.core import lesson as rules
 from ldd_mcp.core.cues import words_of
-from ldd_mcp.core.curation import (
-    Curation,
-    Json,
-    read_id,
-    read_label,
-    read_object,
-    read_text,
-    storable,
-)
+from ldd_mcp.core.curation import Curation, read_id, read_label, read_object, read_text, storable
 from ldd_mcp.core.lesson import Lesson, Rating, Sighting, Wording
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.memory import lesson_index, lesson_rows
 from ldd_mcp.memory.lesson_index import EVERY, Shelf
 from ldd_mcp.memory.lesson_rows import COLUMNS, as_lesson, curate, curation_of, refresh
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import clean
+from ldd_mcp.text import Json, clean
 
 _MERGE_POSTINGS = 100
 _MERGE_CANDIDATES = 3

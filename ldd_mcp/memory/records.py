@@ -14,12 +14,11 @@ from typing import Any, Literal
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask, may_hold_secret
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import clean, compact_json, map_strings, one_line, quoted
+from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
 
 Kind = Literal["chain", "debate", "dialogue"]
-Json = dict[str, Any]
 
-_PREFIXES: dict[Kind, str] = {"chain": "c", "debate": "d", "dialogue": "s"}
+PREFIXES: dict[Kind, str] = {"chain": "c", "debate": "d", "dialogue": "s"}
 _TITLE = 120
 _COLUMNS = "id, kind, title, task_type, state, opened_at, updated_at, head"
 
@@ -46,12 +45,16 @@ class Record:
 
 
 def now() -> str:
-    """UTC at a fixed width, so that times sort as text."""
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return written(datetime.now(UTC))
+
+
+def written(time: datetime) -> str:
+    """A time in UTC at a fixed width, so that times sort as text."""
+    return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def new_id(kind: Kind) -> str:
-    return f"{_PREFIXES[kind]}_{os.urandom(6).hex()}"
+    return f"{PREFIXES[kind]}_{os.urandom(6).hex()}"
 
 
 def create(db: Db, kind: Kind, title: str, head: Json, *, task_type: str | None = None) -> Record:

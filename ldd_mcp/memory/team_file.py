@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ldd_mcp.core import curation as rules
-from ldd_mcp.core.curation import Json, Shared
+from ldd_mcp.core.curation import Shared
 from ldd_mcp.core.lesson import lesson_id
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import encoding_of
 from ldd_mcp.memory import lesson_rows, lessons
 from ldd_mcp.memory.lesson_rows import curate, curation_of
 from ldd_mcp.memory.store import Db
-from ldd_mcp.text import clean, counted
+from ldd_mcp.text import Json, clean, counted
 
 MAX_BYTES = 64 * 2**20
 _NAMED_FAULTS = 3

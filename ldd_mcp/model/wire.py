@@ -4,11 +4,10 @@ import json
 import re
 import time
 from email.utils import mktime_tz, parsedate_tz
-from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from ldd_mcp.config import Endpoint
+from ldd_mcp.config import Endpoint, is_loopback
 from ldd_mcp.masking import MASK, mask
 from ldd_mcp.model.failures import BadReply, ContextOverflow, ModelError
 from ldd_mcp.text import clean, map_strings, printable, quoted
@@ -72,19 +71,12 @@ def address(endpoint: Endpoint) -> str:
     return endpoint.base_url.rstrip("/").removesuffix("/chat/completions")
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 class Wire:
     def __init__(self, endpoint: Endpoint) -> None:
         url = address(endpoint)
         self._model, self._key = endpoint.model, endpoint.api_key
         self._host = urlsplit(url).netloc
-        self._local = _is_loopback(urlsplit(url).hostname or "")
+        self._local = is_loopback(urlsplit(url).hostname or "")
         try:
             self._client = self._connect(url)
         except Exception as error:  # noqa: BLE001 - each fault has an unrelated type

@@ -11,10 +11,11 @@ from ldd_mcp.engine import debates, dialogues
 from ldd_mcp.engine.health import task_type_health
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.memory import chain_format, chains, lessons, records, tallies
-from ldd_mcp.memory.records import Json, Kind
+from ldd_mcp.memory.records import Kind
 from ldd_mcp.memory.store import Db
 from ldd_mcp.report import figures, markup
 from ldd_mcp.report.listing import Listing, fit
+from ldd_mcp.text import Json
 
 DEFAULT_NAME = "report.html"
 MAX_BYTES = 4_900_000

@@ -9,7 +9,8 @@ from ldd_mcp.engine.chain_arguments import (
     SynthesisArguments,
 )
 from ldd_mcp.engine.threads import reading, writing
-from ldd_mcp.server.tool import Call, Json, Tool
+from ldd_mcp.server.tool import Call, Tool
+from ldd_mcp.text import Json
 
 
 async def _prime(call: Call, arguments: PrimeArguments) -> Json:

@@ -9,7 +9,8 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.core.debate_moves import Mode, Ruling, Turn
 from ldd_mcp.engine.threads import reading, writing
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.server.tool import Call, Json, Tool
+from ldd_mcp.server.tool import Call, Tool
+from ldd_mcp.text import Json
 
 if TYPE_CHECKING:
     from ldd_mcp.core.debate_state import Debate, Framing

@@ -4,7 +4,8 @@ import anyio
 
 from ldd_mcp.core.dialogue_moves import Move
 from ldd_mcp.engine.threads import writing
-from ldd_mcp.server.tool import Call, Json, Tool
+from ldd_mcp.server.tool import Call, Tool
+from ldd_mcp.text import Json
 
 #: Some clients give up on a call after 60 seconds, and the last writes need a moment too.
 AUTO_SECONDS = 45

@@ -1,7 +1,6 @@
 """Streamable HTTP, so that a team can share one memory."""
 
 import hmac
-import ipaddress
 import socket
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ldd_mcp.config import is_loopback
 from ldd_mcp.errors import LddError
 
 PATH = "/mcp"
@@ -25,7 +25,7 @@ _SHORTEST_TOKEN = 16
 def require_token(host: str, also: Sequence[str], token: str | None) -> None:
     """Whoever can reach the port can read the store and run its checks."""
     # Another host name on a loopback port means a proxy or a tunnel, which is just as open.
-    if token is None and not all(_is_loopback(name) for name in (host, *also)):
+    if token is None and not all(is_loopback(name) for name in (host, *also)):
         raise LddError(
             "Serving beyond loopback needs a bearer token. Set LDD_TOKEN to a long random text, "
             "such as the output of `openssl rand -hex 24`."
@@ -98,10 +98,3 @@ def _carries(scope: Scope, token: str) -> bool:
     scheme, _, sent = Headers(scope=scope).get("authorization", "").partition(" ")
     matches = hmac.compare_digest(sent.strip().encode("latin-1"), token.encode())
     return matches and scheme.lower() == "bearer"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from ldd_mcp.text import clean, clip, compact_json, map_strings
+from ldd_mcp.text import RESULT_ROOM, clean, clip, compact_json, map_strings
 
-MAX_RESULT = 12_000
-# Clients that write the object out again may add spaces after its commas and colons.
-_TARGET = 11_000
 # Tried in turn, as (characters a text, items a list), until the result fits.
 _ALLOWANCES = (
     (6000, 200),
@@ -25,7 +22,7 @@ def fit(result: dict[str, Any]) -> dict[str, Any]:
     text = compact_json(result)
     if clean(text) != text:
         result = map_strings(result, clean)
-    if len(text) <= _TARGET:
+    if len(text) <= RESULT_ROOM:
         return result
     for characters, items in _ALLOWANCES:
         cuts: dict[str, None] = {}
@@ -34,7 +31,7 @@ def fit(result: dict[str, Any]) -> dict[str, Any]:
             for name, value in result.items()
         }
         smaller["cut"] = [*result.get("cut", []), *list(cuts)[:_MAX_NAMED]]
-        if len(compact_json(smaller)) <= _TARGET:
+        if len(compact_json(smaller)) <= RESULT_ROOM:
             break
     return smaller
 

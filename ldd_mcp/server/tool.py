@@ -9,9 +9,9 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.server.results import fit
 from ldd_mcp.server.schema import portable_schema
+from ldd_mcp.text import Json
 
 A = TypeVar("A", bound=Arguments)
-Json = dict[str, Any]
 
 
 async def _unheard(done: float, total: float | None, message: str) -> None:

@@ -79,6 +79,23 @@ def test_a_rerun_of_the_opening_is_refused_even_reworded():
     assert "only repeat your opening (A1, A2)" in refusal(*TURNS[:2], again)
 
 
+def test_from_the_fifth_turn_a_rerun_goes_to_the_referee():
+    assert play(*TURNS[:4], reply(["B2"], "Nothing has to be installed.")).speaker == "referee"
+
+
+@pytest.mark.parametrize(
+    "concession",
+    [
+        "The evidence about write locks changed my mind.",
+        "I concede because the benchmark convinced me",
+        "Your latency argument convinced me",
+    ],
+)
+def test_a_concession_may_name_its_evidence_in_a_word(concession):
+    conceding = reply(["B2"], stance="concede", concession=concession)
+    assert play(*TURNS[:4], conceding).turns[-1].floor == "concession"
+
+
 def test_the_opening_pasted_as_an_answer_is_a_rerun():
     pasted = reply(["B1"])
     pasted["answers"][0]["text"] = "Nothing has to be installed."
@@ -183,9 +200,9 @@ def test_convinced_needs_the_losers_concession():
     assert play(*TURNS, RULING | {"winner": None}).verdict.winner == "B"
 
 
-@pytest.mark.parametrize("field", ["crux", "recommendation"])
-def test_a_crux_ruling_needs_the_crux_and_a_recommendation(field):
-    assert f"ruling.{field}" in refusal(*TURNS, CRUX | {field: None})
+def test_a_crux_ruling_needs_the_crux_and_may_lack_a_recommendation():
+    assert "ruling.crux" in refusal(*TURNS, CRUX | {"crux": None})
+    assert play(*TURNS, CRUX | {"recommendation": None}).state == "closed"
 
 
 def test_a_closed_debate_takes_no_move():

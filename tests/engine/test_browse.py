@@ -15,11 +15,12 @@ async def test_show_prints_a_chain_with_its_rejected_steps_and_lists_ids(root, w
     async with connect(workspace) as agent:
         chain_id = await open_chain(agent, task="Mend \x1b[2Jit")
         await step(agent, chain_id, "It is the proxy.", antitheses=[settled("confirmed")])
-        await step(agent, chain_id, "It is DNS.")
+        await step(agent, chain_id, "It is DNS. <img src=x>")
         await agent.call("log_outcome", chain_id=chain_id, answer="a", ground_truth="b")
     shown = cli(root, "show", chain_id).output
     for part in ("# Mend it", "reject, rejected", "It is the proxy.", "## Outcome: wrong"):
         assert part in shown
+    assert "DNS. &lt;img" in shown
     assert chain_id in cli(root, "show").output
 
 
@@ -68,7 +69,7 @@ async def test_primers_from_the_command_line_open_no_chain(root, workspace):
     async with connect(workspace) as agent:
         await finished(agent, False, THESIS, lesson="Tabs survive the trim.")
         words = ["prime-antithesis", "--thesis", THESIS, "--task-type", "Code"]
-        more = ["--chain-context", "Import the file", "--files", "a.py,b.py", "--json"]
+        more = ["--chain-context", "Import the file", "--files", "a.py,b.py", "c.py", "--json"]
         assert "Tabs survive the trim." in cli(root, *words).output
         assert json.loads(cli(root, *words, *more).output)["primers"][0]["kind"] == "lesson"
         assert (await card(agent))["chains"] == 1

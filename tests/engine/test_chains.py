@@ -189,6 +189,33 @@ async def test_worthless_confidence_is_sent_to_run_a_check_which_gets_it_through
     assert "run a check" in unchecked["next"]
 
 
+async def test_an_agent_that_is_held_back_and_goes_on_anyway_can_mend_its_record(workspace):
+    async def attempt(correct):
+        chain_id = await open_chain(agent)
+        decision = (await step(agent, chain_id))["decision"]
+        closed = await agent.call(
+            "log_outcome", chain_id=chain_id, correct=correct, evidence="Ran."
+        )
+        return decision, closed.get("flags")
+
+    async with connect(workspace) as agent:
+        poor = [await attempt(number % 2 == 0) for number in range(20)]
+        mended = [await attempt(True) for _ in range(30)]
+    assert poor[-1] == ("revise", ["ignored_revise"])
+    assert mended[-1] == ("commit", None)
+
+
+@pytest.mark.parametrize(
+    ("lesson", "own"),
+    [("it was wrong", "might be wrong"), ("off by one in the cache key", "off by one")],
+)
+async def test_a_word_or_two_in_common_with_a_lesson_is_no_rewording(workspace, lesson, own):
+    async with connect(workspace) as agent:
+        await finished(agent, False, THESIS, lesson=lesson)
+        result = await step(agent, await open_chain(agent, THESIS), THESIS, 0.5, [doubt(text=own)])
+    assert result["raw"] == 0.5
+
+
 class TestRedFlags:
     async def test_a_thesis_that_memory_never_saw_still_gets_its_warning(self, workspace):
         async with connect(workspace) as agent:

@@ -12,7 +12,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ldd_mcp.core.chain import Chain, Outcome, Step
+from ldd_mcp.core.chain import Chain, Outcome, Step, product
 from ldd_mcp.core.score import Antithesis
 from ldd_mcp.memory import chain_format
 
@@ -42,7 +42,7 @@ def _chain(row, at, chance):
     chain_id = f"c_{chance.getrandbits(48):012x}"
     chain = Chain(chain_id, row["question"], row["task"], "load", at, tuple(steps))
     answer, truth = str(row["answer"]), str(row["target"])
-    scores = (chain.predicted, chain.raw)
+    scores = (chain.predicted, product(step.raw for step in chain.path))
     return chain.then(Outcome(at, "ground_truth", answer == truth, *scores, answer, truth))
 
 
