@@ -1,6 +1,6 @@
 """Judges real model answers to GSM8K, and compares each verdict with the authors' label.
 
-    python benchmarks/answers.py --data DIR
+    python -m benchmarks.answers --data DIR
 
 DIR holds answers_gsm8k.jsonl, whose rows are {id, answer, truth, equal}, taken from the example
 solutions of openai/grade-school-math (MIT, OpenAI). Exits with 1 if a verdict contradicts a label.

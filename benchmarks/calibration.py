@@ -1,6 +1,6 @@
 """Measures `predicted` and `verdict` through the engine, beside three baselines.
 
-    python benchmarks/calibration.py --data DIR
+    python -m benchmarks.calibration --data DIR
 
 DIR holds confidence_qa.jsonl (from NoamMichael/Comparing-Confidence-in-LLMs, MIT),
 confidence_code.jsonl (terryyz/ice-score, MIT) and agent_ratings.jsonl (model-labelled ratings of

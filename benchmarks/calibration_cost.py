@@ -1,6 +1,6 @@
 """Times calibration's own share of a call, at 100 chains and at many, in a store in memory.
 
-python benchmarks/calibration_cost.py [--chains N]
+python -m benchmarks.calibration_cost [--chains N]
 """
 
 import argparse

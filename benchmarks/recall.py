@@ -1,6 +1,6 @@
 """Measures recall through the engine: is the right lesson shown, and is it silent otherwise?
 
-    python benchmarks/recall.py [--data DIR] [--model NAME]
+    python -m benchmarks.recall [--data DIR] [--model NAME]
 
 DIR may hold recall_lessons.jsonl and recall_queries.jsonl for another repository; the default is
 the copy in benchmarks/data, model-labelled from 60 bug fixes in simonw/sqlite-utils. If it holds

@@ -24,7 +24,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|(?<!e)ed|(?<=\w{4})ly|(?<=\w{3}[st])ion)
 _TAIL = re.compile(r"(?<=\w{3})e$|(?<=\w{2}([b-df-hj-np-rtv-z]))\1$")
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2048)
 def stem(word: str) -> str:
     """One form for `copy`, `copies` and `copied`, or for `drop` and `dropping`."""
     word = _TAIL.sub("", _ENDING.sub("", _PLURAL.sub("", word[:_LONGEST])))

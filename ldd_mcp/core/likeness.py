@@ -54,7 +54,7 @@ def content_words(text: str) -> tuple[str, ...]:
     return tuple([_bare(word) for word in split_words(text) if word not in STOPWORDS])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2048)
 def _bare(word: str) -> str:
     return word if word in NEGATIONS else _SUFFIX.sub("", word)
 

@@ -51,7 +51,7 @@ _CODE = re.compile(r"`([^`\n]{1,60})`|\b(\w{3,60})\(")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def rarity(holders: int, lessons: int) -> float:
     """Inverse document frequency, scaled so that a term which one lesson holds weighs 1.
 
