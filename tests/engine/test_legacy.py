@@ -140,7 +140,7 @@ def test_only_appended_lines_are_added(take):
         ('{"task": "cut sho', "is not JSON"),
         ("[1]", "is not a JSON object"),
         ('{"a": 1}', "is neither"),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 100_000, "nested too deeply"),
         (trace(task=7), "task must be a valid string"),
         (trace(task="x" * 20_001), "task is over 20,000"),
         (trace(task_type=" - "), "task_type needs"),
