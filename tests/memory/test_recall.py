@@ -95,7 +95,7 @@ def test_files_context_and_feedback_each_rank(workspace):
         ("Invoices overflowed.", "billing", "invoice"),
         ("Playlists stalled.", "player", "playlist"),
     ):
-        assert recalled(workspace, files=[f"/work/app/{file}.py"])[0] == text
+        assert recalled(workspace, files=[f"/srv/app/{file}.py"])[0] == text
         assert recalled(workspace, context=f"Mend the {word}")[0] == text
     for rating, place in ((Rating(refuted=1), 1), (Rating(confirmed=1), 0)):
         for lesson in stored(workspace):
