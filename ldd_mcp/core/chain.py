@@ -170,6 +170,9 @@ class Chain:
             return "unverified"
         return "complete" if self.outcome.correct else "failed"
 
+    def backtracks_left(self, budget: int) -> int:
+        return max(0, budget - self.backtracks)
+
     def holds(self, step: Step) -> bool:
         """Whether this very step is on the chain as it stands."""
         return step.number <= len(self.path) and self.path[step.number - 1] is step

@@ -82,7 +82,7 @@ def judge_step(
     after_rejection = bool(chain.steps) and chain.steps[-1].decision == "reject"
     retreats = kept < len(chain.path) and not after_rejection
     needed = int(retreats) + int(scored.decision == "reject")
-    left = backtracks_left(chain, gate)
+    left = chain.backtracks_left(gate.max_backtracks)
     exhausted = needed > left
     if retreats and not left:
         kept = len(chain.path)
@@ -106,10 +106,6 @@ def judge_step(
         exhausted=exhausted,
     )
     return replace(step, flags=red_flags.of_step(chain, step, priming))
-
-
-def backtracks_left(chain: Chain, gate: Gate) -> int:
-    return max(0, gate.max_backtracks - chain.backtracks)
 
 
 def _kept(chain: Chain, backtrack_to: int | None) -> int:

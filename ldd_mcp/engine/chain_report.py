@@ -14,7 +14,7 @@ def outline(chain: Chain, max_backtracks: int) -> Json:
         "agent": chain.agent,
         "state": chain.state,
         "chain_predicted": chain.predicted,
-        "backtracks_left": max(0, max_backtracks - chain.backtracks),
+        "backtracks_left": chain.backtracks_left(max_backtracks),
         "steps": [_step_outline(chain, step) for step in chain.steps],
     }
     if chain.outcomes:

@@ -11,6 +11,7 @@ from ldd_mcp.engine.chain_arguments import PrimeArguments, StepArguments, Synthe
 from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.memory import chains, records
+from ldd_mcp.memory.recall import Probe
 from ldd_mcp.memory.store import Db
 from ldd_mcp.text import Json
 
@@ -28,7 +29,6 @@ def prime(
         opened = _new_chain(arguments, client)
     else:
         workspace.require_store(arguments.chain_id, "chain")
-    files = _in_project(workspace, arguments.files)
     probe = workspace.recaller.prepare(arguments.thesis)
     call = records.fingerprint("prime_antithesis", arguments.model_dump())
     with workspace.store.write() as db:
@@ -38,21 +38,12 @@ def prime(
             return earlier
         else:
             chain = _open_chain(db, arguments.chain_id, arguments.task_type)
-        primers = priming.choose(
-            workspace,
-            db,
-            chain,
-            arguments.thesis,
-            probe,
-            step_type=arguments.step_type,
-            files=files,
-        )
-        event = Priming(records.now(), arguments.thesis, primers, arguments.step_type, files)
-        result: Json = {"chain_id": chain.id, "primers": priming.as_result(primers)}
+        event = _priming(workspace, db, chain, arguments, probe)
+        result: Json = {"chain_id": chain.id, "primers": priming.as_result(event.primers)}
         if attacks:
             result["antitheses"] = list(attacks)
         result |= _notes(workspace, db, chain)
-        result["next"] = chain_advice.after_priming(primers)
+        result["next"] = chain_advice.after_priming(event.primers)
         if arguments.chain_id is None:
             chains.add(db, chain.then(event))
         else:
@@ -72,19 +63,10 @@ def chain_to_prime(workspace: Workspace, arguments: PrimeArguments, client: str)
 def preview(workspace: Workspace, arguments: PrimeArguments, client: str) -> Json:
     """The primers that `prime` would give, without opening a chain or storing anything."""
     chain = chain_to_prime(workspace, arguments, client)
-    files = _in_project(workspace, arguments.files)
     probe = workspace.recaller.prepare(arguments.thesis)
     with workspace.store.read() as db:
-        primers = priming.choose(
-            workspace,
-            db,
-            chain,
-            arguments.thesis,
-            probe,
-            step_type=arguments.step_type,
-            files=files,
-        )
-        return {"primers": priming.as_result(primers)} | _notes(workspace, db, chain)
+        event = _priming(workspace, db, chain, arguments, probe)
+        return {"primers": priming.as_result(event.primers)} | _notes(workspace, db, chain)
 
 
 def synthesise(workspace: Workspace, arguments: SynthesisArguments, client: str) -> Json:
@@ -140,7 +122,7 @@ def log_step(workspace: Workspace, arguments: StepArguments) -> Json:
             "predicted": step.predicted,
             "decision": step.decision,
             "chain_predicted": chain.predicted,
-            "backtracks_left": chain_rules.backtracks_left(chain, gate),
+            "backtracks_left": chain.backtracks_left(gate.max_backtracks),
             "state": chain.state,
             "flags": list(step.flags),
         }
@@ -164,6 +146,15 @@ def log_step(workspace: Workspace, arguments: StepArguments) -> Json:
         chains.extend(db, before, step, *primings)
         records.remember(db, chain.id, call, result)
     return result
+
+
+def _priming(
+    workspace: Workspace, db: Db, chain: Chain, arguments: PrimeArguments, probe: Probe
+) -> Priming:
+    thesis, step_type = arguments.thesis, arguments.step_type
+    files = _in_project(workspace, arguments.files)
+    primers = priming.choose(workspace, db, chain, thesis, probe, step_type=step_type, files=files)
+    return Priming(records.now(), thesis, primers, step_type, files)
 
 
 def _new_chain(arguments: PrimeArguments, client: str) -> Chain:
