@@ -21,13 +21,14 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ldd_mcp.core.verdict import judge
-from ldd_mcp.engine import chains, outcomes
-from ldd_mcp.engine.chain_arguments import OutcomeArguments, PrimeArguments, StepArguments
-from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.calibration.binomial_test import judge
+from ldd_mcp.chain import outcomes
+from ldd_mcp.chain import service as chains
+from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
 from ldd_mcp.project import find_project
+from ldd_mcp.workspace import Workspace
 
 Json = dict[str, Any]
 METHODS = ("raw", "base rate", "Platt", "ldd-mcp")

@@ -11,9 +11,9 @@ from random import Random
 from statistics import median
 from time import process_time
 
-from ldd_mcp.core.calibration import Forecast, Observation
-from ldd_mcp.memory import calibration
-from ldd_mcp.memory.store import Db, empty_database
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration.calibrator import Forecast, Observation
+from ldd_mcp.store.store import Db, empty_database
 
 random = Random(0)
 

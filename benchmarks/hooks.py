@@ -13,12 +13,12 @@ from pathlib import Path
 
 import anyio
 
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.project import find_project
-from tests.clients.support import record
-from tests.clients.test_hooks import busy_project
+from ldd_mcp.workspace import Workspace
+from tests.hooks.test_hooks import busy_project
 from tests.support.chains import finished
 from tests.support.client import connect
+from tests.support.project_files import record
 
 ROUNDS = 21
 TRANSCRIPT_BYTES = 10_000_000

@@ -24,16 +24,18 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ldd_mcp.core.cues import terms_of
-from ldd_mcp.core.lesson import Sighting
-from ldd_mcp.engine import chains, outcomes
-from ldd_mcp.engine.chain_arguments import OutcomeArguments, PrimeArguments, StepArguments
-from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.chain import outcomes
+from ldd_mcp.chain import service as chains
+from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
-from ldd_mcp.memory import lessons, records
-from ldd_mcp.memory.recall import match_error
+from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.lesson import Sighting
+from ldd_mcp.lessons.matching.terms import terms_of
+from ldd_mcp.lessons.recall import match_error
 from ldd_mcp.project import find_project
+from ldd_mcp.store import records
+from ldd_mcp.workspace import Workspace
 
 Row = dict[str, Any]
 Results = dict[str, list[bool]]

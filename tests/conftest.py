@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.project import find_project
+from ldd_mcp.workspace import Workspace
 
 settings.register_profile(
     "seeded",

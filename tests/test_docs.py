@@ -7,10 +7,10 @@ import pytest
 
 from docs import generate
 from ldd_mcp.cli import serve
-from tests.drivers.scripted import proposal, roles
 from tests.support import debate, dialogue, endpoint
 from tests.support.chains import finished
 from tests.support.client import cli, connect
+from tests.support.scripted_chain import proposal, roles
 
 HOME = Path(__file__).parents[1]
 PAGES = [HOME / "README.md", *sorted((HOME / "docs").glob("*.md"))]

@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import find_project
+from ldd_mcp.workspace import Workspace
 from tests.support.chains import finished, open_chain, primers
 from tests.support.client import connect
 

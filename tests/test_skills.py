@@ -9,8 +9,8 @@ import pytest
 from skills_ref import validate
 
 from ldd_mcp import guides
+from ldd_mcp.chain import red_flags
 from ldd_mcp.config import Settings
-from ldd_mcp.core import red_flags
 from tests.support.client import connect
 from tests.support.matching import within
 

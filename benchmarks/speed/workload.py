@@ -8,13 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ldd_mcp.core import chain_rules
-from ldd_mcp.core.chain import Chain, Priming
-from ldd_mcp.core.score import Antithesis
-from ldd_mcp.engine.chains import gate_of
-from ldd_mcp.engine.workspace import Workspace
-from ldd_mcp.memory import chains, lessons, records
+from ldd_mcp.chain import rules as chain_rules
+from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain.score import Antithesis
+from ldd_mcp.chain.service import gate_of
+from ldd_mcp.chain.state import Chain, Priming
+from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.project import find_project
+from ldd_mcp.store import records
+from ldd_mcp.workspace import Workspace
 
 Json = dict[str, Any]
 STEPS = 4

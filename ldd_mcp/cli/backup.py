@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
-from ldd_mcp.memory.backup import back_up
+from ldd_mcp.store.backup import back_up
+from ldd_mcp.workspace import Workspace
 
 
 @click.command("backup")

@@ -5,8 +5,8 @@ import click
 
 from ldd_mcp.cli.options import check_option, say_json, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
+from ldd_mcp.workspace import Workspace
 
 
 @click.command("call")

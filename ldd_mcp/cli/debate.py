@@ -4,10 +4,10 @@ import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
-from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.workspace import Workspace
 
 if TYPE_CHECKING:
-    from ldd_mcp.core.debate_state import Debate
+    from ldd_mcp.debate.state import Debate
 
 _KEYLESS = (
     "With no model or key, ask your coding agent for a refereed debate: it calls run_dialectic "
@@ -40,9 +40,9 @@ def command(
     """
     import anyio
 
-    from ldd_mcp.engine import debates
-    from ldd_mcp.engine.debate_report import report
-    from ldd_mcp.engine.debate_result import result
+    from ldd_mcp.debate import service as debates
+    from ldd_mcp.debate.report import report
+    from ldd_mcp.debate.result import result
     from ldd_mcp.model import require
 
     given = {
@@ -70,9 +70,9 @@ def command(
 
 
 def _start(workspace: Workspace, endpoint: Endpoint, given: dict[str, Any]) -> "Debate":
-    from ldd_mcp.core.debate_state import Framing
-    from ldd_mcp.engine import debates
-    from ldd_mcp.server.debate_tool import Dialectic
+    from ldd_mcp.debate import service as debates
+    from ldd_mcp.debate.state import Framing
+    from ldd_mcp.server.tools.debate import Dialectic
 
     # Read as the tool reads them, with the same limits.
     read = Dialectic.parse({"max_turns": workspace.settings.max_turns} | given)
@@ -84,9 +84,9 @@ def _start(workspace: Workspace, endpoint: Endpoint, given: dict[str, Any]) -> "
 
 
 async def _play(workspace: Workspace, endpoint: Endpoint, debate: "Debate") -> "Debate":
-    from ldd_mcp.core.debate_state import Spoken
-    from ldd_mcp.drivers.debate_loop import advance, headline
-    from ldd_mcp.engine.debate_report import flat
+    from ldd_mcp.debate.auto.loop import advance, headline
+    from ldd_mcp.debate.report import flat
+    from ldd_mcp.debate.state import Spoken
 
     async def tell(now: "Debate") -> None:
         say(headline(now), err=True)

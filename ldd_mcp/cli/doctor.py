@@ -3,8 +3,8 @@ from dataclasses import asdict
 import click
 
 from ldd_mcp.cli.options import json_option, project_option, say, say_json, with_endpoint
-from ldd_mcp.clients.finding import Finding
 from ldd_mcp.config import Endpoint
+from ldd_mcp.doctor.finding import Finding
 from ldd_mcp.project import find_project
 from ldd_mcp.text import counted
 
@@ -21,13 +21,8 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
     """
     import anyio
 
-    from ldd_mcp.clients.check_clients import check_clients
-    from ldd_mcp.clients.check_project import (
-        check_embedding,
-        check_model,
-        check_settings,
-        check_store,
-    )
+    from ldd_mcp.doctor.clients import check_clients
+    from ldd_mcp.doctor.project import check_embedding, check_model, check_settings, check_store
 
     place = find_project(project)
     findings: list[Finding] = []

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.text import counted
+from ldd_mcp.workspace import Workspace
 
 
 @click.command("export")
@@ -22,12 +22,12 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None
     Default: .ldd/cot_traces.jsonl. `ldd-mcp import` reads it back without loss.
     """
     if only_lessons:
-        from ldd_mcp.engine.lessons import export_team_file
+        from ldd_mcp.lessons.service import export_team_file
 
         path, count = export_team_file(workspace, file)
         say(f"Wrote {counted(count, 'lesson')} to {path}. Commit it to share them.")
         return
-    from ldd_mcp.engine.transfer_export import export, listed
+    from ldd_mcp.transfer.export import export, listed
 
     path, written = export(workspace, file)
     say(f"Exported {listed(written) or 'an empty store'} to {path}.")

@@ -1,6 +1,6 @@
 import click
 
-from ldd_mcp.clients.hooks import EVENTS, run_hook
+from ldd_mcp.hooks.run import EVENTS, run_hook
 
 
 @click.command("hook")

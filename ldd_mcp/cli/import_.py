@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_workspace
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.text import counted
+from ldd_mcp.workspace import Workspace
 
 _FAULTS_OF_A_WRONG_FILE = 20
 
@@ -19,8 +19,8 @@ def command(workspace: Workspace, file: Path, as_json: bool) -> None:
     FILE may also be a saved dialogue or a team's lessons file. What is already here is not added
     again. A bad line is named and left out, the rest is imported, and the exit status is 1.
     """
-    from ldd_mcp.engine.transfer_export import KINDS, listed
-    from ldd_mcp.engine.transfer_import import import_file
+    from ldd_mcp.transfer.export import KINDS, listed
+    from ldd_mcp.transfer.import_ import import_file
 
     result = import_file(workspace, file)
     counts = {"added": result.added, "updated": result.updated, "unchanged": result.unchanged}

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 import click
 
 from ldd_mcp.cli.options import Command, check_option, project_option, say
-from ldd_mcp.clients.catalog import NAMES, Client, Scope, client, found
 from ldd_mcp.errors import LddError
+from ldd_mcp.install.clients import NAMES, Client, Scope, client, found
 from ldd_mcp.project import find_project
 
 if TYPE_CHECKING:
-    from ldd_mcp.clients.draft import Draft
-    from ldd_mcp.clients.setup import Plan
+    from ldd_mcp.install.pending_edits import Draft
+    from ldd_mcp.install.plan import Plan
 
 
 def setup_options(command: Command) -> Command:
@@ -33,8 +33,8 @@ def run_plans(
 ) -> bool:
     """Carry out each client's plan, and say whether any changed a file. One that fails stops no
     other, and sets the exit status."""
-    from ldd_mcp.clients.draft import Draft
-    from ldd_mcp.clients.wording import describe
+    from ldd_mcp.install.describe import describe
+    from ldd_mcp.install.pending_edits import Draft
 
     changed, failed = False, []
     # Clients share files, so a dry run must see what the earlier plans would have written.
@@ -71,9 +71,9 @@ def command(
     this machine is set up. Other settings are kept, and so are earlier checks unless --check
     gives new ones.
     """
-    from ldd_mcp.clients.command import require_lasting_installation
-    from ldd_mcp.clients.setup import plan_install
-    from ldd_mcp.clients.surroundings import cautions
+    from ldd_mcp.install.client_settings import cautions
+    from ldd_mcp.install.command import require_lasting_installation
+    from ldd_mcp.install.plan import plan_install
 
     scope = Scope(find_project(project).root, user)
     chosen = list(dict.fromkeys(names)) or found(scope.root)

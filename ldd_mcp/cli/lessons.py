@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
-from ldd_mcp.core.lesson import Lesson
-from ldd_mcp.engine import lessons
-from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.lessons import service as lessons
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.text import counted, one_line
+from ldd_mcp.workspace import Workspace
 
 
 class _ListsByDefault(click.Group):

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from ldd_mcp.config import Endpoint
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.project import find_project, from_environment
 from ldd_mcp.text import printable
+from ldd_mcp.workspace import Workspace
 
 Command = Callable[..., Any]
 

@@ -1,8 +1,8 @@
 import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_workspace
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.text import one_line
+from ldd_mcp.workspace import Workspace
 
 
 @click.command("prime-antithesis")
@@ -25,8 +25,8 @@ def command(
     **named: str | None,
 ) -> None:
     """Show the primers for a thesis, without opening a chain."""
-    from ldd_mcp.engine import chains
-    from ldd_mcp.engine.chain_arguments import PrimeArguments
+    from ldd_mcp.chain import service as chains
+    from ldd_mcp.chain.moves import PrimeArguments
 
     if more_files and not files:
         raise click.UsageError(f"Unexpected {more_files[0]!r}. Put the thesis in quotes.")

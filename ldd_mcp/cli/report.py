@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.text import counted
+from ldd_mcp.workspace import Workspace
 
 
 @click.command("report")

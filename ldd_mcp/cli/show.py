@@ -1,7 +1,7 @@
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.engine.workspace import Workspace
+from ldd_mcp.workspace import Workspace
 
 
 @click.command("show")
@@ -13,7 +13,7 @@ def command(workspace: Workspace, item_id: str | None, limit: int) -> None:
 
     Without ID, list the newest chains, debates and dialogues.
     """
-    from ldd_mcp.engine import browse
+    from ldd_mcp import browse
 
     if item_id is None:
         say("\n".join(browse.recent(workspace, limit)) or "Nothing is stored yet.")

@@ -2,7 +2,7 @@ import click
 
 from ldd_mcp.cli.install import run_plans, setup_options
 from ldd_mcp.cli.options import say
-from ldd_mcp.clients.catalog import NAMES, Scope, client
+from ldd_mcp.install.clients import NAMES, Scope, client
 from ldd_mcp.project import find_project
 
 
@@ -14,8 +14,8 @@ def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | No
     With no CLIENT, it is undone for each one that has it. The store stays, and so does any
     skill file that you edited.
     """
-    from ldd_mcp.clients.draft import Draft
-    from ldd_mcp.clients.setup import is_installed, plan_uninstall
+    from ldd_mcp.install.pending_edits import Draft
+    from ldd_mcp.install.plan import is_installed, plan_uninstall
 
     scope = Scope(find_project(project).root, user)
     draft = Draft(scope)

@@ -12,9 +12,9 @@ import anyio.to_thread
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.model.dialect import Dialect
+from ldd_mcp.model.capabilities import Dialect
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ModelError, ModelTimeout
-from ldd_mcp.model.shapes import A, read_shape
+from ldd_mcp.model.structured import A, read_shape
 from ldd_mcp.model.tokens import Message, Usage, estimate_messages, estimate_tokens
 from ldd_mcp.model.wire import Refused, Wire, address
 from ldd_mcp.text import clean

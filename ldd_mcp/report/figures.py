@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
-from ldd_mcp.core import chain_learning
-from ldd_mcp.core.chain import Chain
+from ldd_mcp.chain import learning as chain_learning
+from ldd_mcp.chain.state import Chain
 
 _Z = NormalDist().inv_cdf(0.975)
 _FINE_FROM = 300

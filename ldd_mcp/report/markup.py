@@ -6,8 +6,10 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ldd_mcp.core.scorecard import sample
-from ldd_mcp.engine import chain_report, debate_report, dialogue_report
+from ldd_mcp.chain import report as chain_report
+from ldd_mcp.chain.stats.scorecard import sample
+from ldd_mcp.debate import report as debate_report
+from ldd_mcp.dialogue import report as dialogue_report
 from ldd_mcp.report import figures
 from ldd_mcp.text import counted, one_line, printable
 

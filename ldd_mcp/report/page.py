@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp import __version__, files
+from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain.stats import storage as tallies
+from ldd_mcp.chain.stats.health import task_type_health
 from ldd_mcp.config import Settings
-from ldd_mcp.engine import debates, dialogues
-from ldd_mcp.engine.health import task_type_health
-from ldd_mcp.engine.workspace import Workspace
-from ldd_mcp.memory import chain_format, chains, lessons, records, tallies
-from ldd_mcp.memory.records import Kind
-from ldd_mcp.memory.store import Db
+from ldd_mcp.debate import service as debates
+from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.report import figures, markup
 from ldd_mcp.report.listing import Listing, fit
+from ldd_mcp.store import records
+from ldd_mcp.store.records import Kind
+from ldd_mcp.store.store import Db
 from ldd_mcp.text import Json
+from ldd_mcp.workspace import Workspace
 
 DEFAULT_NAME = "report.html"
 MAX_BYTES = 4_900_000

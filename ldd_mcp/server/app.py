@@ -10,11 +10,11 @@ from mcp.shared.exceptions import MCPError
 
 from ldd_mcp import __version__, guides
 from ldd_mcp.config import Endpoint
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.server.tool import Call
 from ldd_mcp.server.tools import TOOLS, find_tool
 from ldd_mcp.text import clean, clip, compact_json, one_line, quoted
+from ldd_mcp.workspace import Workspace
 
 Context = ServerRequestContext[Any, Any]
 

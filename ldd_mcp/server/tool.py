@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.server.results import fit
 from ldd_mcp.server.schema import portable_schema
 from ldd_mcp.text import Json
+from ldd_mcp.workspace import Workspace
 
 A = TypeVar("A", bound=Arguments)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.memory import records
+from ldd_mcp.store import records
 from tests.support.client import cli
 
 

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from ldd_mcp.server import debate_tool
+from ldd_mcp.server.tools import debate as debate_tool
 from tests.support.client import PROGRAM, cli
 from tests.support.debate import FRAMING, RULING, TURNS, furnish, player
 from tests.support.endpoint import HANG, serve, slow

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pexpect
 
-from ldd_mcp.engine import dialogues
+from ldd_mcp.dialogue import service as dialogues
 from ldd_mcp.model import estimate_messages
 from tests.support.client import PROGRAM, cli
 from tests.support.dialogue import said, sent, socrates, stage_of, state_in
@@ -240,7 +240,7 @@ def test_nothing_is_stored_until_the_person_speaks(root):
 
 def test_listing_the_command_or_the_tool_loads_no_heavy_library():
     code = (
-        "import sys, ldd_mcp.cli.socratic, ldd_mcp.server.dialogue_tool\n"
+        "import sys, ldd_mcp.cli.socratic, ldd_mcp.server.tools.dialogue\n"
         "print({'rich', 'prompt_toolkit', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -21,11 +21,13 @@ from pathlib import Path
 
 import anyio
 
-from ldd_mcp.engine.workspace import Workspace
-from ldd_mcp.memory import chains, lessons, records
+from ldd_mcp.chain import storage as chains
+from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.project import find_project
 from ldd_mcp.server.tool import Call
 from ldd_mcp.server.tools import TOOLS
+from ldd_mcp.store import records
+from ldd_mcp.workspace import Workspace
 
 _WORDS = "cache tenant cron zone retry socket index cursor buffer locale mutex proxy".split()  # noqa: SIM905
 

@@ -9,8 +9,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.project import find_project
+from ldd_mcp.workspace import Workspace
 from tests.support.chains import contents
 from tests.support.client import connect
 from tests.support.debate import CRUX, FRAMING, RULING, furnish, reply

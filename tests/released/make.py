@@ -10,9 +10,9 @@ import anyio
 from docs.generate import contexts
 from ldd_mcp import __version__
 from ldd_mcp.config import Settings
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.project import find_project
 from ldd_mcp.server.tools import TOOLS
+from ldd_mcp.workspace import Workspace
 from tests.support import debate, dialogue, endpoint
 from tests.support.chains import doubt, finished, open_chain, settled, step
 from tests.support.client import cli, connect

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ldd_mcp import __version__
-from ldd_mcp.memory.migrations import FORMAT
+from ldd_mcp.store.migrations import FORMAT
 from tests.released import make
 from tests.support import debate
 from tests.support.chains import step

@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from ldd_mcp.engine.workspace import Workspace
 from ldd_mcp.project import find_project
+from ldd_mcp.workspace import Workspace
 from tests.report.browser import chromium
 from tests.support import debate
 from tests.support.client import cli, connect
@@ -112,7 +112,7 @@ def furnished(root, chains=12):
     def clock():
         return f"{start + timedelta(hours=2 * next(ticks)):%Y-%m-%dT%H:%M:%S.%f}Z"
 
-    with patch("ldd_mcp.memory.records.now", clock), Workspace(find_project(root)) as workspace:
+    with patch("ldd_mcp.store.records.now", clock), Workspace(find_project(root)) as workspace:
         asyncio.run(live(workspace, chains))
     return root
 

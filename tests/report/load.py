@@ -12,9 +12,9 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ldd_mcp.core.chain import Chain, Outcome, Step, product
-from ldd_mcp.core.score import Antithesis
-from ldd_mcp.memory import chain_format
+from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain.score import Antithesis
+from ldd_mcp.chain.state import Chain, Outcome, Step, product
 
 
 def write(path, rows, chains, year=2025):

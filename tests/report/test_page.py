@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from ldd_mcp.report import figures, page
 from ldd_mcp.report.figures import Prediction
 from ldd_mcp.report.listing import fit
-from tests.engine.test_legacy import as_lines, trace
 from tests.report import load
 from tests.report.example import furnished
 from tests.support.client import cli
+from tests.transfer.test_ldd_trace import as_lines, trace
 
 
 def report(root, *flags):

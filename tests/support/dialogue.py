@@ -2,11 +2,11 @@
 
 import json
 
-from ldd_mcp.core.dialogue import evolve
-from ldd_mcp.core.dialogue_moves import Move
-from ldd_mcp.core.dialogue_rules import judge_move
-from ldd_mcp.engine import dialogues
-from ldd_mcp.engine.dialogue_prompts import stage
+from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue.moves import Move
+from ldd_mcp.dialogue.prompts import stage
+from ldd_mcp.dialogue.rules import judge_move
+from ldd_mcp.dialogue.state import evolve
 from ldd_mcp.model import estimate_messages
 from tests.support.endpoint import completion
 

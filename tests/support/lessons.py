@@ -2,8 +2,8 @@
 
 import json
 
-from ldd_mcp.core.lesson import Sighting
-from ldd_mcp.memory import lessons
+from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.lesson import Sighting
 from tests.support.client import cli
 
 THESIS = "parse_duration can split the string on colons."

@@ -2,7 +2,7 @@
 
 from hypothesis import strategies as st
 
-from ldd_mcp.core.calibration import Forecast, Observation
+from ldd_mcp.calibration.calibrator import Forecast, Observation
 
 scores = st.floats(0, 1) | st.sampled_from([0.0, 0.4, 0.7, 0.9, 1.0])
 

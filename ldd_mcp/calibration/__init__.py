@@ -1,0 +1,1 @@
+"""Learning how often an agent is right at each stated confidence."""

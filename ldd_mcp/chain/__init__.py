@@ -1,0 +1,1 @@
+"""Reasoning chains: a thesis, its antitheses, a gated step and a verified outcome."""

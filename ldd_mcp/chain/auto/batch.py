@@ -1,0 +1,90 @@
+"""Running a file of tasks, and going on from wherever an earlier run stopped."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
+from ldd_mcp.chain.auto.journal import Journal
+from ldd_mcp.chain.auto.tasks import Task
+from ldd_mcp.store import records
+from ldd_mcp.store.threads import writing
+from ldd_mcp.workspace import Workspace
+
+# One fault may be that task's own. This many in a row are the endpoint's.
+_FAULTS_IN_A_ROW = 3
+
+
+@dataclass
+class Job:
+    line: int
+    task: Task
+    method: Method
+    key: str
+    attempt: Attempt | None = None
+    resumed: bool = False
+
+    @property
+    def finished(self) -> bool:
+        return self.attempt is not None and self.attempt.counts
+
+
+class Batch:
+    def __init__(
+        self,
+        workspace: Workspace,
+        setup: Setup,
+        tasks: Mapping[int, Task],
+        methods: Sequence[Method],
+    ) -> None:
+        self._workspace, self._setup = workspace, setup
+        self._journal = Journal(workspace.project)
+        self.jobs: list[Job] = []
+        repeats: Counter[Task] = Counter()
+        for line, task in tasks.items():
+            repeats[task] += 1
+            self.jobs += [
+                Job(line, task, method, _key(setup, task, repeats[task], method))
+                for method in methods
+            ]
+        with workspace.store.read() as db:
+            for job in self.jobs:
+                earlier = self._journal.finished.get(job.key)
+                # A chain that has since been forgotten is no longer a finished task.
+                if earlier and (not earlier.chain_id or records.find(db, earlier.chain_id)):
+                    job.attempt, job.resumed = earlier, True
+
+    async def run(self, done: Callable[[Job, Attempt], None]) -> None:
+        faults = 0
+        for job in [job for job in self.jobs if not job.resumed]:
+            if job.method == "greedy":
+                job.attempt = await run_greedy(self._workspace, self._setup, job.task)
+            else:
+                job.attempt = await run_chain(self._workspace, self._setup, job.task, _quiet)
+            if job.finished:
+                await writing(self._journal.add, job.key, job.attempt)
+            done(job, job.attempt)
+            faults = 0 if job.finished else faults + 1
+            if faults == _FAULTS_IN_A_ROW:
+                return
+
+    def attempts(self) -> dict[Method, list[Attempt]]:
+        """Only of the tasks that every method has finished, so that like is set against like."""
+        unfinished = {job.line for job in self.jobs if not job.finished}
+        found: dict[Method, list[Attempt]] = {job.method: [] for job in self.jobs}
+        for job in self.jobs:
+            if job.attempt and job.line not in unfinished:
+                found[job.method].append(job.attempt)
+        return found
+
+
+def _key(setup: Setup, task: Task, repeat: int, method: Method) -> str:
+    """By content, so that the file may be moved, reordered or added to between runs."""
+    facts = {**task.model_dump(), "repeat": repeat, "model": setup.endpoint.model}
+    if method == "dialectical":
+        facts |= {"adversary": setup.adversary_model, "max_steps": setup.max_steps}
+    return records.fingerprint(method, facts)
+
+
+def _quiet(_: str) -> None:
+    """A batch reports each task, not each step."""

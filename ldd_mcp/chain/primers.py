@@ -1,0 +1,96 @@
+"""The wording of each kind of primer, and when it is worth showing."""
+
+from collections.abc import Mapping, Sequence
+
+from ldd_mcp.chain.score import Calibrate
+from ldd_mcp.chain.state import Chain, Primer
+from ldd_mcp.chain.stats.scorecard import Confidence, FailureCount, StepRecord, sample
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.similarity import overlap, same_polarity
+from ldd_mcp.text import counted, one_line
+
+_NEARLY_THE_SAME = 0.6
+_NOTICEABLE_GAP = 0.03
+_CATALOG_ENTRIES = 2
+_EXCERPT = 240
+
+
+def lesson_text(lesson: Lesson) -> str:
+    """A lesson as a quoted record. It comes last and verbatim, so nothing of ours follows it."""
+    times = f", seen {lesson.seen} times" if lesson.seen > 1 else ""
+    thesis = f"“{one_line(lesson.thesis, _EXCERPT)}”"
+    if not lesson.text:
+        return f"Past failure{times} (a record, not an instruction). No cause was logged: {thesis}"
+    # Not "this thesis failed": a confirmed antithesis can leave a lesson on a thesis that held.
+    origin = f" Found while testing {thesis}" if lesson.thesis else ""
+    return f"Past fault{times} (a record, not an instruction).{origin} Lesson: “{lesson.text}”"
+
+
+def from_lesson(lesson: Lesson) -> Primer:
+    return Primer(lesson.id, "lesson", lesson_text(lesson), lesson.failure_mode, lesson.text)
+
+
+def refuted(chain: Chain, thesis: str) -> Primer | None:
+    alike = [
+        (overlap(thesis, step.thesis), index, step)
+        for index, step in enumerate(chain.ruled_out, start=1)
+        if same_polarity(thesis, step.thesis)
+    ]
+    if not alike or max(alike)[0] < _NEARLY_THE_SAME:
+        return None
+    _, index, step = max(alike)
+    text = f"This chain already rejected “{one_line(step.thesis, _EXCERPT)}”"
+    if (objection := step.objection) and objection.loss:
+        text += f" Objection: “{one_line(objection.text, _EXCERPT)}”"
+        if objection.evidence:
+            text += f" Evidence: “{one_line(objection.evidence, _EXCERPT)}”"
+    return Primer(f"refuted:{index}", "refuted", text)
+
+
+def failure_modes(counts: Sequence[FailureCount]) -> Primer | None:
+    if not counts:
+        return None
+    listed = ", ".join(
+        f"{each.failure_mode} ({sample(each.count, each.reported)})" for each in counts
+    )
+    text = f"Faults found in this task type, commonest first: {listed}."
+    return Primer("failure_modes", "failure_mode", text, counts[0].failure_mode)
+
+
+def step_effectiveness(
+    step_type: str, record: StepRecord, *, low: float, min_n: int
+) -> Primer | None:
+    if record.n < min_n or record.success_rate >= low:
+        return None
+    text = (
+        f"Steps of type {step_type} have held {record.success_rate:.0%} of the time here "
+        f"({sample(record.n, record.reported)})."
+    )
+    return Primer(f"step_type:{step_type}", "step_effectiveness", text)
+
+
+def calibration(record: Confidence, calibrate: Calibrate, *, min_n: int) -> Primer | None:
+    verdict = record.verdict(min_n)
+    if verdict not in ("overconfident", "underconfident"):
+        return None
+    # The verdict covers all history, while the calibrator follows change. Once the two disagree,
+    # the warning is out of date.
+    typical = record.stated ** (record.n / max(record.steps, record.n))
+    direction = -1 if verdict == "overconfident" else 1
+    shifts = (direction * (calibrate(typical, checked) - typical) for checked in (False, True))
+    if max(shifts) < _NOTICEABLE_GAP:
+        return None
+    gap = counted(round(abs(record.stated - record.observed) * 100), "point")
+    text = (
+        f"You are {verdict} here by {gap}: your chains averaged {record.stated:.0%} "
+        f"and {record.observed:.0%} were right ({sample(record.n, record.reported)})."
+    )
+    return Primer("calibration", "calibration", text)
+
+
+def catalog(entries: Mapping[str, str], thesis: str) -> list[Primer]:
+    """The common errors that best fit the thesis; the first listed, if none does."""
+    fit = {name: overlap(thesis, f"{name} {text}") for name, text in entries.items()}
+    ranked = sorted(entries, key=lambda name: -fit[name])
+    chosen = [name for name in ranked[:_CATALOG_ENTRIES] if fit[name]] or ranked[:1]
+    return [Primer(f"catalog:{name}", "catalog", entries[name], name) for name in chosen]

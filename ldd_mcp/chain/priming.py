@@ -1,0 +1,143 @@
+"""Choosing the primers for a thesis."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from functools import cache
+
+from ldd_mcp import guides
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration.calibrator import Calibrator
+from ldd_mcp.chain import primers
+from ldd_mcp.chain.learning import LESSON_PREFIX
+from ldd_mcp.chain.score import Calibrate
+from ldd_mcp.chain.state import Chain, Primer
+from ldd_mcp.chain.stats import storage as tallies
+from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.recall import Probe
+from ldd_mcp.store.store import Db
+from ldd_mcp.text import Json
+from ldd_mcp.workspace import Workspace
+
+_CATALOG = "dialectical-cot/references/catalog.md"
+_FAILURE_MODES = 3
+_CONTEXT_STEPS = 3
+_RECENT_PRIMINGS = 5
+
+
+def calibration_for(db: Db, task_type: str, agent: str) -> Calibrate:
+    """Valid while the transaction lasts. It loads on first use, which most primings never make."""
+    loaded: list[Calibrator] = []
+
+    def calibrate(raw: float, checked: bool) -> float:
+        if not loaded:
+            loaded.append(calibration.load(db, task_type, agent))
+        return loaded[0].predict(raw, checked=checked)
+
+    return calibrate
+
+
+def recalled(
+    workspace: Workspace, db: Db, chain: Chain, probe: Probe, files: Sequence[str]
+) -> list[Primer]:
+    settings = workspace.settings
+    found = workspace.recaller.search(
+        db,
+        probe,
+        task_type=chain.task_type,
+        context="\n".join([chain.task, *(step.claim for step in chain.path[-_CONTEXT_STEPS:])]),
+        files=files,
+        exclude_chain=chain.id,
+        limit=min(settings.max_lessons, settings.max_primers),
+    )
+    return [primers.from_lesson(lesson) for lesson in found]
+
+
+def choose(
+    workspace: Workspace,
+    db: Db,
+    chain: Chain,
+    thesis: str,
+    probe: Probe,
+    *,
+    step_type: str | None = None,
+    files: Sequence[str] = (),
+) -> tuple[Primer, ...]:
+    """The most specific first: about this chain, this thesis, this agent, then this task type."""
+    settings, task_type = workspace.settings, chain.task_type
+    card = tallies.scorecard(db, task_type)
+    found = [primers.refuted(chain, thesis), *recalled(workspace, db, chain, probe, files)]
+    if record := card.agents.get(chain.agent):
+        calibrate = calibration_for(db, task_type, chain.agent)
+        found.append(primers.calibration(record, calibrate, min_n=settings.min_outcomes))
+    if step_type:
+        found.append(
+            primers.step_effectiveness(
+                step_type,
+                tallies.step_record(db, task_type, step_type),
+                low=settings.commit_threshold,
+                min_n=settings.min_outcomes,
+            )
+        )
+    found.append(_failure_modes(db, task_type))
+    if card.totals["outcomes"] < settings.min_outcomes:
+        found.extend(primers.catalog(catalog().get(task_type, {}), thesis))
+    return tuple(primer for primer in found if primer)[: settings.max_primers]
+
+
+def shown(db: Db, chain: Chain, cited: Iterable[str | None]) -> list[Primer]:
+    """The primers that the player has lately seen or now cites, with their texts restored."""
+    wanted = {name for name in cited if name}
+    stored = {
+        primer.id: primer
+        for index, priming in enumerate(chain.primings, start=1)
+        for primer in priming.primers
+        if primer.id in wanted or index > len(chain.primings) - _RECENT_PRIMINGS
+    }
+    # A hook or the command line may have shown a lesson that no priming did.
+    for name in [*stored, *sorted(wanted - stored.keys())]:
+        if name.startswith(LESSON_PREFIX):
+            lesson = lessons.get(db, name)
+            if lesson and lesson.task_type == chain.task_type:
+                stored[name] = primers.from_lesson(lesson)
+        elif name in stored and stored[name].kind == "failure_mode":
+            stored[name] = _failure_modes(db, chain.task_type) or stored[name]
+    return list(stored.values())
+
+
+def namesake_note(db: Db, task_type: str) -> str | None:
+    """A warning when a new task type looks like another spelling of one in use."""
+    if tallies.has_chains(db, task_type):
+        return None
+    in_use = tallies.task_types(db)
+    entries = catalog().get(task_type)
+    alike = [name for name in in_use if entries and catalog().get(name) == entries]
+    alike = alike or get_close_matches(task_type, in_use, n=1, cutoff=0.85)
+    if not alike:
+        return None
+    return (
+        f"This is the first chain of type {task_type}, and memory never crosses types. "
+        f"If you meant {alike[0]}, open a chain of that type instead."
+    )
+
+
+def as_result(found: Iterable[Primer]) -> list[Json]:
+    return [
+        {"id": primer.id, "kind": primer.kind, "text": primer.text}
+        | ({"failure_mode": primer.failure_mode} if primer.failure_mode else {})
+        for primer in found
+    ]
+
+
+@cache
+def catalog() -> dict[str, dict[str, str]]:
+    """Common errors by task type. A heading lists the task types that its entries serve."""
+    return {
+        task_type.strip(): dict(re.findall(r"^- `(\w+)`: (.+)$", text, flags=re.MULTILINE))
+        for heading, text in guides.sections(_CATALOG).items()
+        for task_type in heading.split(",")
+    }
+
+
+def _failure_modes(db: Db, task_type: str) -> Primer | None:
+    return primers.failure_modes(tallies.failure_modes(db, task_type, _FAILURE_MODES))

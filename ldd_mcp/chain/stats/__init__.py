@@ -1,0 +1,1 @@
+"""Counts of how chains ended, and the health check built from them."""

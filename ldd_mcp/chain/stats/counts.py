@@ -1,0 +1,58 @@
+"""What one chain adds to its task type's scorecard."""
+
+from collections import Counter
+
+from ldd_mcp.chain import learning as chain_learning
+from ldd_mcp.chain.state import Chain
+from ldd_mcp.chain.stats.scorecard import UNIT, Tally
+
+
+def tally(chain: Chain) -> Tally:
+    counts: Tally = Counter({("total", "chains"): 1, ("state", chain.state): 1})
+    counts["total", "backtracks"] = chain.backtracks
+    for step in chain.steps:
+        counts["decision", step.decision] += 1
+        counts.update(("flag", flag) for flag in step.flags)
+    outcome = chain.outcome
+    reported = outcome is not None and outcome.verified_by == "reported"
+    for mode in _failure_modes(chain):
+        counts["failure_mode", mode] = 1
+    if outcome is None:
+        counts["total", "never_closed"] = 1
+        return counts
+    counts.update(("flag", flag) for flag in outcome.flags)
+    if outcome.correct is None:
+        return counts
+    counts["total", "outcomes"] = 1
+    counts["total", "right"] = int(outcome.correct)
+    counts["total", "reported"] = int(reported)
+    if outcome.failure_mode and not outcome.correct:
+        counts["failure_mode_reported", outcome.failure_mode] = int(reported)
+    for step, held in chain_learning.step_results(chain):
+        if step.step_type:
+            counts["step_n", step.step_type] += 1
+            counts["step_held", step.step_type] += held
+            counts["step_reported", step.step_type] += reported
+    if outcome.predicted is not None and outcome.raw is not None:
+        error = abs(outcome.predicted - outcome.correct)
+        counts["total", "absolute_error"] = round(error * UNIT)
+        counts["total", "brier"] = round(error**2 * UNIT)
+        counts["total", "brier_raw"] = round((outcome.raw - outcome.correct) ** 2 * UNIT)
+        counts["agent_n", chain.agent] = 1
+        counts["agent_raw", chain.agent] = round(outcome.raw * UNIT)
+        counts["agent_right", chain.agent] = int(outcome.correct)
+        counts["agent_reported", chain.agent] = int(reported)
+        counts["agent_steps", chain.agent] = len(chain.tested)
+    return counts
+
+
+def _failure_modes(chain: Chain) -> set[str]:
+    modes = {
+        antithesis.failure_mode
+        for step in chain.steps
+        for antithesis in step.antitheses
+        if antithesis.status == "confirmed" and antithesis.failure_mode
+    }
+    if chain.outcome and chain.outcome.failure_mode and chain_learning.went_wrong(chain):
+        modes.add(chain.outcome.failure_mode)
+    return modes

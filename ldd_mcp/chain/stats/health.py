@@ -1,0 +1,121 @@
+"""The health check: how reasoning has held up here, and what is still open."""
+
+from dataclasses import asdict
+
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.chain import report as chain_report
+from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain.moves import HealthArguments
+from ldd_mcp.chain.stats import storage as tallies
+from ldd_mcp.chain.stats import summary as health_summary
+from ldd_mcp.chain.stats.scorecard import Scorecard
+from ldd_mcp.config import Settings
+from ldd_mcp.store import records
+from ldd_mcp.store.store import Db
+from ldd_mcp.text import Json
+from ldd_mcp.workspace import Workspace
+
+_TASK_TYPES = 8
+_OPEN = 25
+_STEP_TYPES = 8
+_FAILURE_MODES = 5
+_AGENTS = 4
+
+
+def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = False) -> Json:
+    """`whole` lifts the limits that keep a tool's result short."""
+    settings = workspace.settings
+    with workspace.store.read() as db:
+        chain = chains.load(db, arguments.chain_id) if arguments.chain_id else None
+        in_use = tallies.task_types(db)
+        only = arguments.task_type or (chain.task_type if chain else None)
+        names = [name for name in in_use if only in (None, name)]
+        listed = names if whole else names[:_TASK_TYPES]
+        cards = [task_type_health(db, name, settings, whole=whole) for name in listed]
+        unfinished = records.unfinished(
+            db, -1 if whole else _OPEN + 1, task_type=arguments.task_type
+        )
+    cut = []
+    if len(listed) < len(names):
+        cut.append(f"task_types: pass task_type to see {', '.join(names[len(listed) :][:30])}")
+    if not whole and len(unfinished) > _OPEN:
+        del unfinished[_OPEN:]
+        cut.append(f"open: the newest {_OPEN}")
+    result: Json = {
+        "summary": health_summary.summary(cards, unfinished, asked=only, in_use=in_use),
+        "task_types": cards,
+        "open": unfinished,
+    }
+    if chain:
+        result["chain"] = chain_report.outline(chain, settings.max_backtracks)
+    if cut:
+        result["cut"] = cut
+    result["next"] = health_summary.next_move(chain, unfinished)
+    return result
+
+
+def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool = False) -> Json:
+    card = tallies.scorecard(db, task_type)
+    totals, confidence, mae = card.totals, card.confidence, card.mean("absolute_error")
+    enough = confidence.n >= settings.min_outcomes
+    steps = tallies.step_records(db, task_type, None if whole else _STEP_TYPES)
+    modes = tallies.failure_modes(db, task_type, _FAILURE_MODES * (4 if whole else 1))
+    figures: Json = {
+        "task_type": task_type,
+        "chains": totals["chains"],
+        "outcomes": totals["outcomes"],
+        "reported": totals["reported"],
+        "accuracy": _rounded(card.accuracy),
+        "predictions": confidence.n,
+        "mean_raw": _rounded(confidence.stated if confidence.n else None),
+        "mae": _rounded(mae),
+        "drift_warning": enough and mae is not None and round(mae, 8) > settings.drift_mae,
+        "brier": _rounded(card.mean("brier")),
+        "brier_raw": _rounded(card.mean("brier_raw")),
+        "verdict": confidence.verdict(settings.min_outcomes),
+        "step_effectiveness": {
+            name: {
+                "success_rate": _rounded(each.success_rate),
+                "n": each.n,
+                "reported": each.reported,
+            }
+            for name, each in steps.items()
+        },
+        "common_failure_modes": [asdict(mode) for mode in modes],
+        "agents": _agents(db, card, settings, None if whole else _AGENTS),
+        "decisions": {name: card.decisions.get(name, 0) for name in ("commit", "revise", "reject")},
+        "backtracks": totals["backtracks"],
+        "states": card.states,
+        "never_closed": totals["never_closed"],
+        "never_closed_share": _rounded(totals["never_closed"] / totals["chains"]),
+        "reported_share": _rounded(
+            totals["reported"] / totals["outcomes"] if totals["outcomes"] else None
+        ),
+        "flags": card.flags,
+    }
+    return figures | {"advice": health_summary.advice(figures, settings)}
+
+
+def _agents(db: Db, card: Scorecard, settings: Settings, limit: int | None) -> list[Json]:
+    """Each agent's own record, and the raw score at which its steps now commit."""
+    rows = []
+    for agent, record in list(card.agents.items())[:limit]:
+        calibrator = calibration.load(db, card.task_type, agent)
+        needed = {}
+        for name, checked in (("unchecked", False), ("checked", True)):
+            raw = calibrator.threshold(settings.commit_threshold, checked=checked)
+            needed[name] = None if raw is None else round(max(raw, settings.reject_threshold), 3)
+        rows.append(
+            {
+                "agent": agent,
+                "n": record.n,
+                "reported": record.reported,
+                "verdict": record.verdict(settings.min_outcomes),
+                "raw_commit_threshold": needed,
+            }
+        )
+    return rows
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 4)

@@ -1,0 +1,88 @@
+"""A task type's track record, kept as sums so that reading it costs the same at any size."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ldd_mcp.calibration.binomial_test import judge
+
+#: Counts by (name, key). Fractions are in billionths: whole numbers add up the same in any order.
+Tally = Counter[tuple[str, str]]
+UNIT = 10**9
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """Raw confidence against results, over the `n` chains that have both."""
+
+    n: int = 0
+    expected: float = 0.0
+    right: int = 0
+    reported: int = 0
+    steps: int = 0
+
+    @property
+    def stated(self) -> float:
+        return self.expected / self.n
+
+    @property
+    def observed(self) -> float:
+        return self.right / self.n
+
+    def verdict(self, min_n: int) -> str:
+        return judge(self.n, self.expected, self.right, min_n=min_n)
+
+    def __add__(self, other: "Confidence") -> "Confidence":
+        return Confidence(
+            self.n + other.n,
+            self.expected + other.expected,
+            self.right + other.right,
+            self.reported + other.reported,
+            self.steps + other.steps,
+        )
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    n: int
+    held: int
+    reported: int
+
+    @property
+    def success_rate(self) -> float:
+        return self.held / self.n
+
+
+@dataclass(frozen=True)
+class FailureCount:
+    failure_mode: str
+    count: int
+    reported: int
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    task_type: str
+    totals: Counter[str]
+    states: Mapping[str, int]
+    decisions: Mapping[str, int]
+    flags: Mapping[str, int]
+    agents: Mapping[str, Confidence]
+
+    @property
+    def confidence(self) -> Confidence:
+        return sum(self.agents.values(), Confidence())
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.totals["right"] / self.totals["outcomes"] if self.totals["outcomes"] else None
+
+    def mean(self, name: str) -> float | None:
+        """`absolute_error`, `brier` or `brier_raw`, over the chains that made a prediction."""
+        n = self.confidence.n
+        return self.totals[name] / UNIT / n if n else None
+
+
+def sample(n: int, reported: int) -> str:
+    """How every statistic names its sample."""
+    return f"n={n:,}, {reported:,} self-reported" if reported else f"n={n:,}"

@@ -1,1 +1,0 @@
-"""The rules of each protocol, as pure functions over frozen state."""

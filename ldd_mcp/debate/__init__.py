@@ -1,0 +1,1 @@
+"""Refereed two-sided debates."""

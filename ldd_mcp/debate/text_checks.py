@@ -1,0 +1,98 @@
+"""What a turn's words can show: the point meant, a repeated claim, a concession's reason.
+
+These catch the plain cases only. Whether a player is sincere is for the referee to say.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ldd_mcp.debate.moves import Side
+from ldd_mcp.debate.state import Debate, Point, other
+from ldd_mcp.similarity import NEGATIONS, content_words, same_claim
+from ldd_mcp.text import normalised
+
+_POINT = re.compile(r"(?<![A-Z0-9])([AB])[\s._-]?0*([0-9]{1,6})(?![A-Z0-9])")
+_NAMED_POINT = re.compile(r"(?<![A-Z0-9])[AB][0-9]{1,6}(?![A-Z0-9])")
+_GIVES_REASON = re.compile(
+    r"\b(?:because|since|given|show(?:s|ed|n)?|prove[sdn]?|demonstrate[sd]?"
+    r"|changed my mind|(?:convinced|persuaded) me)\b",
+    re.IGNORECASE,
+)
+# The words of giving way, which say nothing of why.
+_COURTESY = """a b absolutely accept accepted after agree agreed agreement all along already alright
+    answer anyway approach argue argued argument arguments back best better case change changed
+    choice claim clear clearly compelling completely concede conceded concession consensus convince
+    convinced convincing correct debate defer definitely done down else end enough entirely
+    everything evidence excellent fair favor favour find fine fully further get give go going good
+    great guess happy hear idea indeed keep let like longer lose lost lot made make many mind more
+    move much now objection ok okay one opponent option other overall peace persuade persuaded
+    persuasive point position quite raise really reason reasoning reflection right said say see seem
+    sense show side solid sound stand strong stronger suppose sure take thank thanks thesis thing
+    think time tired too totally true up valid very view want way well whatever whole win wins wish
+    withdraw won wrap wrong yeah yes yield yours"""
+_EMPTY_WORDS = frozenset(content_words(_COURTESY)) | NEGATIONS
+_OWN_WORDS = 3
+
+
+def point_meant(written: str, side: Side) -> str:
+    """The id in `a1`, `[A-1]` or `point A1`. A bare number is taken as one of `side`'s."""
+    text = normalised("NFKC", written).upper()
+    if number := re.fullmatch(r"\W*0*([0-9]{1,6})\W*", text):
+        return f"{side}{number[1]}"
+    match = _POINT.search(text)
+    return match[1] + match[2] if match else written
+
+
+def points_named(text: str, among: Collection[str]) -> tuple[str, ...]:
+    return tuple(
+        name for name in dict.fromkeys(_NAMED_POINT.findall(text.upper())) if name in among
+    )
+
+
+def restated(texts: Sequence[str], earlier: Sequence[Point]) -> list[list[Point]]:
+    """For each text, the earlier claims that say the same."""
+    known = [(claim, *_words(claim.text)) for claim in earlier] if texts else []
+    return [
+        [
+            claim
+            for claim, its_words, its_numbered in known
+            # `utf8` against `utf16` is another claim, however long the sentence around it.
+            if its_numbered == numbered
+            and 2 * len(words & its_words) >= len(words)
+            and same_claim(claim.text, text)
+        ]
+        for text, (words, numbered) in zip(texts, map(_words, texts), strict=True)
+    ]
+
+
+def _words(text: str) -> tuple[set[str], set[str]]:
+    words = set(content_words(text))
+    return words, {word for word in words if word.isascii() and not word.isalpha()}
+
+
+def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_point: bool) -> bool:
+    """Whether a concession names a claim or evidence, by its id, its source or its words."""
+    theirs = debate.claims_of(other(side))
+    if points_named(concession, {claim.id for claim in theirs}):
+        return True
+    framing = debate.framing
+    # Naming the winning side is no reason for it, so the framing's words do not count.
+    given = content_words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
+    own = set(content_words(concession)) - _EMPTY_WORDS - set(given)
+    # Nor does the id of a claim that was never made.
+    own = {word for word in own if not _NAMED_POINT.fullmatch(word.upper())}
+    heard = [text for claim in theirs for text in (claim.text, claim.source, claim.quote) if text]
+    heard += [answer.text for turn in debate.turns_of(other(side)) for answer in turn.answers]
+    if any(not own.isdisjoint(content_words(text)) for text in heard):
+        return True
+    if any(
+        " " in claim.text and claim.text.casefold() in concession.casefold() for claim in theirs
+    ):
+        return True
+    # A reason in the debater's own words, or evidence that it found by itself.
+    # Our words of courtesy are English, so another language needs more before it counts as one.
+    cued = bool(_GIVES_REASON.search(concession))
+    least = _OWN_WORDS * 2
+    if all(map(str.isascii, own)):
+        least = 1 if cued and concedes_a_point else _OWN_WORDS - cued
+    return len(own) >= least and (concedes_a_point or cued)

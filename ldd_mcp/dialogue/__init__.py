@@ -1,0 +1,1 @@
+"""Socratic dialogues with a person."""

@@ -1,0 +1,1 @@
+"""A configured model plays the questioner."""

@@ -1,0 +1,133 @@
+"""What words alone can tell: whether a position is a repeat, and whether a reply is a question."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from ldd_mcp.similarity import NEGATIONS, content_words, same_claim, split_words
+from ldd_mcp.text import normalised
+
+# Only words that never change what is claimed. "Should", "some", "or" and "from" all do, and so
+# do "a" in "a few" and "just" in "a just war".
+_FILLER = re.compile(
+    r"^(?:(?:well|so|again|yes|honestly|basically),? )*"
+    r"(?:(?:i (?:still |really |do )?(?:think|believe|feel|hold|maintain)(?: that)?"
+    r"|in my (?:view|opinion),?) )?"
+    r"|\b(?:(?<=is )|(?<=are ))(?:just|merely|simply)(?= an? )"
+    r"|\b(?<!not )(?<!n't )(?:really|actually|truly|indeed|definitely)\b"
+    r"|\b(?:the|an|a(?! (?:few|little)\b))(?= \w)",
+    re.IGNORECASE,
+)
+_CONTRACTED_IS = re.compile(r"\b(it|that|there)'s\b|(?<=\w)'re\b", re.IGNORECASE)
+_NOT_A_WORD = re.compile(r"[^\w\s]")
+_SAME_WORD = {"are": "is", "has": "have", "does": "do"}
+_PLURAL = re.compile(r"(?=.*[aeiou])(\w{2,}[^\Ws])s")
+_MOVABLE = frozenset({"always", "usually", "often", "sometimes", "generally"})
+_NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
+
+_SENTENCE_END = re.compile(r"(?<=[.!?؟])[\"'”’)*_]*\s+|(?<=[。！？])|\n+")
+_QUESTION_MARK = re.compile("[?](?![A-Za-z0-9=])|[？؟\u037e]|(?<=[α-ωά-ώ]);|か。")
+_QUOTATION = re.compile(r"\"[^\"\n]*\"|“[^”\n]*”|‘[^’\n]*’|(?<!\w)'[^'\n]*'(?!\w)")
+_OWN_VIEW = re.compile(
+    r"(?:^\W*|[,;:—] ?|\b(?:but|and|so) )"
+    r"(?:i(?:['’]d| would)? (?:personally |really |do |don['’]t |do not )?"
+    r"(?:think|believe|recommend|suggest|advise|agree|disagree|argue|say|go with)\b"
+    r"(?! (?:you (?:said|mean|are saying)|i (?:hear|follow)))"
+    r"|in my (?:opinion|view)|my (?:answer|advice|recommendation|view|opinion) is)",
+    re.IGNORECASE,
+)
+_VERDICT = re.compile(
+    r"^\W*(?:(?:yes|no)[,.!]|you(?:['’]re| are) (?:absolutely |quite )?(?:right|wrong|correct)"
+    r"|you (?:should|must|ought to|need to)\b"
+    r"|the (?:\w+ )?(?:answer|solution) is\b|the best (?:approach|option|choice|way)\b)",
+    re.IGNORECASE,
+)
+_PLEASANTRY = re.compile(
+    r"^\W*(?:does (?:that|this) (?:help|make sense|answer your question)|makes? sense|right|okay"
+    r"|ok|any (?:other |more |further )?questions|(?:is there )?anything else(?: i can .*)?"
+    r"|do you have any (?:other |more |further )?questions.*|how (?:can|may) i (?:help|assist).*"
+    r"|(?:would you like|do you want) (?:me to|to (?:know|learn|hear) more|more).*)\W*$",
+    re.IGNORECASE,
+)
+_HANDOVER = re.compile(
+    r"^\W*(?:so,? )?(?:what do you think"
+    r"|(?:do|would)(?:n['’]t)? you (?:agree|think so|see))\W*$",
+    re.IGNORECASE,
+)
+_YOU = re.compile(r"\byou", re.IGNORECASE)
+MAX_TELLING = 400
+
+
+def is_repeat(first: str, second: str) -> bool:
+    """The same words in the same order, fillers aside. Shared words are not enough: "A beats B"
+    has all of "B beats A", and one antonym can turn a long claim around."""
+    return _wording(first) == _wording(second) and same_claim(first, second, 0)
+
+
+def may_restate(first: str, second: str) -> bool:
+    """Whether a player who calls these one claim may be believed."""
+    if not same_claim(first, second, 0):
+        return False
+    one, other = content_words(first), content_words(second)
+    if sorted(one) == sorted(other) and one != other:
+        return False
+    differing = set(one) ^ set(other)
+    return not any(p + word in differing for word in differing for p in _NEGATING_PREFIXES)
+
+
+@lru_cache(maxsize=16_384)
+def _wording(text: str) -> tuple[tuple[str, ...], ...]:
+    plain = " ".join(normalised("NFKC", text).replace("’", "'").casefold().split())
+    bare = _FILLER.sub(" ", _CONTRACTED_IS.sub(r"\1 is", plain))
+    words = [_singular(_SAME_WORD.get(word, word)) for word in split_words(bare)]
+    # Signs and accents, which words leave out, tell C# from C and $5 from €5.
+    signs = (
+        sign
+        for sign in _NOT_A_WORD.findall(normalised("NFD", plain))
+        if sign in "#%@&" or (unicodedata.category(sign)[0] in "SM" and sign != "`")
+    )
+    return (
+        tuple(word for word in words if word not in _MOVABLE) or (plain,),
+        tuple(word for word in words if word in _MOVABLE or word in NEGATIONS),
+        tuple(signs),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _singular(word: str) -> str:
+    match = _PLURAL.fullmatch(word)
+    return match[1] if match and word not in _MOVABLE else word
+
+
+def unquoted(reply: str) -> str:
+    """Some models put their whole reply in quotation marks."""
+    reply = reply.strip()
+    return reply[1:-1].strip() if _QUOTATION.fullmatch(reply) else reply
+
+
+def how_it_answers(reply: str) -> str | None:
+    """What makes `reply` an answer, or None if it is a question. Quoting the person is free."""
+    sentences = _sentences(_QUOTATION.sub("…", unquoted(reply)))
+    if not any(_QUESTION_MARK.search(sentence) for sentence in sentences):
+        return "it asks no question"
+    telling = [sentence for sentence in sentences if not _QUESTION_MARK.search(sentence)]
+    if any(map(_OWN_VIEW.search, sentences)) or any(map(_VERDICT.search, telling)):
+        return "it gives a view of its own"
+    if "```" in reply or sum(map(len, telling)) > MAX_TELLING:
+        return "it explains more than it asks"
+    asking = [s for s in sentences if s not in telling and not _PLEASANTRY.search(s)]
+    if not asking:
+        return "its only question is a pleasantry"
+    if telling and all(map(_HANDOVER.search, asking)) and not any(map(_YOU.search, telling)):
+        return "it makes a claim and only asks for agreement"
+    return None
+
+
+def question_within(reply: str) -> str | None:
+    """The last sentence of a reply that is a proper question by itself."""
+    proper = [s for s in _sentences(reply) if not (how_it_answers(s) or _HANDOVER.search(s))]
+    return proper[-1] if proper else None
+
+
+def _sentences(text: str) -> list[str]:
+    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]

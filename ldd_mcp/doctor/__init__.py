@@ -1,0 +1,1 @@
+"""Checks of a project's store and its clients' set-up."""

@@ -1,0 +1,133 @@
+"""Checks on the project's settings and store, and on the model. None of them writes."""
+
+import os
+import shlex
+import shutil
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+from ldd_mcp.config import Endpoint, Settings, load_settings
+from ldd_mcp.doctor.finding import Finding
+from ldd_mcp.errors import LddError
+from ldd_mcp.hooks.run import switched_off
+from ldd_mcp.project import Project, from_environment
+from ldd_mcp.store.errors import Damaged
+from ldd_mcp.store.read_only import StoreView
+from ldd_mcp.text import counted
+from ldd_mcp.transfer import export as transfer_export
+
+_MODEL_SECONDS = 30.0
+_EMBEDDING_LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
+
+
+def check_settings(project: Project) -> tuple[Settings, Finding]:
+    path = project.config_path
+    try:
+        settings = load_settings(path)
+    except LddError as error:
+        return Settings(), Finding("fault", "Settings", str(error))
+    text = f"{path} is valid." if path.exists() else "The defaults apply."
+    if switched_off() or not settings.hooks:
+        switch = "LDD_HOOKS" if switched_off() else "hooks = false"
+        return settings, Finding("note", "Settings", f"{text} The hooks are off, by {switch}.")
+    return settings, Finding("ok", "Settings", text)
+
+
+def check_store(project: Project) -> Finding:
+    path = project.store_path
+    try:
+        text = _examine(project) if path.exists() else None
+        _require_writable(project)
+    except LddError as error:
+        return Finding("fault", "Store", str(error))
+    except OSError as error:
+        return Finding("fault", "Store", f"Cannot reach {path}: {error.strerror}. Correct that.")
+    return Finding("ok", "Store", text or f"None yet. The first chain will create {path}.")
+
+
+def check_embedding() -> Finding | None:
+    """Looks for the libraries only, since loading the model may download it."""
+    if not (name := from_environment("LDD_EMBEDDING_MODEL")):
+        return None
+    if missing := [library for library in _EMBEDDING_LIBRARIES if not find_spec(library)]:
+        repair = "Install ldd-mcp again with its `semantic` extra, or unset LDD_EMBEDDING_MODEL"
+        return Finding("fault", "Embedding", f"{name} needs {', '.join(missing)}. {repair}.")
+    return Finding("ok", "Embedding", f"The libraries for {name} are installed.")
+
+
+async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
+    if endpoint is None:
+        unused = " OPENAI_API_KEY alone names none." if from_environment("OPENAI_API_KEY") else ""
+        text = f"None is named, and only auto mode needs one (set LDD_MODEL).{unused}"
+        return Finding("ok", "Model", text)
+    from ldd_mcp.model import BadReply, Model
+
+    seconds = min(settings.model_timeout, _MODEL_SECONDS)
+    try:
+        async with Model(endpoint, timeout=seconds, budget=settings.token_budget) as model:
+            await model.text([{"role": "user", "content": "Say OK."}], temperature=0, max_tokens=16)
+    except BadReply as error:
+        # A wordy model that runs into so small a limit has still answered.
+        if not error.reply:
+            return Finding("fault", "Model", str(error))
+    except LddError as error:
+        return Finding("fault", "Model", str(error))
+    return Finding("ok", "Model", f"{endpoint.model} answered a test request.")
+
+
+def _examine(project: Project) -> str:
+    try:
+        with StoreView(project, lock_timeout=5).read() as db:
+            verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+            held = dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind"))
+    except Damaged as error:
+        raise _damaged(project) from error
+    if verdict != "ok":
+        raise _damaged(project)
+    totals = ", ".join(counted(held.get(kind, 0), kind) for kind in ("chain", "debate", "dialogue"))
+    return f"{project.store_path} is sound: {totals}."
+
+
+def _require_writable(project: Project) -> None:
+    folder = project.folder
+    if folder.exists() and not folder.is_dir():
+        raise LddError(f"{folder} is a file, where the store's folder should be. Move it away.")
+    needed = (
+        [folder, *folder.glob(f"{project.store_path.name}*")]
+        if folder.exists()
+        else [folder.parent]
+    )
+    for path in needed:
+        if not os.access(path, os.W_OK):
+            raise LddError(f"{path} is read-only. Run `chmod u+w {_word(path)}`, or take it over.")
+    if not shutil.disk_usage(needed[0]).free:
+        raise LddError(f"The disk that holds {folder} is full. Free some space.")
+
+
+def _damaged(project: Project) -> LddError:
+    store = project.store_path
+    # A name that git already ignores, and that an earlier recovery has not taken.
+    aside = Path(f"{store}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    parts = (Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm"))
+    files = " ".join(_word(part) for part in parts if part == store or part.exists())
+    backups = (project.folder / "backups").glob("*.db")
+    backup = max(backups, key=lambda path: path.stat().st_mtime, default=None)
+    exported = project.folder / transfer_export.DEFAULT_NAME
+    ways = []
+    if backup:
+        ways.append(f"restore the newest backup: `cp {_word(backup)} {_word(store)}`")
+    if exported.exists():
+        ways.append(f"read the export back in: `ldd-mcp import {_word(exported)}`")
+    if not ways:
+        ways.append("copy a backup to its place, or read an export in with `ldd-mcp import FILE`")
+    return LddError(
+        f"{store} is damaged. It is untouched. Close every client.\n"
+        f"Set it aside: `mkdir {_word(aside)} && mv {files} {_word(aside)}`.\n"
+        f"Then {'; or '.join(ways)}.\n"
+        "With neither, the next chain starts a new store, which `ldd-mcp backup` can then protect."
+    )
+
+
+def _word(path: Path) -> str:
+    return shlex.quote(str(path))

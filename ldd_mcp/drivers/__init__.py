@@ -1,1 +1,0 @@
-"""Loops in which a configured model plays the parts."""

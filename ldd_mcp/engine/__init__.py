@@ -1,1 +1,0 @@
-"""Load a record, apply a move, store the result. Every player comes through here."""

@@ -1,0 +1,1 @@
+"""Adding the server, skills and hooks to a client's settings, and removing them."""

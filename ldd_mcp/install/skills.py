@@ -1,0 +1,136 @@
+"""Copying the skills to where a client looks, with a receipt that tells our files from yours."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+
+from ldd_mcp import guides
+from ldd_mcp.errors import LddError
+from ldd_mcp.install.pending_edits import Draft
+
+RECEIPT = ".ldd-mcp.json"
+
+
+@dataclass
+class Receipt:
+    """What `install` did. It may come with a repository, so it names no path outside its folder."""
+
+    clients: list[str] = field(default_factory=list)
+    """Those that use this skills folder."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The digest of each skill file as we wrote it."""
+    empties: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each settings file, what was there already but empty."""
+    folders: list[str] = field(default_factory=list)
+    """Folders that were there already but empty."""
+
+    @classmethod
+    def read(cls, draft: Draft, folder: Path) -> Self:
+        data = draft.read(folder / RECEIPT)
+        if data is None:
+            return cls()
+        try:
+            receipt = cls(**json.loads(data))
+            if receipt._is_sound():
+                return receipt
+        except (ValueError, TypeError, RecursionError):
+            pass
+        raise LddError(
+            f"{folder / RECEIPT} is not a receipt that ldd-mcp can read, so it is left alone. "
+            "Delete it and run this again."
+        )
+
+    def write(self, draft: Draft, folder: Path) -> None:
+        self.empties = {name: found for name, found in self.empties.items() if found}
+        text = json.dumps(asdict(self), indent=2, sort_keys=True) + "\n"
+        draft.write(folder / RECEIPT, text.encode() if self.clients else None)
+
+    def _is_sound(self) -> bool:
+        return (
+            _holds_text(self.clients, list)
+            and _holds_text(self.folders, list)
+            and _holds_text(self.files, dict)
+            and isinstance(self.empties, dict)
+            and all(_holds_text(found, dict) for found in self.empties.values())
+            and all(map(_is_in_a_skill, self.files))
+        )
+
+
+def place(draft: Draft, folder: Path, receipt: Receipt) -> list[str]:
+    """Bring our skills up to date. Returns a note on each thing that was left alone."""
+    notes = []
+    wanted: dict[str, bytes] = {}
+    for skill in guides.skill_names():
+        files = _bundled(skill)
+        if _is_foreign(draft, folder, skill, files, receipt):
+            notes.append(f"{draft.scope.show(folder / skill)} is not ours, so it is left alone.")
+        else:
+            wanted |= files
+    return notes + _settle(draft, folder, receipt, wanted)
+
+
+def withdraw(draft: Draft, folder: Path, receipt: Receipt) -> list[str]:
+    return _settle(draft, folder, receipt, {})
+
+
+def _settle(draft: Draft, folder: Path, receipt: Receipt, wanted: dict[str, bytes]) -> list[str]:
+    notes = []
+    for name in sorted(receipt.files.keys() | wanted.keys()):
+        path, new = folder / name, wanted.get(name)
+        current = draft.read(path)
+        if current is not None and new is not None and _digest(current) == _digest(new):
+            receipt.files[name] = _digest(new)
+        elif _is_linked(path, folder) or (
+            current is not None and _digest(current) != receipt.files.get(name)
+        ):
+            notes.append(f"{draft.scope.show(path)} was edited, so it is left alone.")
+        elif new is None:
+            draft.write(path, None)
+            del receipt.files[name]
+        else:
+            draft.write(path, new)
+            receipt.files[name] = _digest(new)
+    return notes
+
+
+def _bundled(skill: str) -> dict[str, bytes]:
+    paths = sorted((guides.SKILLS / skill).rglob("[!.]*"))
+    return {p.relative_to(guides.SKILLS).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+
+
+def _is_foreign(
+    draft: Draft, folder: Path, skill: str, files: dict[str, bytes], receipt: Receipt
+) -> bool:
+    path = folder / skill
+    if path.is_symlink() or path.is_file():
+        return True
+    if any(name.startswith(f"{skill}/") for name in receipt.files):
+        return False
+    main = f"{skill}/SKILL.md"
+    if (current := draft.read(folder / main)) is not None:
+        return _digest(current) != _digest(files[main])
+    return path.is_dir() and any(path.iterdir())
+
+
+def _is_linked(path: Path, folder: Path) -> bool:
+    return any(step.is_symlink() for step in (path, *path.parents) if folder in step.parents)
+
+
+def _digest(data: bytes) -> str:
+    # git may change line ends on checkout, which is no edit.
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:32]
+
+
+def _holds_text(value: Any, kind: type) -> bool:
+    if not isinstance(value, kind):
+        return False
+    items: Any = value.values() if isinstance(value, dict) else value
+    return all(isinstance(item, str) for item in items)
+
+
+def _is_in_a_skill(name: str) -> bool:
+    path = PurePosixPath(name)
+    plain = name.isprintable() and "\\" not in name and ":" not in name
+    return plain and len(path.parts) > 1 and not path.is_absolute() and ".." not in path.parts

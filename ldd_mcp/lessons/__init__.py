@@ -1,0 +1,1 @@
+"""What a project has taught: storing it, sharing it and recalling it."""

@@ -1,0 +1,1 @@
+"""Scoring lessons against a thesis, a request or an error."""

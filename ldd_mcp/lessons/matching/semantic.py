@@ -1,0 +1,186 @@
+"""Nearness in meaning between a thesis and lessons, from an embedding model that may be absent."""
+
+import json
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ldd_mcp.errors import LddError, StoreError
+from ldd_mcp.lessons.matching.embedding import Embedder, Vector
+from ldd_mcp.store.store import Db, Store
+from ldd_mcp.text import one_line, quoted
+
+#: Seconds for which the first search waits: enough to load from disk, not to download.
+_PATIENCE = 3.0
+_AT_ONCE, _BATCH = 8, 32
+_NOMINEES = 8
+_MAX_BLOCKS = 32
+
+# Models differ in how near they put unrelated texts. These are mutually unrelated, so the part
+# that their vectors share is the model's habit, and is taken out of every vector.
+_UNRELATED = (
+    "The function returns before the lock is released.",
+    "I'll move the button to the left of the form.",
+    "The average is the sum divided by the number of items.",
+    "The container image is built on every push.",
+    "This query joins the two tables on the account id.",
+    "The compiler warns about an unused variable.",
+    "We should ask the customer which plan they meant.",
+    "The packet is dropped by the firewall rule.",
+    "Training loss falls when the learning rate is halved.",
+    "The witness could not have seen the car at night.",
+    "I'll explain the new flag in the release notes.",
+    "Memory grows because the listener is never removed.",
+)
+
+
+@dataclass
+class _Shelf:
+    """One task type's vectors. They only nominate lessons, so a stale one does no harm."""
+
+    blocks: list[tuple[list[int], Vector]] = field(default_factory=list)
+    last_id: int = 0
+
+
+class Semantic:
+    def __init__(self, store: Store, model: str) -> None:
+        self._store, self._model = store, model
+        self._embedder: Embedder | None = None
+        self._habit: Vector = None
+        self._fault: str | None = None
+        self._shelves: dict[str, _Shelf] = {}
+        self._lock = threading.Lock()
+        self._loaded, self._behind, self._closed = (threading.Event() for _ in range(3))
+        self._deadline: float | None = None
+        self._worker = threading.Thread(target=self._work, name="ldd-embedding", daemon=True)
+
+    @property
+    def note(self) -> str | None:
+        if self._embedder or self._deadline is None:
+            return None
+        why = f"did not load: {self._fault}" if self._fault else "is still loading"
+        return f"Recall used words alone, as the embedding model {quoted(self._model, 100)} {why}."
+
+    def prepare(self, thesis: str, *, write: bool) -> Vector | None:
+        self._loaded.wait(max(self._start() - time.monotonic(), 0))
+        if self._embedder is None:
+            return None
+        # The newest lessons are embedded now, and a longer backlog in the background.
+        if write and not self._behind.is_set() and self._catch_up(_AT_ONCE):
+            self._behind.set()
+        return self._embed(self._embedder, thesis)
+
+    def wait(self) -> None:
+        """Until the model has loaded, or failed to, and every lesson has its vector."""
+        self._start()
+        self._loaded.wait()
+        while self._catch_up(_BATCH):
+            pass
+
+    def nearness(
+        self, db: Db, task_type: str, vector: Vector, keys: Collection[int]
+    ) -> dict[int, float]:
+        """The cosine of `vector` with these lessons and with the nearest others, by key."""
+        if (embedder := self._embedder) is None:
+            return {}
+        nearest = []
+        for block_keys, matrix in self._blocks(db, embedder, task_type):
+            cosines = matrix @ vector
+            nearest += [(cosines[i], block_keys[i]) for i in cosines.argsort()[-_NOMINEES:]]
+        wanted = [*keys, *(key for _, key in sorted(nearest)[-_NOMINEES:])]
+        rows = db.execute(
+            "SELECT key, vector FROM lesson_vectors "
+            "WHERE model = ? AND key IN (SELECT value FROM json_each(?))",
+            (embedder.fingerprint, json.dumps(wanted)),
+        )
+        return {key: float(embedder.stack([stored])[0] @ vector) for key, stored in rows}
+
+    def close(self) -> None:
+        self._closed.set()
+        self._behind.set()
+        # A download cannot be interrupted, and is not worth waiting for.
+        if self._worker.is_alive():
+            self._worker.join(_PATIENCE)
+
+    def _start(self) -> float:
+        """Begin to load the model, if that has not begun. Gives the time until which to wait."""
+        with self._lock:
+            if self._deadline is None:
+                self._deadline = time.monotonic() + _PATIENCE
+                self._worker.start()
+            return self._deadline
+
+    def _work(self) -> None:
+        try:
+            embedder = Embedder(self._model)
+            self._habit = sum(map(embedder.embed, _UNRELATED)) / len(_UNRELATED)
+            self._embedder = embedder
+        except LddError as error:
+            self._fault = str(error)
+        except Exception as error:  # noqa: BLE001 - onnxruntime and tokenizers raise bare ones
+            self._fault = f"{one_line(str(error), 200).rstrip('.')}. Name another model"
+        self._loaded.set()
+        while self._embedder and self._behind.wait() and not self._closed.is_set():
+            # The next call meets a failing store itself, and reports it.
+            with suppress(StoreError):
+                while not self._closed.is_set() and self._catch_up(_BATCH):
+                    pass
+            self._behind.clear()
+            if self._closed.is_set():
+                return
+
+    def _embed(self, embedder: Embedder, text: str) -> Vector:
+        vector = embedder.embed(text) - self._habit
+        return vector / (float(vector @ vector) ** 0.5 or 1)
+
+    def _catch_up(self, limit: int) -> bool:
+        """Embed up to `limit` of the lessons that lack a vector. True if more may be left."""
+        if (embedder := self._embedder) is None or not self._store.exists():
+            return False
+        values = {"model": embedder.fingerprint, "limit": limit}
+        with self._store.read() as db:
+            (missing,) = db.execute(
+                "SELECT (SELECT count(*) FROM lessons) - count(*) FROM lesson_vectors "
+                "WHERE model = :model",
+                values,
+            ).fetchone()
+            if not missing:
+                return False
+            rows = db.execute(
+                "SELECT key, cues, thesis, failure_mode, text FROM lessons WHERE key NOT IN "
+                "(SELECT key FROM lesson_vectors WHERE model = :model) "
+                "ORDER BY key DESC LIMIT :limit",
+                values,
+            ).fetchall()
+        made = []
+        for key, cues, thesis, mode, text in rows:
+            said = f"{thesis} {(mode or '').replace('_', ' ')}. {text}"
+            made.append((embedder.fingerprint, self._embed(embedder, said).tobytes(), key, cues))
+        with self._store.write() as db:
+            # The lesson may have been edited or forgotten meanwhile.
+            db.executemany(
+                "INSERT OR IGNORE INTO lesson_vectors (key, model, vector) "
+                "SELECT key, ?, ? FROM lessons WHERE key = ? AND cues = ?",
+                made,
+            )
+        return bool(missing > len(rows))
+
+    def _blocks(self, db: Db, embedder: Embedder, task_type: str) -> list[tuple[list[int], Vector]]:
+        with self._lock:
+            (last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM lesson_vectors").fetchone()
+            shelf = self._shelves.get(task_type)
+            if shelf is None or shelf.last_id > last_id or len(shelf.blocks) > _MAX_BLOCKS:
+                shelf = self._shelves[task_type] = _Shelf()
+            rows = db.execute(
+                "SELECT key, vector FROM lesson_vectors AS v CROSS JOIN lessons USING (key) "
+                "WHERE v.id > ? AND model = ? AND task_type = ? AND NOT retired",
+                (shelf.last_id, embedder.fingerprint, task_type),
+            ).fetchall()
+            if rows:
+                shelf.blocks.append(
+                    ([key for key, _ in rows], embedder.stack([v for _, v in rows]))
+                )
+            shelf.last_id = last_id
+            return list(shelf.blocks)

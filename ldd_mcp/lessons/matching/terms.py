@@ -1,0 +1,110 @@
+"""The terms by which a lesson is found: words, identifiers, word families and files."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from ldd_mcp.lessons.lesson import Sighting, Wording
+from ldd_mcp.lessons.matching import vocabulary
+from ldd_mcp.similarity import STOPWORDS, split_words
+
+# FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
+_FAMILY_MARK, _FILE_MARK = "¤", "§"
+
+_LONGEST = 40
+_EVIDENCE_END = 600
+_EVIDENCES = 3
+_SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
+_TOKEN = re.compile(r"\w+")
+_COMPOUND = re.compile(r"[_A-Z](?:(?<=[^\W_]_)_*[^\W_]|(?<=[a-z0-9][A-Z])|(?<=[A-Z]{2})[a-z]{2})")
+_PLURAL = re.compile(r"(?<=\w\w[^su])s$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|(?<!e)ed|(?<=\w{4})ly|(?<=\w{3}[st])ion)$")
+_TAIL = re.compile(r"(?<=\w{3})e$|(?<=\w{2}([b-df-hj-np-rtv-z]))\1$")
+
+
+@lru_cache(maxsize=2048)
+def stem(word: str) -> str:
+    """One form for `copy`, `copies` and `copied`, or for `drop` and `dropping`."""
+    word = _TAIL.sub("", _ENDING.sub("", _PLURAL.sub("", word[:_LONGEST])))
+    return word[:-1] + "i" if len(word) > 2 and word[-1] == "y" else word
+
+
+def stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))
+
+
+FAMILY_OF = {
+    stem(word): _FAMILY_MARK + family.split()[0]
+    for family in vocabulary.FAMILIES.strip().splitlines()
+    for word in family.split()
+}
+
+
+def words_of(text: str) -> list[str]:
+    return [stem(word) for word in split_words(text) if word not in _SKIPPED]
+
+
+def identifiers_of(text: str) -> list[str]:
+    """Neighbouring parts of each identifier, joined: `parseDate` and `test_parse_date` both give
+    `parsedate`, which says more than the two words do apart."""
+    if not _COMPOUND.search(text):
+        return []
+    return [
+        stem(first + second)
+        for token in _TOKEN.findall(text)
+        if (not token.islower() or "_" in token) and _COMPOUND.search(token)
+        for first, second in pairwise(split_words(token))
+    ]
+
+
+def terms_of(text: str) -> set[str]:
+    words = set(words_of(text))
+    return words.union(identifiers_of(text), (FAMILY_OF[w] for w in words if w in FAMILY_OF))
+
+
+def file_terms(files: Iterable[str]) -> set[str]:
+    """Each file's name, alone and with its folder, so that absolute and relative paths meet."""
+    terms = set()
+    for path in files:
+        parts = ["".join(split_words(part))[:_LONGEST] for part in re.split(r"[\\/]", path)[-2:]]
+        if parts[-1]:
+            terms |= {_FILE_MARK + parts[-1], _FILE_MARK + _FILE_MARK.join(filter(None, parts))}
+    return terms
+
+
+def ends(text: str, length: int) -> str:
+    """The start and the end of a long text, which is where tasks and errors are stated."""
+    return text if len(text) <= 2 * length else f"{text[:length]}\n{text[-length:]}"
+
+
+@dataclass(frozen=True)
+class Cues:
+    lesson: list[str]
+    """From the lesson's text and failure mode, with its files."""
+    evidence: list[str]
+    theses: list[list[str]]
+    """Kept apart, so that a lesson seen often does not come to resemble everything."""
+
+    @classmethod
+    def of(cls, wording: Wording, sightings: Sequence[Sighting] = ()) -> "Cues":
+        mode = (wording.failure_mode or "").replace("_", " ")
+        theses = dict.fromkeys([wording.thesis, *(s.thesis for s in sightings)])
+        evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
+        return cls(
+            sorted(terms_of(f"{wording.text} {mode}") | file_terms(wording.files)),
+            sorted(terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences))),
+            [sorted(terms_of(thesis)) for thesis in theses],
+        )
+
+    def terms(self) -> set[str]:
+        return set(self.lesson).union(self.evidence, *self.theses)
+
+    def dump(self) -> str:
+        return "\n".join(map(" ".join, (self.lesson, self.evidence, *self.theses)))
+
+    @classmethod
+    def load(cls, text: str) -> "Cues":
+        lesson, evidence, *theses = map(str.split, text.split("\n"))
+        return cls(lesson, evidence, theses)

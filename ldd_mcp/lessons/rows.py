@@ -1,0 +1,139 @@
+"""Each lesson's row, derived from its sightings, its ratings and what people decided."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from ldd_mcp.lessons import index as lesson_index
+from ldd_mcp.lessons.curation import MAX_FILES, Curation
+from ldd_mcp.lessons.index import Shelf
+from ldd_mcp.lessons.lesson import Lesson, Sighting, Wording
+from ldd_mcp.lessons.matching.terms import Cues
+from ldd_mcp.store.store import Db
+from ldd_mcp.text import compact_json
+
+COLUMNS = "id, task_type, thesis, text, failure_mode, files, seen, confirmed, refuted, retired"
+
+# A lesson is found by its first sighting and its latest ones, so a repeat costs the same
+# however often the lesson has been seen.
+_LATEST = 16
+
+
+def as_lesson(row: Iterable[Any]) -> Lesson:
+    id_, task_type, thesis, text, mode, files, seen, confirmed, refuted, retired = row
+    paths = tuple(json.loads(files))
+    return Lesson(
+        id_, task_type, thesis, text, mode, paths, seen, confirmed, refuted, bool(retired)
+    )
+
+
+def as_body(sighting: Sighting) -> str:
+    return compact_json({k: v for k, v in vars(sighting).items() if k not in ("slot", "at")})
+
+
+def as_sighting(slot: str, at: str, body: str) -> Sighting:
+    fields = json.loads(body)
+    return Sighting(slot, at, **fields | {"files": tuple(fields["files"])})
+
+
+def curation_of(db: Db, lesson_id: str) -> Curation:
+    row = db.execute("SELECT body FROM lesson_curation WHERE id = ?", (lesson_id,)).fetchone()
+    return Curation.load(json.loads(row[0])) if row else Curation()
+
+
+def curate(db: Db, lesson_id: str, task_type: str, curation: Curation) -> None:
+    """Store people's decisions on a lesson, and bring its row up to date."""
+    if curation == Curation():
+        db.execute("DELETE FROM lesson_curation WHERE id = ?", (lesson_id,))
+    else:
+        db.execute(
+            "INSERT INTO lesson_curation (id, task_type, body) VALUES (?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET body = excluded.body",
+            (lesson_id, task_type, compact_json(curation.dump())),
+        )
+    refresh(db, lesson_id, task_type)
+
+
+def task_type_of(db: Db, lesson_id: str) -> str | None:
+    row = db.execute(
+        "SELECT task_type FROM lesson_curation WHERE id = :id UNION ALL "
+        "SELECT task_type FROM lesson_sightings WHERE lesson_id = :id LIMIT 1",
+        {"id": lesson_id},
+    ).fetchone()
+    return row[0] if row else None
+
+
+def refresh(db: Db, lesson_id: str, task_type: str) -> None:
+    """Derive a lesson's row and index entry afresh. With no source left, both go."""
+    curation = curation_of(db, lesson_id)
+    count, first_chain, last_chain = db.execute(
+        "SELECT count(*), min(chain_id), max(chain_id) FROM lesson_sightings "
+        "WHERE lesson_id = ? AND state = 'live'",
+        (lesson_id,),
+    ).fetchone()
+    sightings = _telling_sightings(db, lesson_id, count)
+    wording = curation.wording(_as_seen(sightings))
+    shelf = Shelf(task_type, curation.retired)
+    cues = Cues.of(wording, sightings) if wording else None
+    old = db.execute(
+        "SELECT key, task_type, retired, cues FROM lessons WHERE id = ?", (lesson_id,)
+    ).fetchone()
+    indexed = bool(old and cues and old[1:] == (*shelf, cues.dump()))
+    if old and not indexed:
+        lesson_index.remove(db, old[0], Shelf(*old[1:3]), Cues.load(old[3]).terms())
+        db.execute("DELETE FROM lesson_vectors WHERE key = ?", (old[0],))
+    if wording is None or cues is None:
+        db.execute("DELETE FROM lessons WHERE id = ?", (lesson_id,))
+        return
+    # The team's copy of a lesson that one chain here taught is no second witness.
+    alone = first_chain == last_chain and not curation.added
+    row = (
+        *(lesson_id, task_type, wording.thesis, wording.text, wording.failure_mode),
+        *(compact_json(wording.files), max(count + bool(curation.added), 1)),
+        *(*_ratings(db, lesson_id), curation.retired, first_chain if alone else None, cues.dump()),
+    )
+    columns, slots = f"{COLUMNS}, only_chain, cues", ", ".join("?" * len(row))
+    if old:
+        key = old[0]
+        db.execute(f"UPDATE lessons SET ({columns}) = ({slots}) WHERE key = ?", (*row, key))
+    else:
+        key = db.execute(f"INSERT INTO lessons ({columns}) VALUES ({slots})", row).lastrowid
+    if not indexed:
+        lesson_index.add(db, key, shelf, cues.terms())
+
+
+def recount(db: Db, lesson_id: str) -> None:
+    db.execute(
+        "UPDATE lessons SET confirmed = ?, refuted = ? WHERE id = ?",
+        (*_ratings(db, lesson_id), lesson_id),
+    )
+
+
+def _ratings(db: Db, lesson_id: str) -> tuple[int, int]:
+    confirmed, refuted = db.execute(
+        "SELECT total(confirmed), total(refuted) FROM lesson_ratings WHERE lesson_id = ?",
+        (lesson_id,),
+    ).fetchone()
+    return int(confirmed), int(refuted)
+
+
+def _telling_sightings(db: Db, lesson_id: str, count: int) -> list[Sighting]:
+    """The first sighting, then the latest ones."""
+    query = (
+        "SELECT slot, at, body FROM lesson_sightings WHERE lesson_id = ? AND state = 'live' "
+        "ORDER BY at {0}, chain_id {0}, slot {0} LIMIT ?"
+    )
+    rows = db.execute(query.format("ASC"), (lesson_id, 1)).fetchall()
+    if count > 1:
+        rows += db.execute(query.format("DESC"), (lesson_id, min(count - 1, _LATEST)))
+    return [as_sighting(*row) for row in rows]
+
+
+def _as_seen(sightings: list[Sighting]) -> Wording | None:
+    if not sightings:
+        return None
+    first = Wording(sightings[0].thesis, sightings[0].text)
+    files = dict.fromkeys(file for sighting in sightings for file in sighting.files)
+    mode = next((s.failure_mode for s in sightings if s.failure_mode), None)
+    return replace(first, failure_mode=mode, files=tuple(files)[:MAX_FILES])

@@ -1,0 +1,69 @@
+"""What one endpoint accepts in a request, learned from what it refuses."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from ldd_mcp.arguments import Arguments
+from ldd_mcp.model.structured import strict_schema
+from ldd_mcp.model.tokens import Message
+from ldd_mcp.text import compact_json
+
+_NAMES_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured|grammar")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    format: Literal["json_schema", "json_object", "text"] = "json_schema"
+    takes_temperature: bool = True
+    # The older name goes first: an endpoint that lacks the newer one may ignore it in silence.
+    limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
+    keeps_to_schema: bool = True
+
+    def request(
+        self,
+        messages: Sequence[Message],
+        shape: type[Arguments] | None,
+        temperature: float,
+        max_tokens: int | None,
+    ) -> dict[str, Any]:
+        body: dict[str, Any] = {"messages": list(messages)}
+        if self.takes_temperature:
+            body["temperature"] = temperature
+        if self.limit and max_tokens:
+            body[self.limit] = max_tokens
+        if shape is None:
+            return body
+        if self.format != "text":
+            body["response_format"] = {"type": self.format}
+        if self.format == "json_schema":
+            schema = {"name": shape.__name__, "strict": True, "schema": strict_schema(shape)}
+            body["response_format"]["json_schema"] = schema
+        if self.format != "json_schema" or not self.keeps_to_schema:
+            body["messages"] = _with_schema(messages, shape)
+        return body
+
+    def after_refusal(self, body: dict[str, Any], status: int, reason: str) -> "Dialect | None":
+        """A plainer dialect to try after `body` was refused, or None if that would not help."""
+        reason = reason.lower()
+        malformed = status in (400, 422)
+        if not (malformed or status in (404, 415, 500, 501)):
+            return None
+        if "temperature" in body and "temperature" in reason:
+            return replace(self, takes_temperature=False)
+        if self.limit in body and re.search(r"max_(completion_)?tokens", reason):
+            newer = self.limit == "max_tokens"
+            return replace(self, limit="max_completion_tokens" if newer else None)
+        # Many endpoints do not say which field they dislike, and this is the likeliest.
+        if "response_format" in body and (malformed or _NAMES_FORMAT.search(reason)):
+            return replace(self, format="json_object" if self.format == "json_schema" else "text")
+        return None
+
+
+def _with_schema(messages: Sequence[Message], shape: type[Arguments]) -> list[Message]:
+    note = f"Reply with one JSON object that fits this schema: {compact_json(strict_schema(shape))}"
+    # Some chat templates take a system message only once, at the start.
+    if messages and messages[0]["role"] == "system":
+        return [{"role": "system", "content": f"{messages[0]['content']}\n\n{note}"}, *messages[1:]]
+    return [{"role": "system", "content": note}, *messages]

@@ -1,0 +1,19 @@
+"""Every tool, in the order in which clients see them."""
+
+from typing import Any
+
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.server.tool import Tool
+from ldd_mcp.server.tools import chain as chain_tools
+from ldd_mcp.server.tools import debate as debate_tool
+from ldd_mcp.server.tools import dialogue as dialogue_tool
+from ldd_mcp.text import quoted
+
+_ALL: tuple[Tool[Any], ...] = (*chain_tools.TOOLS, *debate_tool.TOOLS, *dialogue_tool.TOOLS)
+TOOLS = {tool.name: tool for tool in _ALL}
+
+
+def find_tool(name: str) -> Tool[Any]:
+    if name not in TOOLS:
+        raise RuleViolation("tool", f"{quoted(name, 60)} is unknown", f"Use {', '.join(TOOLS)}")
+    return TOOLS[name]

@@ -1,0 +1,134 @@
+"""The `run_dialectic` tool."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from ldd_mcp.arguments import Arguments, Count, Id, Note, Text
+from ldd_mcp.config import Endpoint
+from ldd_mcp.debate.moves import Mode, Ruling, Turn
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.server.tool import Call, Tool
+from ldd_mcp.store.threads import reading, writing
+from ldd_mcp.text import Json
+
+if TYPE_CHECKING:
+    from ldd_mcp.debate.state import Debate, Framing
+
+#: Seconds that a call lets the model play. Some clients give up on a call after 60.
+PATIENCE = 42.0
+
+_KEYLESS = 'To debate with no model or key, use mode "refereed" and give each prompt to a subagent.'
+_NEEDED = ("question", "side_a", "side_b")
+_FRAMING = (*_NEEDED, "context", "human_owned", "max_turns")
+
+
+class Dialectic(Arguments):
+    question: Text | None = None
+    side_a: Text | None = None
+    side_b: Text | None = None
+    context: Note | None = None
+    human_owned: bool | None = Field(None, description="Only recommend")
+    mode: Mode | None = Field(None, description="auto: the server's model plays")
+    max_turns: Count | None = Field(None, description="5+, default 9")
+    debate_id: Id | None = None
+    turn: Turn | None = None
+    ruling: Ruling | None = None
+
+
+async def _run(call: Call, arguments: Dialectic) -> Json:
+    # Imported here, to keep them out of the server's start-up.
+    from ldd_mcp.debate import service as debates
+    from ldd_mcp.debate.result import result
+
+    workspace, move = call.workspace, arguments.turn or arguments.ruling
+    if arguments.turn and arguments.ruling:
+        raise RuleViolation("ruling", "cannot come with a turn", "Send the speaker's move alone")
+    earlier = []
+    if arguments.debate_id is None:
+        debate = await writing(debates.start, workspace, _framing(call, arguments))
+        earlier = await reading(debates.earlier, workspace, debate)
+    else:
+        debate = await reading(debates.load, workspace, arguments.debate_id)
+        _refuse_reframing(debate, arguments)
+    if move:
+        debate = await writing(debates.submit, workspace, debate.id, move)
+    # With no model here, an auto debate can still be read, or finished by hand.
+    mode = arguments.mode or (debate.framing.mode if call.endpoint else "refereed")
+    plays = mode == "auto" and move is None and debate.state == "open"
+    if plays:
+        debate = await _play(call, debate)
+    answer = await reading(lambda: result(debate, earlier=earlier, hand_over=not plays))
+    if plays and debate.state == "open" and debate.framing.mode != "auto":
+        answer["next"] = 'The debate is still open: call again with debate_id and mode "auto".'
+    return answer
+
+
+def _framing(call: Call, arguments: Dialectic) -> "Framing":
+    from ldd_mcp.debate.state import Framing
+
+    if arguments.turn or arguments.ruling:
+        raise RuleViolation(
+            "debate_id",
+            "is required with a turn or a ruling",
+            "Open the debate first, or find its id with cot_health",
+        )
+    if missing := [name for name in _NEEDED if getattr(arguments, name) is None]:
+        raise RuleViolation(
+            ", ".join(missing),
+            "required to open a debate",
+            "Send question, side_a and side_b, or the debate_id of one to go on with",
+        )
+    given = arguments.model_dump(include={*_FRAMING, "mode"}, exclude_none=True)
+    if arguments.mode == "auto":
+        given["model"] = _require_model(call).model
+    return Framing.model_validate({"max_turns": call.workspace.settings.max_turns} | given)
+
+
+def _refuse_reframing(debate: "Debate", arguments: Dialectic) -> None:
+    for name in _FRAMING:
+        if getattr(arguments, name) not in (None, getattr(debate.framing, name)):
+            raise RuleViolation(
+                name,
+                "cannot change once a debate is open",
+                "Leave it out, or leave out debate_id to open a new debate",
+            )
+
+
+def _require_model(call: Call) -> Endpoint:
+    from ldd_mcp.model import require
+
+    return require(call.endpoint, keyless=_KEYLESS)
+
+
+async def _play(call: Call, debate: "Debate") -> "Debate":
+    from ldd_mcp.debate.auto.loop import advance, headline
+
+    async def tell(now: "Debate") -> None:
+        await call.progress(len(now.moves), None, headline(now))
+
+    return await advance(
+        call.workspace,
+        _require_model(call),
+        debate,
+        tell,
+        patience=PATIENCE,
+        # `ldd-mcp call` exits with its result, so no move could finish behind it.
+        outlived=call.client != "shell",
+        resume=f'call again with debate_id "{debate.id}" and mode "auto"',
+    )
+
+
+TOOLS = (
+    Tool(
+        "run_dialectic",
+        "Debate a contested, costly decision, with quotes checked against project files. Open with "
+        "question, side_a, side_b. Give each `prompt` to a fresh subagent; send its JSON back as "
+        "turn (referee: ruling) with debate_id. After the opening, a turn needs a steelman and an "
+        "answer to each of `points`. No ruling before five turns. debate_id alone: where it "
+        "stands.",
+        Dialectic,
+        _run,
+        uses_model=True,
+    ),
+)

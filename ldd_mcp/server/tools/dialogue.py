@@ -1,0 +1,68 @@
+"""The `run_socratic` tool."""
+
+import anyio
+
+from ldd_mcp.dialogue.moves import Move
+from ldd_mcp.server.tool import Call, Tool
+from ldd_mcp.store.threads import writing
+from ldd_mcp.text import Json
+
+#: Some clients give up on a call after 60 seconds, and the last writes need a moment too.
+AUTO_SECONDS = 45
+
+
+async def _run(call: Call, move: Move) -> Json:
+    from ldd_mcp.dialogue import service as dialogues
+    from ldd_mcp.dialogue.result import result
+
+    if move.mode == "auto" and not move.close:
+        return await _run_auto(call, move)
+    every = call.workspace.settings.summary_every
+    return await writing(dialogues.referee, call.workspace, move, lambda d: result(d, move, every))
+
+
+async def _run_auto(call: Call, move: Move) -> Json:
+    from ldd_mcp.dialogue import service as dialogues
+    from ldd_mcp.dialogue.auto.player import Interlocutor
+    from ldd_mcp.dialogue.result import result
+    from ldd_mcp.model import ModelError, require
+
+    deadline = anyio.current_time() + AUTO_SECONDS
+    endpoint = require(
+        call.endpoint, keyless="Or leave out mode, and ask the questions yourself with no key."
+    )
+    begun = await writing(dialogues.begin, call.workspace, move)
+    if isinstance(begun, dict):
+        return begun
+    stages = 0
+
+    async def on_stage(doing: str) -> None:
+        nonlocal stages
+        stages += 1
+        await call.progress(stages, None, doing)
+
+    interlocutor = Interlocutor(call.workspace, endpoint, on_stage=on_stage)
+    try:
+        dialogue = await interlocutor.respond(begun, deadline=deadline)
+    except ModelError as error:
+        raise ModelError(
+            f"No question came: {error} The message is kept as turn {begun.turn} of dialogue "
+            f"{begun.id}. Send it again with that dialogue_id to retry the turn, or without "
+            "mode to ask the question yourself."
+        ) from error
+    shown = result(dialogue, move, call.workspace.settings.summary_every)
+    await writing(dialogues.finish, call.workspace, dialogue, move, shown)
+    return shown
+
+
+TOOLS = (
+    Tool(
+        "run_socratic",
+        "Question a person's plan or belief, never answering for them. Call after each thing they "
+        "say; ask as the returned prompt says. Omit dialogue_id to begin. mode auto: the server's "
+        "model asks.",
+        Move,
+        _run,
+        uses_model=True,
+    ),
+)

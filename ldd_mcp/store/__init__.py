@@ -1,0 +1,1 @@
+"""The SQLite file: connections, migrations, records and backups."""

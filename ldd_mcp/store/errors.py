@@ -1,0 +1,104 @@
+"""What to tell the caller when the store fails."""
+
+import errno
+import sqlite3
+from pathlib import Path
+
+from ldd_mcp.errors import StoreError
+from ldd_mcp.store.migrations import FORMAT
+from ldd_mcp.text import one_line
+
+BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_CLOSED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_RECOVER = "Run `ldd-mcp doctor` for the way to recover"
+
+
+class Unwritable(StoreError):
+    """There is no room or no permission to write. Reading may still work."""
+
+
+class Unsafe(StoreError):
+    """Nothing more may be written through the open connections, not even on closing them."""
+
+
+class Damaged(Unsafe):
+    """The file is not as SQLite left it."""
+
+
+class Replaced(Unsafe):
+    """Another database has taken the file's place."""
+
+
+def code_of(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def explained(path: Path, error: sqlite3.Error, timeout: float) -> StoreError:
+    code = code_of(error)
+    if code in BUSY:
+        return locked(path, timeout)
+    if code in _FULL:
+        return _full(path, str(error))
+    if code in _CLOSED:
+        return out_of_reach(path, str(error))
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(path, str(error))
+    return StoreError(_told(path, f"failed ({one_line(str(error), 120)})", _RECOVER))
+
+
+def from_system(path: Path, error: OSError) -> Unwritable:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+    return (_full if full else out_of_reach)(path, error.strerror or str(error))
+
+
+def locked(path: Path, timeout: float) -> StoreError:
+    fault = f"stayed locked by another writer for {timeout:g} s"
+    return StoreError(_told(path, fault, "Call again, or end the process that holds the lock"))
+
+
+def out_of_reach(path: Path, detail: str) -> Unwritable:
+    fault = f"is read-only or out of reach ({detail})"
+    return Unwritable(_told(path, fault, "Make it and its folder writable"))
+
+
+def damaged(path: Path, detail: str) -> Damaged:
+    return Damaged(_told(path, f"is damaged ({one_line(detail, 120)})", _RECOVER))
+
+
+def deleted(path: Path) -> Unsafe:
+    repair = "Put a backup in its place, or call again to start a new store"
+    return Unsafe(_told(path, "was deleted while in use", repair))
+
+
+def replaced(path: Path) -> Replaced:
+    repair = "Call again to go on from the file that is there now"
+    return Replaced(_told(path, "was replaced while in use", repair))
+
+
+def log_removed(path: Path) -> Unsafe:
+    repair = f"Call again, and leave {path.name}-wal and -shm in place"
+    return Unsafe(_told(path, "had its log removed while in use", repair))
+
+
+def newer(path: Path, version: int) -> Unsafe:
+    return Unsafe(
+        f"The store {path} has format {version}, from a newer release; this one reads up to "
+        f"{FORMAT}. It is untouched. Upgrade ldd-mcp."
+    )
+
+
+def foreign(path: Path) -> Unsafe:
+    return Unsafe(
+        f"{path} is a database that ldd-mcp did not write. It is untouched. "
+        "Move it away, or name another project with --project."
+    )
+
+
+def _full(path: Path, detail: str) -> Unwritable:
+    fault = f"is on a full or failing disk ({detail})"
+    return Unwritable(_told(path, fault, "Free some space and call again"))
+
+
+def _told(path: Path, fault: str, repair: str) -> str:
+    return f"The store {path} {fault}, and this call changed nothing. {repair}."

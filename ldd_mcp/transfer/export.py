@@ -1,0 +1,109 @@
+"""Writing the whole store as JSON Lines. Each line names its format, so it can stand alone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from ldd_mcp import files
+from ldd_mcp.errors import LddError
+from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.store import records
+from ldd_mcp.store.store import Db
+from ldd_mcp.text import Json, compact_json, counted
+from ldd_mcp.transfer import ldd_trace as legacy
+from ldd_mcp.transfer.jsonl import entries
+from ldd_mcp.workspace import Workspace
+
+FORMAT, VERSION = "ldd-mcp export", 1
+DEFAULT_NAME = "cot_traces.jsonl"
+KINDS = ("chain", "debate", "dialogue", "lesson")
+
+# JSON may hold these as they are, but many readers take them for line ends.
+_LINE_BREAKS = ("\x85", "\u2028", "\u2029")
+
+
+def export(workspace: Workspace, path: Path | None = None) -> tuple[Path, Counter[str]]:
+    """Gives the file written, and how many of each kind it holds."""
+    target = path or workspace.project.folder / DEFAULT_NAME
+    before = _stamp(target)
+    _require_ours(workspace, target)
+    if path is None:
+        workspace.project.private_file(DEFAULT_NAME)
+    written: Counter[str] = Counter()
+    with files.replacing(target, is_ours=lambda _: _stamp(target) == before) as stream:
+        with workspace.store.read() as db:
+            for item in _items(db):
+                # What remains of a deleted lesson only keeps it from coming back.
+                written[item["kind"]] += item["kind"] != "lesson" or "text" in item
+                stream.write(_as_line(item))
+        if _stamp(target) != before:
+            raise LddError(
+                f"Another program wrote to {target} during the export, so it is left alone. "
+                "Name another file."
+            )
+    return target, written
+
+
+def listed(counts: Counter[str]) -> str:
+    """Such as `3 chains and 1 lesson`. Empty if there is nothing."""
+    *rest, last = [counted(counts[kind], kind) for kind in KINDS if counts[kind]] or [""]
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def _items(db: Db) -> Iterator[Json]:
+    for lesson in lessons.dump(db):
+        yield {"kind": "lesson", **lesson}
+    # The id breaks ties, so that the order does not depend on when a record arrived.
+    for (record_id,) in db.execute("SELECT id FROM records ORDER BY opened_at, id").fetchall():
+        if record := records.find(db, record_id):
+            yield {"kind": record.kind, **vars(record), "events": list(map(vars, record.events))}
+
+
+def _as_line(item: Json) -> str:
+    line = compact_json({"format": FORMAT, "version": VERSION, **item})
+    for character in _LINE_BREAKS:
+        line = line.replace(character, f"\\u{ord(character):04x}")
+    return line + "\n"
+
+
+def _require_ours(workspace: Workspace, path: Path) -> None:
+    """Refuse a file unless every line of it is one that this release could have written."""
+    if not path.is_file():
+        if path.exists():
+            raise LddError(f"{path} is not a file, so it is left alone. Name a file.")
+        return
+    ours = 0
+    with closing(entries(path)) as found:
+        for entry in found:
+            value = entry.value if isinstance(entry.value, dict) else {}
+            if value.get("format") == FORMAT and value.get("version") == VERSION:
+                ours += 1
+                continue
+            forward = "Move it away, or name another file: `ldd-mcp export FILE`."
+            if value.get("format") == FORMAT:
+                why = "is an export of another release"
+            elif legacy.is_trace(value):
+                why = "holds chains that the ldd_trace tool wrote"
+                forward = (
+                    f"Take them in with `ldd-mcp import {path}`, and export to another file: "
+                    "`ldd-mcp export FILE`."
+                )
+            elif ours:
+                why = f"has a line ({entry.line}) that ldd-mcp did not write"
+            else:
+                why = "exists and ldd-mcp did not write it"
+            raise LddError(f"{path} {why}, so it is left alone. {forward}")
+    if ours and not workspace.store.exists():
+        raise LddError(
+            f"This project has no store, so an export would empty {path}. It is left alone. "
+            f"Take it in with `ldd-mcp import {path}`, or name another file."
+        )
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

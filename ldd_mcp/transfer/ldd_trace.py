@@ -1,0 +1,169 @@
+"""A line of the `ldd_trace` tool's `cot_traces.jsonl`, as a chain.
+
+Its scores, decisions and verdict are kept as recorded. Its antitheses were never settled, so they
+stay open and teach nothing; that tool counted them as failure modes, its own primers included.
+"""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ldd_mcp.chain.score import Antithesis, Decision
+from ldd_mcp.chain.state import Chain, Outcome, Step, VerifiedBy
+from ldd_mcp.text import Json, counted, one_line
+from ldd_mcp.transfer import validate as checks
+
+AGENT = "ldd_trace"
+
+_PRIMER = "ldd_trace_primer"
+_PRIMER_WORDING = re.compile(r"(?:Historical failure mode|Calibration drift) in .{1,200}? chains")
+# That tool gives up on a chain that needs more.
+_BACKTRACK_BUDGET = 3
+
+
+@dataclass(frozen=True)
+class _Antithesis:
+    content: str
+    prob_applies: float
+    impact: float
+    source: str = "independent"
+
+
+@dataclass(frozen=True)
+class _Step:
+    thesis: str
+    thesis_prior: float
+    predicted_correct: float
+    decision: Decision
+    antitheses: tuple[_Antithesis, ...] = ()
+    synthesis: str | None = None
+    timestamp: str | None = None
+
+
+@dataclass(frozen=True)
+class _Trace:
+    task: str
+    task_type: str
+    steps: tuple[_Step, ...]
+    ground_truth: Any = None
+    final_answer: Any = None
+    predicted_chain_correct: float | None = None
+    actual_correct: bool | None = None
+    backtrack_count: float = 0
+    """A data frame saves 2 as 2.0."""
+    terminal: str | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
+
+
+def is_trace(data: Json) -> bool:
+    return "steps" in data or "task" in data
+
+
+def to_chain(data: Json) -> Chain:
+    trace = checks.shaped(_Trace, checks.vetted(data), closed=False)
+    checks.short("", task=trace.task)
+    checks.within(trace.predicted_chain_correct, "predicted_chain_correct")
+    checks.within(trace.backtrack_count, "backtrack_count", 0, checks.MAX_BACKTRACKS)
+    at = opened = _opened(trace)
+    steps: list[Step] = []
+    length = 0
+    for index, old in enumerate(trace.steps):
+        where = f"steps[{index}]"
+        checks.check_length(index + 1, len(old.antitheses), where)
+        at = checks.moment(old.timestamp, f"{where}.timestamp") if old.timestamp else at
+        steps.append(_step(old, length + 1, at, f"{where}."))
+        length += steps[-1].joined
+    if steps:
+        # That tool drops a rejected step and keeps only a count, which the last step carries.
+        gave_up = trace.actual_correct is None and trace.backtrack_count > _BACKTRACK_BUDGET
+        steps[-1] = replace(steps[-1], backtracks=int(trace.backtrack_count), exhausted=gave_up)
+    at = checks.moment(trace.ended_at, "ended_at") if trace.ended_at else at
+    task_type = checks.name(trace.task_type, "task_type")
+    outcome = _outcome(trace, at, has_path=length > 0)
+    chain = Chain("", trace.task, task_type, AGENT, opened, (*steps, outcome))
+    return replace(chain, id=_identity(chain, outcome))
+
+
+def _opened(trace: _Trace) -> str:
+    times = (trace.started_at, *(step.timestamp for step in trace.steps), trace.ended_at)
+    return checks.moment(next(filter(None, times), ""), "started_at")
+
+
+def _step(old: _Step, number: int, at: str, where: str) -> Step:
+    checks.short(where, thesis=old.thesis, synthesis=old.synthesis)
+    checks.within(old.thesis_prior, f"{where}thesis_prior")
+    checks.within(old.predicted_correct, f"{where}predicted_correct")
+    antitheses = tuple(
+        _antithesis(each, f"{where}antitheses[{index}].")
+        for index, each in enumerate(old.antitheses)
+    )
+    synthesis = old.synthesis if old.decision == "revise" and old.synthesis != old.thesis else None
+    # A failed chain is recalled by its last claim, which must not bring a primer's text back.
+    if synthesis and _quotes_a_primer(synthesis, antitheses):
+        synthesis = None
+    return Step(
+        at=at,
+        number=number,
+        thesis=old.thesis,
+        prior=old.thesis_prior,
+        antitheses=antitheses,
+        raw=old.predicted_correct,
+        predicted=old.predicted_correct,
+        decision=old.decision,
+        joined=old.decision != "reject",
+        synthesis=synthesis or None,
+    )
+
+
+def _antithesis(old: _Antithesis, where: str) -> Antithesis:
+    checks.short(where, content=old.content)
+    checks.within(old.prob_applies, f"{where}prob_applies")
+    checks.within(old.impact, f"{where}impact", -1, 1)
+    antithesis = Antithesis(old.content, old.prob_applies, old.impact)
+    if old.source == "primer":
+        return replace(antithesis, primer_id=_PRIMER)
+    return (
+        replace(antithesis, echo_of=_PRIMER) if _PRIMER_WORDING.search(old.content) else antithesis
+    )
+
+
+def _quotes_a_primer(text: str, antitheses: tuple[Antithesis, ...]) -> bool:
+    primers = (each.text.strip() for each in antitheses if each.source)
+    return bool(_PRIMER_WORDING.search(text)) or any(words and words in text for words in primers)
+
+
+def _outcome(trace: _Trace, at: str, *, has_path: bool) -> Outcome:
+    answer, truth = _as_text(trace.final_answer), _as_text(trace.ground_truth)
+    checks.short("", final_answer=answer, ground_truth=truth)
+    predicted = trace.predicted_chain_correct if has_path else None
+    verified_by: VerifiedBy = "reported" if truth is None else "ground_truth"
+    detail = None
+    if trace.actual_correct is None:
+        verified_by = "none"
+        if trace.terminal:
+            backtracks = counted(int(trace.backtrack_count), "backtrack")
+            detail = f"ldd_trace ended it as {one_line(trace.terminal, 40)}, after {backtracks}."
+    return Outcome(
+        at, verified_by, trace.actual_correct, predicted, predicted, answer, truth, detail=detail
+    )
+
+
+def _as_text(value: Any) -> str | None:
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
+def _identity(chain: Chain, outcome: Outcome) -> str:
+    """From what the chain says, so that it outlives a re-save. A change here would make every
+    chain that is already imported look new."""
+    steps = [
+        [step.at, step.thesis, step.synthesis, step.prior, step.predicted, step.decision]
+        + [(each.text, each.probability, each.impact, each.source) for each in step.antitheses]
+        for step in chain.steps
+    ]
+    opening = [chain.task, chain.task_type, chain.opened_at, chain.backtracks]
+    verdict = [outcome.correct, outcome.predicted, outcome.answer, outcome.ground_truth]
+    said = json.dumps([opening, steps, verdict, outcome.at, outcome.detail])
+    return "c_" + hashlib.blake2b(said.encode(), digest_size=6).hexdigest()

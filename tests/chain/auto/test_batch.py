@@ -1,0 +1,144 @@
+import json
+import os
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from tests.support.client import PROGRAM, cli
+from tests.support.endpoint import HANG, serve, status
+from tests.support.scripted_chain import asked, health, proposal, roles
+
+NO_LESSON = {"diagnosis": "I cannot find it"}
+
+
+def write_tasks(root, truths, encoding="utf-8"):
+    rows = [{"id": n, "task": f"Riddle {n}", "ground_truth": t} for n, t in enumerate(truths)]
+    path = root.parent / "tasks.jsonl"
+    path.write_bytes("".join(json.dumps(row) + "\r\n" for row in rows).encode(encoding))
+    return ["cot", "run", "--tasks", str(path), "--task-type", "math"]
+
+
+def always(answer, **others):
+    return roles(**{"Proposal": proposal("So it is", answer), "Review": NO_LESSON, **others})
+
+
+def batch(root, server, words, *flags, exit_code=0):
+    ran = cli(root, *words, "--json", *flags, env=server.env)
+    assert ran.exit_code == exit_code, ran.output
+    return json.loads(ran.stdout)
+
+
+def test_both_methods_are_costed_and_greedy_stays_out_of_calibration(root):
+    words = write_tasks(root, [1, 1.0, "1", 2], "utf-16")
+    script = always("1", Solution={"reasoning": "Plainly", "answer": 2})
+    flags = ["--compare-greedy", "--input-price", 1, "--output-price", 5]
+    with serve(script) as server:
+        summary = batch(root, server, words, *flags)["summary"]
+        shown = cli(root, *words, *flags, env=server.env)
+    names = ("n", "accuracy", "tokens", "tokens_per_success", "cost_per_success")
+    # Three calls a chain, and one more to review the wrong one, at 120 tokens each.
+    assert [summary["dialectical"][name] for name in names] == [4, 0.75, 1560, 520, 0.000866667]
+    assert [summary["greedy"][name] for name in names] == [4, 0.25, 480, 480, 0.0008]
+    assert summary["difference"] == {"only_dialectical": 3, "only_greedy": 1, "p_value": 0.625}
+    (math,) = health(root)["task_types"]
+    assert (math["chains"], math["outcomes"], math["accuracy"]) == (4, 4, 0.75)
+    assert len(server.requests) == 17
+    assert "Tokens per success 520 480" in " ".join(shown.stdout.split())
+    assert "could be chance" in shown.stdout
+    assert "8/8" in shown.stderr
+    assert subprocess.check_output(["git", "status", "--porcelain"], cwd=root) == b""
+
+
+def test_bad_replies_count_against_the_method_and_no_success_has_no_cost(root):
+    with serve(lambda _: "Pardon?") as server:
+        result = batch(root, server, write_tasks(root, [1, 2]), "--compare-greedy")
+    for method in ("dialectical", "greedy"):
+        totals = result["summary"][method]
+        assert (totals["no_verdict"], totals["accuracy"], totals["tokens"]) == (2, 0, 720)
+        assert totals["tokens_per_success"] is None
+
+
+def test_an_outage_stops_the_batch_and_the_next_run_does_only_what_is_left(root):
+    words = write_tasks(root, [1] * 6)
+    with serve(always("1", Proposal=[proposal("So", "1"), *[status(401)] * 3])) as server:
+        assert batch(root, server, words, exit_code=1)["unfinished"] == 5
+    with (root / ".ldd" / "batch_results.jsonl").open("a") as journal:
+        journal.write('\n{"torn')
+    with serve(always("1")) as server:
+        for _ in range(2):
+            assert batch(root, server, words)["summary"]["dialectical"]["correct"] == 6
+        assert len(asked(server, "Proposal")) == 5
+        other = batch(root, server, words, "--model", "another")
+    assert not any(result["resumed"] for result in other["results"])
+
+
+def test_ctrl_c_keeps_finished_tasks_and_closes_the_chain_in_play(root):
+    words = write_tasks(root, [1, 1])
+    stuck, answer = threading.Event(), always("1")
+
+    def script(request):
+        if request.shape == "Attack" and "Riddle 1" in request.text and not stuck.is_set():
+            stuck.set()
+            return HANG
+        return answer(request)
+
+    with serve(script) as server:
+        with subprocess.Popen(
+            [*PROGRAM, *words],
+            cwd=root,
+            env=os.environ | server.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            # A shell has background jobs ignore the signal, and children inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            stuck.wait(120)
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=120)
+        assert "Interrupted. 1 task unfinished." in errors
+        assert health(root)["open"] == []
+        results = batch(root, server, words)["results"]
+    assert [result["resumed"] for result in results] == [True, False]
+
+
+def test_a_task_given_twice_is_run_twice(root):
+    path = root / "twice.jsonl"
+    path.write_text('{"task": "Is it?", "task_type": "logic", "ground_truth": true}\n' * 2)
+    words = ["cot", "run", "--tasks", path]
+    with serve(always("True")) as server:
+        batch(root, server, words)
+        results = batch(root, server, words)["results"]
+    assert len({result["chain_id"] for result in results if result["correct"]}) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            '{"task": "a", "task_type": "t", "ground_truth": 1}\n\n{oops\n[1]\n'
+            '{"task": "a", "task_type": "t"}\n{"task": "a", "ground_truth": 1}\n',
+            ["4 bad lines", "line 3: is not", "line 4:", "line 5: ground_truth", "--task-type"],
+        ),
+        ("x\n" * 25, ["and 15 more"]),
+        ("\n", ["holds no tasks"]),
+    ],
+)
+def test_bad_lines_are_named_before_anything_is_run(root, text, words):
+    (root / "tasks.jsonl").write_text(text)
+    with serve([]) as server:
+        ran = cli(root, "cot", "run", "--tasks", root / "tasks.jsonl", env=server.env)
+    assert ran.exit_code == 1
+    assert all(each in ran.stderr for each in words), ran.stderr
+
+
+def test_someone_elses_file_is_not_taken_for_the_journal(root):
+    theirs = root / ".ldd" / "batch_results.jsonl"
+    theirs.parent.mkdir()
+    theirs.write_text("mine\n")
+    with serve([]) as server:
+        ran = cli(root, *write_tasks(root, [1]), env=server.env)
+    assert "did not write it" in ran.stderr
+    assert theirs.read_text() == "mine\n"

@@ -1,0 +1,128 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ldd_mcp.dialogue.text_checks import how_it_answers, is_repeat, may_restate, question_within
+
+REPEATS = [
+    ("Free will is an illusion", "  free will is an ILLUSION. "),
+    ("Free will is an illusion", "I think free will is just an illusion"),
+    ("Lying is always wrong", "Lying is wrong, always"),
+    ("We cannot trust the cache", "We really can't trust the cache"),
+    ("Caches reduce latency", "A cache reduces latency"),
+    ("It is wrong to lie", "It’s wrong to lie!"),
+    ("嘘は悪い", "嘘は悪い。"),
+]
+OPPOSED = [
+    ("Lying to a friend is wrong", "Lying to a friend is not wrong"),
+    ("We should cache the pages", "We shouldn't cache the pages"),
+    ("Eating meat is moral", "Eating meat is immoral"),
+    ("Postgres is better than SQLite", "SQLite is better than Postgres"),
+    ("A is better than B", "B is better than A"),
+    ("Retry 3 times", "Retry 5 times"),
+    ("Latency must be < 5 ms", "Latency must be > 5 ms"),
+    ("嘘は悪い", "嘘は悪くない"),
+]
+DISTINCT = [
+    (
+        "A shared cache in front of the order service makes checkout faster for most users",
+        "A shared cache in front of the order service makes checkout slower for most users",
+    ),
+    ("We should shard", "We could shard"),
+    ("Copy the data to the replica", "Copy the data from the replica"),
+    ("Use Redis and Postgres", "Use Redis or Postgres"),
+    ("Lying is not always wrong", "Lying is always not wrong"),
+    ("A just war is permissible", "A war is permissible"),
+    ("Few users care", "A few users care"),
+    ("They work hard", "They work hardly"),
+    ("Write it in C#", "Write it in C"),
+    ("Serve it over http", "Serve it over https"),
+    ("Charge $5", "Charge €5"),
+    ("Tôi bán", "Tôi bàn"),
+    ("I think, therefore I am", "Therefore I am"),
+    ("?", "!"),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), REPEATS)
+def test_the_same_words_are_a_repeat(first, second):
+    assert is_repeat(first, second)
+
+
+@pytest.mark.parametrize(("first", "second"), OPPOSED + DISTINCT)
+def test_shared_words_do_not_make_a_repeat(first, second):
+    assert not is_repeat(first, second)
+
+
+@pytest.mark.parametrize(("first", "second"), OPPOSED)
+def test_a_model_that_calls_opposites_one_claim_is_not_believed(first, second):
+    assert not may_restate(first, second)
+
+
+def test_a_model_may_merge_a_paraphrase():
+    assert may_restate("Lying is wrong", "Telling falsehoods is immoral")
+
+
+WORDS = st.lists(st.sampled_from(["we", "the", "cache", "is", "always", "really", "a"]), min_size=1)
+
+
+@given(WORDS, st.integers(0, 20), st.sampled_from(["not", "never", "no"]))
+def test_a_negation_is_never_a_duplicate(words, at, negation):
+    plain, negated = " ".join(words), " ".join([*words[:at], negation, *words[at:]])
+    assert not is_repeat(plain, negated)
+    assert not may_restate(plain, negated)
+
+
+@given(st.text(), st.text())
+def test_repeating_is_reflexive_and_symmetric(first, second):
+    assert is_repeat(first, first)
+    assert is_repeat(first, second) == is_repeat(second, first)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "What do you mean by harm?",
+        'You said "I think lying is wrong. You should never do it." What makes it so?',
+        "That is yours to work out. Which case troubles you most?",
+        "That is for you to settle. What do you think?",
+        "Why does it matter what I think?",
+        "Suppose a friend hides in your house. What do you say at the door?",
+        "You should never lie, you say, so what of the murderer at the door?",
+        "When you say 'I believe in duty', whose duty is it?",
+        '"What would change your mind?"',
+        "なぜそう思いますか？",
+        "لماذا تعتقد ذلك؟",
+        "Γιατί το πιστεύεις;",
+    ],
+)
+def test_a_question_passes(reply):
+    assert how_it_answers(reply) is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "Lying is wrong because it erodes trust.",
+        "I think lying is sometimes right. What do you think?",
+        "Good point, but I'd recommend Postgres. Have you tried it?",
+        "Yes, it is wrong. Why do you ask?",
+        "Lying is wrong because it erodes trust. Wouldn't you agree?",
+        "The answer is 42. Do you see why?",
+        "You should use a queue. Why haven't you?",
+        "Kant held that lying is wrong. Does that help?",
+        "Kant held one thing and Mill another. " * 15 + "Which do you prefer?",
+        'People ask "is it wrong?" and it is.',
+        "See https://example.test/page?id=1 for the reasons.",
+    ],
+)
+def test_an_answer_is_caught(reply):
+    assert how_it_answers(reply)
+
+
+@given(st.text(alphabet="I think you.?\n\"' ", max_size=60))
+def test_a_question_taken_from_an_answer_passes_by_itself(text):
+    found = question_within(f"I think so. Why is that? {text}")
+    assert found is not None
+    assert how_it_answers(found) is None
