@@ -1,6 +1,6 @@
 """Showing or forgetting anything that has an id."""
 
-from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import record_format
 from ldd_mcp.chain import report as chain_report
 from ldd_mcp.chain import storage as chains
 from ldd_mcp.debate import report as debate_report
@@ -11,7 +11,7 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.store import records
 from ldd_mcp.store.records import Record
 from ldd_mcp.store.store import Db
-from ldd_mcp.text import clean, counted, inert, one_line, quoted
+from ldd_mcp.text import clean, escape_markdown, one_line, pluralize, quoted
 from ldd_mcp.workspace import Workspace
 
 
@@ -22,7 +22,7 @@ def markdown(workspace: Workspace, item_id: str) -> str:
     if isinstance(item, Lesson):
         return _lesson_markdown(item)
     if item.kind == "chain":
-        return chain_report.markdown(chain_format.from_record(item))
+        return chain_report.markdown(record_format.from_record(item))
     return debate_report.markdown(item) if item.kind == "debate" else dialogue_report.markdown(item)
 
 
@@ -36,7 +36,7 @@ def forget(workspace: Workspace, item_id: str) -> str:
         if isinstance(item, Lesson):
             lessons.delete(db, item.id)
         elif item.kind == "chain":
-            chains.remove(db, chain_format.from_record(item))
+            chains.remove(db, record_format.from_record(item))
         else:
             records.delete(db, item.id)
         records.drop_replays(db)
@@ -60,7 +60,7 @@ def _lesson_markdown(lesson: Lesson) -> str:
     lines = [
         f"# Lesson {lesson.id}{' (retired)' if lesson.retired else ''}",
         "",
-        f"{lesson.task_type} · seen {counted(lesson.seen, 'time')} · "
+        f"{lesson.task_type} · seen {pluralize(lesson.seen, 'time')} · "
         f"as a primer, confirmed {lesson.confirmed} and refuted {lesson.refuted}",
         "",
         *chain_report.bullets(
@@ -70,7 +70,7 @@ def _lesson_markdown(lesson: Lesson) -> str:
             Files=", ".join(lesson.files),
         ),
     ]
-    return inert("\n".join(lines)) + "\n"
+    return escape_markdown("\n".join(lines)) + "\n"
 
 
 def recent(workspace: Workspace, limit: int) -> list[str]:

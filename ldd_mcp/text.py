@@ -60,12 +60,12 @@ def quoted(text: str, limit: int = MAX_TEXT) -> str:
     return json.dumps(one_line(text, limit), ensure_ascii=False)
 
 
-def inert(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Text that a Markdown viewer will not run as HTML or fetch as an image."""
     return re.sub("<(?=[A-Za-z/!?])", "&lt;", printable(text)).replace("![", "!\\[")
 
 
-def counted(n: int, noun: str) -> str:
+def pluralize(n: int, noun: str) -> str:
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ldd_mcp.chain import learning as chain_learning
+from ldd_mcp.chain import learning
 from ldd_mcp.chain.score import Antithesis, Gate, Score, dominant
 from ldd_mcp.chain.state import Chain, Primer, Step
 
@@ -75,7 +75,7 @@ def _revision(raw: float, checked: bool, antitheses: Sequence[Antithesis], gate:
 def after_outcome(chain: Chain) -> str:
     outcome = chain.outcome
     assert outcome is not None
-    if chain_learning.went_wrong(chain):
+    if learning.went_wrong(chain):
         if outcome.lesson:
             return "The lesson will warn later chains; open a new chain for your next attempt."
         return (

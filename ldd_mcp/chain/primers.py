@@ -7,7 +7,7 @@ from ldd_mcp.chain.state import Chain, Primer
 from ldd_mcp.chain.stats.scorecard import Confidence, FailureCount, StepRecord, sample
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.similarity import overlap, same_polarity
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import one_line, pluralize
 
 _NEARLY_THE_SAME = 0.6
 _NOTICEABLE_GAP = 0.03
@@ -80,7 +80,7 @@ def calibration(record: Confidence, calibrate: Calibrate, *, min_n: int) -> Prim
     shifts = (direction * (calibrate(typical, checked) - typical) for checked in (False, True))
     if max(shifts) < _NOTICEABLE_GAP:
         return None
-    gap = counted(round(abs(record.stated - record.observed) * 100), "point")
+    gap = pluralize(round(abs(record.stated - record.observed) * 100), "point")
     text = (
         f"You are {verdict} here by {gap}: your chains averaged {record.stated:.0%} "
         f"and {record.observed:.0%} were right ({sample(record.n, record.reported)})."

@@ -2,7 +2,7 @@
 
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import Chain, Outcome, Step
-from ldd_mcp.text import Json, counted, inert, one_line
+from ldd_mcp.text import Json, escape_markdown, one_line, pluralize
 
 
 def outline(chain: Chain, max_backtracks: int) -> Json:
@@ -49,7 +49,7 @@ def markdown(chain: Chain) -> str:
         "",
         f"Chain {chain.id} · {chain.task_type} · {one_line(chain.agent)} · {chain.state} · "
         f"opened {chain.opened_at[:16].replace('T', ' ')} UTC · "
-        + counted(chain.backtracks, "backtrack"),
+        + pluralize(chain.backtracks, "backtrack"),
     ]
     for step in chain.steps:
         lines += ["", f"## Step {step.number}: {step.decision}, {fate(chain, step)}", ""]
@@ -77,7 +77,7 @@ def markdown(chain: Chain) -> str:
             Failure_mode=outcome.failure_mode,
             Lesson=outcome.lesson,
         )
-    return inert("\n".join(lines)) + "\n"
+    return escape_markdown("\n".join(lines)) + "\n"
 
 
 def bullets(**values: object) -> list[str]:

@@ -7,7 +7,7 @@ from ldd_mcp.chain import red_flags
 from ldd_mcp.chain.score import Antithesis, Calibrate, Gate, score
 from ldd_mcp.chain.state import Chain, Outcome, Primer, Step, VerifiedBy, product
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.text import counted, quoted
+from ldd_mcp.text import pluralize, quoted
 
 MAX_STEPS = 200
 
@@ -113,7 +113,7 @@ def _kept(chain: Chain, backtrack_to: int | None) -> int:
     if backtrack_to is not None and backtrack_to > length:
         raise RuleViolation(
             "backtrack_to",
-            f"the chain has {counted(length, 'step')}",
+            f"the chain has {pluralize(length, 'step')}",
             f"Give the number of steps to keep, from 0 to {length}",
         )
     return length if backtrack_to is None else backtrack_to
@@ -147,7 +147,7 @@ def require_step(chain: Chain, failed_step: int | None) -> None:
         length = len(chain.path)
         raise RuleViolation(
             "failed_step",
-            f"the chain has {counted(length, 'step')}",
+            f"the chain has {pluralize(length, 'step')}",
             f"Name one from 1 to {length}, or leave it out" if length else "Leave it out",
         )
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.calibration.calibrator import Observation
-from ldd_mcp.chain import learning as chain_learning
-from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import learning, record_format
 from ldd_mcp.chain.state import Chain, ChainEvent
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.chain.stats.counts import tally
@@ -16,23 +15,23 @@ from ldd_mcp.store.store import Db
 
 
 def load(db: Db, chain_id: str) -> Chain:
-    return chain_format.from_record(records.load(db, chain_id, "chain"))
+    return record_format.from_record(records.load(db, chain_id, "chain"))
 
 
 def scan(db: Db, *, newest_first: bool = False) -> Iterator[Chain]:
     for record in records.scan(db, "chain", newest_first=newest_first):
-        yield chain_format.from_record(record)
+        yield record_format.from_record(record)
 
 
 def add(db: Db, chain: Chain) -> None:
-    records.insert(db, chain_format.to_record(chain))
+    records.insert(db, record_format.to_record(chain))
     _learn(db, chain, None, chain)
 
 
 def extend(db: Db, chain: Chain, *events: ChainEvent) -> Chain:
     longer = chain.then(*events)
     for event in events:
-        records.append(db, chain.id, chain_format.to_event(event), state=longer.state)
+        records.append(db, chain.id, record_format.to_event(event), state=longer.state)
     _learn(db, chain, chain, longer)
     return longer
 
@@ -51,8 +50,8 @@ def rebuild(db: Db) -> int:
     for chain in scan(db):
         count += 1
         absorb(db, chain)
-        if observation := chain_learning.observation(chain):
-            order = chain_learning.learning_order(chain)
+        if observation := learning.observation(chain):
+            order = learning.learning_order(chain)
             observed.append((order, chain.id, chain.task_type, chain.agent, observation))
     for order, chain_id, task_type, agent, observation in sorted(observed):
         calibration.put(
@@ -65,17 +64,17 @@ def rebuild(db: Db) -> int:
 def absorb(db: Db, chain: Chain, old: Chain | None = None) -> None:
     """Learn counts and lessons, for a caller that teaches calibration later and in order."""
     tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
-    found, rated = chain_learning.sightings(chain), chain_learning.ratings(chain)
+    found, rated = learning.sightings(chain), learning.ratings(chain)
     lessons.sync_chain(db, chain.id, chain.task_type, found, rated)
 
 
 def calibrate_on(db: Db, chain: Chain) -> None:
     """What `absorb` leaves out."""
-    _observe(db, chain, chain_learning.observation(chain))
+    _observe(db, chain, learning.observation(chain))
 
 
 def _observe(db: Db, chain: Chain, observation: Observation | None) -> None:
-    order = chain_learning.learning_order(chain)
+    order = learning.learning_order(chain)
     calibration.put(
         db,
         chain.id,
@@ -91,12 +90,12 @@ def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:
     before, after = (tally(each) if each else Counter() for each in (old, new))
     tallies.shift(db, chain.task_type, before, after)
 
-    was, now = (chain_learning.observation(each) if each else None for each in (old, new))
+    was, now = (learning.observation(each) if each else None for each in (old, new))
     if was != now:
         _observe(db, new or chain, now)
 
     known, taught = (
-        (chain_learning.sightings(each), chain_learning.ratings(each)) if each else ([], {})
+        (learning.sightings(each), learning.ratings(each)) if each else ([], {})
         for each in (old, new)
     )
     if known != taught:

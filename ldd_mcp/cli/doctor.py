@@ -6,7 +6,7 @@ from ldd_mcp.cli.options import json_option, project_option, say, say_json, with
 from ldd_mcp.config import Endpoint
 from ldd_mcp.doctor.finding import Finding
 from ldd_mcp.project import find_project
-from ldd_mcp.text import counted
+from ldd_mcp.text import pluralize
 
 
 @click.command("doctor")
@@ -49,6 +49,6 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
         listed = [asdict(finding) for finding in findings]
         say_json({"project": str(place.root), "faults": faults, "findings": listed})
     else:
-        say(f"{counted(faults, 'fault') if faults else 'No faults'} in {place.root}.")
+        say(f"{pluralize(faults, 'fault') if faults else 'No faults'} in {place.root}.")
     if faults:
         raise SystemExit(1)

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.text import counted
+from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
 
@@ -25,7 +25,7 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None
         from ldd_mcp.lessons.service import export_team_file
 
         path, count = export_team_file(workspace, file)
-        say(f"Wrote {counted(count, 'lesson')} to {path}. Commit it to share them.")
+        say(f"Wrote {pluralize(count, 'lesson')} to {path}. Commit it to share them.")
         return
     from ldd_mcp.transfer.export import export, listed
 

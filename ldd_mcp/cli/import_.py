@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_workspace
-from ldd_mcp.text import counted
+from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
 _FAULTS_OF_A_WRONG_FILE = 20
@@ -45,7 +45,7 @@ def command(workspace: Workspace, file: Path, as_json: bool) -> None:
         if result.unchanged:
             sentences.append(f"Already here: {listed(result.unchanged)}.")
         if result.faults:
-            sentences.append(f"Left out {counted(len(result.faults), 'bad line')}.")
+            sentences.append(f"Left out {pluralize(len(result.faults), 'bad line')}.")
         say(" ".join(sentences))
     if result.faults:
         raise SystemExit(1)

@@ -7,7 +7,7 @@ import click
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
 from ldd_mcp.lessons import service as lessons
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import one_line, pluralize
 from ldd_mcp.workspace import Workspace
 
 
@@ -125,7 +125,7 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **fields: Any) -> 
 def retire(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> None:
     """Stop showing lessons, even if the mistake recurs."""
     changed = lessons.set_retired(workspace, list(lesson_ids), True)
-    _print(workspace, changed, as_json, headline=f"Retired {counted(len(changed), 'lesson')}.")
+    _print(workspace, changed, as_json, headline=f"Retired {pluralize(len(changed), 'lesson')}.")
 
 
 @command.command()
@@ -135,7 +135,7 @@ def retire(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> 
 def restore(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> None:
     """Show retired lessons again."""
     changed = lessons.set_retired(workspace, list(lesson_ids), False)
-    _print(workspace, changed, as_json, headline=f"Restored {counted(len(changed), 'lesson')}.")
+    _print(workspace, changed, as_json, headline=f"Restored {pluralize(len(changed), 'lesson')}.")
 
 
 def _print(

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.text import counted
+from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
 
@@ -21,7 +21,7 @@ def command(workspace: Workspace, file: Path | None, whole: bool) -> None:
     path, lists = write(workspace, file, whole=whole)
     say(f"Wrote {path}. Open it in a browser.")
     cuts = [
-        f"{counted(count, kind)} {how}"
+        f"{pluralize(count, kind)} {how}"
         for kind, listing in lists.items()
         for count, how in ((listing.brief, "in brief"), (listing.left_out, "left out"))
         if count

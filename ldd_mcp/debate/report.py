@@ -7,7 +7,7 @@ from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.service import from_record
 from ldd_mcp.debate.state import MIN_TURNS, Citation, Debate, Point, Response, Ruled, Spoken, other
 from ldd_mcp.store.records import Record
-from ldd_mcp.text import counted, one_line, printable
+from ldd_mcp.text import one_line, pluralize, printable
 from ldd_mcp.verify.sources import split_place
 
 Show = Callable[[str], str]
@@ -62,7 +62,7 @@ def markdown(record: Record) -> str:
     framing = debate.framing
     facts = [
         f"- Debate: {_inert(record.id)}, opened {_inert(record.opened_at[:10])}",
-        f"- State: {debate.state}, after {counted(len(debate.turns), 'turn')}",
+        f"- State: {debate.state}, after {pluralize(len(debate.turns), 'turn')}",
         f"- Side A: {_inert(framing.side_a)}",
         f"- Side B: {_inert(framing.side_b)}",
     ]
@@ -110,7 +110,7 @@ def _decision(debate: Debate, show: Show) -> Iterator[tuple[str, str]]:
     if made:
         verified = sum(claim.citation.status == "verified" for claim in made)
         leads = " The rest are leads, not facts." if verified < len(made) else ""
-        yield "Evidence", f"{verified} of {counted(len(made), 'claim')} verified by quote.{leads}"
+        yield "Evidence", f"{verified} of {pluralize(len(made), 'claim')} verified by quote.{leads}"
 
 
 def _convinced(

@@ -20,7 +20,7 @@ from ldd_mcp.debate.state import (
 from ldd_mcp.debate.text_checks import gives_reason, point_meant, points_named, restated
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
-from ldd_mcp.text import counted, quoted
+from ldd_mcp.text import pluralize, quoted
 
 _SIDES: tuple[Side, Side] = ("A", "B")
 
@@ -148,7 +148,7 @@ def _answers(debate: Debate, turn: Turn, citations: Iterator[Citation]) -> tuple
         named = ", ".join(f"{p} {quoted(theirs[p].text, min(room, 100))}" for p in missing)
         raise RuleViolation(
             "turn.answers",
-            f"leaves {counted(len(missing), 'point')} unanswered: {named}",
+            f"leaves {pluralize(len(missing), 'point')} unanswered: {named}",
             "Refute or concede each one" + (", and add a `steelman`" if lacks_steelman else ""),
         )
     if lacks_steelman:

@@ -5,7 +5,7 @@ import re
 from ldd_mcp.dialogue.service import from_record
 from ldd_mcp.dialogue.state import Assumption, Contradiction, Dialogue, Position
 from ldd_mcp.store.records import Record
-from ldd_mcp.text import counted, inert, one_line, printable
+from ldd_mcp.text import escape_markdown, one_line, pluralize, printable
 
 _HEADING = re.compile(r"^( {0,3})(?=#|=+ *$|-+ *$)", re.MULTILINE)
 
@@ -15,7 +15,7 @@ def markdown(record: Record) -> str:
     blocks = [
         f"# {_inline(dialogue.topic or record.title)}",
         f"Socratic dialogue {_inline(record.id)}, begun {record.opened_at[:10]}: "
-        f"{counted(dialogue.turn, 'turn')}, {dialogue.state}.",
+        f"{pluralize(dialogue.turn, 'turn')}, {dialogue.state}.",
         "## Transcript",
         *_transcript(dialogue),
         "## Dialectical appendix",
@@ -70,9 +70,9 @@ def _list(items: list[str]) -> str:
 
 
 def _inline(text: str) -> str:
-    return inert(one_line(text))
+    return escape_markdown(one_line(text))
 
 
 def _quotation(text: str) -> str:
-    lines = _HEADING.sub(r"\1\\", inert(text).strip()).split("\n")
+    lines = _HEADING.sub(r"\1\\", escape_markdown(text).strip()).split("\n")
     return "\n".join(f"> {line}".rstrip() for line in lines)

@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import one_line, pluralize
 
 _SECONDS = 30
 
@@ -33,7 +33,7 @@ async def probe(argv: list[str], cwd: Path, env: Mapping[str, str], *, legacy: b
             log.seek(0)
             said = log.read().strip().rpartition("\n")[2]
             raise LddError(f"The server did not start: {_reason(error, said)}") from error
-    return f"The server started in {seconds:.1f} s with {counted(len(tools), 'tool')}."
+    return f"The server started in {seconds:.1f} s with {pluralize(len(tools), 'tool')}."
 
 
 def _reason(error: BaseException, said: str) -> str:

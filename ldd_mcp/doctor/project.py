@@ -13,8 +13,8 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.run import switched_off
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.store.errors import Damaged
-from ldd_mcp.store.read_only import StoreView
-from ldd_mcp.text import counted
+from ldd_mcp.store.read_only import ReadOnlyStore
+from ldd_mcp.text import pluralize
 from ldd_mcp.transfer import export as transfer_export
 
 _MODEL_SECONDS = 30.0
@@ -78,14 +78,16 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
 
 def _examine(project: Project) -> str:
     try:
-        with StoreView(project, lock_timeout=5).read() as db:
+        with ReadOnlyStore(project, lock_timeout=5).read() as db:
             verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
             held = dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind"))
     except Damaged as error:
         raise _damaged(project) from error
     if verdict != "ok":
         raise _damaged(project)
-    totals = ", ".join(counted(held.get(kind, 0), kind) for kind in ("chain", "debate", "dialogue"))
+    totals = ", ".join(
+        pluralize(held.get(kind, 0), kind) for kind in ("chain", "debate", "dialogue")
+    )
     return f"{project.store_path} is sound: {totals}."
 
 

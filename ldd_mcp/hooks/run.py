@@ -87,9 +87,11 @@ def _respond(event: str, payload: dict[str, Any]) -> str | None:
     if event == "stop" and not conversation.chains_worked_on:
         return None
 
-    from ldd_mcp.store.read_only import StoreView
+    from ldd_mcp.store.read_only import ReadOnlyStore
 
-    text = _message(event, payload, StoreView(project, lock_timeout=_LOCK_TIMEOUT), conversation)
+    text = _message(
+        event, payload, ReadOnlyStore(project, lock_timeout=_LOCK_TIMEOUT), conversation
+    )
     return text if text and conversation.is_ours_to_address() else None
 
 

@@ -8,7 +8,7 @@ from ldd_mcp.install.pending_edits import Change, decode
 from ldd_mcp.install.plan import Plan
 from ldd_mcp.install.skills import RECEIPT
 from ldd_mcp.masking import mask
-from ldd_mcp.text import clip, counted
+from ldd_mcp.text import clip, pluralize
 
 _WIDTH = 2000
 
@@ -28,7 +28,8 @@ def describe(plan: Plan, *, dry_run: bool) -> Iterator[str]:
         else:
             skills[verb, change.path.relative_to(folder).parts[0]] += 1
     for (verb, name), n in skills.items():
-        yield f"  {verb} {scope.show(folder / name)} ({counted(n, 'file') if n else 'the receipt'})"
+        contents = pluralize(n, "file") if n else "the receipt"
+        yield f"  {verb} {scope.show(folder / name)} ({contents})"
 
 
 def _verb(change: Change) -> str:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.lesson import Wording
+from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.masking import mask
 from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label, map_strings
 
@@ -20,24 +20,24 @@ _ID = re.compile(r"l_[0-9a-f]{6,64}")
 
 
 @dataclass(frozen=True)
-class Shared:
+class TeamLine:
     """A lesson as a line of the team file gives it."""
 
     id: str
     task_type: str
-    wording: Wording
+    wording: LessonFields
     revision: int = 0
     flips: int = 0
 
 
 @dataclass(frozen=True)
 class Curation:
-    added: Wording | None = None
+    added: LessonFields | None = None
     """The lesson, if a person added it here."""
     edits: Json = field(default_factory=dict)
     """Only the fields that were edited, so that the rest still go when a chain is forgotten."""
     revision: int = 0
-    team: Wording | None = None
+    team: LessonFields | None = None
     team_revision: int = 0
     sent: bool = False
     """The team's copy began as an export from here, so it goes when its chain is forgotten."""
@@ -54,7 +54,7 @@ class Curation:
     def latest_revision(self) -> int:
         return max(self.revision, self.team_revision)
 
-    def wording(self, seen: Wording | None) -> Wording | None:
+    def wording(self, seen: LessonFields | None) -> LessonFields | None:
         """The lesson as it reads now, given how this store's chains `seen` it."""
         own = _filled(self.added, seen)
         # An edit may have emptied a field on purpose.
@@ -69,7 +69,7 @@ class Curation:
         revision = max(self.latest_revision + 1, self.trusted_from)
         return replace(self, edits=edits, revision=revision)
 
-    def with_team(self, line: Shared) -> "Curation":
+    def with_team(self, line: TeamLine) -> "Curation":
         merged = replace(self, flips=max(self.flips, line.flips))
         # An older branch's file does not undo an edit that has already arrived.
         if line.revision < max(self.trusted_from, self.team_revision):
@@ -106,9 +106,9 @@ class Curation:
             flips=max(self.flips, other.flips),
         )
 
-    def shared(self, lesson_id: str, task_type: str, wording: Wording) -> Shared:
+    def shared(self, lesson_id: str, task_type: str, wording: LessonFields) -> TeamLine:
         revision = max(self.latest_revision, self.trusted_from)
-        return Shared(lesson_id, task_type, wording, revision, self.flips)
+        return TeamLine(lesson_id, task_type, wording, revision, self.flips)
 
     def dump(self) -> Json:
         decided = {name: value for name, value in asdict(self).items() if value}
@@ -122,7 +122,7 @@ class Curation:
             return {k: tuple(v) if k == "files" else v for k, v in data.get(name, {}).items()}
 
         wordings: Json = {
-            name: Wording(**fields(name)) for name in ("added", "team") if name in data
+            name: LessonFields(**fields(name)) for name in ("added", "team") if name in data
         }
         values: Json = {**data, **wordings, "edits": fields("edits")}
         return cls(**values)
@@ -143,11 +143,11 @@ class Curation:
         )
 
 
-def _filled(first: Wording | None, second: Wording | None) -> Wording | None:
+def _filled(first: LessonFields | None, second: LessonFields | None) -> LessonFields | None:
     """`first`, with its blank fields taken from `second`."""
     if first is None or second is None:
         return first or second
-    return Wording(
+    return LessonFields(
         first.thesis or second.thesis,
         first.text,
         first.failure_mode or second.failure_mode,
@@ -211,8 +211,8 @@ def read_fields(data: Any) -> Json:
     return read
 
 
-def read_wording(data: Any) -> Wording:
-    wording = Wording(**{"thesis": "", "text": "", **read_fields(data)})
+def read_wording(data: Any) -> LessonFields:
+    wording = LessonFields(**{"thesis": "", "text": "", **read_fields(data)})
     if not wording.text and not wording.thesis:
         raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
     return wording

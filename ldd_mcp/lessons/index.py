@@ -11,7 +11,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from ldd_mcp.lessons.matching.terms import Cues
+from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.store.store import Db
 
 #: Every lesson holds this term, so its count is the size of the shelf.
@@ -22,7 +22,7 @@ _FEW = 4
 _TOGETHER = 12
 
 
-class Shelf(NamedTuple):
+class IndexPartition(NamedTuple):
     task_type: str
     retired: bool = False
 
@@ -31,22 +31,24 @@ class Shelf(NamedTuple):
         return hashlib.blake2b(name.encode(), digest_size=5).hexdigest()
 
 
-def add(db: Db, key: int, shelf: Shelf, terms: Collection[str]) -> None:
-    db.execute("INSERT INTO lesson_index (rowid, terms) VALUES (?, ?)", (key, _text(shelf, terms)))
+def add(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) -> None:
+    db.execute(
+        "INSERT INTO lesson_index (rowid, terms) VALUES (?, ?)", (key, _text(partition, terms))
+    )
     db.execute(
         "INSERT INTO lesson_terms SELECT value, ?, ?, 1 FROM json_each(?) WHERE true "
         "ON CONFLICT DO UPDATE SET lessons = lessons + 1",
-        (*shelf, json.dumps([EVERY, *terms])),
+        (*partition, json.dumps([EVERY, *terms])),
     )
 
 
-def remove(db: Db, key: int, shelf: Shelf, terms: Collection[str]) -> None:
+def remove(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) -> None:
     db.execute(
         "INSERT INTO lesson_index (lesson_index, rowid, terms) VALUES ('delete', ?, ?)",
-        (key, _text(shelf, terms)),
+        (key, _text(partition, terms)),
     )
     where = "task_type = ? AND retired = ? AND term IN (SELECT value FROM json_each(?))"
-    values = (*shelf, json.dumps([EVERY, *terms]))
+    values = (*partition, json.dumps([EVERY, *terms]))
     db.execute(f"DELETE FROM lesson_terms WHERE lessons = 1 AND {where}", values)
     db.execute(f"UPDATE lesson_terms SET lessons = lessons - 1 WHERE {where}", values)
 
@@ -57,15 +59,15 @@ def rebuild(db: Db) -> None:
     for key, task_type, retired, cues in db.execute(
         "SELECT key, task_type, retired, cues FROM lessons"
     ):
-        add(db, key, Shelf(task_type, retired), Cues.load(cues).terms())
+        add(db, key, IndexPartition(task_type, retired), SearchTerms.load(cues).terms())
 
 
-def counts(db: Db, shelf: Shelf, terms: Iterable[str]) -> dict[str, int]:
+def counts(db: Db, partition: IndexPartition, terms: Iterable[str]) -> dict[str, int]:
     """How many lessons hold each term. Terms that none holds are left out."""
     rows = db.execute(
         "SELECT term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
         "ON term = value AND task_type = ? AND retired = ?",
-        (json.dumps([EVERY, *terms]), *shelf),
+        (json.dumps([EVERY, *terms]), *partition),
     )
     return dict(rows)
 
@@ -83,7 +85,7 @@ def counts_by_type(db: Db, terms: Iterable[str]) -> dict[str, dict[str, int]]:
 
 
 def candidates(
-    db: Db, shelf: Shelf, held: Mapping[str, int], *, postings: int, limit: int
+    db: Db, partition: IndexPartition, held: Mapping[str, int], *, postings: int, limit: int
 ) -> list[int]:
     """Keys of the lessons that share most of these terms, reading about `postings` entries.
 
@@ -92,7 +94,7 @@ def candidates(
     ranked = sorted((n, term) for term, n in held.items() if term != EVERY)
     if not ranked:
         return []
-    prefix, weights, spent = shelf.prefix(), {}, 0
+    prefix, weights, spent = partition.prefix(), {}, 0
     for n, term in ranked[:_MAX_TERMS]:
         spent += n
         if spent > postings:
@@ -114,6 +116,6 @@ def candidates(
     return list(dict.fromkeys(key for (key,) in rows))
 
 
-def _text(shelf: Shelf, terms: Iterable[str]) -> str:
-    prefix = shelf.prefix()
+def _text(partition: IndexPartition, terms: Iterable[str]) -> str:
+    prefix = partition.prefix()
     return " ".join(prefix + term for term in terms)

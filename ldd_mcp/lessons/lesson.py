@@ -51,12 +51,12 @@ class Lesson:
     refuted: int
     retired: bool
 
-    def wording(self) -> "Wording":
-        return Wording(self.thesis, self.text, self.failure_mode, self.files)
+    def wording(self) -> "LessonFields":
+        return LessonFields(self.thesis, self.text, self.failure_mode, self.files)
 
 
 @dataclass(frozen=True)
-class Wording:
+class LessonFields:
     """The part of a lesson that a person may write or edit."""
 
     thesis: str
@@ -65,14 +65,14 @@ class Wording:
     files: tuple[str, ...] = ()
 
 
-def lesson_id(task_type: str, wording: Wording | Sighting) -> str:
+def lesson_id(task_type: str, wording: LessonFields | Sighting) -> str:
     """The same on every machine. An unexplained failure is known by its thesis."""
     said = normalised("NFKC", wording.text or wording.thesis).casefold()
     key = f"{task_type}\n{bool(wording.text)}\n{' '.join(said.split()).rstrip('.!')}"
     return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()
 
 
-def repeats(first: Wording | Sighting, second: Wording | Sighting) -> bool:
+def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> bool:
     """Whether two lessons are one. A wrong merge loses a lesson, so doubt keeps them apart."""
     if bool(first.text) != bool(second.text):
         return False

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from ldd_mcp.lessons import index as lesson_index
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons import team_file as team
-from ldd_mcp.lessons.curation import Shared
-from ldd_mcp.lessons.index import EVERY, Shelf
+from ldd_mcp.lessons.curation import TeamLine
+from ldd_mcp.lessons.index import EVERY, IndexPartition
 from ldd_mcp.lessons.lesson import Lesson, repeats
 from ldd_mcp.lessons.matching import thesis as resemblance
-from ldd_mcp.lessons.matching.error_output import Symptoms
-from ldd_mcp.lessons.matching.terms import Cues
+from ldd_mcp.lessons.matching.error_output import ErrorOutput
+from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.lessons.matching.thesis import Query, Scorer
 from ldd_mcp.lessons.rows import COLUMNS, as_lesson
 from ldd_mcp.store.store import Db, Store
@@ -42,7 +42,7 @@ class _Entry(NamedTuple):
     """A candidate: a stored lesson's key, or a line of the team file that the store lacks."""
 
     source: int | Lesson
-    cues: Cues
+    cues: SearchTerms
     only_chain: str | None = None
 
 
@@ -133,19 +133,19 @@ class Recaller:
         self, db: Db, probe: Probe, task_type: str, context: str, files: Sequence[str], limit: int
     ) -> list[_Scored]:
         pending = _pending(db, self._unread_lines(db, probe, task_type))
-        query, shelf = Query.of(probe.thesis, context, files), Shelf(task_type)
+        query, partition = Query.of(probe.thesis, context, files), IndexPartition(task_type)
         terms = query.terms()
-        held = lesson_index.counts(db, shelf, [*terms, *query.context])
+        held = lesson_index.counts(db, partition, [*terms, *query.context])
         if not held and not pending:
             return []
         finders = {term: held[term] for term in (EVERY, *terms) if term in held}
         keys = lesson_index.candidates(
-            db, shelf, finders, postings=_POSTINGS, limit=max(_CANDIDATES, limit)
+            db, partition, finders, postings=_POSTINGS, limit=max(_CANDIDATES, limit)
         )
         nearness: Mapping[int, float] = {}
         if self._semantic and probe.vector is not None:
             nearness = self._semantic.nearness(db, task_type, probe.vector, keys)
-        entries = _entries(db, shelf, {*keys, *nearness}, pending)
+        entries = _entries(db, partition, {*keys, *nearness}, pending)
         held = _with_pending(held, pending, task_type)
         scorer = Scorer(query, held, held.get(EVERY, 0))
         return [
@@ -153,7 +153,7 @@ class Recaller:
             for e in entries
         ]
 
-    def _unread_lines(self, db: Db, probe: Probe, task_type: str) -> list[Shared]:
+    def _unread_lines(self, db: Db, probe: Probe, task_type: str) -> list[TeamLine]:
         """The team file's lines, if this search may not write and the store lacks them."""
         if not probe.team_stamp:
             return []
@@ -170,7 +170,7 @@ class Recaller:
 
 def match_error(store: Store, team_file: Path, error: str, *, limit: int = 1) -> list[Lesson]:
     """The lessons, of any task type, that a failed command's output clearly shows."""
-    symptoms, stamp = Symptoms.of(error), team.stamp(team_file)
+    symptoms, stamp = ErrorOutput.of(error), team.stamp(team_file)
     terms = symptoms.terms()
     scored = []
     # Even an empty store in memory would cost a hook more time than it has.
@@ -181,21 +181,21 @@ def match_error(store: Store, team_file: Path, error: str, *, limit: int = 1) ->
             pending, passed_over = _pending(db, contents.lessons.values()), contents.passed_over
         by_type = lesson_index.counts_by_type(db, terms) if db else {}
         for task_type in by_type.keys() | {lesson.task_type for lesson in pending}:
-            shelf, held = Shelf(task_type), by_type.get(task_type, {})
+            partition, held = IndexPartition(task_type), by_type.get(task_type, {})
             keys = []
             if db:
                 keys = lesson_index.candidates(
-                    db, shelf, held, postings=4 * _POSTINGS, limit=4 * _CANDIDATES
+                    db, partition, held, postings=4 * _POSTINGS, limit=4 * _CANDIDATES
                 )
             held = _with_pending(held, pending, task_type)
             scored += [
                 (symptoms.score(entry.cues, held, held[EVERY] + passed_over), entry)
-                for entry in _entries(db, shelf, keys, pending)
+                for entry in _entries(db, partition, keys, pending)
             ]
         return _best(db, [(score, entry) for score, entry in scored if score >= 1], limit)
 
 
-def _pending(db: Db | None, lines: Iterable[Shared]) -> dict[Lesson, Cues]:
+def _pending(db: Db | None, lines: Iterable[TeamLine]) -> dict[Lesson, SearchTerms]:
     """The lessons that would be new or different if the store took these lines in."""
     pending = {}
     for line in filter(None, (team.resolve(db, line) for line in lines)):
@@ -203,11 +203,11 @@ def _pending(db: Db | None, lines: Iterable[Shared]) -> dict[Lesson, Cues]:
         blank = Lesson(line.id, line.task_type, "", "", None, (), 1, 0, 0, False)
         lesson = replace(stored or blank, **vars(line.wording), retired=line.flips % 2 == 1)
         if lesson != stored:
-            pending[lesson] = Cues.of(line.wording)
+            pending[lesson] = SearchTerms.of(line.wording)
     return pending
 
 
-def _in_use(pending: dict[Lesson, Cues], task_type: str) -> list[_Entry]:
+def _in_use(pending: dict[Lesson, SearchTerms], task_type: str) -> list[_Entry]:
     return [
         _Entry(lesson, cues)
         for lesson, cues in pending.items()
@@ -216,7 +216,7 @@ def _in_use(pending: dict[Lesson, Cues], task_type: str) -> list[_Entry]:
 
 
 def _with_pending(
-    held: dict[str, int], pending: dict[Lesson, Cues], task_type: str
+    held: dict[str, int], pending: dict[Lesson, SearchTerms], task_type: str
 ) -> dict[str, int]:
     if not pending:
         return held
@@ -227,18 +227,21 @@ def _with_pending(
 
 
 def _entries(
-    db: Db | None, shelf: Shelf, keys: Iterable[int], pending: dict[Lesson, Cues]
+    db: Db | None,
+    partition: IndexPartition,
+    keys: Iterable[int],
+    pending: dict[Lesson, SearchTerms],
 ) -> list[_Entry]:
-    entries = _in_use(pending, shelf.task_type)
+    entries = _in_use(pending, partition.task_type)
     if db:
         replaced = {lesson.id for lesson in pending}
         rows = db.execute(
             "SELECT lessons.key, lessons.id, cues, only_chain FROM json_each(?) CROSS JOIN lessons "
             "ON lessons.key = value WHERE task_type = ? AND NOT retired",
-            (json.dumps(list(keys)), shelf.task_type),
+            (json.dumps(list(keys)), partition.task_type),
         )
         entries += [
-            _Entry(key, Cues.load(cues), only_chain)
+            _Entry(key, SearchTerms.load(cues), only_chain)
             for key, lesson_id, cues, only_chain in rows
             if lesson_id not in replaced
         ]

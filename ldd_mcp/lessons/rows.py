@@ -7,9 +7,9 @@ from typing import Any
 
 from ldd_mcp.lessons import index as lesson_index
 from ldd_mcp.lessons.curation import MAX_FILES, Curation
-from ldd_mcp.lessons.index import Shelf
-from ldd_mcp.lessons.lesson import Lesson, Sighting, Wording
-from ldd_mcp.lessons.matching.terms import Cues
+from ldd_mcp.lessons.index import IndexPartition
+from ldd_mcp.lessons.lesson import Lesson, LessonFields, Sighting
+from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.store.store import Db
 from ldd_mcp.text import compact_json
 
@@ -74,14 +74,14 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     ).fetchone()
     sightings = _telling_sightings(db, lesson_id, count)
     wording = curation.wording(_as_seen(sightings))
-    shelf = Shelf(task_type, curation.retired)
-    cues = Cues.of(wording, sightings) if wording else None
+    partition = IndexPartition(task_type, curation.retired)
+    cues = SearchTerms.of(wording, sightings) if wording else None
     old = db.execute(
         "SELECT key, task_type, retired, cues FROM lessons WHERE id = ?", (lesson_id,)
     ).fetchone()
-    indexed = bool(old and cues and old[1:] == (*shelf, cues.dump()))
+    indexed = bool(old and cues and old[1:] == (*partition, cues.dump()))
     if old and not indexed:
-        lesson_index.remove(db, old[0], Shelf(*old[1:3]), Cues.load(old[3]).terms())
+        lesson_index.remove(db, old[0], IndexPartition(*old[1:3]), SearchTerms.load(old[3]).terms())
         db.execute("DELETE FROM lesson_vectors WHERE key = ?", (old[0],))
     if wording is None or cues is None:
         db.execute("DELETE FROM lessons WHERE id = ?", (lesson_id,))
@@ -100,7 +100,7 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     else:
         key = db.execute(f"INSERT INTO lessons ({columns}) VALUES ({slots})", row).lastrowid
     if not indexed:
-        lesson_index.add(db, key, shelf, cues.terms())
+        lesson_index.add(db, key, partition, cues.terms())
 
 
 def recount(db: Db, lesson_id: str) -> None:
@@ -130,10 +130,10 @@ def _telling_sightings(db: Db, lesson_id: str, count: int) -> list[Sighting]:
     return [as_sighting(*row) for row in rows]
 
 
-def _as_seen(sightings: list[Sighting]) -> Wording | None:
+def _as_seen(sightings: list[Sighting]) -> LessonFields | None:
     if not sightings:
         return None
-    first = Wording(sightings[0].thesis, sightings[0].text)
+    first = LessonFields(sightings[0].thesis, sightings[0].text)
     files = dict.fromkeys(file for sighting in sightings for file in sighting.files)
     mode = next((s.failure_mode for s in sightings if s.failure_mode), None)
     return replace(first, failure_mode=mode, files=tuple(files)[:MAX_FILES])

@@ -10,7 +10,7 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import replacing
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.curation import Shared, read_fields, read_label, read_text, read_wording
+from ldd_mcp.lessons.curation import TeamLine, read_fields, read_label, read_text, read_wording
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.rows import curate, curation_of
 from ldd_mcp.store.store import Db
@@ -107,7 +107,7 @@ def export_team_file(workspace: Workspace, path: Path | None = None) -> tuple[Pa
     return path, len(lines)
 
 
-def _as_shared(db: Db, lesson: Lesson) -> Shared:
+def _as_shared(db: Db, lesson: Lesson) -> TeamLine:
     return curation_of(db, lesson.id).shared(lesson.id, lesson.task_type, lesson.wording())
 
 

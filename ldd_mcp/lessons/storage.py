@@ -9,8 +9,8 @@ from ldd_mcp.lessons import index as lesson_index
 from ldd_mcp.lessons import lesson as rules
 from ldd_mcp.lessons import rows as lesson_rows
 from ldd_mcp.lessons.curation import Curation, read_id, read_label, read_object, read_text, storable
-from ldd_mcp.lessons.index import EVERY, Shelf
-from ldd_mcp.lessons.lesson import Lesson, Rating, Sighting, Wording
+from ldd_mcp.lessons.index import EVERY, IndexPartition
+from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
 from ldd_mcp.lessons.matching.terms import words_of
 from ldd_mcp.lessons.rows import COLUMNS, as_lesson, curate, curation_of, refresh
 from ldd_mcp.store.store import Db
@@ -50,7 +50,7 @@ def sync_chain(
             if state == "deleted" or stored == [sighting.at, body]:
                 continue
         else:
-            lesson_id = _home(db, task_type, sighting)
+            lesson_id = _find_duplicate(db, task_type, sighting)
         db.execute(
             "INSERT OR REPLACE INTO lesson_sightings VALUES (?, ?, ?, ?, 'live', ?, ?, ?)",
             (chain_id, slot, digest, lesson_id, task_type, sighting.at, body),
@@ -80,9 +80,9 @@ def task_types(db: Db) -> list[str]:
     return [name for (name,) in db.execute("SELECT DISTINCT task_type FROM lessons")]
 
 
-def add(db: Db, task_type: str, wording: Wording) -> tuple[str, bool]:
+def add(db: Db, task_type: str, wording: LessonFields) -> tuple[str, bool]:
     """Store a person's own lesson. Gives its id, and False if it repeats one that was there."""
-    lesson_id = _home(db, task_type, wording)
+    lesson_id = _find_duplicate(db, task_type, wording)
     is_new, curation = get(db, lesson_id) is None, curation_of(db, lesson_id)
     curate(db, lesson_id, task_type, replace(curation, added=curation.added or wording))
     return lesson_id, is_new
@@ -206,28 +206,28 @@ def _masked(sighting: Sighting) -> Sighting:
     )
 
 
-def _home(db: Db, task_type: str, wording: Wording | Sighting) -> str:
+def _find_duplicate(db: Db, task_type: str, wording: LessonFields | Sighting) -> str:
     """The id of the lesson that this one repeats, or else its own."""
     own = rules.lesson_id(task_type, wording)
     # Someone may have moved the lesson of that id to another task type, in the team file.
     while lesson_rows.task_type_of(db, own) not in (None, task_type):
-        own = rules.lesson_id(task_type, Wording("", own))
+        own = rules.lesson_id(task_type, LessonFields("", own))
     if db.execute("SELECT 1 FROM lessons WHERE id = ?", (own,)).fetchone():
         return own
     words = set(words_of(wording.text or wording.thesis))
-    for shelf in (Shelf(task_type), Shelf(task_type, retired=True)):
-        held = lesson_index.counts(db, shelf, words)
+    for partition in (IndexPartition(task_type), IndexPartition(task_type, retired=True)):
+        held = lesson_index.counts(db, partition, words)
         # A repeat has two thirds of the words, so it holds one of the rarest third.
         telling = sorted(words, key=lambda word: (held.get(word, 0), word))[: len(words) // 3 + 1]
         held = {term: held[term] for term in (EVERY, *telling) if term in held}
         keys = lesson_index.candidates(
-            db, shelf, held, postings=_MERGE_POSTINGS, limit=_MERGE_CANDIDATES
+            db, partition, held, postings=_MERGE_POSTINGS, limit=_MERGE_CANDIDATES
         )
         for key in keys:
             lesson_id, thesis, text = db.execute(
                 "SELECT id, thesis, text FROM lessons WHERE key = ?", (key,)
             ).fetchone()
-            if rules.repeats(Wording(thesis, text), wording):
+            if rules.repeats(LessonFields(thesis, text), wording):
                 return str(lesson_id)
     return own
 
@@ -251,7 +251,7 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
     curate(db, lesson_id, task_type, curation)
 
 
-def _parts(wording: Wording | Sighting) -> set[str | None]:
+def _parts(wording: LessonFields | Sighting) -> set[str | None]:
     return {wording.thesis, wording.text, wording.failure_mode, *wording.files} - {"", None}
 
 

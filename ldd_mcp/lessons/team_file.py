@@ -11,11 +11,11 @@ from ldd_mcp.files import encoding_of
 from ldd_mcp.lessons import curation as rules
 from ldd_mcp.lessons import rows as lesson_rows
 from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons.curation import Shared
+from ldd_mcp.lessons.curation import TeamLine
 from ldd_mcp.lessons.lesson import lesson_id
 from ldd_mcp.lessons.rows import curate, curation_of
 from ldd_mcp.store.store import Db
-from ldd_mcp.text import Json, clean, counted
+from ldd_mcp.text import Json, clean, pluralize
 
 MAX_BYTES = 64 * 2**20
 _NAMED_FAULTS = 3
@@ -28,7 +28,7 @@ _COUNTERS = {"revision", "retired", "restored"}
 
 @dataclass
 class Contents:
-    lessons: dict[str, Shared] = field(default_factory=dict)
+    lessons: dict[str, TeamLine] = field(default_factory=dict)
     extras: dict[str, Json] = field(default_factory=dict)
     """Fields that we do not know, by lesson. An export keeps them."""
     unread: list[str] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Contents:
         if not self.faults:
             return None
         rest = len(self.faults) - _NAMED_FAULTS
-        more = f" And {counted(rest, 'more line')}." if rest > 0 else ""
+        more = f" And {pluralize(rest, 'more line')}." if rest > 0 else ""
         return f"Skipped in {path.name}: {' '.join(self.faults[:_NAMED_FAULTS])}{more}"
 
 
@@ -118,7 +118,7 @@ def take_in(db: Db, path: Path, file_stamp: str, contents: Contents) -> None:
     )
 
 
-def resolve(db: Db | None, line: Shared) -> Shared | None:
+def resolve(db: Db | None, line: TeamLine) -> TeamLine | None:
     """A line with this store's edits and retirements applied. None if it was deleted here."""
     if db is None:
         return line
@@ -130,7 +130,7 @@ def resolve(db: Db | None, line: Shared) -> Shared | None:
     return curation.shared(line.id, line.task_type, wording) if wording else None
 
 
-def render(line: Shared, extras: Json) -> str:
+def render(line: TeamLine, extras: Json) -> str:
     """No counts or times: a line changes only when a person changes its lesson."""
     wording = line.wording
     optional = {
@@ -163,7 +163,7 @@ def _add(contents: Contents, text: str) -> None:
     wording = rules.read_wording(data | {"text": data["lesson"]})
     id_ = rules.read_id(data["id"]) if "id" in data else lesson_id(task_type, wording)
     flips = 2 * rules.read_count(data, "restored") + retired
-    line = Shared(id_, task_type, wording, rules.read_count(data, "revision"), flips)
+    line = TeamLine(id_, task_type, wording, rules.read_count(data, "revision"), flips)
     if twin := contents.lessons.get(id_):
         # A union merge keeps both sides. Any machine must pick the same one, in any order.
         later = max(line, twin, key=lambda side: (side.revision, repr(side.wording)))

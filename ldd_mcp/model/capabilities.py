@@ -14,7 +14,7 @@ _NAMES_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structu
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Capabilities:
     format: Literal["json_schema", "json_object", "text"] = "json_schema"
     takes_temperature: bool = True
     # The older name goes first: an endpoint that lacks the newer one may ignore it in silence.
@@ -44,7 +44,9 @@ class Dialect:
             body["messages"] = _with_schema(messages, shape)
         return body
 
-    def after_refusal(self, body: dict[str, Any], status: int, reason: str) -> "Dialect | None":
+    def after_refusal(
+        self, body: dict[str, Any], status: int, reason: str
+    ) -> "Capabilities | None":
         """A plainer dialect to try after `body` was refused, or None if that would not help."""
         reason = reason.lower()
         malformed = status in (400, 422)

@@ -12,7 +12,7 @@ import anyio.to_thread
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.model.capabilities import Dialect
+from ldd_mcp.model.capabilities import Capabilities
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ModelError, ModelTimeout
 from ldd_mcp.model.structured import A, read_shape
 from ldd_mcp.model.tokens import Message, Usage, estimate_messages, estimate_tokens
@@ -27,7 +27,7 @@ _THINKING = re.compile(
 )
 
 # Kept for the process, since a server opens a new Model for each tool call.
-_dialects: dict[Endpoint, Dialect] = {}
+_dialects: dict[Endpoint, Capabilities] = {}
 
 
 def require(endpoint: Endpoint | None, *, keyless: str) -> Endpoint:
@@ -101,7 +101,7 @@ class Model:
         temperature: float,
         max_tokens: int | None,
     ) -> str:
-        dialect = _dialects.get(self._endpoint, Dialect())
+        dialect = _dialects.get(self._endpoint, Capabilities())
         pauses = iter(_BACKOFF)
         with anyio.move_on_after(self._timeout) as scope:
             while True:

@@ -11,7 +11,7 @@ from ldd_mcp.chain.stats.scorecard import sample
 from ldd_mcp.debate import report as debate_report
 from ldd_mcp.dialogue import report as dialogue_report
 from ldd_mcp.report import figures
-from ldd_mcp.text import counted, one_line, printable
+from ldd_mcp.text import one_line, pluralize, printable
 
 _LONGEST_TEXT = 4000
 
@@ -23,7 +23,7 @@ def environment(*, whole: bool) -> Environment:
         more = len(text) - _LONGEST_TEXT
         if whole or more <= 0:
             return text
-        return f"{text[:_LONGEST_TEXT]}… [{counted(more, 'more character')}: see ldd-mcp show]"
+        return f"{text[:_LONGEST_TEXT]}… [{pluralize(more, 'more character')}: see ldd-mcp show]"
 
     templates = Environment(
         loader=PackageLoader(__package__),
@@ -34,7 +34,7 @@ def environment(*, whole: bool) -> Environment:
         finalize=_shown,
     )
     templates.filters |= {
-        "counted": counted,
+        "pluralize": pluralize,
         "line": one_line,
         "number": "{:,}".format,
         "passage": passage,

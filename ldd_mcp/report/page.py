@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp import __version__, files
-from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import record_format
 from ldd_mcp.chain import storage as chains
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.chain.stats.health import task_type_health
@@ -34,7 +34,7 @@ _FILTER_TYPES = 200
 _SHARES = {"dialogue": 0.12, "debate": 0.15, "lesson": 0.3, "chain": 1.0}
 _NOTES = 5000
 _STATES = {
-    "chain": chain_format.from_record,
+    "chain": record_format.from_record,
     "debate": debates.from_record,
     "dialogue": dialogues.from_record,
 }

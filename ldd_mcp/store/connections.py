@@ -12,7 +12,7 @@ from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.project import Project
 from ldd_mcp.store import errors
 from ldd_mcp.store.file_watch import Stamp, StoreFile, make_ready, stamp_of
-from ldd_mcp.store.lock_wait import ATTEMPT, Patience
+from ldd_mcp.store.lock_wait import ATTEMPT, LockDeadline
 from ldd_mcp.store.migrations import APPLICATION_ID, FORMAT, migrate
 
 Db = sqlite3.Connection
@@ -32,7 +32,7 @@ class Connections:
     the reader last leaves the file as it is.
     """
 
-    def __init__(self, project: Project, patience: Patience) -> None:
+    def __init__(self, project: Project, deadline: LockDeadline) -> None:
         self.path = path = project.store_path
         self.users = 0
         self._looking = threading.Lock()
@@ -44,13 +44,13 @@ class Connections:
             # SQLite would leave read-only log files behind, which outlast the repair.
             raise errors.out_of_reach(path, "no permission to write")
         with ExitStack() as undo:
-            self.file = undo.enter_context(closing(make_ready(path, patience)))
+            self.file = undo.enter_context(closing(make_ready(path, deadline)))
             self.writer = undo.enter_context(closing(_connect(path, "mode=rw", ATTEMPT)))
-            self.reader = _connect(path, "mode=ro", patience.timeout)
+            self.reader = _connect(path, "mode=ro", deadline.timeout)
             undo.pop_all()
         self.may_checkpoint, restored = not self.file.had_log, self.file.is_backup
         try:
-            self._prepare(patience)
+            self._prepare(deadline)
             self._trusted = self.file.look()
         except BaseException:
             with suppress(sqlite3.Error):
@@ -64,26 +64,26 @@ class Connections:
             with suppress(LddError):
                 project.private_file(f"{path.name}*")
 
-    def _prepare(self, patience: Patience) -> None:
+    def _prepare(self, deadline: LockDeadline) -> None:
         db = self.writer
         # Judged first, since even switching to WAL would alter a file that is not ours.
         db.execute("BEGIN")
-        patience.execute(db, "PRAGMA user_version")
+        deadline.execute(db, "PRAGMA user_version")
         current = _format_of(db, self.path) == FORMAT
         if self.file.is_short:
-            self._check_pages(patience)
+            self._check_pages(deadline)
         db.execute("COMMIT")
-        patience.execute(db, "PRAGMA journal_mode = WAL")
-        patience.execute(db, "PRAGMA synchronous = FULL")
-        patience.execute(db, f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
+        deadline.execute(db, "PRAGMA journal_mode = WAL")
+        deadline.execute(db, "PRAGMA synchronous = FULL")
+        deadline.execute(db, f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
         if not current:
-            patience.execute(db, "BEGIN IMMEDIATE")
+            deadline.execute(db, "BEGIN IMMEDIATE")
             if _format_of(db, self.path) < FORMAT:
                 migrate(db)
             db.execute("COMMIT")
         # From its first read, a connection holds the log open.
         for each in (db, self.reader):
-            patience.execute(each, "PRAGMA user_version")
+            deadline.execute(each, "PRAGMA user_version")
         self.file.watch()
 
     def require_format(self, db: Db) -> None:
@@ -99,7 +99,7 @@ class Connections:
             raise errors.log_removed(self.path)
         return stamp
 
-    def check_if_changed(self, stamp: Stamp, patience: Patience) -> None:
+    def check_if_changed(self, stamp: Stamp, deadline: LockDeadline) -> None:
         """Before a write, see whether what someone else did to the file has left it sound."""
         if self._checked and stamp == self._trusted:
             return
@@ -110,7 +110,7 @@ class Connections:
             if self._checking > _FREE_SECONDS + _CHECKING_SHARE * age:
                 return
             started = time.thread_time()
-            self._check_pages(patience)
+            self._check_pages(deadline)
             self._checking += time.thread_time() - started
         self._checked, self._trusted = True, stamp
 
@@ -125,7 +125,7 @@ class Connections:
         except StoreError:
             return
 
-    def close(self, patience: Patience) -> None:
+    def close(self, deadline: LockDeadline) -> None:
         try:
             stamp = self.file.look()
             if self.file.log_is_lost():
@@ -134,11 +134,11 @@ class Connections:
             if not self.file.logs_are_ours():
                 self.may_checkpoint = False
             elif self.may_checkpoint and stamp != self._trusted:
-                self.check_if_changed(stamp, patience)
+                self.check_if_changed(stamp, deadline)
         except errors.Replaced:
             self.may_checkpoint = False
             with suppress(StoreError, OSError):
-                self.file.disown_log(patience)
+                self.file.disown_log(deadline)
         except (StoreError, sqlite3.Error, OSError):
             self.may_checkpoint = False
         finally:
@@ -151,8 +151,8 @@ class Connections:
         self.reader.close()
         self.file.close()
 
-    def _check_pages(self, patience: Patience) -> None:
-        finding = patience.execute(self.writer, "PRAGMA quick_check(1)")[0][0]
+    def _check_pages(self, deadline: LockDeadline) -> None:
+        finding = deadline.execute(self.writer, "PRAGMA quick_check(1)")[0][0]
         if finding != "ok":
             raise errors.damaged(self.path, finding.removeprefix("*** in database main ***"))
 

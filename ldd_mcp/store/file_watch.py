@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.store import errors
-from ldd_mcp.store.lock_wait import Patience
+from ldd_mcp.store.lock_wait import LockDeadline
 from ldd_mcp.store.migrations import APPLICATION_ID
 
 _MAGIC = b"SQLite format 3\0"
@@ -158,9 +158,9 @@ class StoreFile:
         log = stamp_of(self._logs[0])
         return log is None or (log.inode != self._log_inodes[0] and not log.size)
 
-    def disown_log(self, patience: Patience) -> None:
+    def disown_log(self, deadline: LockDeadline) -> None:
         """Keep our log from being applied to the database that has taken the file's place."""
-        with folder_lock(self.path, patience):
+        with folder_lock(self.path, deadline):
             if self._inodes_of_logs()[:1] == self._log_inodes[:1]:
                 set_log_aside(self.path)
 
@@ -183,9 +183,9 @@ class StoreFile:
             return stream.read(_HEADER_BYTES)
 
 
-def make_ready(path: Path, patience: Patience) -> StoreFile:
+def make_ready(path: Path, deadline: LockDeadline) -> StoreFile:
     """The file, made if need be, with no log beside it that belongs to an earlier one."""
-    with folder_lock(path, patience):
+    with folder_lock(path, deadline):
         if not path.exists():
             set_log_aside(path)
             # Whoever may write in the folder could replace the store anyway. SQLite gives its
@@ -214,7 +214,7 @@ def set_log_aside(path: Path) -> None:
 
 
 @contextmanager
-def folder_lock(path: Path, patience: Patience) -> Iterator[None]:
+def folder_lock(path: Path, deadline: LockDeadline) -> Iterator[None]:
     """One process at a time makes or moves the store's files."""
     if sys.platform == "win32":
         # There, a file that is in use cannot be moved.
@@ -230,8 +230,8 @@ def folder_lock(path: Path, patience: Patience) -> Iterator[None]:
                 with suppress(BlockingIOError):
                     fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     break
-                if not patience.lasts():
-                    raise errors.locked(path, patience.timeout)
+                if not deadline.should_retry():
+                    raise errors.locked(path, deadline.timeout)
         yield
     finally:
         os.close(folder)

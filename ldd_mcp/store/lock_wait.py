@@ -35,7 +35,7 @@ class Traffic:
     last_commit: float = -math.inf
 
 
-class Patience:
+class LockDeadline:
     def __init__(self, timeout: float, traffic: Traffic) -> None:
         self.timeout, self._traffic = timeout, traffic
         self._caller = caller.get() or Caller()
@@ -45,7 +45,7 @@ class Patience:
         stuck = max(self._since, self._traffic.last_commit) + self.timeout
         return min(stuck, self._since + _BUSY_FACTOR * self.timeout) - time.monotonic()
 
-    def lasts(self) -> bool:
+    def should_retry(self) -> bool:
         """Whether to try once more, after a failed attempt."""
         if self._caller.raise_if_gone:
             self._caller.raise_if_gone()
@@ -55,7 +55,7 @@ class Patience:
     def acquire(self, lock: threading.Lock) -> bool:
         # Long attempts, since each new one goes to the back of the lock's queue.
         while not lock.acquire(timeout=min(max(self._left(), ATTEMPT), 1)):
-            if not self.lasts():
+            if not self.should_retry():
                 return False
         return True
 
@@ -66,7 +66,7 @@ class Patience:
             try:
                 return db.execute(statement).fetchall()
             except sqlite3.OperationalError as error:
-                if code_of(error) not in BUSY or not self.lasts():
+                if code_of(error) not in BUSY or not self.should_retry():
                     raise
             with suppress(sqlite3.OperationalError):
                 before, seen = seen, db.execute("PRAGMA data_version").fetchone()

@@ -9,7 +9,7 @@ from ldd_mcp.store.connections import without_writing
 from ldd_mcp.store.store import Db, Store
 
 
-class StoreView(Store):
+class ReadOnlyStore(Store):
     """Reads a store that exists, and never migrates it or folds its log into it."""
 
     @contextmanager

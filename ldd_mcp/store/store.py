@@ -11,7 +11,7 @@ from ldd_mcp.project import Project
 from ldd_mcp.store import errors
 from ldd_mcp.store.connections import Connections, in_memory, without_writing
 from ldd_mcp.store.file_watch import Stamp, stamp_of
-from ldd_mcp.store.lock_wait import Patience, Traffic
+from ldd_mcp.store.lock_wait import LockDeadline, Traffic
 
 Db = sqlite3.Connection
 
@@ -35,11 +35,11 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Db]:
         """One transaction, on disk when the block ends and undone if it raises."""
-        patience = self._patience()
-        with self._using(self._writing, patience) as connections:
+        deadline = self._deadline()
+        with self._using(self._writing, deadline) as connections:
             db = connections.writer
-            connections.check_if_changed(connections.look(), patience)
-            patience.execute(db, "BEGIN IMMEDIATE")
+            connections.check_if_changed(connections.look(), deadline)
+            deadline.execute(db, "BEGIN IMMEDIATE")
             try:
                 connections.require_format(db)
                 yield db
@@ -57,7 +57,7 @@ class Store:
             return
         with ExitStack() as stack:
             try:
-                using = self._using(self._reading, self._patience())
+                using = self._using(self._reading, self._deadline())
                 connections = stack.enter_context(using)
             except (errors.Unwritable, errors.Damaged):
                 # What can still be read can still be exported or backed up.
@@ -78,13 +78,13 @@ class Store:
 
     def scrub(self) -> None:
         """Rewrite the file and empty its log, so that deleted text is gone from the disk."""
-        patience = self._patience()
-        with self._using(self._writing, patience) as connections:
+        deadline = self._deadline()
+        with self._using(self._writing, deadline) as connections:
             db = connections.writer
-            connections.check_if_changed(connections.look(), patience)
-            patience.execute(db, "VACUUM")
+            connections.check_if_changed(connections.look(), deadline)
+            deadline.execute(db, "VACUUM")
             while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if not patience.lasts():
+                if not deadline.should_retry():
                     raise StoreError(
                         f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
                         "They go when every process has closed the store."
@@ -94,15 +94,15 @@ class Store:
         with self._writing, self._reading, self._opening:
             connections, self._open = self._open, None
             if connections is not None:
-                connections.close(self._patience())
+                connections.close(self._deadline())
 
     @contextmanager
-    def _using(self, lock: threading.Lock, patience: Patience) -> Iterator[Connections]:
-        if not patience.acquire(lock):
+    def _using(self, lock: threading.Lock, deadline: LockDeadline) -> Iterator[Connections]:
+        if not deadline.acquire(lock):
             raise errors.locked(self.path, self._timeout)
         connections = None
         try:
-            connections = self._enter(patience)
+            connections = self._enter(deadline)
             yield connections
         except errors.Unsafe as fault:
             self._heed(fault, connections)
@@ -118,14 +118,14 @@ class Store:
             finally:
                 lock.release()
 
-    def _enter(self, patience: Patience) -> Connections:
-        if not patience.acquire(self._opening):
+    def _enter(self, deadline: LockDeadline) -> Connections:
+        if not deadline.acquire(self._opening):
             raise errors.locked(self.path, self._timeout)
         try:
             if self._open is None:
                 if self._damage and self._damage[0] == stamp_of(self.path):
                     raise errors.Damaged(self._damage[1])
-                self._open, self._damage = Connections(self.project, patience), None
+                self._open, self._damage = Connections(self.project, deadline), None
             self._open.users += 1
             return self._open
         except OSError as error:
@@ -137,7 +137,7 @@ class Store:
         with self._opening:
             connections.users -= 1
             if connections is not self._open and not connections.users:
-                connections.close(self._patience())
+                connections.close(self._deadline())
 
     def _heed(self, fault: StoreError, connections: Connections | None) -> None:
         """Give up connections that are unsafe, and write no more to a file seen to be damaged."""
@@ -150,8 +150,8 @@ class Store:
                 if isinstance(fault, errors.Damaged) and (stamp := stamp_of(self.path)):
                     self._damage = stamp, str(fault)
 
-    def _patience(self) -> Patience:
-        return Patience(self._timeout, self._traffic)
+    def _deadline(self) -> LockDeadline:
+        return LockDeadline(self._timeout, self._traffic)
 
     def _explained(self, error: sqlite3.Error) -> StoreError:
         return errors.explained(self.path, error, self._timeout)

@@ -10,7 +10,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.store import records
 from ldd_mcp.store.store import Db
-from ldd_mcp.text import Json, compact_json, counted
+from ldd_mcp.text import Json, compact_json, pluralize
 from ldd_mcp.transfer import ldd_trace as legacy
 from ldd_mcp.transfer.jsonl import entries
 from ldd_mcp.workspace import Workspace
@@ -47,7 +47,7 @@ def export(workspace: Workspace, path: Path | None = None) -> tuple[Path, Counte
 
 def listed(counts: Counter[str]) -> str:
     """Such as `3 chains and 1 lesson`. Empty if there is nothing."""
-    *rest, last = [counted(counts[kind], kind) for kind in KINDS if counts[kind]] or [""]
+    *rest, last = [pluralize(counts[kind], kind) for kind in KINDS if counts[kind]] or [""]
     return f"{', '.join(rest)} and {last}" if rest else last
 
 

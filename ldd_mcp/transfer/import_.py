@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ldd_mcp.chain import learning as chain_learning
-from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import record_format
 from ldd_mcp.chain import storage as chains
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
@@ -27,7 +27,7 @@ from ldd_mcp.transfer import ldd_trace as legacy
 from ldd_mcp.transfer.export import FORMAT, VERSION
 from ldd_mcp.transfer.jsonl import Entry, entries
 from ldd_mcp.transfer.relearn import Backlog
-from ldd_mcp.transfer.validate import Malformed, checked_record, vetted
+from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
 _TURN_SECONDS = 0.5
@@ -89,7 +89,7 @@ def _checked(path: Path, result: Imported) -> Iterator[tuple[str, int, str]]:
         if isinstance(item, Record):
             order = ""
             if item.kind == "chain":
-                order = chain_learning.learning_order(chain_format.from_record(item))
+                order = chain_learning.learning_order(record_format.from_record(item))
             yield f"record {order}", entry.line, json.dumps(item, default=vars)
         else:
             # Lessons go first: they say which lesson each chain's failure was merged into.
@@ -142,12 +142,12 @@ def _read(value: Any) -> Record | Json:
     if isinstance(written_as, str) and written_as in _VERSIONS:
         if type(value.get("version")) is not int or value["version"] < 1:
             raise Malformed("version must be a whole number, 1 or more")
-        item = vetted({key: value[key] for key in value if key not in ("format", "version")})
+        item = sanitize_json({key: value[key] for key in value if key not in ("format", "version")})
         if written_as != FORMAT:
             return checked_record(item.get("dialogue"))
         return item if item.get("kind") == "lesson" else checked_record(item)
     if legacy.is_trace(value):
-        return chain_format.to_record(legacy.to_chain(value))
+        return record_format.to_record(legacy.to_chain(value))
     if "common_failure_modes" in value:
         raise Malformed("holds statistics, not chains; import cot_traces.jsonl instead")
     raise Malformed("is neither from an export of ldd-mcp nor a chain of ldd_trace")
@@ -204,13 +204,13 @@ def _store_record(db: Db, record: Record, backlog: Backlog) -> _Fate:
             )
         if shared == len(record.events):
             if here.kind == "chain":
-                backlog.check(db, chain_format.from_record(here))
+                backlog.check(db, record_format.from_record(here))
             return "unchanged"
         for event in record.events[shared:]:
             records.append(db, record.id, event, state=record.state)
     if record.kind == "chain":
-        chain = chain_format.from_record(record)
-        chains.absorb(db, chain, chain_format.from_record(here) if here else None)
+        chain = record_format.from_record(record)
+        chains.absorb(db, chain, record_format.from_record(here) if here else None)
         backlog.learn(db, chain)
     return "updated" if here else "added"
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ldd_mcp.chain.score import Antithesis, Decision
 from ldd_mcp.chain.state import Chain, Outcome, Step, VerifiedBy
-from ldd_mcp.text import Json, counted, one_line
+from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.transfer import validate as checks
 
 AGENT = "ldd_trace"
@@ -63,7 +63,7 @@ def is_trace(data: Json) -> bool:
 
 
 def to_chain(data: Json) -> Chain:
-    trace = checks.shaped(_Trace, checks.vetted(data), closed=False)
+    trace = checks.shaped(_Trace, checks.sanitize_json(data), closed=False)
     checks.short("", task=trace.task)
     checks.within(trace.predicted_chain_correct, "predicted_chain_correct")
     checks.within(trace.backtrack_count, "backtrack_count", 0, checks.MAX_BACKTRACKS)
@@ -73,14 +73,14 @@ def to_chain(data: Json) -> Chain:
     for index, old in enumerate(trace.steps):
         where = f"steps[{index}]"
         checks.check_length(index + 1, len(old.antitheses), where)
-        at = checks.moment(old.timestamp, f"{where}.timestamp") if old.timestamp else at
+        at = checks.parse_timestamp(old.timestamp, f"{where}.timestamp") if old.timestamp else at
         steps.append(_step(old, length + 1, at, f"{where}."))
         length += steps[-1].joined
     if steps:
         # That tool drops a rejected step and keeps only a count, which the last step carries.
         gave_up = trace.actual_correct is None and trace.backtrack_count > _BACKTRACK_BUDGET
         steps[-1] = replace(steps[-1], backtracks=int(trace.backtrack_count), exhausted=gave_up)
-    at = checks.moment(trace.ended_at, "ended_at") if trace.ended_at else at
+    at = checks.parse_timestamp(trace.ended_at, "ended_at") if trace.ended_at else at
     task_type = checks.name(trace.task_type, "task_type")
     outcome = _outcome(trace, at, has_path=length > 0)
     chain = Chain("", trace.task, task_type, AGENT, opened, (*steps, outcome))
@@ -89,7 +89,7 @@ def to_chain(data: Json) -> Chain:
 
 def _opened(trace: _Trace) -> str:
     times = (trace.started_at, *(step.timestamp for step in trace.steps), trace.ended_at)
-    return checks.moment(next(filter(None, times), ""), "started_at")
+    return checks.parse_timestamp(next(filter(None, times), ""), "started_at")
 
 
 def _step(old: _Step, number: int, at: str, where: str) -> Step:
@@ -144,7 +144,7 @@ def _outcome(trace: _Trace, at: str, *, has_path: bool) -> Outcome:
     if trace.actual_correct is None:
         verified_by = "none"
         if trace.terminal:
-            backtracks = counted(int(trace.backtrack_count), "backtrack")
+            backtracks = pluralize(int(trace.backtrack_count), "backtrack")
             detail = f"ldd_trace ended it as {one_line(trace.terminal, 40)}, after {backtracks}."
     return Outcome(
         at, verified_by, trace.actual_correct, predicted, predicted, answer, truth, detail=detail

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from ldd_mcp.arguments import MAX_LABEL
-from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import record_format
 from ldd_mcp.chain.moves import MAX_ANTITHESES, MAX_FILES
 from ldd_mcp.chain.rules import MAX_STEPS
 from ldd_mcp.chain.score import Antithesis
@@ -40,7 +40,7 @@ class Malformed(LddError):
     """One record cannot be imported. The rest of its file still can."""
 
 
-def vetted(value: Any, where: str = "", depth: int = 0) -> Any:
+def sanitize_json(value: Any, where: str = "", depth: int = 0) -> Any:
     """A copy of JSON data that the store can hold, with its secrets masked."""
     if isinstance(value, str):
         _require(len(value) <= _MAX_STRING, where, f"is over {_MAX_STRING:,} characters long")
@@ -56,10 +56,10 @@ def vetted(value: Any, where: str = "", depth: int = 0) -> Any:
     if isinstance(value, dict):
         keys = map(_storable_key, value)
         return {
-            key: vetted(item, f"{where}.{key}" if where else key, depth + 1)
+            key: sanitize_json(item, f"{where}.{key}" if where else key, depth + 1)
             for key, item in zip(keys, value.values(), strict=True)
         }
-    return [vetted(item, f"{where}[{index}]", depth + 1) for index, item in enumerate(value)]
+    return [sanitize_json(item, f"{where}[{index}]", depth + 1) for index, item in enumerate(value)]
 
 
 def shaped(kind: type[T], data: Any, where: str = "", *, closed: bool = True) -> T:
@@ -79,7 +79,7 @@ def shaped(kind: type[T], data: Any, where: str = "", *, closed: bool = True) ->
     return read
 
 
-def moment(text: str, where: str) -> str:
+def parse_timestamp(text: str, where: str) -> str:
     """A time in the store's own form. One without a zone is UTC, as both tools write it."""
     try:
         time = datetime.fromisoformat(text)
@@ -116,17 +116,17 @@ def checked_record(data: Json) -> Record:
     _require(known_form, "id", f"must be {prefix}_ and then hex digits")
     record = replace(
         record,
-        opened_at=moment(record.opened_at, "opened_at"),
-        updated_at=moment(record.updated_at, "updated_at"),
+        opened_at=parse_timestamp(record.opened_at, "opened_at"),
+        updated_at=parse_timestamp(record.updated_at, "updated_at"),
         events=tuple(
-            replace(event, at=moment(event.at, f"events[{index}].at"))
+            replace(event, at=parse_timestamp(event.at, f"events[{index}].at"))
             for index, event in enumerate(record.events)
         ),
     )
     state: str
     if record.kind == "chain":
         chain = _chain(record)
-        state, stored = chain.state, chain_format.to_record(chain)
+        state, stored = chain.state, record_format.to_record(chain)
     elif record.kind == "debate":
         state, stored = debates.from_record(record).state, replace(record, task_type=None)
     else:
@@ -169,7 +169,7 @@ def _chain(record: Record) -> Chain:
 
 
 def _event(stored: Event, where: str) -> ChainEvent:
-    kind = chain_format.EVENT_TYPES.get(stored.kind)
+    kind = record_format.EVENT_TYPES.get(stored.kind)
     if kind is None:
         raise _fault(f"{where}.kind", f"{quoted(stored.kind, 40)} is not an event of a chain")
     event: ChainEvent = shaped(kind, {**stored.body, "at": stored.at}, where)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.files import encoding_of, inside
-from ldd_mcp.text import clip, counted, printable, quoted
+from ldd_mcp.text import clip, pluralize, printable, quoted
 from ldd_mcp.verify.junit_results import BadReport, NotJUnit, Results, TooBig
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
@@ -105,7 +105,7 @@ def _add_folder(results: Results, root: Path, folder: Path, name: str, not_befor
             "Name the report, or the folder directly above it, such as target/surefire-reports",
         )
     left_out = f"; left out {older:,} older than the chain" if older else ""
-    return f" Read {counted(read, 'report')}{left_out}."
+    return f" Read {pluralize(read, 'report')}{left_out}."
 
 
 def _within(root: Path, name: str, shown: str) -> Path:
@@ -157,7 +157,7 @@ def _judge(results: Results, note: str = "") -> Verdict:
     if results.skipped:
         counts.append(f"{results.skipped:,} skipped")
     if results.suite_errors:
-        counts.append(f"{counted(results.suite_errors, 'error')} outside any test")
+        counts.append(f"{pluralize(results.suite_errors, 'error')} outside any test")
     if correct and results.from_jest:
         note += _JEST_CAVEAT
     summary = f"{', '.join(counts)}.{note}"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons.lesson import Rating, Sighting, Wording, lesson_id
+from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting, lesson_id
 from ldd_mcp.store.store import empty_database
 from tests.support.lessons import TEXT, THESIS, forget, recalled, stored, teach
 
@@ -129,7 +129,7 @@ _sighting = st.builds(
     st.sampled_from(TEXTS),
 )
 _ratings = st.dictionaries(
-    st.sampled_from([lesson_id("code", Wording("", text)) for text in TEXTS]),
+    st.sampled_from([lesson_id("code", LessonFields("", text)) for text in TEXTS]),
     st.builds(Rating, st.integers(0, 1), st.integers(0, 1)),
     max_size=2,
 )
@@ -161,7 +161,7 @@ def _play(db, moves):
             chains[name] = value
             lessons.sync_chain(db, name, "code", *value)
         elif name == "add" or lesson is None:
-            lessons.add(db, "code", Wording("", str(value)))
+            lessons.add(db, "code", LessonFields("", str(value)))
         elif name == "edit":
             lessons.edit(db, lesson, {"text": value, "files": ("a.py",)})
         elif name == "retire":

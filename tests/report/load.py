@@ -12,7 +12,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain import record_format
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import Chain, Outcome, Step, product
 
@@ -24,7 +24,11 @@ def write(path, rows, chains, year=2025):
         for number in range(chains):
             at = datetime(year, 1, 1, tzinfo=UTC) + timedelta(minutes=30 * number)
             chain = _chain(rows[number % len(rows)], f"{at:%Y-%m-%dT%H:%M:%S.%f}Z", chance)
-            line = {"format": "ldd-mcp export", "version": 1, **vars(chain_format.to_record(chain))}
+            line = {
+                "format": "ldd-mcp export",
+                "version": 1,
+                **vars(record_format.to_record(chain)),
+            }
             stream.write(json.dumps(line, default=vars) + "\n")
     return path
 

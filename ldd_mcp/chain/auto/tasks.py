@@ -8,7 +8,7 @@ from pydantic import Field
 from ldd_mcp.arguments import Arguments, Label, Text, Verbatim
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text
-from ldd_mcp.text import counted
+from ldd_mcp.text import pluralize
 from ldd_mcp.verify import answers
 
 _FAULTS_SHOWN = 10
@@ -40,7 +40,7 @@ def read_tasks(path: Path, task_type: str | None) -> dict[int, Task]:
         rest = len(faults) - _FAULTS_SHOWN
         raise LddError(
             "\n".join(
-                [f"{path} has {counted(len(faults), 'bad line')}, so nothing was run."]
+                [f"{path} has {pluralize(len(faults), 'bad line')}, so nothing was run."]
                 + faults[:_FAULTS_SHOWN]
                 + [f"  and {rest:,} more"] * (rest > 0)
             )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ldd_mcp.chain import learning as chain_learning
+from ldd_mcp.chain import learning
 from ldd_mcp.chain.state import Chain
 from ldd_mcp.chain.stats.scorecard import UNIT, Tally
 
@@ -28,7 +28,7 @@ def tally(chain: Chain) -> Tally:
     counts["total", "reported"] = int(reported)
     if outcome.failure_mode and not outcome.correct:
         counts["failure_mode_reported", outcome.failure_mode] = int(reported)
-    for step, held in chain_learning.step_results(chain):
+    for step, held in learning.step_results(chain):
         if step.step_type:
             counts["step_n", step.step_type] += 1
             counts["step_held", step.step_type] += held
@@ -53,6 +53,6 @@ def _failure_modes(chain: Chain) -> set[str]:
         for antithesis in step.antitheses
         if antithesis.status == "confirmed" and antithesis.failure_mode
     }
-    if chain.outcome and chain.outcome.failure_mode and chain_learning.went_wrong(chain):
+    if chain.outcome and chain.outcome.failure_mode and learning.went_wrong(chain):
         modes.add(chain.outcome.failure_mode)
     return modes

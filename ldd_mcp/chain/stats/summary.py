@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ldd_mcp.chain.state import Chain
 from ldd_mcp.chain.stats.scorecard import sample
 from ldd_mcp.config import Settings
-from ldd_mcp.text import Json, counted
+from ldd_mcp.text import Json, pluralize
 
 _LISTED = 3
 
@@ -27,7 +27,7 @@ def summary(
 
 
 def _lines(card: Json) -> list[str]:
-    head = f"{card['task_type']}: {counted(card['chains'], 'chain')}"
+    head = f"{card['task_type']}: {pluralize(card['chains'], 'chain')}"
     if card["outcomes"]:
         head += f", {card['accuracy']:.0%} right ({sample(card['outcomes'], card['reported'])})"
     if card["never_closed"]:
@@ -43,7 +43,7 @@ def _lines(card: Json) -> list[str]:
     lines += [_gate(agent) for agent in card["agents"][:_LISTED] if agent["verdict"] != "too_few"]
     if steps := sum(card["decisions"].values()):
         decisions = ", ".join(f"{n:,} {name}" for name, n in card["decisions"].items())
-        lines.append(f"Steps: {decisions}; {counted(card['backtracks'], 'backtrack')}.")
+        lines.append(f"Steps: {decisions}; {pluralize(card['backtracks'], 'backtrack')}.")
     if rates := sorted(card["step_effectiveness"].items(), key=lambda kv: kv[1]["success_rate"]):
         listed = (
             f"{name} {each['success_rate']:.0%} ({sample(each['n'], each['reported'])})"
@@ -55,7 +55,7 @@ def _lines(card: Json) -> list[str]:
         lines.append(f"Failure modes: {', '.join(listed)}.")
     if card["flags"]:
         listed = (f"{name} {count:,}" for name, count in card["flags"].items())
-        lines.append(f"Red flags in {counted(steps, 'step')}: {', '.join(listed)}.")
+        lines.append(f"Red flags in {pluralize(steps, 'step')}: {', '.join(listed)}.")
     return [head + ".", *(f"- {line}" for line in lines), f"- Advice: {card['advice']}"]
 
 
@@ -81,7 +81,7 @@ def advice(card: Json, settings: Settings) -> str:
             "end each with log_outcome."
         )
     if card["verdict"] == "too_few":
-        needed = counted(settings.min_outcomes - n, "more outcome")
+        needed = pluralize(settings.min_outcomes - n, "more outcome")
         return f"Log {needed} before reading much into these figures (n={n})."
     if card["reported_share"] > 1 / 2:
         return (

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
-from ldd_mcp.text import counted
+from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
 
@@ -18,4 +18,4 @@ def command(workspace: Workspace, file: Path | None) -> None:
     from ldd_mcp.chain.stats.aggregate import aggregate
 
     path, chains = aggregate(workspace, file)
-    say(f"Rebuilt the statistics of {counted(chains, 'chain')}, and wrote {path}.")
+    say(f"Rebuilt the statistics of {pluralize(chains, 'chain')}, and wrote {path}.")

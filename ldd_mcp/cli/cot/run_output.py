@@ -16,7 +16,7 @@ from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.chain.report import outline
 from ldd_mcp.cli.options import say, say_json
 from ldd_mcp.errors import LddError
-from ldd_mcp.text import Json, counted, one_line, printable
+from ldd_mcp.text import Json, one_line, pluralize, printable
 from ldd_mcp.workspace import Workspace
 
 _RESUME = "Run the same command again to go on."
@@ -74,7 +74,7 @@ class Run:
         self._print(result, _summary_lines(summary) if left < len(tasks) else [])
         if left:
             notes = [job.attempt.note for job in batch.jobs if job.attempt and not job.finished]
-            raise LddError(f"{fault or notes[-1]} {counted(left, 'task')} unfinished. {_RESUME}")
+            raise LddError(f"{fault or notes[-1]} {pluralize(left, 'task')} unfinished. {_RESUME}")
 
     def _fields(self, attempt: Attempt) -> Json:
         cost = round(self.prices.of(attempt), 9) if self.prices else None
@@ -110,7 +110,7 @@ def _run_with_bar(batch: Batch) -> None:
     resumed = sum(job.resumed for job in batch.jobs)
     console = Console(stderr=True)
     if resumed:
-        _tell(console, f"{resumed:,} of {counted(len(batch.jobs), 'attempt')} finished earlier.")
+        _tell(console, f"{resumed:,} of {pluralize(len(batch.jobs), 'attempt')} finished earlier.")
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=console, redirect_stdout=False) as bar:
         row = bar.add_task("", total=len(batch.jobs), completed=resumed)
@@ -143,7 +143,7 @@ def _chain_lines(result: Json) -> list[str]:
         "Failure mode": result["failure_mode"],
         "Lesson": result["lesson"],
         "Note": result["note"],
-        "Tokens": f"{about}{result['tokens']:,} in {counted(result['calls'], 'call')}{cost}",
+        "Tokens": f"{about}{result['tokens']:,} in {pluralize(result['calls'], 'call')}{cost}",
         "Chain": f"{result['state']}; see `ldd-mcp show {result['chain_id']}`",
     }
     return [f"{name + ':':<14}{one_line(str(value))}" for name, value in rows.items() if value]

@@ -40,7 +40,7 @@ def command(
     A model asks about what you say and never answers for you. Every turn is stored. Type /help
     for the commands. With piped input, each line is one turn.
     """
-    from ldd_mcp.cli.socratic.session import Sitting
+    from ldd_mcp.cli.socratic.session import TerminalSession
     from ldd_mcp.dialogue import service as dialogues
     from ldd_mcp.dialogue.moves import Move
     from ldd_mcp.errors import LddError
@@ -57,5 +57,5 @@ def command(
         if dialogue is None:
             repair = "Leave out the id for the latest" if resume else "Drop --resume to begin one"
             raise LddError(f"This project has no dialogue {resume or 'yet'}. {repair}.")
-    if not Sitting(workspace, endpoint, context_window, subject, dialogue).run():
+    if not TerminalSession(workspace, endpoint, context_window, subject, dialogue).run():
         raise SystemExit(1)

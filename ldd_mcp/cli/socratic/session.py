@@ -43,7 +43,7 @@ _ANSWERS = {"r": "/retry", "retry": "/retry", "q": "/quit", "quit": "/quit"}
 _HISTORY = 500
 
 
-class Sitting:
+class TerminalSession:
     def __init__(
         self,
         workspace: Workspace,

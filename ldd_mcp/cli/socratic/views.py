@@ -3,7 +3,7 @@
 from ldd_mcp.cli.socratic.terminal import Screen
 from ldd_mcp.dialogue.report import examination, standing
 from ldd_mcp.dialogue.state import Contradiction, Dialogue, Turn
-from ldd_mcp.text import counted, one_line
+from ldd_mcp.text import one_line, pluralize
 
 _RECAP = 2
 
@@ -76,8 +76,8 @@ def recap(screen: Screen, dialogue: Dialogue) -> None:
 
 def extent(dialogue: Dialogue) -> str:
     return (
-        f"{counted(dialogue.turn, 'turn')}, {counted(len(dialogue.live), 'position')}, "
-        f"{counted(len(dialogue.unresolved), 'open contradiction')}"
+        f"{pluralize(dialogue.turn, 'turn')}, {pluralize(len(dialogue.live), 'position')}, "
+        f"{pluralize(len(dialogue.unresolved), 'open contradiction')}"
     )
 
 

@@ -19,7 +19,7 @@ from ldd_mcp.debate.state import Debate, Ruled
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.model import Model
 from ldd_mcp.store.threads import reading, writing
-from ldd_mcp.text import counted, quoted
+from ldd_mcp.text import pluralize, quoted
 from ldd_mcp.workspace import Workspace
 
 _Moves = dict[tuple[Path, str], asyncio.Task[LddError | None]]
@@ -33,7 +33,7 @@ async def advance(
     tell: Callable[[Debate], Awaitable[None]],
     *,
     resume: str,
-    patience: float = math.inf,
+    deadline: float = math.inf,
     outlived: bool = True,
 ) -> Debate:
     """Play until the debate closes or `patience` seconds pass, calling `tell` after each move.
@@ -48,7 +48,7 @@ async def advance(
             "have the same model",
             "Name that model again, or open a new debate",
         )
-    deadline = anyio.current_time() + patience
+    deadline = anyio.current_time() + deadline
     moves, key = _under_way(), (workspace.store.path, debate.id)
     may_leave = outlived
     while debate.state == "open":
@@ -67,7 +67,7 @@ async def advance(
         if failure := task.result():
             raise LddError(
                 f"{failure} Debate {debate.id} is {debate.state} and keeps its "
-                f"{counted(len(debate.turns), 'finished turn')}. To go on, {resume}."
+                f"{pluralize(len(debate.turns), 'finished turn')}. To go on, {resume}."
             ) from failure
         may_leave = True
         if anyio.current_time() >= deadline:
@@ -81,8 +81,8 @@ def headline(debate: Debate) -> str:
     if isinstance(move, Ruled):
         return f"The referee ruled: {move.outcome}"
     verified = sum(claim.citation.status == "verified" for claim in move.claims)
-    parts = [counted(len(move.answers), "answer")] if move.answers else []
-    parts.append(f"{counted(len(move.claims), 'claim')} ({verified} verified)")
+    parts = [pluralize(len(move.answers), "answer")] if move.answers else []
+    parts.append(f"{pluralize(len(move.claims), 'claim')} ({verified} verified)")
     parts += ["a concession"] * bool(move.concession) + ["a crux"] * bool(move.crux)
     return f"Turn {len(debate.turns)}, side {move.side}: {', '.join(parts)}"
 

@@ -16,7 +16,7 @@ from ldd_mcp.model import BadReply, ContextOverflow, Message, Model, estimate_to
 from ldd_mcp.model.play import EXPLORING, JUDGING, play
 from ldd_mcp.model.structured import read_shape
 from ldd_mcp.store.threads import reading, writing
-from ldd_mcp.text import clip, counted, one_line, quoted
+from ldd_mcp.text import clip, one_line, pluralize, quoted
 from ldd_mcp.verify.sources import Sources, Unreadable
 from ldd_mcp.workspace import Workspace
 
@@ -82,9 +82,9 @@ class _Player:
         if not names:
             return None
         listing = clip(", ".join(one_line(name) for name in names[:_LISTING]), _LISTING)
-        self._notes[f"The project has {counted(len(names), 'file')}:"] = listing
+        self._notes[f"The project has {pluralize(len(names), 'file')}:"] = listing
         for left in range(ROUNDS, 0, -1):
-            ask = wording("research", rounds=counted(left, "round"), lookups=LOOKUPS)
+            ask = wording("research", rounds=pluralize(left, "round"), lookups=LOOKUPS)
             messages = await reading(self._messages, ask)
             try:
                 wanted = await self._model.structured(

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ldd_mcp.lessons.matching import vocabulary
-from ldd_mcp.lessons.matching.terms import Cues, file_terms, identifiers_of, stems, words_of
+from ldd_mcp.lessons.matching.terms import SearchTerms, file_terms, identifiers_of, stems, words_of
 from ldd_mcp.lessons.matching.thesis import GENERIC, rarity, word_weight
 from ldd_mcp.text import printable
 
@@ -37,14 +37,14 @@ _PATH = re.compile(r"(?<![\w./\\-])[\w.\\/-]+\.[a-z]{1,4}(?=[:\"(]|, line)")
 
 
 @dataclass(frozen=True)
-class Symptoms:
+class ErrorOutput:
     messages: list[dict[str, float]]
     """The terms of each line that states an error, with their worth."""
     names: dict[str, float]
     """Identifiers and files from anywhere in the output."""
 
     @classmethod
-    def of(cls, output: str) -> "Symptoms":
+    def of(cls, output: str) -> "ErrorOutput":
         if len(output) > _READ:
             output = f"{output[: _READ // 4]}\n{output[-_READ * 3 // 4 :]}"
         lines = [
@@ -66,7 +66,7 @@ class Symptoms:
     def terms(self) -> set[str]:
         return set(self.names).union(*self.messages)
 
-    def score(self, cues: Cues, held: Mapping[str, int], lessons: int) -> float:
+    def score(self, cues: SearchTerms, held: Mapping[str, int], lessons: int) -> float:
         """1 or more for a clear match."""
         known = cues.terms()
 

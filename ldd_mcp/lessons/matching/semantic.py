@@ -170,17 +170,21 @@ class Semantic:
     def _blocks(self, db: Db, embedder: Embedder, task_type: str) -> list[tuple[list[int], Vector]]:
         with self._lock:
             (last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM lesson_vectors").fetchone()
-            shelf = self._shelves.get(task_type)
-            if shelf is None or shelf.last_id > last_id or len(shelf.blocks) > _MAX_BLOCKS:
-                shelf = self._shelves[task_type] = _Shelf()
+            partition = self._shelves.get(task_type)
+            if (
+                partition is None
+                or partition.last_id > last_id
+                or len(partition.blocks) > _MAX_BLOCKS
+            ):
+                partition = self._shelves[task_type] = _Shelf()
             rows = db.execute(
                 "SELECT key, vector FROM lesson_vectors AS v CROSS JOIN lessons USING (key) "
                 "WHERE v.id > ? AND model = ? AND task_type = ? AND NOT retired",
-                (shelf.last_id, embedder.fingerprint, task_type),
+                (partition.last_id, embedder.fingerprint, task_type),
             ).fetchall()
             if rows:
-                shelf.blocks.append(
+                partition.blocks.append(
                     ([key for key, _ in rows], embedder.stack([v for _, v in rows]))
                 )
-            shelf.last_id = last_id
-            return list(shelf.blocks)
+            partition.last_id = last_id
+            return list(partition.blocks)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from ldd_mcp.lessons.lesson import Sighting, Wording
+from ldd_mcp.lessons.lesson import LessonFields, Sighting
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.similarity import STOPWORDS, split_words
 
@@ -80,7 +80,7 @@ def ends(text: str, length: int) -> str:
 
 
 @dataclass(frozen=True)
-class Cues:
+class SearchTerms:
     lesson: list[str]
     """From the lesson's text and failure mode, with its files."""
     evidence: list[str]
@@ -88,7 +88,7 @@ class Cues:
     """Kept apart, so that a lesson seen often does not come to resemble everything."""
 
     @classmethod
-    def of(cls, wording: Wording, sightings: Sequence[Sighting] = ()) -> "Cues":
+    def of(cls, wording: LessonFields, sightings: Sequence[Sighting] = ()) -> "SearchTerms":
         mode = (wording.failure_mode or "").replace("_", " ")
         theses = dict.fromkeys([wording.thesis, *(s.thesis for s in sightings)])
         evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
@@ -105,6 +105,6 @@ class Cues:
         return "\n".join(map(" ".join, (self.lesson, self.evidence, *self.theses)))
 
     @classmethod
-    def load(cls, text: str) -> "Cues":
+    def load(cls, text: str) -> "SearchTerms":
         lesson, evidence, *theses = map(str.split, text.split("\n"))
         return cls(lesson, evidence, theses)

@@ -10,7 +10,7 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.lessons.matching.terms import (
     FAMILY_OF,
-    Cues,
+    SearchTerms,
     ends,
     file_terms,
     identifiers_of,
@@ -130,7 +130,7 @@ class Scorer:
         self._by_chance = _USUAL_NEARNESS + _NEARNESS_SPREAD * (most - usual)
         self._chores = _CHORES.intersection(query.words)
 
-    def score(self, cues: Cues, nearness: float | None = None) -> float:
+    def score(self, cues: SearchTerms, nearness: float | None = None) -> float:
         """`nearness` is the cosine of the two texts, where an embedding model gave one."""
         in_lesson = self._terms.intersection(cues.lesson)
         score = max(self._against(thesis, cues.lesson, in_lesson) for thesis in cues.theses)

@@ -112,7 +112,7 @@ async def _play(call: Call, debate: "Debate") -> "Debate":
         _require_model(call),
         debate,
         tell,
-        patience=PATIENCE,
+        deadline=PATIENCE,
         # `ldd-mcp call` exits with its result, so no move could finish behind it.
         outlived=call.client != "shell",
         resume=f'call again with debate_id "{debate.id}" and mode "auto"',

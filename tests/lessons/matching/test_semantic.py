@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from ldd_mcp.lessons.lesson import Wording
-from ldd_mcp.lessons.matching.terms import Cues
+from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.lessons.matching.thesis import Query, Scorer
 from tests.support.chains import finished
 from tests.support.client import connect
@@ -54,7 +54,7 @@ def model(tmp_path):
 
 
 def test_nearness_in_meaning_can_speak_alone_and_never_hides_a_restatement():
-    cues = Cues.of(Wording(THESIS, TEXT))
+    cues = SearchTerms.of(LessonFields(THESIS, TEXT))
     stranger, restatement = (Scorer(Query.of(text), {}, 1) for text in ("Elapsed time", THESIS))
     assert stranger.score(cues, 0.3) < 1 <= stranger.score(cues, 0.8)
     assert restatement.score(cues, 0.0) >= 1
