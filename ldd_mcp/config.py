@@ -52,6 +52,16 @@ class Settings:
     token_budget: int = _setting(
         400_000, 1, 1_000_000_000, "Tokens that the model may spend on one chain, debate or turn."
     )
+    brief_characters: int = _setting(
+        8000, 0, 100_000, "Characters of lessons that the brief may hold."
+    )
+    hook_lessons: int = _setting(3, 0, 20, "Lessons that one prompt or edit may bring.")
+    trigger_timeout: float = _setting(
+        0.25, 0.01, 10, "Seconds that one trigger may take on one file before it is cut off."
+    )
+    max_runs: int = _setting(
+        200, 1, 100_000, "Runs that are kept, besides those cited as evidence."
+    )
     hooks: bool = _setting(True, 0, 1, "Whether the client hooks speak in this project.")
 
 

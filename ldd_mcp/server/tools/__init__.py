@@ -4,12 +4,10 @@ from typing import Any
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.server.tool import Tool
-from ldd_mcp.server.tools import chain as chain_tools
-from ldd_mcp.server.tools import debate as debate_tool
-from ldd_mcp.server.tools import dialogue as dialogue_tool
+from ldd_mcp.server.tools import chain, debate, dialogue, lessons
 from ldd_mcp.text import quoted
 
-_ALL: tuple[Tool[Any], ...] = (*chain_tools.TOOLS, *debate_tool.TOOLS, *dialogue_tool.TOOLS)
+_ALL: tuple[Tool[Any], ...] = (*lessons.TOOLS, *chain.TOOLS, *debate.TOOLS, *dialogue.TOOLS)
 TOOLS = {tool.name: tool for tool in _ALL}
 
 

@@ -1,0 +1,7 @@
+"""Commands that were run as evidence."""
+
+from sqlite_utils import Database
+
+
+def up(db: Database) -> None:
+    pass
