@@ -1,0 +1,1 @@
+"""Commands run through `ldd-mcp run`, kept as evidence."""

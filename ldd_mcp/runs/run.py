@@ -1,0 +1,67 @@
+"""One run of a command: what was run, on which content, and how it ended."""
+
+import shlex
+from typing import Literal, NamedTuple
+
+from ldd_mcp.text import one_line
+
+ID_PREFIX = "r_"
+
+Proof = Literal["fixed", "passes"]
+
+
+class Run(NamedTuple):
+    """The field names are part of the store's format and of the export's."""
+
+    id: str
+    at: str
+    """When it started."""
+    command: tuple[str, ...]
+    command_key: str
+    """Equal for runs of the same arguments in the same folder of the project."""
+    status: int
+    """The exit status, or minus the signal that ended it."""
+    output: str = ""
+    """The end of both streams, masked."""
+    seconds: float = 0.0
+    worktree: str = ""
+    folder: str = "."
+    """Where it ran, relative to `worktree`."""
+    commit: str | None = None
+    fingerprint: str | None = None
+    """Of the work tree's content. None where git could not list it."""
+    no_verdict: str | None = None
+    """Why it is neither a pass nor a failure. Completes the sentence "it ..."."""
+    edited: tuple[str, ...] = ()
+    """Some of the files that changed while it ran and are not known to be its own output."""
+    junit: bool = False
+    """Whether the test names and counts come from a JUnit report and not from the output."""
+    failed_tests: tuple[str, ...] = ()
+    tests_failed: int = 0
+    tests_run: int | None = None
+    tests_skipped: int = 0
+    test_files: int = 0
+    """How many files of the work tree are named like tests."""
+    fixes: str | None = None
+    """The earlier failing run, if this pass shows a fix."""
+    caveat: str | None = None
+    """What this run does not show."""
+
+    @property
+    def passed(self) -> bool | None:
+        """None if it gives no verdict."""
+        return None if self.no_verdict else self.status == 0 and not self.tests_failed
+
+    @property
+    def proof(self) -> Proof | None:
+        if not self.passed:
+            return None
+        return "fixed" if self.fixes else "passes"
+
+    @property
+    def command_line(self) -> str:
+        return one_line(shlex.join(self.command), 300)
+
+    @property
+    def ending(self) -> str:
+        return f"signal {-self.status}" if self.status < 0 else f"exit {self.status}"

@@ -1,0 +1,142 @@
+"""Storing runs. Only the newest are kept, besides those that a chain or a debate cites."""
+
+import json
+import types
+from collections.abc import Iterator
+from typing import Any, get_args, get_origin, get_type_hints
+
+from ldd_mcp.errors import LddError, RuleViolation
+from ldd_mcp.masking import mask
+from ldd_mcp.runs.run import ID_PREFIX, Run
+from ldd_mcp.store.store import Db
+from ldd_mcp.text import Json, clean, compact_json, map_strings, quoted
+
+_CITED = (
+    "EXISTS (SELECT 1 FROM run_citations JOIN records ON records.id = record_id "
+    "WHERE run_id = runs.id)"
+)
+# Each pass is compared with this many runs of its command, so that the cost is bounded.
+_HISTORY = 500
+
+
+def add(db: Db, run: Run) -> None:
+    body = map_strings(_as_json(run), lambda text: mask(clean(text)))
+    output = body.pop("output", "")
+    db.execute(
+        "INSERT INTO runs VALUES (?, ?, ?, ?, ?)",
+        (run.id, run.at, run.command_key, compact_json(body), output),
+    )
+
+
+def find(db: Db, run_id: str) -> Run | None:
+    row = db.execute("SELECT body, output FROM runs WHERE id = ?", (clean(run_id),)).fetchone()
+    return None if row is None else _from_row(*row)
+
+
+def load(db: Db, run_id: str, field: str = "run") -> Run:
+    """The run, or a refusal that blames the argument `field`."""
+    run = find(db, run_id)
+    if run is None:
+        raise RuleViolation(
+            field,
+            f"this project has no run {quoted(run_id, 40)}",
+            "Run `ldd-mcp run -- COMMAND` in the project, and give the id on its last line",
+        )
+    return run
+
+
+def history(db: Db, command_key: str) -> list[Run]:
+    """The latest runs of one command, newest first and without their output."""
+    # By rowid, since the clock may have been set back.
+    query = "SELECT body FROM runs WHERE command_key = ? ORDER BY rowid DESC LIMIT ?"
+    return [_from_row(body) for (body,) in db.execute(query, (command_key, _HISTORY))]
+
+
+def newest(db: Db, limit: int) -> list[Run]:
+    """Without their output."""
+    rows = db.execute("SELECT body FROM runs ORDER BY at DESC LIMIT ?", (limit,))
+    return [_from_row(body) for (body,) in rows]
+
+
+def cite(db: Db, run_id: str, record_id: str) -> None:
+    """Keep the run for as long as that chain or debate is stored."""
+    db.execute(
+        "INSERT OR IGNORE INTO run_citations SELECT id, ? FROM runs WHERE id = ?",
+        (record_id, run_id),
+    )
+
+
+def cited_by(db: Db, run_id: str) -> list[str]:
+    rows = db.execute(
+        "SELECT record_id FROM run_citations JOIN records ON records.id = record_id "
+        "WHERE run_id = ? ORDER BY opened_at",
+        (run_id,),
+    )
+    return [record_id for (record_id,) in rows]
+
+
+def prune(db: Db, keep: int) -> None:
+    """Delete all but the newest `keep` of the runs that nothing cites."""
+    db.execute(
+        "DELETE FROM runs WHERE rowid IN "
+        f"(SELECT rowid FROM runs WHERE NOT {_CITED} ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        (keep,),
+    )
+
+
+def delete(db: Db, run_id: str) -> bool:
+    """Whether there was such a run."""
+    return db.execute("DELETE FROM runs WHERE id = ?", (run_id,)).rowcount > 0
+
+
+def dump(db: Db) -> Iterator[Json]:
+    """Every run as JSON for `restore`, oldest first."""
+    for row in db.execute("SELECT body, output FROM runs ORDER BY rowid"):
+        run = _from_row(*row)
+        yield _as_json(run) | {"cited_by": cited_by(db, run.id)}
+
+
+def restore(db: Db, item: Json) -> bool:
+    """Store what `dump` gave. False if the run is already here. Bad data is an `LddError`."""
+    values = {name: value for name, value in item.items() if name in Run._fields}
+    citing = item.get("cited_by", [])
+    for name, kind in get_type_hints(Run).items():
+        if not _has_type(values.get(name, Run._field_defaults.get(name, ...)), kind):
+            raise LddError(f"a run's `{name}` is missing or of the wrong type")
+    if not values["id"].startswith(ID_PREFIX) or not _has_type(citing, tuple[str, ...]):
+        raise LddError("a run's `id` or `cited_by` is not valid")
+    run = _from_json(map_strings(values, clean))
+    is_new = find(db, run.id) is None
+    if is_new:
+        add(db, run)
+    for record_id in citing:
+        cite(db, run.id, clean(record_id))
+    return is_new
+
+
+def _has_type(value: Any, kind: Any) -> bool:
+    if get_origin(kind) is types.UnionType:
+        return any(_has_type(value, member) for member in get_args(kind))
+    if get_origin(kind) is tuple:
+        return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+    if kind is float:
+        return type(value) in (int, float) and abs(value) < 1e12
+    return type(value) is kind
+
+
+def _as_json(run: Run) -> Json:
+    defaults = Run._field_defaults
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in run._asdict().items()
+        if name not in defaults or value != defaults[name]
+    }
+
+
+def _from_row(body: str, output: str = "") -> Run:
+    return _from_json(json.loads(body) | {"output": output})
+
+
+def _from_json(values: Json) -> Run:
+    fields: Json = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+    return Run(**fields)
