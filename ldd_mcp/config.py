@@ -1,22 +1,56 @@
-"""Settings: a project's thresholds and budgets, and the user's choice of model."""
+"""Settings: a project's thresholds and budgets, and the user's choice of model.
 
-from dataclasses import dataclass, field, fields
-from ipaddress import ip_address
+Hooks import this module, so it avoids `dataclasses` and `typing`.
+"""
+
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.files import read_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+#: Every setting by name, in the order of the documentation.
+SETTINGS: dict[str, Setting] = {}
+_MAX_NAMED = 5
 
 
-def _setting(default: Any, low: float, high: float, meaning: str) -> Any:
-    return field(default=default, metadata={"range": (low, high), "meaning": meaning})
+class Setting:
+    """One key of `config.toml`. As an attribute of `Settings`, it reads as its default."""
+
+    def __init__(self, default: float, low: float, high: float, meaning: str) -> None:
+        self.default, self.low, self.high, self.meaning = default, low, high, meaning
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+        SETTINGS[name] = self
+
+    def __get__(self, instance: object, owner: type) -> float:
+        return self.default
+
+    def checked(self, value: Any, path: Path) -> float:
+        kind = type(self.default)
+        fits = type(value) is kind or (kind is float and type(value) is int)
+        if fits and self.low <= value <= self.high:
+            return kind(value)
+        number = f"a {'whole ' if kind is int else ''}number from {self.low:,} to {self.high:,}"
+        wanted = "true or false" if kind is bool else number
+        raise LddError(f"{path}: {self.name} is {value!r}. Set it to {wanted}.")
 
 
-@dataclass(frozen=True)
+def _setting(default: float, low: float, high: float, meaning: str) -> Any:
+    return Setting(default, low, high, meaning)
+
+
 class Settings:
-    """What `.ldd/config.toml` may set. That file comes with a repository and is not trusted,
-    so nothing here names a command, a host, a model or a key."""
+    """What `.ldd/config.toml` may set.
+
+    That file comes with a repository and is not trusted, so nothing here names a command, a host,
+    a model or a key.
+    """
 
     commit_threshold: float = _setting(
         0.7, 0, 1, "A step commits when its calibrated probability reaches this."
@@ -64,53 +98,79 @@ class Settings:
     )
     hooks: bool = _setting(True, 0, 1, "Whether the client hooks speak in this project.")
 
+    def __init__(self, *, warning: str | None = None, **values: float) -> None:
+        if unknown := values.keys() - SETTINGS.keys():
+            raise TypeError(f"no such settings: {sorted(unknown)}")
+        #: Names the keys of the file that this release does not know, and ignored.
+        self.warning = warning
+        vars(self).update(values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and all(
+            getattr(self, name) == getattr(other, name) for name in SETTINGS
+        )
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
 
 def load_settings(path: Path) -> Settings:
+    """A bad value is an error. An unknown key is only a warning: a newer release may know it."""
     if not path.exists():
         return Settings()
-    # Imported late: hooks are short of time, and most projects have no file.
+    # Imported late, because most projects have no settings file.
     import tomllib
+
+    from ldd_mcp.files import read_text
 
     try:
         values = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise LddError(f"{path} is not valid TOML: {error}. Correct that line.") from error
-    settings = Settings(**{name: _checked(path, name, value) for name, value in values.items()})
+    known = {
+        name: SETTINGS[name].checked(v, path) for name, v in values.items() if name in SETTINGS
+    }
+    unknown = [name for name in values if name not in SETTINGS]
+    settings = Settings(warning=_unknown_keys(path, unknown) if unknown else None, **known)
     if settings.reject_threshold > settings.commit_threshold:
         raise LddError(f"{path}: reject_threshold is above commit_threshold. Lower it.")
     return settings
 
 
-def _checked(path: Path, name: str, value: Any) -> Any:
-    known = {setting.name: setting for setting in fields(Settings)}
-    if name not in known:
-        from difflib import get_close_matches
+def _unknown_keys(path: Path, names: list[str]) -> str:
+    from difflib import get_close_matches
 
-        close = get_close_matches(name, known, n=1)
-        repair = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(known)}."
-        raise LddError(f"{path}: {name!r} is not a setting. {repair}")
-    kind: Any = type(known[name].default)
-    low, high = known[name].metadata["range"]
-    if kind is bool:
-        wanted = "true or false"
-    else:
-        wanted = f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}"
-    fits = type(value) is kind or (kind is float and type(value) is int)
-    if not (fits and low <= value <= high):
-        raise LddError(f"{path}: {name} is {value!r}. Set it to {wanted}.")
-    return kind(value)
+    named = []
+    for name in names[:_MAX_NAMED]:
+        close = get_close_matches(name[:60], SETTINGS, n=1, cutoff=0.8)
+        named.append(f"{name[:60]!r} (did you mean {close[0]}?)" if close else repr(name[:60]))
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return (
+        f"{path}: ignored {', '.join(named)}{more}, which this release has no setting for. "
+        "Correct the name, or upgrade ldd-mcp."
+    )
 
 
-@dataclass(frozen=True)
 class Endpoint:
     """A model that the user named, by flag or environment and never by a project's file."""
 
-    model: str
-    base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
+    def __init__(self, model: str, base_url: str | None = None, api_key: str | None = None) -> None:
+        self.model, self.base_url, self.api_key = model, base_url, api_key
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Endpoint) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.model, self.base_url, self.api_key))
+
+    def __repr__(self) -> str:
+        """Leaves out the key, which must never reach a log."""
+        return f"Endpoint({self.model!r}, {self.base_url!r})"
 
 
 def is_loopback(host: str) -> bool:
+    from ipaddress import ip_address
+
     try:
         return ip_address(host).is_loopback
     except ValueError:

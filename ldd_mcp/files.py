@@ -1,15 +1,21 @@
 """Reading files as people save them, and writing files without losing any."""
 
+from __future__ import annotations
+
 import codecs
 import os
-from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 from ldd_mcp.errors import LddError
 
-_MARKS = (
+# Hooks import this module, and `typing` is slow to import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import TextIO
+
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -19,10 +25,10 @@ _MARKS = (
 
 def encoding_of(start: bytes) -> str:
     """The codec for a file that begins with these bytes."""
-    for mark, name in _MARKS:
+    for mark, name in _BYTE_ORDER_MARKS:
         if start.startswith(mark):
             return name
-    # Our formats all open with an ASCII character, so a zero byte gives away unmarked UTF-16.
+    # Our formats all open with an ASCII character, so a zero byte means UTF-16 with no BOM.
     if start[1:2] == b"\0":
         return "utf-16-le"
     return "utf-16-be" if start[:1] == b"\0" else "utf-8-sig"

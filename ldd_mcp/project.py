@@ -1,13 +1,17 @@
-"""Finding the project, and keeping our files out of its git status."""
+"""Finding the project and its worktrees, and keeping our files out of its git status.
+
+Every hook imports this module, so it avoids `dataclasses` and `typing`.
+"""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
 
 _IGNORE_HEADER = "# Written by ldd-mcp: these files are private to this machine."
+_TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")
+_TEMP_FOLDERS = ("/tmp", "/var/tmp")
 
 
 def from_environment(name: str) -> str | None:
@@ -16,12 +20,21 @@ def from_environment(name: str) -> str | None:
     return value if value and not value.startswith("${") else None
 
 
-@dataclass(frozen=True)
 class Project:
-    root: Path
-    """Where file paths resolve: the worktree in use."""
-    folder: Path
-    """The `.ldd` folder that holds the store: the main worktree's."""
+    def __init__(self, root: Path, folder: Path) -> None:
+        #: Where file paths resolve: the worktree in use.
+        self.root = root
+        #: The `.ldd` folder that holds the store: the main worktree's.
+        self.folder = folder
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Project) and (self.root, self.folder) == (other.root, other.folder)
+
+    def __hash__(self) -> int:
+        return hash((self.root, self.folder))
+
+    def __repr__(self) -> str:
+        return f"Project({self.root!r}, {self.folder!r})"
 
     @property
     def store_path(self) -> Path:
@@ -36,6 +49,63 @@ class Project:
     @property
     def team_lessons_path(self) -> Path:
         return self.root / ".ldd" / "lessons.jsonl"
+
+    @property
+    def git_folder(self) -> Path | None:
+        """The git folder that all of the repository's worktrees share. None outside git."""
+        top = _worktree_top(self.root)
+        return _common_dir(top) if top else None
+
+    def worktrees(self) -> list["Project"]:
+        """This project in each worktree that the repository has now, this one first."""
+        top, common = _worktree_top(self.root), self.git_folder
+        if top is None or common is None:
+            return [self]
+        tops = [common.parent] if common.name == ".git" else []
+        for pointer in sorted(common.glob("worktrees/*/gitdir")):
+            if target := _read_pointer(pointer):
+                tops.append(target.parent)
+        roots = (each / self.root.relative_to(top) for each in tops if _has_git(each))
+        others = (root for root in roots if root != self.root and root.is_dir())
+        return [self, *(Project(root, self.folder) for root in others)]
+
+    def worktree_of(self, name: str | Path) -> "Project | None":
+        """This project in the worktree that holds a path, or None if it is in none of them.
+
+        A relative path that is missing here, and exists in just one other worktree, is in that one.
+        """
+        return self._worktree_among(self.worktrees(), name)
+
+    def worktree_of_all(self, names: Iterable[str | Path]) -> "Project":
+        """This project in the worktree where work on these files is done.
+
+        A plain relative path fits any worktree, so a file that lies in another worktree decides.
+        Raises `LddError` if the files lie in several.
+        """
+        worktrees = self.worktrees()
+        found: dict[Project, str | Path] = {}
+        for name in names:
+            worktree = self._worktree_among(worktrees, name)
+            if worktree and (worktree != self or Path(name).is_absolute()):
+                found.setdefault(worktree, name)
+        if len(found) > 1:
+            places = " and ".join(f"{name} is in {each.root}" for each, name in found.items())
+            raise LddError(f"The files lie in several worktrees: {places}. Name those of one.")
+        return next(iter(found), self)
+
+    def _worktree_among(self, worktrees: list["Project"], name: str | Path) -> "Project | None":
+        try:
+            path = (self.root / name).resolve()
+        except (OSError, RuntimeError, ValueError):
+            return None
+        holders = (each for each in worktrees if path.is_relative_to(each.root))
+        # A linked worktree may lie inside the main one.
+        holder = max(holders, key=lambda each: len(each.root.parts), default=None)
+        if holder == self and not Path(name).is_absolute() and not os.path.lexists(path):
+            elsewhere = [each for each in worktrees[1:] if os.path.lexists(each.root / name)]
+            if len(elsewhere) == 1:
+                return elsewhere[0]
+        return holder
 
     def private_file(self, name: str) -> Path:
         """A path in the folder, which exists, for a file that git will ignore."""
@@ -52,15 +122,18 @@ class Project:
         """Make the folder, and have git ignore `pattern` in it."""
         self.folder.mkdir(exist_ok=True)
         ignore = self.folder / ".gitignore"
-        with suppress(FileExistsError), ignore.open("x", encoding="utf-8") as stream:
-            stream.write(f"{_IGNORE_HEADER}\n/.gitignore\n/{pattern}\n")
-        text = ignore.read_text(encoding="utf-8", errors="replace")
+        try:
+            with ignore.open("x", encoding="utf-8") as stream:
+                stream.write(f"{_IGNORE_HEADER}\n/.gitignore\n/{pattern}\n")
+            return
+        except FileExistsError:
+            text = ignore.read_text(encoding="utf-8", errors="replace")
         if text.startswith(_IGNORE_HEADER) and not ignore.is_symlink():
             _add_line(ignore, f"/{pattern}")
-        # Someone else's ignore file may be tracked, so git's private list takes the line instead.
+        # Someone else's ignore file may be tracked, so the line goes in git's own exclude file.
         elif (top := _worktree_top(self.folder)) and (common := _common_dir(top)):
             (common / "info").mkdir(exist_ok=True)
-            # An empty one may instead be ours, cut short.
+            # An empty ignore file may be ours, from an interrupted write.
             for name in (pattern,) if text else (pattern, ".gitignore"):
                 _add_line(common / "info" / "exclude", f"**/.ldd/{name}")
 
@@ -77,7 +150,27 @@ def find_project(named: str | Path | None = None, *, start: Path | None = None) 
         here = (start or Path.cwd()).resolve()
         marked = (p for p in (here, *here.parents) if (p / ".ldd").is_dir() or _has_git(p))
         root = next(marked, here)
+        if root != here and holds_unrelated_projects(root):
+            root = here
     return Project(root, _in_main_worktree(root) / ".ldd")
+
+
+def holds_unrelated_projects(folder: Path) -> bool:
+    """Whether this is the home folder, a temporary folder, or a folder above one of them.
+
+    A store there serves calls made in that very folder, and none of the folders below it.
+    """
+    if folder == folder.parent:
+        return True
+    home = os.path.expanduser("~")  # noqa: PTH111 - pathlib raises where there is no home
+    temporary = {*_TEMP_FOLDERS, *map(from_environment, _TEMP_VARIABLES)}
+    for name in (home, *temporary):
+        if name and Path(name).is_absolute():
+            special = Path(os.path.realpath(name))
+            # A repository may keep its own temporary or home folder inside it.
+            if folder == special or (folder in special.parents and not _has_git(folder)):
+                return True
+    return False
 
 
 def _has_git(folder: Path) -> bool:
@@ -88,18 +181,25 @@ def _worktree_top(path: Path) -> Path | None:
     return next((p for p in (path, *path.parents) if _has_git(p)), None)
 
 
-def _common_dir(top: Path) -> Path | None:
-    """The git folder that all of a repository's worktrees share."""
-    own = top / ".git"
+def _read_pointer(file: Path) -> Path | None:
+    """The path that one of git's one-line files holds."""
     try:
-        if own.is_file():
-            own = top / own.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-        pointer = own / "commondir"
-        if pointer.exists():
-            own /= pointer.read_text(encoding="utf-8").strip()
-        return own.resolve() if own.is_dir() else None
-    except (OSError, ValueError):
+        target = os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip()
+        return (file.parent / target).resolve()
+    except (OSError, RuntimeError, ValueError):
         return None
+
+
+def _git_dir(top: Path) -> Path | None:
+    """One worktree's own git folder."""
+    entry = top / ".git"
+    return _read_pointer(entry) if entry.is_file() else entry.resolve()
+
+
+def _common_dir(top: Path) -> Path | None:
+    own = _git_dir(top)
+    common = own and (_read_pointer(own / "commondir") or own)
+    return common if common and os.path.isdir(common) else None  # noqa: PTH112 - never raises
 
 
 def _in_main_worktree(root: Path) -> Path:
@@ -107,17 +207,12 @@ def _in_main_worktree(root: Path) -> Path:
     if top is None or (top / ".git").is_dir():
         return root
     common = _common_dir(top)
-    if common is None or not _is_linked(top, common):
-        return root
-    # A bare repository has no main worktree, so its own folder stands in.
-    twin = (common.parent if common.name == ".git" else common) / root.relative_to(top)
-    return twin if twin.is_dir() else root
-
-
-def _is_linked(top: Path, common: Path) -> bool:
     # A submodule's `.git` is a file too, but it points straight at its own git folder.
-    target = (top / ".git").read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-    return (top / target).resolve() != common
+    if common is None or common == _git_dir(top):
+        return root
+    # A bare repository has no main worktree, so its own folder is used.
+    main = (common.parent if common.name == ".git" else common) / root.relative_to(top)
+    return main if main.is_dir() else root
 
 
 def _add_line(path: Path, line: str) -> None:

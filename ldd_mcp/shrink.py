@@ -1,9 +1,14 @@
 """Making text and results fit a budget."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from __future__ import annotations
 
-T = TypeVar("T")
+# Hooks import this module, and `typing` is slow to import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 
 def first_that_fits(versions: Iterable[T], fits: Callable[[T], bool]) -> T:

@@ -1,49 +1,60 @@
-"""Making other people's text safe to store, show and compare."""
+"""Making other people's text safe to store, show and compare.
+
+Hooks import this module, so it avoids `typing` and compiles each pattern on first use.
+"""
+
+from __future__ import annotations
 
 import json
 import re
-import unicodedata
-from collections.abc import Callable
-from typing import Any, Literal
 
-Json = dict[str, Any]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, Literal
+
+    Json = dict[str, Any]
+else:
+    Json = dict[str, object]
 
 MAX_TEXT = 20_000
 #: A result stays under 12,000 characters, even if a client adds a space after each comma and colon.
 RESULT_ROOM = 11_000
 
 # A lone surrogate kills the SDK's writer, and SQLite's text functions stop at NUL.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_ESCAPE_SEQUENCE = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[@-~]"
-)
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# No writing puts more than 30 marks in a row, and `\w` matches none of them.
-_PILED_MARKS = re.compile(r"([^\x00-\u02ff\w\s]{30})[^\x00-\u02ff\w\s]+")
+_UNSTORABLE = "[\x00\ud800-\udfff]"
+_ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[@-~]"
+_CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+# More than 30 combining marks in a row, which no real script uses. `\w` matches no mark.
+_PILED_MARKS = r"([^\x00-\u02ff\w\s]{30})[^\x00-\u02ff\w\s]+"
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-_SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
+_SEPARATORS = r"[\s_\-\u2010-\u2015]+"
 
 
 def clean(text: str) -> str:
     """Replace the characters that cannot be stored or sent."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    if text.isascii():
+        return text.replace("\0", "\ufffd")
+    return re.sub(_UNSTORABLE, "\ufffd", text)
 
 
 def printable(text: str) -> str:
-    """Drop whatever a terminal would obey instead of showing. Keeps newlines and tabs."""
-    return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", clean(text)))
+    """Drop escape sequences and control characters, except newlines and tabs."""
+    return re.sub(_CONTROL, "", re.sub(_ESCAPE_SEQUENCE, "", clean(text)))
 
 
 def normalised(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
     """Unicode normalisation, which by itself is quadratic in a run of combining marks."""
     if text.isascii():
         return text
-    return unicodedata.normalize(form, _PILED_MARKS.sub(r"\1", text))
+    import unicodedata
+
+    return unicodedata.normalize(form, re.sub(_PILED_MARKS, r"\1", text))
 
 
 def label(text: str) -> str:
-    """The one spelling of a task type, step type or failure mode."""
-    return _SEPARATORS.sub("_", normalised("NFKC", text).casefold()).strip("_")
+    """The canonical spelling of a task type, step type or failure mode."""
+    return re.sub(_SEPARATORS, "_", normalised("NFKC", text).casefold()).strip("_")
 
 
 def clip(text: str, limit: int) -> str:

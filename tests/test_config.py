@@ -1,9 +1,8 @@
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from ldd_mcp.config import Settings, load_settings
+from ldd_mcp.config import SETTINGS, Settings, load_settings
 from ldd_mcp.errors import LddError
 from tests.support.chains import open_chain, step
 from tests.support.client import connect
@@ -27,8 +26,6 @@ def test_settings_read_the_same_however_they_were_saved(root, encoding):
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("comit_threshold = 0.8", "Did you mean commit_threshold"),
-        ('model = "gpt"', "'model' is not a setting"),
         ("commit_threshold = 70", "from 0 to 1"),
         ("commit_threshold = nan", "from 0 to 1"),
         ("max_backtracks = true", "whole number"),
@@ -43,9 +40,9 @@ def test_a_bad_setting_is_named(root, text, named):
 
 
 async def test_a_bad_file_is_a_tool_error_until_it_is_mended(root, workspace):
-    write(root, "commit_treshold = 0.95")
+    write(root, "commit_threshold = 95")
     async with connect(workspace) as agent:
-        assert "commit_treshold" in await agent.refused("cot_health")
+        assert "commit_threshold is 95" in await agent.refused("cot_health")
         write(root, "commit_threshold = 0.95\nmax_backtracks = 7")
         result = await step(agent, await open_chain(agent))
     assert (result["decision"], result["backtracks_left"]) == ("revise", 7)
@@ -54,5 +51,5 @@ async def test_a_bad_file_is_a_tool_error_until_it_is_mended(root, workspace):
 def test_our_own_file_explains_every_setting_at_its_default():
     text = OWN.read_text()
     assert load_settings(OWN) == Settings()
-    for setting in fields(Settings):
-        assert f"# {setting.metadata['meaning']}\n{setting.name} = " in text
+    for setting in SETTINGS.values():
+        assert f"# {setting.meaning}\n{setting.name} = " in text

@@ -76,3 +76,39 @@ def test_an_ignore_file_whose_first_write_was_cut_short_leaves_git_status_clean(
     (root / ".ldd" / ".gitignore").touch()
     find_project(root).private_file("report.html").touch()
     assert git(root, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("marker", [".ldd", ".git"])
+@pytest.mark.parametrize("variable", ["HOME", "TMPDIR"])
+def test_folders_below_home_or_temp_do_not_share_its_store(tmp_path, monkeypatch, variable, marker):
+    monkeypatch.setenv(variable, str(tmp_path))
+    for name in (marker, "a", "b/.ldd", "b/src"):
+        (tmp_path / name).mkdir(parents=True)
+    assert find_project(start=tmp_path).root == tmp_path
+    assert find_project(start=tmp_path / "a").folder == tmp_path / "a" / ".ldd"
+    assert find_project(start=tmp_path / "b" / "src").root == tmp_path / "b"
+
+
+def test_a_repository_that_holds_the_temp_folder_is_still_a_project(root, monkeypatch):
+    (root / "tmp").mkdir()
+    (root / "src").mkdir()
+    monkeypatch.setenv("TMPDIR", str(root / "tmp"))
+    assert find_project(start=root / "src").root == root
+
+
+@pytest.mark.parametrize("place", ["../linked", ".claude/worktrees/linked"])
+def test_files_lead_to_a_worktree_made_after_the_project_was_found(root, place):
+    project = find_project(root)
+    (root / "both.py").touch()
+    git(root, "add", "-A")
+    git(root, "commit", "-m", "start")
+    git(root, "worktree", "add", place)
+    linked = (root / place).resolve()
+    (linked / "new.py").touch()
+    assert project.worktree_of_all(["both.py"]) == project
+    for name in (linked / "both.py", f"{place}/both.py", "new.py"):
+        assert project.worktree_of_all(["both.py", name]) == find_project(linked)
+    assert find_project(linked).worktree_of(root / "both.py") == project
+    assert project.worktree_of(root.parent / "elsewhere.py") is None
+    with pytest.raises(LddError, match="several worktrees"):
+        project.worktree_of_all([root / "both.py", linked / "both.py"])
