@@ -1,0 +1,1 @@
+"""A trial with fresh agents: nothing, a notes file and ldd-mcp, on the same tasks."""
