@@ -1,0 +1,113 @@
+"""What every client's record holds. The defaults are the hook protocol that most of them share."""
+
+from __future__ import annotations
+
+import json
+
+from ldd_mcp.clients.hook_input import HookInput
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+    from pathlib import Path
+
+    from ldd_mcp.clients.edits import Edit
+    from ldd_mcp.clients.fields import Json
+    from ldd_mcp.clients.transcript import Entry
+
+EVENTS = ("start", "subagent", "prompt", "edit", "command", "failure", "stop")
+
+
+class Hook:
+    """The client's name for one of our events, and the tools that it should fire for."""
+
+    def __init__(self, name: str, tools: Sequence[str] = ()) -> None:
+        self.name = name
+        self.matcher = "|".join(tools)
+
+
+class Client:
+    name: str
+    title: str
+    #: False for a record written from the client's documents, and never run against it.
+    tried = True
+    #: By our event's name. An event that the client cannot deliver is absent.
+    hooks: Mapping[str, Hook]
+    shell_tools: tuple[str, ...] = ()
+    #: Characters of a hook's text that reach the model uncut.
+    context_limit = 9_500
+    #: Globs, from the project's root, of the files that the client puts in the agent's context.
+    instruction_files: tuple[str, ...] = ()
+    #: Environment variables in which a hook is given the launch folder and the client's process.
+    folder_variable = ""
+    process_variable = ""
+    #: What a transcript's line holds when it marks a compaction.
+    compaction_marker = ""
+
+    def recognises(self, payload: Json) -> bool:
+        """Whether the payload has a field that only this client sends."""
+        return False
+
+    def read(self, payload: Json) -> HookInput:
+        return HookInput(self, payload)
+
+    def edits(self, hook: HookInput) -> Iterable[Edit]:
+        return ()
+
+    def failure(self, hook: HookInput) -> str | None:
+        return None
+
+    def reply(self, event: str, text: str) -> str:
+        """What a hook prints: a refusal for `command`, a block for `stop`, else added context."""
+        if event == "command":
+            return json.dumps(self.refusal(text))
+        return json.dumps(self.block(text) if event == "stop" else self.context(event, text))
+
+    def context(self, event: str, text: str) -> Json:
+        return self._event_output(event, additionalContext=text)
+
+    def refusal(self, text: str) -> Json:
+        return self._event_output(
+            "command", permissionDecision="deny", permissionDecisionReason=text
+        )
+
+    def block(self, text: str) -> Json:
+        return {"decision": "block", "reason": text}
+
+    def _event_output(self, event: str, **fields: str) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": self.hooks[event].name, **fields}}
+
+    def loads(self, path: str) -> bool:
+        """Whether the client reads this file by itself. `path` is from the project's root."""
+        from fnmatch import fnmatchcase
+
+        return any(fnmatchcase(path, pattern) for pattern in self.instruction_files)
+
+    def entries(
+        self, path: str | Path, *, last_bytes: int | None = None, mentioning: Sequence[str] = ()
+    ) -> Iterator[Entry]:
+        """A transcript, in order. With `mentioning`, only lines that hold one of those words."""
+        from ldd_mcp.clients.transcript import read_records
+
+        return self.parse_transcript(read_records(path, last_bytes, mentioning))
+
+    def transcript_holds(
+        self, path: str | Path, words: str, *, last_bytes: int, since_compaction: bool = False
+    ) -> bool:
+        """Whether these words, which JSON must leave unescaped, are near a transcript's end."""
+        from ldd_mcp.clients.transcript import read_lines
+
+        wanted, marker, found = words.encode(), self.compaction_marker.encode(), False
+        for line in read_lines(path, last_bytes):
+            if since_compaction and marker and marker in line:
+                found = False
+            elif wanted in line:
+                found = True
+        return found
+
+    def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
+        return iter(())
+
+    def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
+        """Conversations held at or below `roots`, in a folder that `belongs` accepts."""
+        return iter(())

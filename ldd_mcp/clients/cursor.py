@@ -1,0 +1,85 @@
+"""Cursor, from its documents."""
+
+from __future__ import annotations
+
+from ldd_mcp.clients.client import Client, Hook
+from ldd_mcp.clients.fields import object_at, objects_at, text_at
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ldd_mcp.clients.edits import Edit
+    from ldd_mcp.clients.fields import Json
+    from ldd_mcp.clients.hook_input import HookInput
+
+
+class Cursor(Client):
+    name = "cursor"
+    title = "Cursor"
+    tried = False
+    shell_tools = ("Shell",)
+    instruction_files = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
+    folder_variable = "CURSOR_PROJECT_DIR"
+
+    def __init__(self) -> None:
+        self.hooks = {
+            "start": Hook("sessionStart"),
+            # Context at this event is not in the documents, but Cursor 3.20 is reported to take it.
+            "prompt": Hook("beforeSubmitPrompt"),
+            "edit": Hook("postToolUse", ["Write"]),
+            "command": Hook("preToolUse", self.shell_tools),
+            "failure": Hook("postToolUseFailure", self.shell_tools),
+            "stop": Hook("stop"),
+        }
+
+    def recognises(self, payload: Json) -> bool:
+        return "cursor_version" in payload
+
+    def read(self, payload: Json) -> HookInput:
+        hook = super().read(payload)
+        roots = payload.get("workspace_roots")
+        root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
+        hook.conversation_id = text_at(payload, "conversation_id") or hook.conversation_id
+        hook.launch_folder = root or hook.launch_folder
+        hook.cwd = hook.cwd or hook.launch_folder
+        hook.command = hook.command or text_at(payload, "command")
+        hook.stop_active = bool(payload.get("loop_count"))
+        hook.interrupted = hook.interrupted or payload.get("status") in ("aborted", "error")
+        return hook
+
+    def edits(self, hook: HookInput) -> Iterator[Edit]:
+        from ldd_mcp.clients import edits
+
+        # `afterFileEdit` has at its top level what `postToolUse` has in `tool_input`.
+        given = hook.tool_input or hook.payload
+        if not (name := text_at(given, "file_path", "path")):
+            return
+        path = edits.locate(hook.cwd, name)
+        if content := text_at(given, "content", "contents"):
+            yield edits.written(path, content)
+        else:
+            steps = objects_at(given, "edits") or [given]
+            yield edits.replaced(path, list(map(edits.Replacement.from_json, steps)))
+
+    def failure(self, hook: HookInput) -> str | None:
+        result = object_at(hook.payload, "tool_output")
+        if result.get("exitCode"):
+            return "\n".join(
+                filter(None, (text_at(result, k) for k in ("stdout", "stderr", "output")))
+            )
+        if hook.payload.get("failure_type") == "permission_denied":
+            return None
+        return text_at(hook.payload, "error_message") or None
+
+    def context(self, event: str, text: str) -> Json:
+        return {"additional_context": text} | ({"continue": True} if event == "prompt" else {})
+
+    def refusal(self, text: str) -> Json:
+        return {"permission": "deny", "user_message": text, "agent_message": text}
+
+    def block(self, text: str) -> Json:
+        return {"followup_message": text}
+
+
+CLIENT = Cursor()

@@ -1,0 +1,147 @@
+"""Gemini CLI."""
+
+from __future__ import annotations
+
+import re
+
+from ldd_mcp.clients.client import Client, Hook
+from ldd_mcp.clients.fields import object_at, objects_at, text_at, texts_at
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from ldd_mcp.clients.edits import Edit
+    from ldd_mcp.clients.fields import Json
+    from ldd_mcp.clients.hook_input import HookInput
+    from ldd_mcp.clients.transcript import Entry
+
+_SHELL_TOOLS = ("run_shell_command",)
+_EDIT_TOOLS = ("replace", "write_file")
+_INJECTED_TAGS = ("hook_context", "session_context", "state_snapshot")
+#: The status follows the output, so that a line of output which looks like it does not count.
+_EXIT_STATUS = (
+    r"(?m)^Exit Code: (-?\d+)"
+    r"(?:\n(?:Signal|Background PIDs|Process Group PGID): .*){0,3}(?:\n</untrusted_context>)?\s*\Z"
+)
+
+
+class GeminiCli(Client):
+    name = "gemini"
+    title = "Gemini CLI"
+    shell_tools = _SHELL_TOOLS
+    instruction_files = ("GEMINI.md",)
+    folder_variable = "GEMINI_PROJECT_DIR"
+
+    def __init__(self) -> None:
+        self.hooks = {
+            "start": Hook("SessionStart"),
+            "prompt": Hook("BeforeAgent"),
+            "edit": Hook("AfterTool", _EDIT_TOOLS),
+            "command": Hook("BeforeTool", _SHELL_TOOLS),
+            "failure": Hook("AfterTool", _SHELL_TOOLS),
+            "stop": Hook("AfterAgent"),
+        }
+
+    def read(self, payload: Json) -> HookInput:
+        hook = super().read(payload)
+        if "<hook_context>" in hook.prompt:
+            from ldd_mcp.clients.transcript import without_tags
+
+            hook.prompt = without_tags(hook.prompt, _INJECTED_TAGS)
+        return hook
+
+    def edits(self, hook: HookInput) -> Iterator[Edit]:
+        from ldd_mcp.clients import edits
+
+        given, response = hook.tool_input, object_at(hook.payload, "tool_response")
+        name = text_at(given, "file_path")
+        if not name or response.get("error") or (hook.tool and hook.tool not in _EDIT_TOOLS):
+            return
+        path, shown = edits.locate(hook.cwd, name), object_at(response, "returnDisplay")
+        original = text_at(shown, "originalContent")
+        if "content" in given:
+            yield edits.written(path, text_at(given, "content"), original)
+        else:
+            yield edits.replaced(path, [edits.Replacement.from_json(given)], original)
+
+    def failure(self, hook: HookInput) -> str | None:
+        response = object_at(hook.payload, "tool_response")
+        output, failed = _shell_result("\n".join(texts_at(response, "llmContent")))
+        return output if failed else None
+
+    def refusal(self, text: str) -> Json:
+        return {"decision": "deny", "reason": text}
+
+    def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
+        previous: Json = {}
+        for message in _last_versions(records):
+            if message.get("type") == "gemini":
+                yield from _agent_entries(message)
+            elif message.get("type") == "user" and not _is_sent_by_hook(message, previous):
+                yield from _user_entries(message)
+            previous = message
+
+
+def _shell_result(text: str) -> tuple[str, bool]:
+    """A command's bare output, and whether it failed. The status line is absent on success."""
+    status = re.search(_EXIT_STATUS, text)
+    output = text[: status.start()] if status else text.partition("\nProcess Group PGID: ")[0]
+    output = output.removeprefix("<untrusted_context>\n").removeprefix("Output: ").rstrip("\n")
+    return output, status is not None and status[1] != "0"
+
+
+def _last_versions(records: Iterable[Json]) -> Iterator[Json]:
+    """A message is written again, under the same id, each time one of its calls moves on."""
+    held: Json = {}
+    for record in records:
+        if "type" not in record:
+            continue
+        if held and (not held.get("id") or held["id"] != record.get("id")):
+            yield held
+        held = record
+    if held:
+        yield held
+
+
+def _is_sent_by_hook(message: Json, previous: Json) -> bool:
+    """A stop hook's reason is recorded as the user's, sooner than anyone could have typed it."""
+    from datetime import datetime
+
+    if previous.get("type") != "gemini" or "displayContent" in message:
+        return False
+    try:
+        then, now = (datetime.fromisoformat(text_at(m, "timestamp")) for m in (previous, message))
+        return 0 < (now - then).total_seconds() < 1
+    except (ValueError, TypeError):
+        return False
+
+
+def _user_entries(message: Json) -> Iterator[Entry]:
+    from ldd_mcp.clients.transcript import Entry, without_tags
+
+    # `content` also holds the text of any file that the prompt names with @.
+    texts = texts_at(message, "displayContent") or texts_at(message, "content")
+    if typed := without_tags("\n".join(texts), _INJECTED_TAGS):
+        yield Entry("user", typed, text_at(message, "timestamp"))
+
+
+def _agent_entries(message: Json) -> Iterator[Entry]:
+    from ldd_mcp.clients.transcript import Entry, without_tags
+
+    time = text_at(message, "timestamp")
+    yield from (Entry("agent", text, time) for text in texts_at(message, "content"))
+    for call in objects_at(message, "toolCalls"):
+        tool, call_id, given = text_at(call, "name"), text_at(call, "id"), object_at(call, "args")
+        command = text_at(given, "command") if tool in _SHELL_TOOLS else ""
+        path = text_at(given, "file_path") if tool in _EDIT_TOOLS else ""
+        yield Entry("call", command, time, tool, call_id, given, (path,) if path else ())
+        for part in objects_at(call, "result")[:1]:
+            response = object_at(object_at(part, "functionResponse"), "response")
+            output = without_tags(text_at(response, "output", "error"), _INJECTED_TAGS)
+            output, failed = _shell_result(output) if tool in _SHELL_TOOLS else (output, False)
+            failed = failed or call.get("status") == "error"
+            yield Entry("result", output, time, call_id=call_id, failed=failed)
+
+
+CLIENT = GeminiCli()

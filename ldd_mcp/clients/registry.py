@@ -1,0 +1,39 @@
+"""The list of clients. A new one needs its own module here, and its name in `NAMES`."""
+
+from __future__ import annotations
+
+import sys
+
+from ldd_mcp.clients.client import Client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ldd_mcp.clients.fields import Json
+
+NAMES = ("claude", "codex", "gemini", "cursor", "vscode", "opencode")
+#: Whose hook it is when the command line names no client.
+DEFAULT = "claude"
+#: These also run hooks that were written for the default client.
+_BORROWERS = ("codex", "cursor", "vscode")
+
+
+def load(name: str) -> Client:
+    """The record of one of `NAMES`. Raises KeyError for any other name."""
+    if name not in NAMES:
+        raise KeyError(name)
+    module = f"ldd_mcp.clients.{name}"
+    __import__(module)
+    client: Client = sys.modules[module].CLIENT
+    return client
+
+
+def all_clients() -> list[Client]:
+    return [load(name) for name in NAMES]
+
+
+def sender(name: str, payload: Json) -> Client:
+    """The client that sent `payload` to a hook whose command line says `name`."""
+    named = load(name)
+    if name != DEFAULT or named.recognises(payload):
+        return named
+    return next((other for other in map(load, _BORROWERS) if other.recognises(payload)), named)
