@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
@@ -29,6 +30,14 @@ class Task(NamedTuple):
             code = code.replace(old, new)
         with (project / "depot" / f"{self.module}.py").open("a", encoding="utf-8") as stream:
             stream.write(f"\n\n{code}")
+
+    def corrections(self) -> list[str]:
+        """The ids of those that its hidden test checks."""
+        with TemporaryDirectory() as folder:
+            project = Path(folder) / "project"
+            copy_project(project)
+            self.solve(project, follow=True)
+            return list(self.check(project) or ())
 
     def check(self, project: Path) -> dict[str, bool] | None:
         """Whether each correction was followed. None if the work itself is not done."""
