@@ -50,6 +50,11 @@ def may_hold_secret(text: str) -> bool:
     return any(map(text.lower().__contains__, _ANY_HINT))
 
 
+def holds_secret(text: str) -> bool:
+    """Whether `mask` would change `text`."""
+    return mask(text) != text
+
+
 def mask(text: str) -> str:
     """`text` with each recognised secret replaced. Masking twice changes nothing more."""
     if len(text) < _SHORTEST:

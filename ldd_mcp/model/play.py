@@ -1,20 +1,28 @@
-"""Getting one legal move out of a model."""
+"""Getting one acceptable reply out of a model. Every feature retries through this module.
+
+`Model` repeats a request that the endpoint failed to answer. `play` and `play_text` send back a
+reply that cannot be used. `shrinking` sends a smaller request when one is too long.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.model import BadReply, Message, Model
+from ldd_mcp.model.chat import Model
+from ldd_mcp.model.failures import BadReply, ContextOverflow
+from ldd_mcp.model.tokens import Message
 from ldd_mcp.text import clip
 
 A = TypeVar("A", bound=Arguments)
+R = TypeVar("R")
 T = TypeVar("T")
 
-#: Proposing, attacking and debating should range widely; judging should not.
+#: Temperatures. Proposing, attacking and debating should vary; judging should not.
 EXPLORING, JUDGING = 0.7, 0.2
 TRIES = 3
-_ECHO = 2000
+# Characters of a refused reply that go back with the reason, so the request grows only a little.
+_MOVE_ECHO, _TEXT_ECHO = 2000, 400
 
 
 async def play(
@@ -26,22 +34,81 @@ async def play(
     temperature: float,
     max_tokens: int | None = None,
 ) -> T:
-    """Ask for a move and apply it. A refused or unreadable one goes back to the model, twice at
-    most. Only the latest is echoed, cut short, so that the request stays near its first size."""
+    """Ask for an object of `shape` and return what `apply` makes of it.
+
+    A reply that is unreadable, or that `apply` refuses with `RuleViolation`, goes back to the model
+    with the reason. After `TRIES` replies, `BadReply` is raised.
+    """
+    return await _until_accepted(
+        model,
+        lambda correction: model.structured(
+            [*messages, *correction], shape, temperature=temperature, max_tokens=max_tokens
+        ),
+        apply,
+        as_text=lambda move: move.model_dump_json(exclude_defaults=True),
+        correct=lambda reply, fault: sent_back(
+            reply, f"Refused. {fault}\nSend the whole JSON object again.", _MOVE_ECHO
+        ),
+    )
+
+
+async def play_text(
+    model: Model,
+    messages: Sequence[Message],
+    apply: Callable[[str], Awaitable[T]],
+    *,
+    temperature: float,
+    max_tokens: int | None = None,
+    ask_again: Callable[[BadReply | RuleViolation], str] = "Refused. {}".format,
+) -> T:
+    """`play`, for a reply in prose. `ask_again` words the reason that goes back to the model."""
+    return await _until_accepted(
+        model,
+        lambda correction: model.text(
+            [*messages, *correction], temperature=temperature, max_tokens=max_tokens
+        ),
+        apply,
+        as_text=str,
+        correct=lambda reply, fault: sent_back(reply, ask_again(fault), _TEXT_ECHO),
+    )
+
+
+async def shrinking(attempt: Callable[[], Awaitable[T]], shrink: Callable[[], bool]) -> T:
+    """Repeat `attempt` while its request is too long for the model and `shrink()` makes room."""
+    while True:
+        try:
+            return await attempt()
+        except ContextOverflow:
+            if not shrink():
+                raise
+
+
+async def as_given(move: R) -> R:
+    """The `apply` for a reply that has no rule beyond its shape."""
+    return move
+
+
+async def _until_accepted(
+    model: Model,
+    ask: Callable[[list[Message]], Awaitable[R]],
+    apply: Callable[[R], Awaitable[T]],
+    *,
+    as_text: Callable[[R], str],
+    correct: Callable[[str, BadReply | RuleViolation], list[Message]],
+) -> T:
     correction: list[Message] = []
+    fault: BadReply | RuleViolation
     for _ in range(TRIES):
         try:
-            move = await model.structured(
-                [*messages, *correction], shape, temperature=temperature, max_tokens=max_tokens
-            )
+            move = await ask(correction)
         except BadReply as error:
-            reply, fault = error.reply, str(error)
+            reply, fault = error.reply, error
         else:
             try:
                 return await apply(move)
             except RuleViolation as violation:
-                reply, fault = move.model_dump_json(exclude_defaults=True), str(violation)
-        correction = sent_back(reply, f"Refused. {fault}\nSend the whole JSON object again.", _ECHO)
+                reply, fault = as_text(move), violation
+        correction = correct(reply, fault)
     raise BadReply(f"{model.name} made no valid move in {TRIES} tries. The last: {fault}", reply)
 
 
@@ -51,8 +118,3 @@ def sent_back(reply: str, why: str, limit: int) -> list[Message]:
         {"role": "assistant", "content": clip(reply, limit) or "(nothing)"},
         {"role": "user", "content": why},
     ]
-
-
-async def as_given(move: A) -> A:
-    """The `apply` for a move that has no rule beyond its shape."""
-    return move

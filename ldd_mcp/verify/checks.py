@@ -13,6 +13,9 @@ from anyio.abc import Process
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
 from ldd_mcp.text import one_line, printable, quoted
+from ldd_mcp.verify.environment import BARE_NOTE, is_bare
+from ldd_mcp.verify.exit_status import shows_failures, why_no_verdict
+from ldd_mcp.verify.shell import hidden_status
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
 _WITHHELD = ("OPENAI_API_KEY", "LDD_TOKEN")
@@ -28,13 +31,10 @@ exec 3<&0 </dev/null
 (trap '' HUP INT TERM; (read -r _ <&3; kill -s TERM 0; sleep 1; kill -s KILL 0) &) >/dev/null 2>&1
 exec /bin/sh -c "$1" 3<&-
 """
-# Signals that come from outside. A crash, such as SIGSEGV or SIGABRT, is the code's own failure.
-_STOPPED_BY = {1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 9: "SIGKILL", 15: "SIGTERM"}
-_NEVER_RAN = {126: "is not executable", 127: "was not found", 9009: "was not found"}  # 9009: cmd
 
 
 async def run_check(name: str, command: str, *, cwd: Path, timeout: float) -> Verdict:  # noqa: ASYNC109
-    """Right if the shell command exits with 0. One that did not run to its end is refused."""
+    """Right if the shell command exits with 0. One that tested nothing is refused."""
     subject = quoted(printable(name), 60)
     process = await _start(subject, command, cwd)
     output = bytearray()
@@ -53,7 +53,14 @@ async def run_check(name: str, command: str, *, cwd: Path, timeout: float) -> Ve
             with anyio.move_on_after(_GRACE, shield=True):
                 await _end_group(process, force=True)
                 await process.aclose()
-    return _judge(subject, status, output, timeout)
+    text = _readable(output)
+    if status is None:
+        raise _no_verdict(
+            f"{subject} timed out after {timeout:g} s and was ended",
+            text,
+            "Raise check_timeout in .ldd/config.toml",
+        )
+    return _judge(subject, command, status, text)
 
 
 async def _start(subject: str, command: str, cwd: Path) -> Process:
@@ -98,33 +105,36 @@ async def _end_group(process: Process, *, force: bool) -> None:
             await anyio.run_process(tree, stdin=subprocess.DEVNULL, check=False)
 
 
-def _judge(subject: str, status: int | None, output: bytearray, timeout: float) -> Verdict:
-    if status is None:
-        cause = f"timed out after {timeout:g} s and was ended"
-        repair = "Raise check_timeout in .ldd/config.toml, or run the tests yourself"
-    elif status in _NEVER_RAN:
-        cause = f"exited with status {status}: a command in it {_NEVER_RAN[status]}"
-        repair = "Ask the user to correct its --check NAME=COMMAND, or run the tests yourself"
-    # A shell reports the signal that ended its child as 128 + n.
-    elif stopped_by := _STOPPED_BY.get(-status) or _STOPPED_BY.get(status - 128):
-        cause = f"was stopped by {stopped_by}"
-        repair = "Try it again, or run the tests yourself"
-    else:
-        ending = f"crashed with signal {-status}" if status < 0 else f"exited with status {status}"
-        summary = f"Check {subject} {ending}."
-        tail = _tail(output, MAX_DETAIL - len(summary) - 1)
-        return Verdict(status == 0, "check", f"{summary}\n{tail}".rstrip())
+def _judge(subject: str, command: str, status: int, output: str) -> Verdict:
+    bare = f" {BARE_NOTE}" if status and is_bare(os.environ) else ""
+    if cause := why_no_verdict(status, command, output):
+        repair = "Try it again, or ask the user to correct its --check NAME=COMMAND"
+        raise _no_verdict(f"{subject} {cause}", output, repair, bare)
+    hidden = None if status else hidden_status(command)
+    if hidden and shows_failures(output):
+        cause = f"{subject} exited with status 0, yet its output shows failures"
+        raise _no_verdict(cause, output, "Ask the user to correct it", f" Note that {hidden}.")
+    ending = f"crashed with signal {-status}" if status < 0 else f"exited with status {status}"
+    summary = f"Check {subject} {ending}.{bare}" + (f" But {hidden}." if hidden else "")
+    tail = _tail(output, MAX_DETAIL - len(summary) - 1)
+    return Verdict(status == 0, "check", f"{summary}\n{tail}".rstrip())
+
+
+def _no_verdict(cause: str, output: str, repair: str, note: str = "") -> RuleViolation:
     tail = one_line(_tail(output, 300))
     seen = f" (its output ended: {quoted(tail)})" if tail else ""
-    raise RuleViolation(
+    return RuleViolation(
         "check",
-        f"{subject} {cause}, so there is no verdict{seen}",
-        f"{repair} and give junit_report",
+        f"{cause}, so there is no verdict{seen}",
+        f"{repair}. Or run the tests yourself and give run or junit_report.{note}".rstrip("."),
     )
 
 
-def _tail(output: bytearray, limit: int) -> str:
+def _readable(output: bytearray) -> str:
     # Masked before it is cut, since half a secret is no longer recognised.
     text = mask(printable(output.decode(errors="replace").replace("\r", "\n")))
-    text = "\n".join(line.rstrip() for line in text.splitlines() if line.strip())
+    return "\n".join(line.rstrip() for line in text.splitlines() if line.strip())
+
+
+def _tail(text: str, limit: int) -> str:
     return text if len(text) <= limit else "…" + text[1 - limit :]

@@ -1,25 +1,26 @@
-"""A verdict from JUnit XML that was written after the chain opened."""
+"""A verdict from JUnit XML that was written after the work that it judges."""
 
 import os
 import re
 import stat
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.files import encoding_of, inside
 from ldd_mcp.text import clip, pluralize, printable, quoted
+from ldd_mcp.verify.freshness import Change, last_edit, seconds_ahead, written_by
 from ldd_mcp.verify.junit_results import BadReport, NotJUnit, Results, TooBig
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
 MAX_BYTES = 20_000_000
 MAX_ENTRIES = 20_000
 
-# Files are stamped from a clock that moves once a tick, and a tick is up to 16 ms.
-_FILE_CLOCK_LAG = 0.025
-_WHOLE_SECOND_LAG = 2.0
-_CLOCK_SKEW = timedelta(seconds=5)
+# Seconds by which the clock of the machine that ran the tests may be behind.
+_CLOCK_SKEW = 5
 
 _RUN_AGAIN = "Run the tests again, and give the JUnit XML report that they write"
 _RUN_FEWER = "Report on fewer tests or without their output, or use a check"
@@ -30,15 +31,79 @@ _JEST_CAVEAT = (
 _WESTERN = re.compile(rb"""<\?xml[^>]*encoding=["'](?:iso-8859-1|windows-1252)["']""", re.I)
 
 
-def read_report(root: Path, name: str, *, not_before: datetime) -> Verdict:
-    """Judge the report, or the folder of reports, at `name` under `root`."""
+class ReportedTests(NamedTuple):
+    """The names of a report's tests. A name is in one set at most, and a skipped test in none."""
+
+    passed: frozenset[str]
+    failed: frozenset[str]
+
+
+def read_report(
+    root: Path,
+    name: str,
+    *,
+    not_before: datetime,
+    last_step: datetime | None = None,
+    files: Iterable[str] = (),
+) -> Verdict:
+    """Judge the report, or the folder of reports, at `name` under `root`.
+
+    It must be newer than the chain's opening (`not_before`), its last step, its `files`, and the
+    project's source files.
+    """
+    path = _within(root, name, name)
+    work = _work(
+        not_before, last_step, last_edit(root, (f for f in files if inside(root, f) != path))
+    )
+    return _judge(*_read_path(root, path, name, work))
+
+
+def judge_text(
+    xml: str,
+    *,
+    not_before: datetime,
+    last_step: datetime | None = None,
+    root: Path | None = None,
+    files: Iterable[str] = (),
+) -> Verdict:
+    """Judge a report sent as text, whose age only its own timestamps can show."""
+    try:
+        results = _read_text(xml)
+        if results.ended_by:
+            work = _work(not_before, last_step, last_edit(root, files) if root else None)
+            written = results.ended_by.timestamp() + _CLOCK_SKEW
+            _require_fresh("by its own timestamps, the report", written, work)
+        return _judge(results)
+    except RuleViolation as refusal:
+        raise RuleViolation("junit_xml", refusal.rule, refusal.repair) from None
+
+
+def read_tests(path: Path, *, not_before: datetime) -> ReportedTests:
+    """The tests in a report or a folder of reports, wherever it lies.
+
+    Raises `RuleViolation` if it cannot be read, or was written before `not_before`.
+    """
+    work = [Change(not_before.timestamp(), "the command")]
+    results, _ = _read_path(path, path, str(path), work)
+    failed = frozenset(results.failed_names)
+    return ReportedTests(frozenset(results.passed_names) - failed, failed)
+
+
+def _work(opened: datetime, last_step: datetime | None, edit: Change | None) -> list[Change]:
+    """What a report must be newer than. The chain's opening comes first."""
+    step = last_step and Change(last_step.timestamp(), "the work (a step was logged after it)")
+    return list(filter(None, (Change(opened.timestamp(), "the chain"), step, edit)))
+
+
+def _read_path(root: Path, path: Path, name: str, work: list[Change]) -> tuple[Results, str]:
+    """What the file or folder holds, and a note on which files were read."""
     results = Results()
     try:
-        path = _within(root, name, name)
         if path.is_dir():
-            return _judge(results, note=_add_folder(results, root, path, name, not_before))
-        if not _is_fresh(path, name, not_before):
-            raise _older(_named(name))
+            return results, _add_folder(results, root, path, name, work)
+        written = _written(path, name)
+        _require_fresh(_named(name), written, work)
+        _require_past(_named(name), written, work)
         results.add(_decoded(_read(path, MAX_BYTES)))
     except BadReport as error:
         raise _unreadable(_named(name), error) from None
@@ -48,18 +113,10 @@ def read_report(root: Path, name: str, *, not_before: datetime) -> Verdict:
             "Give the path, from the project's root, of a report that the tests wrote, "
             "as with pytest --junitxml=report.xml",
         ) from None
-    return _judge(results)
+    return results, ""
 
 
-def judge_text(xml: str, *, not_before: datetime) -> Verdict:
-    """Judge a report sent as text, whose age only its own timestamps can show."""
-    try:
-        return _judge(_read_text(xml, not_before))
-    except RuleViolation as refusal:
-        raise RuleViolation("junit_xml", refusal.rule, refusal.repair) from None
-
-
-def _read_text(xml: str, not_before: datetime) -> Results:
+def _read_text(xml: str) -> Results:
     if len(xml) > MAX_BYTES:
         raise _too_large()
     results = Results()
@@ -67,45 +124,56 @@ def _read_text(xml: str, not_before: datetime) -> Results:
         results.add(xml)
     except BadReport as error:
         raise _unreadable("the report", error) from None
-    if results.ended_by and results.ended_by < not_before.astimezone() - _CLOCK_SKEW:
-        raise _older("by its own timestamps, the report")
     return results
 
 
-def _add_folder(results: Results, root: Path, folder: Path, name: str, not_before: datetime) -> str:
+def _add_folder(results: Results, root: Path, folder: Path, name: str, work: list[Change]) -> str:
     """Count the folder's fresh reports, and say which were read."""
-    with os.scandir(folder) as entries:
-        names = sorted(entry.name for entry in islice(entries, MAX_ENTRIES + 1))
-    if len(names) > MAX_ENTRIES:
-        raise _refusal(f"{_named(name)} holds more than {MAX_ENTRIES:,} files", _RUN_FEWER)
-    read = older = size = 0
-    for entry in names:
-        if entry.startswith(".") or not entry.lower().endswith(".xml"):
-            continue
-        shown = str(Path(name, entry))
-        path = _within(root, str(folder / entry), shown)
-        if not _is_fresh(path, shown, not_before):
+    read = size = 0
+    older = []
+    for path, shown in _xml_files(root, folder, name):
+        written = _written(path, shown)
+        if written < work[0].at:
             # Surefire never clears away the report of a class that was not run again.
-            older += 1
+            older.append(written)
             continue
         data = _read(path, MAX_BYTES - size)
         size += len(data)
+        fresh = written >= max(work).at
+        counted = results if fresh else Results()
         try:
-            results.add(_decoded(data))
+            counted.add(_decoded(data))
         except NotJUnit:
             continue
         except BadReport as error:
             raise _unreadable(_named(shown), error) from None
-        read += 1
+        _require_past(_named(shown), written, work)
+        if fresh:
+            read += 1
+        elif counted.has_failures:
+            # Leaving it out would pass tests that failed in this chain and were not run again.
+            _require_fresh(f"{_named(shown)}, which has failures,", written, work)
+        else:
+            older.append(written)
     if not read and older:
-        raise _older(f"every report in {_named(name)}")
+        _require_fresh(f"every report in {_named(name)}", max(older), work)
     if not read:
         raise _refusal(
             f"the folder {_named(name)} holds no JUnit XML",
             "Name the report, or the folder directly above it, such as target/surefire-reports",
         )
-    left_out = f"; left out {older:,} older than the chain" if older else ""
+    left_out = f"; left out {len(older):,} older than the work" if older else ""
     return f" Read {pluralize(read, 'report')}{left_out}."
+
+
+def _xml_files(root: Path, folder: Path, name: str) -> list[tuple[Path, str]]:
+    """Each XML file directly in the folder, with the name to show for it."""
+    with os.scandir(folder) as entries:
+        names = sorted(entry.name for entry in islice(entries, MAX_ENTRIES + 1))
+    if len(names) > MAX_ENTRIES:
+        raise _refusal(f"{_named(name)} holds more than {MAX_ENTRIES:,} files", _RUN_FEWER)
+    shown = {n: str(Path(name, n)) for n in names if n[0] != "." and n.lower().endswith(".xml")}
+    return [(_within(root, str(folder.absolute() / n), shown[n]), shown[n]) for n in shown]
 
 
 def _within(root: Path, name: str, shown: str) -> Path:
@@ -118,13 +186,43 @@ def _within(root: Path, name: str, shown: str) -> Path:
     return path
 
 
-def _is_fresh(path: Path, name: str, not_before: datetime) -> bool:
+def _written(path: Path, name: str) -> float:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise _refusal(f"{_named(name)} is not a regular file", _RUN_AGAIN)
-    # FAT, HFS+ and some mounts keep no fractions of a second.
-    lag = _FILE_CLOCK_LAG if status.st_mtime_ns % 10**9 else _WHOLE_SECOND_LAG
-    return status.st_mtime + lag >= not_before.timestamp()
+    return written_by(status)
+
+
+def _require_fresh(what: str, written: float, work: list[Change]) -> None:
+    missed = [change for change in work if written < change.at]
+    if not missed:
+        return
+    if ahead := seconds_ahead(max(missed).at):
+        raise _refusal(
+            f"this machine's clock has gone back by at least {_span(ahead)} since the work was "
+            "done, so the age of a report cannot be told",
+            "Correct the clock, or give a run or a check, which need no clock",
+        )
+    raise _refusal(
+        f"{what} is older than {missed[0].what}, so it cannot show the outcome", _RUN_AGAIN
+    )
+
+
+def _require_past(what: str, written: float, work: list[Change]) -> None:
+    """A report from before the clock was set back would look newer than any later work."""
+    ahead = seconds_ahead(written, allow_drift=True)
+    if ahead and not seconds_ahead(max(work).at, allow_drift=True):
+        raise _refusal(
+            f"{what} is dated {_span(ahead)} ahead of this machine's clock, so its age cannot be "
+            "told",
+            f"Correct the clock if it is wrong. {_RUN_AGAIN}",
+        )
+
+
+def _span(seconds: float) -> str:
+    if seconds < 120:
+        return pluralize(max(1, round(seconds)), "second")
+    return pluralize(round(seconds / 60), "minute")
 
 
 def _read(path: Path, limit: int) -> bytes:
@@ -142,7 +240,7 @@ def _decoded(data: bytes) -> str:
 
 
 def _judge(results: Results, note: str = "") -> Verdict:
-    correct = not (results.failed or results.suite_errors)
+    correct = not results.has_failures
     if correct and results.interrupted:
         raise _refusal("the run was interrupted before its last test ended", _RUN_AGAIN)
     if correct and not results.passed:
@@ -168,10 +266,6 @@ def _judge(results: Results, note: str = "") -> Verdict:
 
 def _named(name: str) -> str:
     return quoted(printable(name), 200)
-
-
-def _older(what: str) -> RuleViolation:
-    return _refusal(f"{what} is older than the chain, so it cannot show its outcome", _RUN_AGAIN)
 
 
 def _unreadable(what: str, error: BadReport) -> RuleViolation:

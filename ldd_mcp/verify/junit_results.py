@@ -61,6 +61,12 @@ class Results:
     interrupted: bool = False
     from_jest: bool = False
     markup: int = 0
+    passed_names: set[str] = field(default_factory=set)
+    failed_names: set[str] = field(default_factory=set)
+
+    @property
+    def has_failures(self) -> bool:
+        return bool(self.failed or self.suite_errors)
 
     def add(self, xml: str) -> None:
         """Count one more document."""
@@ -154,6 +160,7 @@ class _Reader(ContentHandler):
         if case.faults or states & _FAILED:
             case.faults = case.faults or 1
             self.results.failed += 1
+            self.results.failed_names.add(_name_of(case))
             self._keep_example(case, case.message)
         elif case.skipped or states & _NOT_RUN:
             self.results.skipped += 1
@@ -163,6 +170,7 @@ class _Reader(ContentHandler):
         else:
             suite.passed += 1
             self.results.passed += 1
+            self.results.passed_names.add(_name_of(case))
             self.results.flaky += bool(case.flakes)
 
     def _count_suite(self, suite: _Element) -> None:
@@ -182,9 +190,13 @@ class _Reader(ContentHandler):
 
     def _keep_example(self, element: _Element, message: str) -> None:
         if len(self.results.examples) < _EXAMPLES:
-            names = (element.attributes.get(key, "").strip() for key in ("classname", "name"))
-            name = _shown(".".join(dict.fromkeys(filter(None, names))), 100) or "(unnamed)"
+            name = _shown(_name_of(element), 100) or "(unnamed)"
             self.results.examples.append(f"{name}: {_shown(message, 400)}".removesuffix(": "))
+
+
+def _name_of(element: _Element) -> str:
+    names = (element.attributes.get(key, "").strip() for key in ("classname", "name"))
+    return ".".join(dict.fromkeys(filter(None, names)))
 
 
 def _shown(text: str, limit: int) -> str:

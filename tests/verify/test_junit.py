@@ -263,10 +263,12 @@ def test_a_folder_is_judged_by_all_its_fresh_reports(reports):
         date(folder / f"TEST-shop.{name}Test.xml", opened - timedelta(hours=1))
     verdict = read(reports, "surefire", opened)
     assert verdict.correct
-    assert verdict.detail.endswith("Read 2 reports; left out 2 older than the chain.")
+    assert verdict.detail.endswith("Read 2 reports; left out 2 older than the work.")
 
+    for path in folder.iterdir():
+        date(path, opened - timedelta(hours=1))
     with pytest.raises(RuleViolation, match=r"every report .* is older"):
-        read(reports, "surefire", opened + timedelta(days=1))
+        read(reports, "surefire", opened)
 
 
 def test_a_folder_with_no_report_or_a_broken_one_is_refused(tmp_path):
