@@ -1,0 +1,210 @@
+"""Running a command as if it had been typed bare, while keeping the end of its output."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple, NoReturn
+
+from ldd_mcp.runs.streams import Relay
+
+# Seconds that what the command left running gets to finish writing, and then to end when asked.
+_FLUSH_GRACE = 0.2
+_TERM_GRACE = 1.0
+
+# The watcher leads the command's process group and reads a pipe that only we hold open. However
+# we end, even by SIGKILL, the pipe closes and it kills the group. It also kills the group named
+# by the command's pid, which exists if the command made one of its own, as `timeout` does.
+_WATCHER = (
+    "trap '' HUP INT QUIT TERM USR1 USR2 TSTP TTIN TTOU; echo; "
+    'read -r pid; read -r _; kill -s KILL -- "-$pid"; kill -s KILL 0'
+)
+
+
+class Finished(NamedTuple):
+    status: int
+    """The exit status, or minus the signal that ended it."""
+    output: bytes = b""
+    cut_short: str | None = None
+    """What from outside kept it from running to its end. Completes the sentence "it ..."."""
+    mid_line: bool = False
+    """Whether the cursor was left in the middle of a line."""
+
+
+def execute(command: Sequence[str]) -> Finished:
+    with Relay() as relay:
+        try:
+            status, interrupt = _run(command, relay)
+        except OSError as error:
+            if error.errno == errno.ENOENT:
+                return Finished(127, cut_short="was not found")
+            return Finished(126, cut_short=f"could not be started ({error.strerror})")
+        relay.finish()
+    cut_short = None
+    if interrupt:
+        cut_short = f"was interrupted by {signal.Signals(interrupt).name}"
+    elif relay.reader_left and status:
+        cut_short = "failed after the pipe that it wrote to was closed"
+    return Finished(status, relay.tail, cut_short, relay.mid_line)
+
+
+def exit_like(status: int) -> NoReturn:
+    """End as the command ended. A shell leaves a loop only if its child died of the signal."""
+    if status < 0 and sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+        status = 128 - status
+    # Everything is flushed and closed, and tearing Python down would take 10 ms.
+    os._exit(status)
+
+
+if sys.platform == "win32":
+
+    def _run(command: Sequence[str], relay: Relay) -> tuple[int, int | None]:
+        import shutil
+
+        # `which` also finds batch files such as npm.cmd. The console sends Ctrl-C to the child.
+        program = shutil.which(command[0]) or command[0]
+        child = subprocess.Popen([program, *command[1:]], stdout=relay.stdout, stderr=relay.stderr)
+        relay.start()
+        interrupt = None
+        while child.returncode is None:
+            try:
+                child.wait()
+            except KeyboardInterrupt:
+                interrupt = signal.SIGINT
+        return child.returncode, interrupt
+
+else:
+    _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+    _PASSED_ON = (*_INTERRUPTS, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP, signal.SIGWINCH)
+
+    class _Job:
+        """The command and whatever it starts, in a process group of their own."""
+
+        def __init__(self, group: int, relay: Relay) -> None:
+            self.group, self.relay = group, relay
+            self.pid: int | None = None
+            self.interrupt: int | None = None
+            self._early: list[int] = []
+
+        def started(self, pid: int) -> None:
+            self.pid = pid
+            for number in self._early:
+                self.send(number)
+
+        def pass_on(self, number: int, _frame: object) -> None:
+            if number in _INTERRUPTS:
+                self.interrupt = number
+            elif number == signal.SIGWINCH:
+                self.relay.copy_window_size()
+            self.send(number)
+
+        def send(self, number: int) -> None:
+            if self.pid is None:
+                self._early.append(number)
+                return
+            for group in (self.pid, self.group):
+                with suppress(OSError):
+                    os.killpg(group, number)
+
+        def wait(self, pid: int) -> int:
+            while True:
+                _, status = os.waitpid(pid, os.WUNTRACED)
+                if not os.WIFSTOPPED(status):
+                    return os.waitstatus_to_exitcode(status)
+                self._follow_stop(pid, os.WSTOPSIG(status))
+
+        def _follow_stop(self, pid: int, number: int) -> None:
+            """Give the command the terminal if it asks for it. On Ctrl-Z, stop along with it."""
+            if number == signal.SIGSTOP:
+                # Whoever sent that, such as a debugger, will also continue it.
+                return
+            wants_terminal = number != signal.SIGTSTP
+            if not (wants_terminal and _move_terminal((os.getpgrp(),), os.getpgid(pid))):
+                self.take_terminal_back()
+                handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+                os.kill(os.getpid(), signal.SIGTSTP)
+                signal.signal(signal.SIGTSTP, handler)
+                # A process with no shell above it is not stopped, and must not spin.
+                time.sleep(0.05)
+            self.send(signal.SIGCONT)
+
+        def take_terminal_back(self) -> None:
+            _move_terminal((self.group, self.pid), os.getpgrp())
+
+    def _run(command: Sequence[str], relay: Relay) -> tuple[int, int | None]:
+        with _watcher() as watcher, ExitStack() as restore:
+            job = _Job(watcher.pid, relay)
+            for number in _PASSED_ON:
+                # An ignored signal, as under nohup, stays ignored for the command.
+                if signal.getsignal(number) != signal.SIG_IGN:
+                    restore.callback(signal.signal, number, signal.signal(number, job.pass_on))
+            child = _start(command, relay, job.group)
+            job.started(child.pid)
+            # While the command holds the terminal we are in the background, yet must write to it.
+            handler = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            restore.callback(signal.signal, signal.SIGTTOU, handler)
+            restore.callback(job.take_terminal_back)
+            assert watcher.stdin
+            with suppress(OSError):
+                watcher.stdin.write(b"%d\n" % child.pid)
+            relay.start()
+            child.returncode = job.wait(child.pid)
+            relay.wait(_FLUSH_GRACE)
+            job.send(signal.SIGTERM)
+            relay.wait(_TERM_GRACE)
+            return child.returncode, job.interrupt
+
+    @contextmanager
+    def _watcher() -> Iterator[subprocess.Popen[bytes]]:
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHER],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        ) as watcher:
+            assert watcher.stdout
+            # Its first line says that a signal to the group no longer ends it.
+            watcher.stdout.read(1)
+            try:
+                yield watcher
+            finally:
+                watcher.send_signal(signal.SIGCONT)
+
+    def _start(command: Sequence[str], relay: Relay, group: int) -> subprocess.Popen[bytes]:
+        def start(*words: str) -> subprocess.Popen[bytes]:
+            # Our own descriptors close on exec. Those that the caller passed stay open.
+            return subprocess.Popen(
+                words,
+                stdout=relay.stdout,
+                stderr=relay.stderr,
+                close_fds=False,
+                process_group=group,
+            )
+
+        try:
+            return start(*command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+        # A shell runs a script that has no #! line.
+        return start("/bin/sh", "-c", '"$@"', "sh", *command)
+
+    def _move_terminal(holders: Sequence[int | None], group: int) -> bool:
+        """Put `group` in the foreground, if one of `holders` is there now."""
+        with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:  # noqa: PTH123
+            if os.tcgetpgrp(terminal.fileno()) in holders:
+                os.tcsetpgrp(terminal.fileno(), group)
+                return True
+        return False
