@@ -1,0 +1,1 @@
+"""Reviewing a change: which lines it added, and which lessons they break."""
