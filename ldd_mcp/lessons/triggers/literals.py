@@ -5,6 +5,7 @@ Syntax that is not understood here rules nothing out, so `re` has the last word 
 """
 
 import re
+from collections.abc import Iterator
 
 #: Any one branch must be met. A branch is met if all its strings and nested needs are.
 Need = list[list["str | Need"]]
@@ -63,15 +64,21 @@ def _is_met(need: Need, text: str) -> bool:
     return False
 
 
+def tokens(pattern: str) -> Iterator[tuple[str, str, str, str]]:
+    """Each token is one of: plain text, a repeat, a class or anchor, and any other sign."""
+    for plain, repeat, unknown, sign in _TOKEN.findall(pattern):
+        if "\\" in plain:
+            plain = "\\".join([part.replace("\\", "") for part in plain.split("\\\\")])
+        yield plain, repeat, unknown, sign
+
+
 def _need(pattern: str, fold: bool) -> Need | None:
     branch: list[str | Need] = []
     need: Need = [branch]
     outer: list[tuple[Need, str]] = []
     can_repeat = False
-    for plain, repeat, unknown, sign in _TOKEN.findall(pattern):
+    for plain, repeat, unknown, sign in tokens(pattern):
         if plain:
-            if "\\" in plain:
-                plain = "\\".join(part.replace("\\", "") for part in plain.split("\\\\"))
             branch.append(plain.lower() if fold else plain)
         elif unknown:
             branch.append("")

@@ -11,9 +11,7 @@ from ldd_mcp.lessons.triggers.timed_search import (
     Searcher,
     open_searcher,
 )
-from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, MAX_PATTERN, Trigger
-
-RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
+from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, RUNAWAY_REPAIR, Trigger
 
 
 def prove(
@@ -65,9 +63,6 @@ def check_fields(trigger: Trigger) -> None:
         raise RuleViolation("when", "on: command needs it", "Give a pattern for the command")
     if trigger.unless and not trigger.can_fire:
         raise RuleViolation("unless", "there is no trigger to silence", "Give `when` or `paths`")
-    for field, pattern in (("when", trigger.when), ("unless", trigger.unless)):
-        if pattern and len(pattern) > MAX_PATTERN:
-            raise RuleViolation(field, f"it is over {MAX_PATTERN:,} characters", "Shorten it")
     for glob in trigger.paths:
         if len(glob) > MAX_GLOB:
             raise RuleViolation("paths", f"a glob is over {MAX_GLOB} characters", "Shorten it")

@@ -11,12 +11,13 @@ from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.lessons.triggers.literals import Prefilter, Text
 from ldd_mcp.lessons.triggers.own_text import brief_lines, is_own_file, outside_brief
 from ldd_mcp.lessons.triggers.timed_search import (
+    MAX_PATTERN,
     InvalidPattern,
     OutOfTime,
     Searcher,
     open_searcher,
 )
-from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, MAX_PATTERN, Finding, Trigger
+from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, Finding, Trigger
 from ldd_mcp.text import clean
 
 #: A large file is searched in batches, each with its own time limit.
@@ -192,8 +193,6 @@ class Scanner:
         return self._search(pattern, batch.texts, seconds)
 
     def _search(self, pattern: str, lines: Sequence[str], seconds: float) -> list[int]:
-        if len(pattern) > MAX_PATTERN:
-            raise InvalidPattern(f"it is longer than {MAX_PATTERN:,} characters")
         if pattern in self._invalid:
             raise InvalidPattern(self._invalid[pattern])
         self._searcher = self._searcher or open_searcher()

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp import changes, git
+from ldd_mcp.lessons.triggers.diagnosis import find_broken
 from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.lessons.triggers.scanner import Scanner
-from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, Finding, Trigger
+from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, RUNAWAY_REPAIR, Finding, Trigger
 from ldd_mcp.masking import mask
 from ldd_mcp.text import one_line, printable
 
@@ -32,17 +33,21 @@ class Survey(NamedTuple):
     """The share of recent commits on which it would have fired. None if none could be read."""
     commits: int
     """How many commits that share is of."""
+    warning: str | None = None
+    """A sentence for the author, if the trigger can run away."""
 
 
 def survey(
     root: Path, trigger: Trigger, timeout: float = DEFAULT_TIMEOUT, seconds: float = SECONDS
 ) -> Survey:
     """Never raises: whatever is slow or cannot be read is left out."""
+    problem = find_broken([("trigger", trigger)], timeout).get("trigger")
+    warning = f"The trigger {problem}. {RUNAWAY_REPAIR}" if problem else None
     if not trigger.can_fire or trigger.on == "command":
-        return Survey([], None, 0)
+        return Survey([], None, 0, warning)
     matches = [_describe(finding) for finding in _matches(root, trigger, timeout, seconds)]
     fired, commits = _history(root, trigger, timeout, seconds)
-    return Survey(matches, round(fired / commits, 3) if commits else None, commits)
+    return Survey(matches, round(fired / commits, 3) if commits else None, commits, warning)
 
 
 def _matches(root: Path, trigger: Trigger, timeout: float, seconds: float) -> list[Finding]:

@@ -18,6 +18,8 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from subprocess import Popen
 
+MAX_PATTERN = 2000
+
 # In earlier releases, a search made of many short attempts never looks for signals.
 _RE_HEEDS_SIGNALS = sys.version_info >= (3, 12, 1) or (3, 11, 6) <= sys.version_info < (3, 12)
 #: A child with no signal is ended by the wall clock, which also counts waiting for a CPU.
@@ -50,6 +52,8 @@ def open_searcher() -> Searcher:
 
 @lru_cache(maxsize=4096)
 def _compile(pattern: str) -> re.Pattern[str]:
+    if len(pattern) > MAX_PATTERN:
+        raise InvalidPattern(f"it is longer than {MAX_PATTERN:,} characters")
     try:
         # A warning marks a pattern such as `[[:alpha:]]`, which does not mean what it seems to.
         with warnings.catch_warnings(action="error"):

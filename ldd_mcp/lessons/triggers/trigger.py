@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MAX_PATTERN = 2000
 DEFAULT_TIMEOUT = 0.25
+RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
 
 
 class Trigger(NamedTuple):
