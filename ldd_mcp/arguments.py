@@ -5,7 +5,7 @@ import types
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, Union, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -69,7 +69,7 @@ Probability = Annotated[
 ]
 Count = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_not_boolean)]
 
-_Shape = Literal["list", "object", "choice", "plain"]
+_Shape = Literal["list", "object", "choice", "flag", "number", "text"]
 
 
 class Arguments(BaseModel):
@@ -92,43 +92,109 @@ class Arguments(BaseModel):
         """Values that follow from those given, for required fields that were left out."""
         return {}
 
+    @classmethod
+    def keeps_zero(cls, name: str, given: dict[str, Any]) -> bool:
+        """Whether a `0` or `false` is meant, in a call whose other optional fields were filled.
+
+        `given` has the fields that hold real values. By default a `0` is a filler and a `false`
+        is kept, since dropping it could lose a verdict.
+        """
+        return _fields(cls)[name].shape == "flag"
+
     @model_validator(mode="before")
     @classmethod
-    def _read_as_meant(cls, data: Any) -> Any:
+    def _normalize(cls, data: Any) -> Any:
         data = _decoded(data)
         if not isinstance(data, Mapping):
             return data
         fields = _fields(cls)
-        read = {}
-        for name, value in data.items():
+        for name in data:
             if name not in fields:
                 raise ValueError(_unknown(str(name), list(fields)))
-            shape, optional = fields[name]
-            # Some clients fill every optional field with null or "".
-            if optional and (value is None or (isinstance(value, str) and not value.strip())):
-                continue
-            read[name] = _reshaped(value, shape)
+        read = cls._without_fillers(
+            {name: _reshaped(value, fields[name].shape) for name, value in data.items()}
+        )
         return cls.implied(read) | read
+
+    @classmethod
+    def _without_fillers(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """Some proxies give every optional field an empty value of its type, which means unset."""
+        fields = _fields(cls)
+        optional = {name: value for name, value in data.items() if fields[name].optional}
+        empty = {name: value for name, value in optional.items() if _is_empty(value, fields[name])}
+        # A client that sends null can tell unset from 0. An empty list is often sent on purpose,
+        # so it shows filling only when no field at all was left out.
+        filled = any(
+            value is not None and (value not in ([], ()) or len(data) == len(fields))
+            for value in empty.values()
+        )
+        given = {name: value for name, value in data.items() if name not in empty}
+        if not filled:
+            return given
+        zeros = {
+            name
+            for name, value in optional.items()
+            if _is_empty(value, fields[name], in_filled=True) and name not in empty
+        }
+        real = {name: value for name, value in given.items() if name not in zeros}
+        return real | {name: data[name] for name in zeros if cls.keeps_zero(name, real)}
+
+
+class _Field(NamedTuple):
+    shape: _Shape
+    optional: bool = False
+    item: "_Field | None" = None
+    """Of a list."""
+    model: type[BaseModel] | None = None
+    """Of an object."""
 
 
 @cache
-def _fields(model: type[BaseModel]) -> dict[str, tuple[_Shape, bool]]:
+def _fields(model: type[BaseModel]) -> dict[str, _Field]:
     return {
-        name: (_shape(field.annotation), not field.is_required())
+        name: _describe(field.annotation)._replace(optional=not field.is_required())
         for name, field in model.model_fields.items()
     }
 
 
-def _shape(annotation: Any) -> _Shape:
+def _describe(annotation: Any) -> _Field:
     origin = get_origin(annotation)
     if origin in (Annotated, Union, types.UnionType):
-        return _shape(get_args(annotation)[0])
+        return _describe(get_args(annotation)[0])
     if origin in (list, tuple):
-        return "list"
+        return _Field("list", item=_describe(get_args(annotation)[0]))
     if origin is Literal:
-        return "choice"
-    is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
-    return "object" if is_model else "plain"
+        return _Field("choice")
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return _Field("object", model=annotation)
+    if annotation is bool:
+        return _Field("flag")
+    return _Field("number" if annotation in (int, float) else "text")
+
+
+def _is_empty(value: Any, field: _Field, *, in_filled: bool = False) -> bool:
+    """Whether a value holds nothing. With `in_filled`, neither does a `0` or a `false`."""
+    if field.shape == "object":
+        value = _decoded(value)
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, list | tuple):
+        item = field.item
+        return not value or (
+            item is not None and all(_is_empty(each, item, in_filled=in_filled) for each in value)
+        )
+    if isinstance(value, Mapping):
+        inner = _fields(field.model) if field.model else {}
+        # A filler has no empty value for a choice, so it may pick any.
+        return all(
+            name in inner
+            and (
+                (in_filled and inner[name].shape == "choice")
+                or _is_empty(each, inner[name], in_filled=in_filled)
+            )
+            for name, each in value.items()
+        )
+    return value is None or (in_filled and value == 0 and field.shape in ("number", "flag"))
 
 
 def _reshaped(value: Any, shape: _Shape) -> Any:

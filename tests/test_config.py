@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from ldd_mcp.config import SETTINGS, Settings, load_settings
 from ldd_mcp.errors import LddError
 from tests.support.chains import open_chain, step
-from tests.support.client import connect
+from tests.support.client import cli, connect
 
 OWN = Path(__file__).parents[1] / ".ldd" / "config.toml"
 
@@ -53,3 +54,23 @@ def test_our_own_file_explains_every_setting_at_its_default():
     assert load_settings(OWN) == Settings()
     for setting in SETTINGS.values():
         assert f"# {setting.meaning}\n{setting.name} = " in text
+
+
+NEWER = 'comit_threshold = 0.8\nmodel = "gpt"\nmax_backtracks = 7\n[review]\nstrict = true\n'
+
+
+async def test_unknown_keys_are_named_once_and_the_tools_go_on(root, workspace):
+    write(root, NEWER)
+    async with connect(workspace) as agent:
+        (warning,) = (await agent.call("cot_health"))["warnings"]
+        result = await step(agent, await open_chain(agent))
+    assert "'comit_threshold' (did you mean commit_threshold?), 'model', 'review'" in warning
+    assert result["backtracks_left"] == 7
+    assert "warnings" not in result
+
+
+def test_a_command_warns_of_unknown_keys_on_standard_error(root):
+    write(root, NEWER)
+    result = cli(root, "call", "cot_health")
+    assert (result.exit_code, json.loads(result.stdout)["task_types"]) == (0, [])
+    assert "'review'" in result.stderr

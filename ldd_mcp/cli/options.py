@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
 import click
 
-from ldd_mcp.config import Endpoint
+from ldd_mcp.config import Endpoint, Settings
+from ldd_mcp.errors import LddError
 from ldd_mcp.project import find_project, from_environment
 from ldd_mcp.text import printable
 from ldd_mcp.workspace import Workspace
@@ -51,6 +53,9 @@ def with_workspace(command: Command) -> Command:
     @wraps(command)
     def run(project: str | None, checks: dict[str, str] | None = None, **options: Any) -> Any:
         with Workspace(find_project(project), checks=checks) as workspace:
+            # A command that needs the settings reports a bad file itself.
+            with suppress(LddError):
+                warn_about(workspace.settings)
             return command(workspace=workspace, **options)
 
     return run
@@ -86,8 +91,13 @@ def with_endpoint(command: Command) -> Command:
 
 
 def say(text: str = "", *, err: bool = False) -> None:
-    """Print text that a terminal will show and not obey."""
+    """Print text without its escape sequences and control characters."""
     click.echo(printable(text), err=err)
+
+
+def warn_about(settings: Settings) -> None:
+    if settings.warning:
+        say(f"Warning: {settings.warning}", err=True)
 
 
 def say_json(value: Any) -> None:

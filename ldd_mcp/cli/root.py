@@ -1,5 +1,9 @@
 """The list of commands. Each is imported only when it runs."""
 
+import codecs
+import io
+import json
+import sys
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -9,6 +13,22 @@ import click
 from ldd_mcp import __version__
 from ldd_mcp.errors import LddError
 from ldd_mcp.text import printable
+
+
+def _escape_unencodable_output() -> None:
+    """On Windows a pipe is often cp1252, where printing an arrow would raise.
+
+    The escapes are JSON's, so that JSON output still holds the same data.
+    """
+
+    def escape(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+    codecs.register_error("ldd_mcp.escape", escape)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="ldd_mcp.escape")
 
 
 class LazyGroup(click.Group):
@@ -26,6 +46,10 @@ class LazyGroup(click.Group):
             return None
         command: click.Command = import_module(f"ldd_mcp.cli.{self._modules[cmd_name]}").command
         return command
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        _escape_unencodable_output()
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -11,6 +11,7 @@ from mcp.shared.exceptions import MCPError
 from ldd_mcp import __version__, guides
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
+from ldd_mcp.server.ordering import RecordQueues
 from ldd_mcp.server.tool import Call
 from ldd_mcp.server.tools import TOOLS, find_tool
 from ldd_mcp.text import clean, clip, compact_json, one_line, quoted
@@ -24,16 +25,20 @@ _MAX_ERROR = 4000
 
 
 def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Server[Any]:
-    # The low-level server, since the high-level one drops unknown arguments without a word.
+    # The low-level server, because the high-level one silently drops a misspelt argument.
     definitions = {
         name: types.Tool.model_validate(tool.definition(has_model=endpoint is not None))
         for name, tool in TOOLS.items()
     }
 
+    queues = RecordQueues()
+    warned: set[str] = set()
+
     def call_from(context: Context) -> Call:
         params = context.session.client_params
         client = one_line(clean(params.client_info.name), 100) if params else ""
-        return Call(workspace, client or "unknown", endpoint, context.session.report_progress)
+        progress = context.session.report_progress
+        return Call(workspace, client or "unknown", endpoint, progress, queues)
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(definitions.values()))
@@ -42,7 +47,16 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            result = await find_tool(params.name).run(call_from(context), params.arguments or {})
+            tool = find_tool(params.name)
+        except LddError as error:
+            raise MCPError(types.INVALID_PARAMS, clean(str(error))) from error
+        try:
+            # Said in one result only, since every result is paid for in the agent's context.
+            warnings = [
+                text for text in [workspace.settings.warning] if text and text not in warned
+            ]
+            result = await tool.run(call_from(context), params.arguments or {}, warnings)
+            warned.update(warnings)
         except LddError as error:
             return _refusal(str(error))
         except Exception as error:
@@ -85,6 +99,7 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=_list_resources,
+        on_list_resource_templates=_list_resource_templates,
         on_read_resource=_read_resource,
         on_list_prompts=_list_prompts,
         on_get_prompt=get_prompt,
@@ -106,6 +121,13 @@ async def _list_resources(context: Context, params: object) -> types.ListResourc
             for path in guides.skill_files()
         ]
     )
+
+
+async def _list_resource_templates(
+    context: Context, params: object
+) -> types.ListResourceTemplatesResult:
+    """There are none, but clients ask any server that has resources."""
+    return types.ListResourceTemplatesResult(resource_templates=[])
 
 
 async def _read_resource(

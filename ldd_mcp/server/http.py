@@ -55,7 +55,7 @@ def build_app(server: Server[Any], names: Sequence[str], token: str | None) -> A
             ],
         ),
     )
-    return app if token is None else _guarded(app, token)
+    return app if token is None else _require_bearer(app, token)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -79,9 +79,9 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
     uvicorn.Server(config).run(sockets=[listener])
 
 
-def _guarded(app: ASGIApp, token: str) -> ASGIApp:
+def _require_bearer(app: ASGIApp, token: str) -> ASGIApp:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or _carries(scope, token):
+        if scope["type"] == "lifespan" or _has_token(scope, token):
             await app(scope, receive, send)
             return
         refusal = PlainTextResponse(
@@ -94,7 +94,7 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
     return guard
 
 
-def _carries(scope: Scope, token: str) -> bool:
+def _has_token(scope: Scope, token: str) -> bool:
     scheme, _, sent = Headers(scope=scope).get("authorization", "").partition(" ")
     matches = hmac.compare_digest(sent.strip().encode("latin-1"), token.encode())
     return matches and scheme.lower() == "bearer"

@@ -1,7 +1,8 @@
-"""Keeps a result small enough that no client cuts it, and says what we cut instead."""
+"""Keeps a result small enough that no client cuts it, and lists what was shortened."""
 
 from typing import Any
 
+from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.text import RESULT_ROOM, clean, clip, compact_json, map_strings
 
 # Tried in turn, as (characters a text, items a list), until the result fits.
@@ -24,16 +25,17 @@ def fit(result: dict[str, Any]) -> dict[str, Any]:
         result = map_strings(result, clean)
     if len(text) <= RESULT_ROOM:
         return result
-    for characters, items in _ALLOWANCES:
-        cuts: dict[str, None] = {}
-        smaller: dict[str, Any] = {
-            name: value if name == "next" else _trim(value, name, characters, items, cuts)
-            for name, value in result.items()
-        }
-        smaller["cut"] = [*result.get("cut", []), *list(cuts)[:_MAX_NAMED]]
-        if len(compact_json(smaller)) <= RESULT_ROOM:
-            break
-    return smaller
+    versions = (_shortened(result, characters, items) for characters, items in _ALLOWANCES)
+    return first_that_fits(versions, lambda version: len(compact_json(version)) <= RESULT_ROOM)
+
+
+def _shortened(result: dict[str, Any], characters: int, items: int) -> dict[str, Any]:
+    cuts: dict[str, None] = {}
+    smaller = {
+        name: value if name == "next" else _trim(value, name, characters, items, cuts)
+        for name, value in result.items()
+    }
+    return smaller | {"cut": [*result.get("cut", []), *list(cuts)[:_MAX_NAMED]]}
 
 
 def _trim(value: Any, path: str, characters: int, items: int, cuts: dict[str, None]) -> Any:

@@ -23,7 +23,7 @@ async def serve(server: Server[Any]) -> None:
     streams: tuple[Any, ...] = ()
     if sys.platform != "win32" and _can_wait_on(0) and _can_wait_on(1):
         streams = _lines(os.dup(0)), _Output(os.dup(1))
-        # As the SDK does: a stray print, or a child process, must not touch the wire.
+        # As the SDK does: a stray print, or a child process, must not reach the protocol's streams.
         with open(os.devnull, "rb") as nothing:  # noqa: ASYNC230, PTH123 - cannot block
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)

@@ -1,20 +1,26 @@
 """What a tool is, apart from any transport."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint
+from ldd_mcp.server.extra_arguments import without_extras
+from ldd_mcp.server.ordering import RecordQueues
 from ldd_mcp.server.results import fit
 from ldd_mcp.server.schema import portable_schema
-from ldd_mcp.text import Json
+from ldd_mcp.text import Json, quoted
 from ldd_mcp.workspace import Workspace
 
 A = TypeVar("A", bound=Arguments)
 
+#: The arguments that name the record that a call works on.
+_RECORD_IDS = ("chain_id", "debate_id", "dialogue_id", "replaces")
+_MAX_IGNORED = 3
 
-async def _unheard(done: float, total: float | None, message: str) -> None:
+
+async def _ignore_progress(done: float, total: float | None, message: str) -> None:
     """Progress for a caller that has no way to show it."""
 
 
@@ -25,7 +31,9 @@ class Call:
     workspace: Workspace
     client: str
     endpoint: Endpoint | None = None
-    progress: Callable[[float, float | None, str], Awaitable[None]] = _unheard
+    progress: Callable[[float, float | None, str], Awaitable[None]] = _ignore_progress
+    queues: RecordQueues = field(default_factory=RecordQueues)
+    """Shared by all of a server's calls."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,18 @@ class Tool(Generic[A]):
             "annotations": hints,
         }
 
-    async def run(self, call: Call, arguments: Any) -> Json:
-        """The result, cut to size. A refusal is an `LddError`."""
-        return fit(await self.handler(call, self.arguments.parse(arguments)))
+    async def run(self, call: Call, arguments: Any, warnings: Sequence[str] = ()) -> Json:
+        """The result, cut to size, with any warnings. A refusal is an `LddError`."""
+        if isinstance(arguments, dict):
+            arguments, ignored = without_extras(self.arguments, arguments)
+            if ignored:
+                names = ", ".join(quoted(name, 40) for name in ignored[:_MAX_IGNORED])
+                warnings = [*warnings, f"{self.name} does not take {names}, and ignored it."]
+        parsed = self.arguments.parse(arguments)
+        record_id = next(filter(None, (getattr(parsed, name, None) for name in _RECORD_IDS)), None)
+        # Nothing before this line may await, or calls would join the queue out of order.
+        async with call.queues.turn(record_id):
+            result = await self.handler(call, parsed)
+        if warnings:
+            result = result | {"warnings": [*result.get("warnings", ()), *warnings]}
+        return fit(result)

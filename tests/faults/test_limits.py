@@ -42,18 +42,18 @@ def test_too_much_text_or_too_many_items_are_refused(server):
     debate = server.call("run_dialectic", **FRAMING)["debate_id"]
     claims = {"debate_id": debate, "turn": {"claims": [{"text": "a"}] * 51}}
     for tool, arguments, limit in [
-        ("prime_antithesis", OPENING | {"thesis": "a" * (MAX_TEXT + 1)}, "20,000"),
-        ("prime_antithesis", OPENING | {"task": "token=" * 3_000_000}, "20,000"),
-        ("prime_antithesis", OPENING | {"files": ["a.py"] * 101}, "100"),
-        ("prime_antithesis", OPENING | {"files": ["a.py"] * 200_000}, "100"),
-        ("prime_antithesis", OPENING | {"a" * 1_000_000: 1}, "not a known argument"),
-        ("log_step", step | {"antitheses": [DOUBT] * 21}, "20"),
-        ("log_step", step | {"antitheses": [DOUBT] * 20_000}, "20"),
-        ("log_step", step | {"antitheses": "[" * 500_000}, "antitheses"),
-        ("log_step", step | {"prior": "1e999999999"}, "prior"),
-        ("log_step", step | {"backtrack_to": "9" * 100_000}, "backtrack_to"),
-        ("run_dialectic", claims, "50"),
-        ("run_socratic", {"message": "Hello", "positions": ["a"] * 201}, "200"),
+        ("prime_antithesis", OPENING | {"thesis": "a" * (MAX_TEXT + 1)}, "the limit is 20,000"),
+        ("prime_antithesis", OPENING | {"task": "token=" * 3_000_000}, "the limit is 20,000"),
+        ("prime_antithesis", OPENING | {"files": ["a.py"] * 101}, "at most 100 items"),
+        ("prime_antithesis", OPENING | {"files": ["a.py"] * 200_000}, "at most 100 items"),
+        ("prime_antithesis", OPENING | {"thesis" + "_" * 1_000_000: 1}, "not a known argument"),
+        ("log_step", step | {"antitheses": [DOUBT] * 21}, "at most 20 items"),
+        ("log_step", step | {"antitheses": [DOUBT] * 20_000}, "at most 20 items"),
+        ("log_step", step | {"antitheses": "[" * 500_000}, "antitheses[0]: must be a JSON object"),
+        ("log_step", step | {"prior": "1e999999999"}, "prior: must be a finite number"),
+        ("log_step", step | {"backtrack_to": "9" * 100_000}, "backtrack_to: "),
+        ("run_dialectic", claims, "at most 50 items"),
+        ("run_socratic", {"message": "Hello", "positions": ["a"] * 201}, "at most 200 items"),
     ]:
         assert limit in server.refused(tool, **arguments)
 

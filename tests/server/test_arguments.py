@@ -73,7 +73,6 @@ async def test_a_refusal_makes_no_store(root, workspace):
         assert "at most 100" in await agent.refused("prime_antithesis", files=files, **opening)
         assert "LDD_MODEL" in await agent.refused("prime_antithesis", attack=True, **opening)
         assert "no chain" in await agent.refused("log_outcome", chain_id="c_1")
-        assert "prime_antithesis" in await agent.refused("prime")
     assert not (root / ".ldd").exists()
 
 

@@ -100,6 +100,15 @@ async def test_a_skill_is_a_resource_and_a_prompt(workspace, skill):
     assert prompt.messages[0].content.text.endswith("the flaky upload")
 
 
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_an_unknown_tool_is_a_protocol_error_and_there_are_no_templates(workspace, mode):
+    async with connect(workspace, mode=mode) as agent:
+        with pytest.raises(MCPError, match="prime_antithesis") as caught:
+            await agent.client.call_tool("prime", {})
+        assert (await agent.client.list_resource_templates()).resource_templates == []
+    assert caught.value.code == -32602
+
+
 async def test_no_other_file_is_a_resource(workspace):
     async with connect(workspace) as agent:
         with pytest.raises(MCPError, match="No resource"):

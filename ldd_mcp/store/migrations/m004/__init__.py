@@ -2,9 +2,9 @@
 
 from sqlite_utils import Database
 
-from ldd_mcp.store.migrations.m004 import batches, deliveries, lessons, runs
+from ldd_mcp.store.migrations.m004 import batches, lessons, runs
 
 
 def up(db: Database) -> None:
-    for part in (lessons, deliveries, runs, batches):
+    for part in (lessons, runs, batches):
         part.up(db)
