@@ -3,20 +3,12 @@
 Counters order the decisions, never clocks, so every machine settles on the same result.
 """
 
-import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.lesson import LessonFields
-from ldd_mcp.masking import mask
-from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label, map_strings
-
-MAX_FILES = 100
-_MAX_LABEL = 200
-_MAX_COUNT = 1_000_000_000
-_ID = re.compile(r"l_[0-9a-f]{6,64}")
+from ldd_mcp.lessons.fields import read_count, read_fields, read_object, read_wording
+from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, LessonFields, from_json
+from ldd_mcp.text import Json, map_strings
 
 
 @dataclass(frozen=True)
@@ -29,11 +21,15 @@ class TeamLine:
     revision: int = 0
     flips: int = 0
 
+    @property
+    def retired(self) -> bool:
+        return self.flips % 2 == 1
+
 
 @dataclass(frozen=True)
 class Curation:
     added: LessonFields | None = None
-    """The lesson, if a person added it here."""
+    """The lesson, if it was recorded in this store."""
     edits: Json = field(default_factory=dict)
     """Only the fields that were edited, so that the rest still go when a chain is forgotten."""
     revision: int = 0
@@ -51,11 +47,16 @@ class Curation:
         return self.flips % 2 == 1
 
     @property
+    def follows_team_file(self) -> bool:
+        """Whether the team's copy goes with its line. What was written or edited here stays."""
+        return bool(self.team and not self.sent and not self.revision)
+
+    @property
     def latest_revision(self) -> int:
         return max(self.revision, self.team_revision)
 
     def wording(self, seen: LessonFields | None) -> LessonFields | None:
-        """The lesson as it reads now, given how this store's chains `seen` it."""
+        """The lesson as it reads now, where `seen` is what its sightings in this store say."""
         own = _filled(self.added, seen)
         # An edit may have emptied a field on purpose.
         base = self.team if self.team and self.team_revision else _filled(self.team, own)
@@ -82,7 +83,7 @@ class Curation:
         return replace(self, team=None, team_revision=0, sent=False, trusted_from=trusted_from)
 
     def erased(self) -> "Curation":
-        """No text left: only what stops the lesson from coming back unasked."""
+        """Without any text. Only the counters stay, so that an old team line is not taken in."""
         trusted_from = max(self.trusted_from, self.latest_revision + 1)
         return Curation(trusted_from=trusted_from, flips=self.flips)
 
@@ -111,25 +112,24 @@ class Curation:
         return TeamLine(lesson_id, task_type, wording, revision, self.flips)
 
     def dump(self) -> Json:
-        decided = {name: value for name, value in asdict(self).items() if value}
+        decided = {
+            name: value.filled_in() if isinstance(value, LessonFields) else value
+            for name, value in vars(self).items()
+            if value
+        }
         return dict(map_strings(decided, str))
 
     @classmethod
     def load(cls, data: Json) -> "Curation":
-        """What `dump` gave, taken on trust."""
-
-        def fields(name: str) -> Json:
-            return {k: tuple(v) if k == "files" else v for k, v in data.get(name, {}).items()}
-
-        wordings: Json = {
-            name: LessonFields(**fields(name)) for name in ("added", "team") if name in data
-        }
-        values: Json = {**data, **wordings, "edits": fields("edits")}
+        """What `dump` gave to our own store, so it is not checked."""
+        values = data | {"edits": from_json(data.get("edits", {}))}
+        for name in data.keys() & {"added", "team"}:
+            values[name] = LessonFields(**from_json(data[name]))
         return cls(**values)
 
     @classmethod
     def read(cls, data: Any) -> "Curation":
-        """What an import claims that `dump` gave."""
+        """What `dump` gave to an export, which anyone may have edited since."""
         data = read_object(data, "curation")
         return cls(
             added=read_wording(data["added"]) if data.get("added") else None,
@@ -144,75 +144,10 @@ class Curation:
 
 
 def _filled(first: LessonFields | None, second: LessonFields | None) -> LessonFields | None:
-    """`first`, with its blank fields taken from `second`."""
+    """`first`, with its blank fields taken from `second`. Triggers are never mixed."""
     if first is None or second is None:
         return first or second
-    return LessonFields(
-        first.thesis or second.thesis,
-        first.text,
-        first.failure_mode or second.failure_mode,
-        first.files or second.files,
-    )
-
-
-def read_object(value: Any, name: str) -> Json:
-    if not isinstance(value, dict):
-        raise RuleViolation(name, "must be a JSON object", "Write it as {...}")
-    return value
-
-
-def read_text(value: Any, name: str) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        raise RuleViolation(name, "must be text", "Put it in quotes")
-    if len(value) > MAX_TEXT:
-        raise RuleViolation(name, f"is longer than {MAX_TEXT:,} characters", "Shorten it")
-    return storable(value)
-
-
-def storable(text: str) -> str:
-    # A mask may be longer than its secret, and what is stored must be readable from an export.
-    return clip(mask(clean(text)), MAX_TEXT) if text.strip() else ""
-
-
-def read_label(value: Any, name: str) -> str:
-    text = label(read_text(value, name))
-    if not 0 < len(text) <= _MAX_LABEL:
-        raise RuleViolation(name, f"needs 1 to {_MAX_LABEL} characters", "Use a short name")
-    return text
-
-
-def read_id(value: Any) -> str:
-    if not isinstance(value, str) or not _ID.fullmatch(value):
-        raise RuleViolation("id", "must be l_ and then hex digits", "Put the lesson's id back")
-    return value
-
-
-def read_count(data: Mapping[str, Any], name: str) -> int:
-    value = data.get(name, 0)
-    if type(value) is not int or not 0 <= value <= _MAX_COUNT:
-        raise RuleViolation(name, "must be a whole number, 0 or more", "Correct or remove it")
-    return value
-
-
-def read_fields(data: Any) -> Json:
-    """Those of a wording's fields that `data` has, checked and masked."""
-    data = read_object(data, "lesson")
-    read: Json = {name: read_text(data[name], name) for name in ("thesis", "text") if name in data}
-    if "failure_mode" in data:
-        mode = read_text(data["failure_mode"], "failure_mode")
-        read["failure_mode"] = read_label(mode, "failure_mode") if mode else None
-    if "files" in data:
-        files = data["files"] or ()
-        if not isinstance(files, list | tuple) or len(files) > MAX_FILES:
-            raise RuleViolation("files", f"must list at most {MAX_FILES} paths", "Correct it")
-        read["files"] = tuple(filter(None, dict.fromkeys(read_text(f, "files") for f in files)))
-    return read
-
-
-def read_wording(data: Any) -> LessonFields:
-    wording = LessonFields(**{"thesis": "", "text": "", **read_fields(data)})
-    if not wording.text and not wording.thesis:
-        raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
-    return wording
+    kept = first.filled_in() | {"text": first.text}
+    if first.has_trigger:
+        kept |= {name: getattr(first, name) for name in TRIGGER_FIELDS}
+    return LessonFields(**second.values() | kept)

@@ -1,27 +1,126 @@
-"""What a chain hands to memory, and what memory hands back."""
+"""What a lesson holds. `LessonFields` is the one list of its fields.
 
-import hashlib
-import re
-from dataclasses import dataclass
+The checks, the store, the team file, exports and the command line all follow that list.
+"""
 
-from ldd_mcp.similarity import NEGATIONS, content_words, same_claim, split_words
-from ldd_mcp.text import normalised
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
-# With one of these, the same words in another order say something else.
-_ORDERING = NEGATIONS | {"before", "after", "then", "than", "instead", "over", "first", "from"}
-_NUMBER = re.compile(r"\d+")
+from ldd_mcp.text import Json
+
+#: The task type of a lesson that holds for the whole project. It is stored like any other task
+#: type, because release 0.1.0 needs one on every line of the team file.
+STANDING = "*"
+
+#: Values of `recorded_by`. An agent's or a model's name follows its prefix.
+BY_COMMAND, BY_AGENT, BY_MODEL = "command", "agent:", "model:"
+
+Source = Literal["chain", "recorded", "team"]
+
+
+def _field(default: Any, kind: str, meaning: str = "", *, trigger: bool = False) -> Any:
+    """`kind` names the field's check in `fields.py`. With a `meaning`, a person can set it."""
+    return field(default=default, metadata={"kind": kind, "meaning": meaning, "trigger": trigger})
+
+
+@dataclass(frozen=True)
+class LessonFields:
+    thesis: str = _field("", "text", "The claim that turned out wrong.")
+    text: str = _field("", "text", "The rule and its reason.")
+    failure_mode: str | None = _field(None, "name", "A short name for the mistake.")
+    files: tuple[str, ...] = _field((), "paths", "A file that it concerns.")
+    topics: tuple[str, ...] = _field((), "phrases", "A word or phrase that a request would hold.")
+    when: str = _field("", "regex", "The trigger: searched in each added line.", trigger=True)
+    unless: str = _field("", "regex", "Silences the trigger in that file.", trigger=True)
+    paths: tuple[str, ...] = _field((), "globs", "Confines the trigger.", trigger=True)
+    on: str = _field("edit", "event", "What the trigger reads.", trigger=True)
+    bad: str = _field("", "code", "An example on which the trigger fires.", trigger=True)
+    good: str = _field("", "code", "The same example, corrected.", trigger=True)
+    proven: bool = _field(False, "flag", trigger=True)
+    severity: str = _field("warn", "severity", "Only a proven trigger can block.", trigger=True)
+    said: str = _field("", "text", "The user's own words.")
+    origin: tuple[str, ...] = _field((), "phrases")
+    """Ids of the `learn` candidates behind it. One from an instruction file is `PATH#DIGEST`."""
+    recorded_by: str = _field("", "author")
+    recorded_at: str = _field("", "time")
+
+    @property
+    def has_trigger(self) -> bool:
+        return bool(self.when or self.paths)
+
+    @property
+    def instruction_files(self) -> tuple[str, ...]:
+        """The instruction files, such as CLAUDE.md, that already state this lesson."""
+        return tuple(origin.rpartition("#")[0] for origin in self.origin if "#" in origin)
+
+    def values(self) -> Json:
+        return {name: getattr(self, name) for name in FIELDS}
+
+    def filled_in(self) -> Json:
+        """The fields that differ from their defaults."""
+        return {n: value for n, value in self.values().items() if value != FIELDS[n].default}
+
+
+FIELDS = {each.name: each for each in fields(LessonFields)}
+#: These are proven together, so they are replaced together.
+TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])
+
+
+def from_json(values: Json) -> Json:
+    """Fields that we stored ourselves, with JSON's lists as tuples again."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson(LessonFields):
+    """A lesson as it reads now, with its counts."""
+
+    id: str
+    task_type: str = STANDING
+    source: Source = "recorded"
+    """Taught by a failure, recorded in this project's store, or known only from the team file."""
+    seen: int = 1
+    confirmed: int = 0
+    refuted: int = 0
+    retired: bool = False
+
+    @property
+    def standing(self) -> bool:
+        return self.task_type == STANDING
+
+    def wording(self) -> LessonFields:
+        return LessonFields(**self.values())
+
+    def provenance(self) -> str:
+        """Where it came from, such as `recorded by agent codex, 2026-01-31`.
+
+        Safe to show unquoted: the author and the date were checked when they were read.
+        """
+        if not self.recorded_by:
+            whence = {"chain": "from a failed chain", "team": "from the team file"}
+            return whence.get(self.source, "added by command")
+        if self.recorded_by == BY_COMMAND:
+            author = "added by command"
+        else:
+            author = f"recorded by {self.recorded_by.replace(':', ' ', 1)}"
+        parts = [
+            "team file" if self.source == "team" else "",
+            author + (" from the user's words" if self.said else ""),
+            self.recorded_at[:10],
+        ]
+        return ", ".join(filter(None, parts))
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """One failure that happened: a wrong outcome or a confirmed antithesis."""
+    """One failure that happened, such as a wrong outcome or a confirmed antithesis."""
 
     slot: str
-    """Its place in the chain, which stays the same as the chain grows."""
+    """Its place in its source, which stays the same as the source grows."""
     at: str
     thesis: str
     text: str
-    """Empty when a chain failed and nobody said why."""
+    """Empty when nobody said why it failed."""
     failure_mode: str | None = None
     files: tuple[str, ...] = ()
     evidence: str = ""
@@ -30,68 +129,7 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Rating:
-    """How often one chain's evidence bore out, or ruled out, a lesson that it was shown."""
+    """How often one source's evidence confirmed, or refuted, a lesson that it was shown."""
 
     confirmed: int = 0
     refuted: int = 0
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """Sightings of one mistake, merged."""
-
-    id: str
-    task_type: str
-    thesis: str
-    text: str
-    failure_mode: str | None
-    files: tuple[str, ...]
-    seen: int
-    confirmed: int
-    refuted: int
-    retired: bool
-
-    def wording(self) -> "LessonFields":
-        return LessonFields(self.thesis, self.text, self.failure_mode, self.files)
-
-
-@dataclass(frozen=True)
-class LessonFields:
-    """The part of a lesson that a person may write or edit."""
-
-    thesis: str
-    text: str
-    failure_mode: str | None = None
-    files: tuple[str, ...] = ()
-
-
-def lesson_id(task_type: str, wording: LessonFields | Sighting) -> str:
-    """The same on every machine. An unexplained failure is known by its thesis."""
-    said = normalised("NFKC", wording.text or wording.thesis).casefold()
-    key = f"{task_type}\n{bool(wording.text)}\n{' '.join(said.split()).rstrip('.!')}"
-    return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()
-
-
-def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> bool:
-    """Whether two lessons are one. A wrong merge loses a lesson, so doubt keeps them apart."""
-    if bool(first.text) != bool(second.text):
-        return False
-    one, other = first.text or first.thesis, second.text or second.thesis
-    # Numbers are the quickest difference to see.
-    if set(_NUMBER.findall(one)) != set(_NUMBER.findall(other)) or not same_claim(one, other):
-        return False
-    a, b = content_words(one), content_words(other)
-    shared = set(a) & set(b)
-    if not _ORDERING.isdisjoint(split_words(one)) and (
-        [word for word in a if word in shared] != [word for word in b if word in shared]
-    ):
-        return False
-    if shared in (set(a), set(b)):
-        return True
-    # A swapped word may be the whole point ("csv" for "json"), unless the same thesis failed.
-    return bool(first.text) and (
-        _ORDERING.intersection(split_words(one)) == _ORDERING.intersection(split_words(other))
-        and bool(first.thesis)
-        and content_words(first.thesis) == content_words(second.thesis)
-        and same_claim(one, other, 0.9)
-    )

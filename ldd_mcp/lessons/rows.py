@@ -1,31 +1,21 @@
 """Each lesson's row, derived from its sightings, its ratings and what people decided."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
 
 from ldd_mcp.lessons import index as lesson_index
-from ldd_mcp.lessons.curation import MAX_FILES, Curation
+from ldd_mcp.lessons.columns import STORED, as_row
+from ldd_mcp.lessons.curation import Curation
+from ldd_mcp.lessons.fields import MAX_ITEMS
 from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Sighting
 from ldd_mcp.lessons.matching.terms import SearchTerms
+from ldd_mcp.lessons.overlay import curation_of
 from ldd_mcp.store.store import Db
 from ldd_mcp.text import compact_json
-
-COLUMNS = "id, task_type, thesis, text, failure_mode, files, seen, confirmed, refuted, retired"
 
 # A lesson is found by its first sighting and its latest ones, so a repeat costs the same
 # however often the lesson has been seen.
 _LATEST = 16
-
-
-def as_lesson(row: Iterable[Any]) -> Lesson:
-    id_, task_type, thesis, text, mode, files, seen, confirmed, refuted, retired = row
-    paths = tuple(json.loads(files))
-    return Lesson(
-        id_, task_type, thesis, text, mode, paths, seen, confirmed, refuted, bool(retired)
-    )
 
 
 def as_body(sighting: Sighting) -> str:
@@ -35,11 +25,6 @@ def as_body(sighting: Sighting) -> str:
 def as_sighting(slot: str, at: str, body: str) -> Sighting:
     fields = json.loads(body)
     return Sighting(slot, at, **fields | {"files": tuple(fields["files"])})
-
-
-def curation_of(db: Db, lesson_id: str) -> Curation:
-    row = db.execute("SELECT body FROM lesson_curation WHERE id = ?", (lesson_id,)).fetchone()
-    return Curation.load(json.loads(row[0])) if row else Curation()
 
 
 def curate(db: Db, lesson_id: str, task_type: str, curation: Curation) -> None:
@@ -67,40 +52,46 @@ def task_type_of(db: Db, lesson_id: str) -> str | None:
 def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     """Derive a lesson's row and index entry afresh. With no source left, both go."""
     curation = curation_of(db, lesson_id)
-    count, first_chain, last_chain = db.execute(
+    count, first_source, last_source = db.execute(
         "SELECT count(*), min(chain_id), max(chain_id) FROM lesson_sightings "
         "WHERE lesson_id = ? AND state = 'live'",
         (lesson_id,),
     ).fetchone()
-    sightings = _telling_sightings(db, lesson_id, count)
+    sightings = _first_and_latest(db, lesson_id, count)
     wording = curation.wording(_as_seen(sightings))
     partition = IndexPartition(task_type, curation.retired)
-    cues = SearchTerms.of(wording, sightings) if wording else None
+    terms = SearchTerms.of(wording, sightings) if wording else None
     old = db.execute(
         "SELECT key, task_type, retired, cues FROM lessons WHERE id = ?", (lesson_id,)
     ).fetchone()
-    indexed = bool(old and cues and old[1:] == (*partition, cues.dump()))
+    indexed = bool(old and terms and old[1:] == (*partition, terms.dump()))
     if old and not indexed:
         lesson_index.remove(db, old[0], IndexPartition(*old[1:3]), SearchTerms.load(old[3]).terms())
         db.execute("DELETE FROM lesson_vectors WHERE key = ?", (old[0],))
-    if wording is None or cues is None:
+    if wording is None or terms is None:
         db.execute("DELETE FROM lessons WHERE id = ?", (lesson_id,))
         return
-    # The team's copy of a lesson that one chain here taught is no second witness.
-    alone = first_chain == last_chain and not curation.added
-    row = (
-        *(lesson_id, task_type, wording.thesis, wording.text, wording.failure_mode),
-        *(compact_json(wording.files), max(count + bool(curation.added), 1)),
-        *(*_ratings(db, lesson_id), curation.retired, first_chain if alone else None, cues.dump()),
+    confirmed, refuted = _ratings(db, lesson_id)
+    lesson = Lesson(
+        **wording.values(),
+        id=lesson_id,
+        task_type=task_type,
+        seen=max(count + bool(curation.added), 1),
+        confirmed=confirmed,
+        refuted=refuted,
+        retired=curation.retired,
     )
-    columns, slots = f"{COLUMNS}, only_chain, cues", ", ".join("?" * len(row))
+    # The team's copy does not count as another source: it may be our own export.
+    alone = first_source == last_source and not curation.added
+    row = (*as_row(lesson), first_source if alone else None, terms.dump())
+    columns, slots = f"{STORED}, only_chain, cues", ", ".join("?" * len(row))
     if old:
         key = old[0]
         db.execute(f"UPDATE lessons SET ({columns}) = ({slots}) WHERE key = ?", (*row, key))
     else:
         key = db.execute(f"INSERT INTO lessons ({columns}) VALUES ({slots})", row).lastrowid
     if not indexed:
-        lesson_index.add(db, key, partition, cues.terms())
+        lesson_index.add(db, key, partition, terms.terms())
 
 
 def recount(db: Db, lesson_id: str) -> None:
@@ -118,8 +109,7 @@ def _ratings(db: Db, lesson_id: str) -> tuple[int, int]:
     return int(confirmed), int(refuted)
 
 
-def _telling_sightings(db: Db, lesson_id: str, count: int) -> list[Sighting]:
-    """The first sighting, then the latest ones."""
+def _first_and_latest(db: Db, lesson_id: str, count: int) -> list[Sighting]:
     query = (
         "SELECT slot, at, body FROM lesson_sightings WHERE lesson_id = ? AND state = 'live' "
         "ORDER BY at {0}, chain_id {0}, slot {0} LIMIT ?"
@@ -133,7 +123,6 @@ def _telling_sightings(db: Db, lesson_id: str, count: int) -> list[Sighting]:
 def _as_seen(sightings: list[Sighting]) -> LessonFields | None:
     if not sightings:
         return None
-    first = LessonFields(sightings[0].thesis, sightings[0].text)
     files = dict.fromkeys(file for sighting in sightings for file in sighting.files)
     mode = next((s.failure_mode for s in sightings if s.failure_mode), None)
-    return replace(first, failure_mode=mode, files=tuple(files)[:MAX_FILES])
+    return LessonFields(sightings[0].thesis, sightings[0].text, mode, tuple(files)[:MAX_ITEMS])

@@ -5,16 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
+from ldd_mcp.lessons import identity as rules
 from ldd_mcp.lessons import index as lesson_index
-from ldd_mcp.lessons import lesson as rules
 from ldd_mcp.lessons import rows as lesson_rows
-from ldd_mcp.lessons.curation import Curation, read_id, read_label, read_object, read_text, storable
+from ldd_mcp.lessons.columns import COLUMNS, as_lesson
+from ldd_mcp.lessons.curation import Curation
+from ldd_mcp.lessons.fields import read_id, read_label, read_object, read_text, storable
 from ldd_mcp.lessons.index import EVERY, IndexPartition
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
 from ldd_mcp.lessons.matching.terms import words_of
-from ldd_mcp.lessons.rows import COLUMNS, as_lesson, curate, curation_of, refresh
+from ldd_mcp.lessons.overlay import curation_of, stored_lesson
+from ldd_mcp.lessons.rows import curate, refresh
 from ldd_mcp.store.store import Db
-from ldd_mcp.text import Json, clean
+from ldd_mcp.text import Json, clean, map_strings
 
 _MERGE_POSTINGS = 100
 _MERGE_CANDIDATES = 3
@@ -60,8 +63,8 @@ def sync_chain(
 
 
 def get(db: Db, lesson_id: str) -> Lesson | None:
-    row = db.execute(f"SELECT {COLUMNS} FROM lessons WHERE id = ?", (clean(lesson_id),)).fetchone()
-    return None if row is None else as_lesson(row)
+    """The lesson with this id, whatever its task type, retired or not."""
+    return stored_lesson(db, clean(lesson_id))
 
 
 def listing(
@@ -143,7 +146,7 @@ def dump(db: Db) -> Iterator[Json]:
         yield {
             "id": lesson_id,
             "task_type": task_type,
-            **(vars(lesson) | {"files": list(lesson.files)} if lesson else {}),
+            **(map_strings(vars(lesson), str) if lesson else {}),
             "curation": curation_of(db, lesson_id).dump(),
             "sightings": sightings,
         }

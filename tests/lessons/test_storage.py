@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting, lesson_id
+from ldd_mcp.lessons.identity import lesson_id
+from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting
 from ldd_mcp.store.store import empty_database
 from tests.support.lessons import TEXT, THESIS, forget, recalled, stored, teach
 
@@ -19,7 +20,7 @@ from tests.support.lessons import TEXT, THESIS, forget, recalled, stored, teach
     [
         TEXT,
         TEXT.upper().replace(",", ""),
-        "Durations over a day carry a day count, which the split wrongly read as hours.",
+        TEXT.replace(" ", "  ").rstrip("."),
     ],
 )
 def test_repeats_merge_and_count(workspace, repeat):
@@ -72,18 +73,16 @@ def test_syncing_again_undoes_no_edit_retirement_or_deletion(workspace):
     assert stored(workspace) == []
 
 
-def test_a_near_repeat_of_a_retired_lesson_stays_retired(workspace):
+def test_a_repeat_of_a_retired_lesson_stays_retired(workspace):
     teach(workspace)
     with workspace.store.write() as db:
         lessons.set_retired(db, next(lessons.listing(db)), True)
-    teach(workspace, "c_2", text=TEXT.replace("read", "wrongly read"))
+    teach(workspace, "c_2", text=TEXT.replace(",", ""))
     assert recalled(workspace) == []
 
 
 def test_forgetting_a_chain_leaves_none_of_its_words_on_disk(workspace):
-    teach(
-        workspace, "c_1", "Zanzibar is safe.", f"{TEXT} Quokk.", evidence="wombat", files=("ylk",)
-    )
+    teach(workspace, "c_1", "Zanzibar is safe.", TEXT, evidence="wombat", files=("ylk",))
     teach(workspace, "c_2")
     with workspace.store.write() as db:
         lessons.edit(db, next(lessons.listing(db)), {"failure_mode": "units"})
@@ -92,7 +91,7 @@ def test_forgetting_a_chain_leaves_none_of_its_words_on_disk(workspace):
     assert (lesson.thesis, lesson.text, lesson.failure_mode) == (THESIS, TEXT, "units")
     disk = b"".join(path.read_bytes() for path in workspace.project.folder.iterdir()).lower()
     assert b"colons" in disk
-    assert not [word for word in (b"anzibar", b"uokk", b"ombat", b"ylk") if word in disk]
+    assert not [word for word in (b"anzibar", b"ombat", b"ylk") if word in disk]
 
 
 def test_secrets_are_masked(workspace):

@@ -13,13 +13,13 @@ from ldd_mcp.store.store import Db, Store
 from ldd_mcp.text import one_line, quoted
 
 #: Seconds for which the first search waits: enough to load from disk, not to download.
-_PATIENCE = 3.0
+_LOAD_WAIT = 3.0
 _AT_ONCE, _BATCH = 8, 32
 _NOMINEES = 8
 _MAX_BLOCKS = 32
 
 # Models differ in how near they put unrelated texts. These are mutually unrelated, so the part
-# that their vectors share is the model's habit, and is taken out of every vector.
+# that their vectors share is the model's bias, and is taken out of every vector.
 _UNRELATED = (
     "The function returns before the lock is released.",
     "I'll move the button to the left of the form.",
@@ -37,7 +37,7 @@ _UNRELATED = (
 
 
 @dataclass
-class _Shelf:
+class _Vectors:
     """One task type's vectors. They only nominate lessons, so a stale one does no harm."""
 
     blocks: list[tuple[list[int], Vector]] = field(default_factory=list)
@@ -48,9 +48,9 @@ class Semantic:
     def __init__(self, store: Store, model: str) -> None:
         self._store, self._model = store, model
         self._embedder: Embedder | None = None
-        self._habit: Vector = None
+        self._bias: Vector = None
         self._fault: str | None = None
-        self._shelves: dict[str, _Shelf] = {}
+        self._vectors: dict[str, _Vectors] = {}
         self._lock = threading.Lock()
         self._loaded, self._behind, self._closed = (threading.Event() for _ in range(3))
         self._deadline: float | None = None
@@ -64,7 +64,10 @@ class Semantic:
         return f"Recall used words alone, as the embedding model {quoted(self._model, 100)} {why}."
 
     def prepare(self, thesis: str, *, write: bool) -> Vector | None:
-        self._loaded.wait(max(self._start() - time.monotonic(), 0))
+        deadline = self._start()
+        # A caller that may not write may hold the store's write lock, which others wait for.
+        if write:
+            self._loaded.wait(max(deadline - time.monotonic(), 0))
         if self._embedder is None:
             return None
         # The newest lessons are embedded now, and a longer backlog in the background.
@@ -102,20 +105,20 @@ class Semantic:
         self._behind.set()
         # A download cannot be interrupted, and is not worth waiting for.
         if self._worker.is_alive():
-            self._worker.join(_PATIENCE)
+            self._worker.join(_LOAD_WAIT)
 
     def _start(self) -> float:
         """Begin to load the model, if that has not begun. Gives the time until which to wait."""
         with self._lock:
             if self._deadline is None:
-                self._deadline = time.monotonic() + _PATIENCE
+                self._deadline = time.monotonic() + _LOAD_WAIT
                 self._worker.start()
             return self._deadline
 
     def _work(self) -> None:
         try:
             embedder = Embedder(self._model)
-            self._habit = sum(map(embedder.embed, _UNRELATED)) / len(_UNRELATED)
+            self._bias = sum(map(embedder.embed, _UNRELATED)) / len(_UNRELATED)
             self._embedder = embedder
         except LddError as error:
             self._fault = str(error)
@@ -132,7 +135,7 @@ class Semantic:
                 return
 
     def _embed(self, embedder: Embedder, text: str) -> Vector:
-        vector = embedder.embed(text) - self._habit
+        vector = embedder.embed(text) - self._bias
         return vector / (float(vector @ vector) ** 0.5 or 1)
 
     def _catch_up(self, limit: int) -> bool:
@@ -170,21 +173,17 @@ class Semantic:
     def _blocks(self, db: Db, embedder: Embedder, task_type: str) -> list[tuple[list[int], Vector]]:
         with self._lock:
             (last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM lesson_vectors").fetchone()
-            partition = self._shelves.get(task_type)
-            if (
-                partition is None
-                or partition.last_id > last_id
-                or len(partition.blocks) > _MAX_BLOCKS
-            ):
-                partition = self._shelves[task_type] = _Shelf()
+            loaded = self._vectors.get(task_type)
+            if loaded is None or loaded.last_id > last_id or len(loaded.blocks) > _MAX_BLOCKS:
+                loaded = self._vectors[task_type] = _Vectors()
             rows = db.execute(
                 "SELECT key, vector FROM lesson_vectors AS v CROSS JOIN lessons USING (key) "
                 "WHERE v.id > ? AND model = ? AND task_type = ? AND NOT retired",
-                (partition.last_id, embedder.fingerprint, task_type),
+                (loaded.last_id, embedder.fingerprint, task_type),
             ).fetchall()
             if rows:
-                partition.blocks.append(
+                loaded.blocks.append(
                     ([key for key, _ in rows], embedder.stack([v for _, v in rows]))
                 )
-            partition.last_id = last_id
-            return list(partition.blocks)
+            loaded.last_id = last_id
+            return list(loaded.blocks)

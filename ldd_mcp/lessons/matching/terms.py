@@ -82,7 +82,7 @@ def ends(text: str, length: int) -> str:
 @dataclass(frozen=True)
 class SearchTerms:
     lesson: list[str]
-    """From the lesson's text and failure mode, with its files."""
+    """From the lesson's text, failure mode and topics, with its files."""
     evidence: list[str]
     theses: list[list[str]]
     """Kept apart, so that a lesson seen often does not come to resemble everything."""
@@ -93,7 +93,10 @@ class SearchTerms:
         theses = dict.fromkeys([wording.thesis, *(s.thesis for s in sightings)])
         evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
         return cls(
-            sorted(terms_of(f"{wording.text} {mode}") | file_terms(wording.files)),
+            sorted(
+                terms_of(f"{wording.text} {mode} {' '.join(wording.topics)}")
+                | file_terms(wording.files)
+            ),
             sorted(terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences))),
             [sorted(terms_of(thesis)) for thesis in theses],
         )

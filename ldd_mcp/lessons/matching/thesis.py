@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.lessons.matching.terms import (
     FAMILY_OF,
@@ -130,14 +129,14 @@ class Scorer:
         self._by_chance = _USUAL_NEARNESS + _NEARNESS_SPREAD * (most - usual)
         self._chores = _CHORES.intersection(query.words)
 
-    def score(self, cues: SearchTerms, nearness: float | None = None) -> float:
+    def score(self, terms: SearchTerms, nearness: float | None = None) -> float:
         """`nearness` is the cosine of the two texts, where an embedding model gave one."""
-        in_lesson = self._terms.intersection(cues.lesson)
-        score = max(self._against(thesis, cues.lesson, in_lesson) for thesis in cues.theses)
+        in_lesson = self._terms.intersection(terms.lesson)
+        score = max(self._against(thesis, terms.lesson, in_lesson) for thesis in terms.theses)
         if nearness is None:
             return score
         meaning = _MEANING * (nearness - self._by_chance)
-        if meaning > 0 and self._chores and self._chores.isdisjoint(cues.terms()):
+        if meaning > 0 and self._chores and self._chores.isdisjoint(terms.terms()):
             meaning *= _CHORE
         return score + meaning
 
@@ -168,13 +167,7 @@ class Scorer:
         return score + covered / (_RESTATED * self._total) + len(in_thesis) / (len(thesis) or 1)
 
 
-def standing(lesson: Lesson) -> float:
-    """From 0.5 to about 1.6: up when checks confirmed the lesson, down when they ruled it out."""
-    borne_out = (lesson.confirmed + 2) / (lesson.confirmed + lesson.refuted + 4)
-    return (0.5 + borne_out) * (1.1 - 0.1 / lesson.seen)
-
-
-def shown(scores: Sequence[float]) -> float:
+def least_shown(scores: Iterable[float]) -> float:
     """The least score that is shown among these. Infinite when the best is not enough."""
     best = max(scores, default=0.0)
     return max(_NEARLY, min(best * _NEAR_BEST, 2.0)) if best >= 1 else math.inf

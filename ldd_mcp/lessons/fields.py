@@ -1,0 +1,157 @@
+"""Checking a lesson's fields, whether they come from a tool call, a command or a file."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
+from ldd_mcp.masking import holds_secret, mask
+from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label
+
+MAX_ITEMS = 100
+CHOICES = {"event": ("edit", "command"), "severity": ("warn", "block")}
+_MAX_LABEL = 200
+_MAX_COUNT = 1_000_000_000
+_ID = re.compile(r"l_[0-9a-f]{6,64}")
+_AUTHOR = re.compile(r"command|(?:agent|model):[A-Za-z0-9_./-]{1,40}")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[\dT:.+Z-]{0,25}", re.ASCII)
+
+
+def read_object(value: Any, name: str) -> Json:
+    if not isinstance(value, dict):
+        raise RuleViolation(name, "must be a JSON object", "Write it as {...}")
+    return value
+
+
+def read_text(value: Any, name: str) -> str:
+    return storable(_string(value, name))
+
+
+def storable(text: str) -> str:
+    # A mask may be longer than its secret, and what is stored must be readable from an export.
+    return clip(mask(clean(text)), MAX_TEXT) if text.strip() else ""
+
+
+def read_label(value: Any, name: str) -> str:
+    text = label(read_text(value, name))
+    if not 0 < len(text) <= _MAX_LABEL:
+        raise RuleViolation(name, f"needs 1 to {_MAX_LABEL} characters", "Use a short name")
+    return text
+
+
+def read_task_type(value: Any) -> str:
+    return STANDING if value is None else read_label(value, "task_type")
+
+
+def read_id(value: Any) -> str:
+    if not isinstance(value, str) or not _ID.fullmatch(value):
+        raise RuleViolation("id", "must be l_ and then hex digits", "Put the lesson's id back")
+    return value
+
+
+def read_count(data: Mapping[str, Any], name: str) -> int:
+    value = data.get(name, 0)
+    if type(value) is not int or not 0 <= value <= _MAX_COUNT:
+        raise RuleViolation(name, "must be a whole number, 0 or more", "Correct or remove it")
+    return value
+
+
+def read_field(name: str, value: Any) -> Any:
+    """One field, checked and masked. Null, "" and [] give its default."""
+    if value in (None, "", [], ()):
+        return FIELDS[name].default
+    return _READERS[FIELDS[name].metadata["kind"]](value, name)
+
+
+def read_fields(data: Any) -> Json:
+    """Those of a lesson's fields that `data` has."""
+    data = read_object(data, "lesson")
+    return {name: read_field(name, value) for name, value in data.items() if name in FIELDS}
+
+
+def read_wording(data: Any) -> LessonFields:
+    wording = LessonFields(**read_fields(data))
+    require_words(wording)
+    return wording
+
+
+def require_words(wording: LessonFields) -> None:
+    if not wording.text and not wording.thesis:
+        raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
+
+
+def author(prefix: str, name: str) -> str:
+    """A value for `recorded_by`. Messages show it unquoted, so it is kept to one plain word."""
+    return prefix + (re.sub(r"[^A-Za-z0-9_./-]+", "-", mask(name)).strip("-")[:40] or "unknown")
+
+
+def _string(value: Any, name: str) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise RuleViolation(name, "must be text", "Put it in quotes")
+    if len(value) > MAX_TEXT:
+        raise RuleViolation(name, f"is longer than {MAX_TEXT:,} characters", "Shorten it")
+    return value
+
+
+def _name(value: Any, name: str) -> str | None:
+    return read_label(value, name) if read_text(value, name) else None
+
+
+def _code(value: Any, name: str) -> str:
+    """Masking would change what a pattern matches, so a secret is refused instead."""
+    text = clean(_string(value, name))
+    if holds_secret(text):
+        raise RuleViolation(
+            name,
+            "holds what looks like a secret, and it would be stored and shared as typed",
+            "Put a placeholder such as KEY in its place",
+        )
+    return text
+
+
+def _list(value: Any, name: str) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or len(items) > MAX_ITEMS:
+        raise RuleViolation(name, f"must list at most {MAX_ITEMS} texts", "Correct it")
+    return tuple(filter(None, dict.fromkeys(read_text(item, name).strip() for item in items)))
+
+
+def _choice(value: Any, name: str) -> str:
+    allowed = CHOICES[FIELDS[name].metadata["kind"]]
+    if value not in allowed:
+        raise RuleViolation(name, f"must be {' or '.join(allowed)}", "Correct it")
+    return str(value)
+
+
+def _flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise RuleViolation(name, "must be true or false", "Correct it")
+    return value
+
+
+def _matching(pattern: re.Pattern[str], example: str) -> Callable[[Any, str], str]:
+    def read(value: Any, name: str) -> str:
+        if not isinstance(value, str) or not pattern.fullmatch(value):
+            raise RuleViolation(name, f"must look like {example}", "Correct or remove it")
+        return value
+
+    return read
+
+
+_READERS: dict[str, Callable[[Any, str], Any]] = {
+    "text": read_text,
+    "name": _name,
+    "paths": _list,
+    "phrases": _list,
+    "globs": _list,
+    "regex": _code,
+    "code": _code,
+    "event": _choice,
+    "severity": _choice,
+    "flag": _flag,
+    "author": _matching(_AUTHOR, "agent:NAME"),
+    "time": _matching(_TIME, "2026-01-31"),
+}
