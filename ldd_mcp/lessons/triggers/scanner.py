@@ -24,8 +24,10 @@ from ldd_mcp.text import clean
 _BATCH_LINES, _BATCH_CHARACTERS = 2000, 100_000
 #: Signals are noticed too late in a search of a longer line, so the rest of it is not read.
 _LONGEST_LINE = 100_000
-#: Every trigger gets this many seconds before any gets more, so that runaways starve no other.
-_FIRST_TRY = 0.004
+#: Seconds for a trigger's first try, and more for each line. A sound one needs a fraction of this.
+_FIRST_TRY, _A_LINE = 0.005, 0.00002
+#: After this many cut-offs, a trigger that looks like a runaway gets only its first try.
+_SECOND_TRIES = 8
 #: One generated file may be too much for a sound trigger. After this many, it is not run again.
 _MAX_CUT_OFFS = 3
 #: A repeated group, the usual cause of a runaway.
@@ -145,25 +147,32 @@ class Scanner:
         return sorted(findings, key=lambda finding: finding.line)
 
     def _scan_batch(self, path: str, triggers: list[_Progress], batch: _Batch) -> None:
-        triggers.sort(key=lambda each: bool(_REPEATED_GROUP.search(each.trigger.when or "")))
-        first_try = min(_FIRST_TRY, self._timeout)
-        slow = [each for each in triggers if not self._try(each, batch, first_try)]
+        """Give every trigger a short try before any gets more, so that runaways starve no other."""
+        slow = []
+        for each in sorted(triggers, key=self._is_suspect):
+            if (seconds := self._within_budget(_FIRST_TRY + _A_LINE * len(batch.lines))) <= 0:
+                each.silenced = not each.hits or bool(each.trigger.unless)
+            elif not self._try(each, batch, seconds):
+                slow.append(each)
         for each in slow:
-            if self._try(each, batch, self._timeout):
-                continue
-            each.silenced = True
-            self._cut_offs[each.lesson_id] += 1
-            self.broken.setdefault(each.lesson_id, f"was cut off on {path or 'a command'}")
+            hopeless = self._cut_offs.total() >= _SECOND_TRIES and self._is_suspect(each)
+            seconds = 0 if hopeless else self._within_budget(self._timeout)
+            if seconds <= 0 or not self._try(each, batch, seconds):
+                each.silenced = True
+                self._cut_offs[each.lesson_id] += 1
+                self.broken.setdefault(each.lesson_id, f"was cut off on {path or 'a command'}")
+
+    def _is_suspect(self, progress: _Progress) -> bool:
+        patterns = f"{progress.trigger.when} {progress.trigger.unless}"
+        return progress.lesson_id in self.broken or bool(_REPEATED_GROUP.search(patterns))
+
+    def _within_budget(self, seconds: float) -> float:
+        left = self._deadline - time.monotonic()
+        self.out_of_time = left <= 0
+        return min(seconds, self._timeout, left)
 
     def _try(self, progress: _Progress, batch: _Batch, seconds: float) -> bool:
         """Apply one trigger to a batch. False if it needs more time."""
-        if time.monotonic() > self._deadline:
-            self.out_of_time = True
-            progress.silenced = (
-                progress.silenced or not progress.hits or bool(progress.trigger.unless)
-            )
-            # Only a trigger that has already used up its first try is to blame.
-            return seconds <= _FIRST_TRY
         when, unless = progress.trigger.when, progress.trigger.unless
         try:
             if when:

@@ -1,0 +1,53 @@
+"""Applying a project's triggers to a change."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ldd_mcp.config import load_settings
+from ldd_mcp.diff import FileChange
+from ldd_mcp.errors import LddError
+from ldd_mcp.lessons.active import active_lessons
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.triggers.scanner import Scanner
+from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
+from ldd_mcp.project import Project
+
+
+@dataclass(frozen=True)
+class Review:
+    lessons: dict[str, Lesson]
+    """Those whose triggers were applied, by id."""
+    findings: list[Finding]
+    """By path, then by line."""
+    files: int
+    warnings: list[str]
+    """What could not be applied: a broken trigger, a damaged line of the team file."""
+
+    def blocks(self, finding: Finding) -> bool:
+        return self.lessons[finding.lesson_id].severity == "block"
+
+
+def review(project: Project, changes: Iterable[FileChange]) -> Review:
+    settings = load_settings(project.config_path)
+    warnings: list[str] = []
+    in_use = active_lessons(project, problems=warnings)
+    if warnings and not in_use:
+        # With nothing to apply, a clean result would be false comfort.
+        raise LddError(f"No lesson could be read. {' '.join(warnings)}")
+    if settings.warning:
+        warnings.append(settings.warning)
+    lessons = {each.id: each for each in in_use if each.has_trigger and each.on == "edit"}
+    triggers = [(each.id, Trigger(each.when, each.unless, each.paths)) for each in lessons.values()]
+    findings: list[Finding] = []
+    files = 0
+    with Scanner(triggers, timeout=settings.trigger_timeout, root=project.root) as scanner:
+        scanner.compile_all()
+        for change in changes:
+            files += 1
+            findings += scanner.scan_file(change.path, change.lines)
+    warnings += [
+        f"The trigger of {lesson_id} {problem}. Mend it with `ldd-mcp lessons edit {lesson_id}`."
+        for lesson_id, problem in scanner.broken.items()
+    ]
+    findings.sort(key=lambda finding: (finding.path, finding.line))
+    return Review(lessons, findings, files, warnings)

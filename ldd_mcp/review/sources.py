@@ -1,0 +1,69 @@
+"""The changes that can be reviewed, and what to tell a person when one cannot be had."""
+
+import os
+from pathlib import Path
+from typing import IO
+
+from ldd_mcp import changes, git
+from ldd_mcp.changes import Changes
+from ldd_mcp.diff import parse_diff, read_saved_diff
+from ldd_mcp.errors import LddError
+
+#: Git's clock also runs while we read its output, and a change may be very large.
+_TIMEOUT = 3600.0
+_DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+
+
+def uncommitted(root: Path) -> Changes:
+    _require_repository(root)
+    return changes.since(root, git.head(root), timeout=_TIMEOUT)
+
+
+def staged(root: Path) -> Changes:
+    _require_repository(root)
+    return changes.staged(root, timeout=_TIMEOUT)
+
+
+def since_branching_from(root: Path, base: str) -> Changes:
+    """What this branch and the work tree add. What `base` has gained meanwhile is left out."""
+    _require_repository(root)
+    if git.head(root) is None:
+        raise LddError("There is no commit yet. Leave out --base to review every file.")
+    commit = git.commit_id(root, base)
+    fork = commit and git.ask(root, "merge-base", commit, "HEAD")
+    if fork:
+        return changes.since(root, fork, timeout=_TIMEOUT)
+    if git.is_shallow(root):
+        raise LddError(
+            f"This shallow clone lacks the commit where the branch left {base!r}. {_DEEPEN}"
+        )
+    if commit is None:
+        raise LddError(f"{base!r} names no commit. Check its spelling, or fetch that branch.")
+    raise LddError(f"{base!r} shares no history with HEAD. Name the branch that this one left.")
+
+
+def in_diff(root: Path, source: IO[bytes]) -> Changes:
+    """A saved diff's changes. It needs no repository."""
+    # Git names files from the repository's top, which may be above the project.
+    prefix = git.prefix(root) or ""
+    for change in parse_diff(read_saved_diff(source), strict=True):
+        if change.path.startswith(prefix):
+            yield change._replace(path=change.path.removeprefix(prefix))
+        elif os.path.lexists(root / change.path) or not _is_at_top(root, prefix, change.path):
+            yield change
+
+
+def _is_at_top(root: Path, prefix: str, path: str) -> bool:
+    return os.path.lexists(root.joinpath("../" * prefix.count("/"), path))
+
+
+def _require_repository(root: Path) -> None:
+    if git.prefix(root) is not None:
+        return
+    try:
+        git.run(root, "rev-parse", "--show-toplevel")
+    except git.GitError as error:
+        # Git's own words name the repair for a repository that it distrusts.
+        if "not a git repository" not in str(error):
+            raise
+    raise LddError(f"{root} is not in a git repository. Give the change with --diff FILE.")
