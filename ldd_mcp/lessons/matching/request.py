@@ -6,32 +6,48 @@ for less the more lessons hold it, so a project's everyday words call for none.
 """
 
 import math
+import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
-from typing import NamedTuple, Protocol, TypeVar
+from itertools import chain, pairwise
+from typing import Protocol, TypeVar
 
-from ldd_mcp.lessons.matching import vocabulary
-from ldd_mcp.lessons.matching.terms import stem, stems
+from ldd_mcp.lessons.matching import request_words, vocabulary
+from ldd_mcp.lessons.matching.terms import ends, stem, stems
 from ldd_mcp.similarity import STOPWORDS, split_words
 
-_GENERIC = stems(vocabulary.GENERIC)
 _SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
+_UPKEEP = stems(request_words.UPKEEP)
 
-# Weights are in units of one word that no other lesson holds.
-_ENOUGH = 0.7
-_ENOUGH_WITHOUT_TOPIC = 2.5
-_GENERIC_WORD = 0.4
+# Weights are in units of one distinctive word that no other lesson holds.
+_COMMON_WORDS = dict.fromkeys(stems(request_words.EVERYDAY), 0.55)
+_COMMON_WORDS |= dict.fromkeys(stems(vocabulary.GENERIC), 0.35)
+_NUMBER = 0.35
+#: Lessons that name a word as a topic make it less common than those that use it in passing.
+_AS_TOPIC = 0.15
+#: A topic that the lesson's own text never mentions is at the edge of what it is about.
+_NOT_IN_TEXT = 0.8
 #: A phrase whose words are near each other, but not side by side.
-_SCATTERED = 0.6
-_NEAR = 4
-_SUPPORT, _MOST_SUPPORT = 0.2, 0.6
+_SCATTERED, _NEAR = 0.8, 4
+#: Each word that is in the lesson but completes no topic, and all such words together.
+_SUPPORT, _MOST_SUPPORT = 0.25, 0.75
+#: What those words must weigh to match with no topic, as a multiple of what a topic must.
+_WITHOUT_TOPIC = 3.2
+
+#: What a match must weigh. Longer requests meet more lessons by chance, so it grows with them.
+_LEAST_NEEDED, _MOST_NEEDED, _PER_DOUBLING, _SHORT_REQUEST = 0.4, 0.75, 0.15, 3
+#: Upkeep names much code that it does not change, so a lesson about that code needs more.
+_FOR_UPKEEP = 2.0
 #: A lesson that scores under this share of the best one matched by chance.
-_SHARE_OF_BEST = 0.4
+_SHARE_OF_BEST = 0.35
 #: A few lessons cannot show which words are common, so rarity is judged as if among this many.
 _FEWEST_LESSONS = 100
-#: A request with more distinct words than this meets more lessons by chance.
-_ORDINARY_WORDS = 60
+
+#: People say what they want before and after what they paste. Words only in between count less.
+_EDGE, _PASTED = 2000, 0.6
+_MAX_REQUEST = 200_000
+_FIRST_CLAUSE = re.compile(r"[^\n]{0,200}?(?:[.?!;:,](?=\s)| and |\n|$)")
 
 
 class Topical(Protocol):
@@ -58,61 +74,128 @@ def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
     asked = _Request(request)
     if not asked.places:
         return []
-    shared = [asked.words_shared_with(f"{each.text} {' '.join(each.topics)}") for each in lessons]
-    holders = Counter(word for words in shared for word in words)
-    weights = _Weights(holders, len(lessons))
-    chance = 1 + max(math.log10(len(asked.places) / _ORDINARY_WORDS), 0) / 3
-    scores = [
-        _score(asked, lesson.topics, words, weights) / chance if words else 0.0
-        for lesson, words in zip(lessons, shared, strict=True)
-    ]
+    texts = [_word_set(lesson.text) for lesson in lessons]
+    topics = [_word_set(" ; ".join(lesson.topics)) for lesson in lessons]
+    scorer = _Scorer(asked, texts, topics)
+    scores = list(map(scorer.score, lessons, texts, topics))
     least = max(1.0, _SHARE_OF_BEST * max(scores, default=0))
     matches = [pair for pair in zip(lessons, scores, strict=True) if pair[1] >= least]
     return sorted(matches, key=lambda pair: -pair[1])
 
 
-class _Weights(NamedTuple):
-    holders: Counter[str]
-    lessons: int
+def _words(text: str) -> list[str]:
+    return [stem(word) for word in split_words(text) if word not in _SKIPPED]
 
-    def of(self, word: str) -> float:
-        lessons = max(self.lessons, _FEWEST_LESSONS)
-        rarity = 1 - math.log(max(self.holders[word], 1)) / math.log(lessons)
-        return rarity * (_GENERIC_WORD if word in _GENERIC or word.isdigit() else 1)
 
-    def total(self, words: Iterable[str]) -> float:
-        return sum(map(self.of, words))
+def _word_set(text: str) -> set[str]:
+    return set(map(stem, set(split_words(text)) - _SKIPPED))
 
 
 class _Request:
     def __init__(self, text: str) -> None:
+        text = ends(text.strip(), _MAX_REQUEST // 2)
         self.places: dict[str, list[int]] = {}
-        """Where each stem stands among the words that carry meaning."""
-        words = split_words(text)
-        for place, word in enumerate(word for word in words if word not in _SKIPPED):
-            self.places.setdefault(stem(word), []).append(place)
-
-    def words_shared_with(self, text: str) -> set[str]:
-        return {stem(word) for word in set(split_words(text)) - _SKIPPED} & self.places.keys()
+        """Where each word stands among those that carry meaning."""
+        for place, word in enumerate(_words(text)):
+            self.places.setdefault(word, []).append(place)
+        self.own_text = ends(text, _EDGE)
+        own = split_words(self.own_text)
+        self.own_words = set(map(stem, own))
+        self.joined = {stem(first + second) for first, second in pairwise(own)}
+        """Neighbouring words as one, so that `time zone` meets `timezone`."""
+        opening = _FIRST_CLAUSE.match(text)
+        self.upkeep = _UPKEEP & _word_set(opening[0] if opening else "")
 
     def closeness(self, phrase: Sequence[str]) -> float:
-        if not phrase or any(word not in self.places for word in phrase):
-            return 0.0
-        gaps = [
-            min(abs(b - a - 1) for a in self.places[x][:50] for b in self.places[y][:50])
-            for x, y in pairwise(phrase)
-        ]
-        return 1.0 if not any(gaps) else _SCATTERED if max(gaps) <= _NEAR else 0.0
+        """How nearly the request holds a phrase, all of whose words it has."""
+        closeness = 1.0
+        for first, second in pairwise(phrase):
+            gap = _least_gap(self.places[first], self.places[second])
+            closeness = min(closeness, 1 if gap <= 1 else _SCATTERED if gap <= _NEAR else 0)
+        return closeness
 
 
-def _score(asked: _Request, topics: Sequence[str], shared: set[str], weights: _Weights) -> float:
-    in_topics: dict[str, float] = {}
-    for topic in topics:
-        phrase = [stem(word) for word in split_words(topic) if word not in _SKIPPED]
-        if closeness := asked.closeness(phrase):
-            for word in phrase:
-                in_topics[word] = max(in_topics.get(word, 0), closeness * weights.of(word))
-    others = weights.total(shared - in_topics.keys())
-    if not in_topics:
-        return others / _ENOUGH_WITHOUT_TOPIC
-    return (sum(in_topics.values()) + min(_SUPPORT * others, _MOST_SUPPORT)) / _ENOUGH
+class _Scorer:
+    def __init__(self, asked: _Request, texts: list[set[str]], topics: list[set[str]]) -> None:
+        self._asked = asked
+        self._as_topic = Counter(chain.from_iterable(topics))
+        self._in_passing = Counter(chain.from_iterable(map(set.difference, texts, topics)))
+        self._lessons = max(len(texts), _FEWEST_LESSONS)
+        # Among very many lessons, a word that a handful hold is still rare.
+        self._rarest = math.log(self._lessons * _FEWEST_LESSONS) / 2
+        doublings = max(math.log2(len(asked.places) / _SHORT_REQUEST), 0)
+        self._needed = min(_LEAST_NEEDED + _PER_DOUBLING * doublings, _MOST_NEEDED)
+        self._spellings = asked.joined | asked.places.keys()
+        self._topics: dict[str, dict[str, float]] = {}
+
+    def score(self, lesson: Topical, in_text: set[str], in_topics: set[str]) -> float:
+        matched: dict[str, float] = {}
+        for topic in lesson.topics:
+            if topic not in self._topics:
+                self._topics[topic] = self._match_topic(topic)
+            for word, weight in self._topics[topic].items():
+                central = 1 if word in in_text else _NOT_IN_TEXT
+                matched[word] = max(matched.get(word, 0), central * weight)
+        shared = (in_text | in_topics) & self._asked.places.keys()
+        others = self._total(shared.difference(matched) & self._asked.own_words)
+        evidence = sum(matched.values()) + min(_SUPPORT * others, _MOST_SUPPORT) if matched else 0
+        if len(shared) > 1:
+            evidence = max(evidence, (sum(matched.values()) + others) / _WITHOUT_TOPIC)
+        about_upkeep = self._asked.upkeep & (in_topics or in_text)
+        needed = self._needed * (_FOR_UPKEEP if self._asked.upkeep and not about_upkeep else 1)
+        return evidence / needed
+
+    def _match_topic(self, topic: str) -> dict[str, float]:
+        """The topic's words that the request holds, each with its weight as evidence."""
+        asked = self._asked
+        spelled = split_words(topic)
+        phrase = [stem(word) for word in spelled if word not in _SKIPPED]
+        joined = stem("".join(spelled))
+        if joined in self._spellings and (len(spelled) > 1 or joined not in asked.places):
+            # Written as one word or as two, it is the same term.
+            if len(phrase) < 2 or not all(word in asked.places for word in phrase):
+                return {joined: self._weight(joined)}
+        if _is_one_character_word(topic):
+            return {topic: self._weight(topic)} if topic in asked.own_text else {}
+        found = [word for word in phrase if word in asked.places]
+        if not found:
+            return {}
+        closeness = asked.closeness(phrase) if len(found) == len(spelled) or found == phrase else 0
+        if len(phrase) == 1 and len(spelled) > 1:
+            # Without its small word, `log in` is only `log`.
+            closeness = 0.5
+        if not closeness:
+            # Part of a phrase counts by how much of the phrase's meaning it carries.
+            best = max(found, key=self._weight)
+            closeness = self._weight(best) / (self._total(phrase) or 1)
+            found = [best]
+        return {
+            word: closeness * self._weight(word) * (1 if word in asked.own_words else _PASTED)
+            for word in found
+        }
+
+    def _weight(self, word: str) -> float:
+        holders = 1 + self._in_passing[word] + _AS_TOPIC * self._as_topic[word]
+        rarity = max(math.log(self._lessons / max(holders - _AS_TOPIC, 1)), 0) / self._rarest
+        return min(rarity, 1) * (_NUMBER if word.isdigit() else _COMMON_WORDS.get(word, 1))
+
+    def _total(self, words: Iterable[str]) -> float:
+        return sum(map(self._weight, words))
+
+
+def _is_one_character_word(topic: str) -> bool:
+    """Chinese and Japanese are split into pairs of characters, which such a word never equals."""
+    return len(topic) == 1 and topic >= "\u3400"
+
+
+def _least_gap(first: list[int], second: list[int]) -> int:
+    """The least distance between places of two words, in either order. Both lists are sorted."""
+    if len(first) > len(second):
+        first, second = second, first
+    least = _MAX_REQUEST
+    for place in first:
+        after = bisect_left(second, place)
+        least = min(least, *(abs(other - place) for other in second[max(after - 1, 0) : after + 1]))
+        if least <= 1:
+            break
+    return least
