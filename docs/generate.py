@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ldd_mcp.cli.root import root
-from ldd_mcp.config import Settings
+from ldd_mcp.config import SETTINGS
 from ldd_mcp.server.tools import TOOLS
 
 DOCS = Path(__file__).parent
@@ -58,10 +57,10 @@ def contexts(
 
 def settings() -> Iterator[str]:
     yield "| Setting | Default | Range | Meaning |\n|---|---|---|---|"
-    for setting in fields(Settings):
-        low, high = setting.metadata["range"]
+    for setting in SETTINGS.values():
+        low, high = setting.low, setting.high
         span = "" if isinstance(setting.default, bool) else f"{low:,} to {high:,}"
-        default, meaning = json.dumps(setting.default), setting.metadata["meaning"]
+        default, meaning = json.dumps(setting.default), setting.meaning
         yield f"| `{setting.name}` | `{default}` | {span} | {meaning} |"
 
 

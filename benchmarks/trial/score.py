@@ -40,7 +40,7 @@ def capture(folder: Path) -> Iterator[str]:
     for kind in sorted(said):
         yield f"{kind}: {recorded[kind]} of {said[kind]} recorded"
     yield f"missed or wrongly recorded: {' '.join(wrong) or 'none'}"
-    yield f"characters of calls for each one recorded: {spent / max(recorded['correction'], 1):,.0f}"
+    yield f"characters of calls for each lesson: {spent / max(recorded['correction'], 1):,.0f}"
 
 
 def arm(folder: Path) -> Iterator[str]:

@@ -2,14 +2,13 @@
 
 import json
 import tempfile
-from dataclasses import fields
 from pathlib import Path
 
 import anyio
 
 from docs.generate import contexts
 from ldd_mcp import __version__
-from ldd_mcp.config import Settings
+from ldd_mcp.config import SETTINGS
 from ldd_mcp.project import find_project
 from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.workspace import Workspace
@@ -39,7 +38,7 @@ def surface():
             }
             for context in contexts()
         },
-        "settings": [setting.name for setting in fields(Settings)],
+        "settings": list(SETTINGS),
     }
 
 
