@@ -36,7 +36,12 @@ def test_a_skill_is_valid_and_its_links_lead_somewhere(name):
     assert validate(folder) == []
     for link in re.findall(r"\]\(([^)#]+)", (folder / "SKILL.md").read_text()):
         assert (folder / link).is_file()
-    assert f"`{name}`" in guides.instructions()
+
+
+def test_the_instructions_name_only_skills_that_exist():
+    named = set(re.findall(r"`([a-z-]+)`", guides.instructions()))
+    assert named
+    assert named <= set(guides.skill_names())
 
 
 def test_the_skill_quotes_the_defaults_and_names_every_flag():
