@@ -150,17 +150,16 @@ class _Scorer:
         asked = self._asked
         spelled = split_words(topic)
         phrase = [stem(word) for word in spelled if word not in _SKIPPED]
+        found = [word for word in phrase if word in asked.places]
         joined = stem("".join(spelled))
-        if joined in self._spellings and (len(spelled) > 1 or joined not in asked.places):
-            # Written as one word or as two, it is the same term.
-            if len(phrase) < 2 or not all(word in asked.places for word in phrase):
-                return {joined: self._weight(joined)}
+        # Written as one word or as two, it is the same term.
+        if len(found) < len(spelled) and joined in self._spellings:
+            return {joined: self._weight(joined)}
         if _is_one_character_word(topic):
             return {topic: self._weight(topic)} if topic in asked.own_text else {}
-        found = [word for word in phrase if word in asked.places]
         if not found:
             return {}
-        closeness = asked.closeness(phrase) if len(found) == len(spelled) or found == phrase else 0
+        closeness = asked.closeness(phrase) if found == phrase else 0
         if len(phrase) == 1 and len(spelled) > 1:
             # Without its small word, `log in` is only `log`.
             closeness = 0.5
