@@ -40,10 +40,10 @@ def command(
     """
     import anyio
 
-    from ldd_mcp.debate import service as debates
+    from ldd_mcp.debate import service
     from ldd_mcp.debate.report import report
     from ldd_mcp.debate.result import result
-    from ldd_mcp.model import require
+    from ldd_mcp.model.chat import require
 
     given = {
         name: value for name, value in given.items() if value is not None and value is not False
@@ -51,7 +51,7 @@ def command(
     if resume and given:
         raise click.UsageError("--resume takes the question and its sides from the store.")
     if resume:
-        debate = debates.load(workspace, resume.strip())
+        debate = service.load(workspace, resume.strip())
     elif all(given.get(name, "").strip() for name in ("question", "side_a", "side_b")):
         debate = _start(workspace, require(endpoint, keyless=_KEYLESS), given)
     else:
@@ -70,32 +70,34 @@ def command(
 
 
 def _start(workspace: Workspace, endpoint: Endpoint, given: dict[str, Any]) -> "Debate":
-    from ldd_mcp.debate import service as debates
+    from ldd_mcp.debate import service
     from ldd_mcp.debate.state import Framing
-    from ldd_mcp.server.tools.debate import Dialectic
+    from ldd_mcp.server.tools.debate import DialecticArguments
 
     # Read as the tool reads them, with the same limits.
-    read = Dialectic.parse({"max_turns": workspace.settings.max_turns} | given)
+    read = DialecticArguments.parse({"max_turns": workspace.settings.max_turns} | given)
     framing = Framing(**read.model_dump(exclude_none=True), mode="auto", model=endpoint.model)
-    debate = debates.start(workspace, framing)
-    for past in debates.earlier(workspace, debate):
+    debate = service.start(workspace, framing)
+    for past in service.earlier(workspace, debate):
         say(f"This question was debated before: ldd-mcp show {past['debate_id']}", err=True)
     return debate
 
 
 async def _play(workspace: Workspace, endpoint: Endpoint, debate: "Debate") -> "Debate":
     from ldd_mcp.debate.auto.loop import advance, headline
-    from ldd_mcp.debate.report import flat
-    from ldd_mcp.debate.state import Spoken
+    from ldd_mcp.debate.report import safe_line
+    from ldd_mcp.debate.state import AcceptedTurn
 
-    async def tell(now: "Debate") -> None:
+    async def on_move(now: "Debate") -> None:
         say(headline(now), err=True)
-        if isinstance(move := now.moves[-1], Spoken):
+        if isinstance(move := now.moves[-1], AcceptedTurn):
             for claim in move.claims:
-                say(f"  {claim.id} [{claim.citation.status}] {flat(claim.text, 160)}", err=True)
+                say(
+                    f"  {claim.id} [{claim.citation.status}] {safe_line(claim.text, 160)}", err=True
+                )
 
     say(f"Debate {debate.id}, played by {endpoint.model}", err=True)
-    return await advance(workspace, endpoint, debate, tell, resume=_resume(debate))
+    return await advance(workspace, endpoint, debate, on_move, resume=_resume(debate))
 
 
 def _resume(debate: "Debate") -> str:

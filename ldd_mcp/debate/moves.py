@@ -10,33 +10,34 @@ MAX_CLAIMS = 50
 
 Side = Literal["A", "B"]
 Stance = Literal["refute", "concede"]
-Outcome = Literal["convinced", "crux", "continue"]
-Mode = Literal["refereed", "auto"]
+RulingOutcome = Literal["convinced", "crux", "continue"]
+DebateMode = Literal["refereed", "auto", "delegated"]
+Role = Literal["A", "B", "referee"]
 
-_NOTHING = frozenset({"", "none", "null", "n/a", "no", "false", "no concession", "no crux"})
+_PLACEHOLDERS = frozenset({"", "none", "null", "n/a", "no", "false", "no concession", "no crux"})
 
 
-def _unless_nothing(value: Any) -> Any:
+def _none_if_placeholder(value: Any) -> Any:
     # Models write "none" where they mean to leave a field out, and that must not end a debate.
-    if value is False or (isinstance(value, str) and value.strip(" .…-").lower() in _NOTHING):
+    if value is False or (isinstance(value, str) and value.strip(" .…-").lower() in _PLACEHOLDERS):
         return None
     return value
 
 
-Remark = Annotated[Note | None, BeforeValidator(_unless_nothing)]
+OptionalText = Annotated[Note | None, BeforeValidator(_none_if_placeholder)]
 
 
 class Answer(Arguments):
     point: Id
     stance: Stance
     text: Text
-    source: Remark = None
+    source: OptionalText = None
     quote: Verbatim | None = None
 
 
 class Claim(Arguments):
     text: Text
-    source: Remark = Field(None, description="path[:line]")
+    source: OptionalText = Field(None, description="path[:line] or run:ID")
     quote: Verbatim | None = None
 
 
@@ -44,13 +45,13 @@ class Turn(Arguments):
     steelman: Note | None = None
     answers: Annotated[tuple[Answer, ...], Field(max_length=2 * MAX_CLAIMS)] = ()
     claims: Annotated[tuple[Claim, ...], Field(max_length=MAX_CLAIMS)] = ()
-    concession: Remark = Field(None, description="Gives up the side. Name the claim that did it")
-    crux: Remark = None
+    concession: OptionalText = Field(None, description="Gives up the side; name why")
+    crux: OptionalText = None
 
 
 class Ruling(Arguments):
-    outcome: Outcome
+    outcome: RulingOutcome
     grounds: Text
-    winner: Annotated[Side | None, BeforeValidator(_unless_nothing)] = None
-    crux: Remark = None
-    recommendation: Remark = Field(None, description="Give one with a crux")
+    winner: Annotated[Side | None, BeforeValidator(_none_if_placeholder)] = None
+    crux: OptionalText = None
+    recommendation: OptionalText = Field(None, description="Give one with a crux")

@@ -1,4 +1,4 @@
-"""The next speaker's prompt: complete in itself, and as whole as the room allows."""
+"""The next speaker's prompt. It needs no other context, and is shortened only to fit."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -7,17 +7,24 @@ from functools import lru_cache
 from typing import Any
 
 from ldd_mcp import guides
-from ldd_mcp.debate.report import backing, flat, standing
+from ldd_mcp.debate.moves import Role
+from ldd_mcp.debate.report import (
+    answer_title,
+    citation_status,
+    safe_line,
+    short_status,
+    source_lines,
+)
 from ldd_mcp.debate.rules import open_outcomes
-from ldd_mcp.debate.state import Debate, Ruled, Spoken, other
-from ldd_mcp.text import MAX_TEXT, clip
+from ldd_mcp.debate.state import SIDES, AcceptedRuling, AcceptedTurn, Debate, opponent_of
+from ldd_mcp.text import MAX_TEXT, clip, compact_json
 
 # Masking can lengthen a text.
 _WHOLE = 2 * MAX_TEXT
 
 
 @dataclass(frozen=True)
-class Prompt:
+class FittedPrompt:
     text: str
     cut: tuple[str, ...]
     """What was shortened, in words for the caller."""
@@ -37,26 +44,56 @@ class _View:
     with_sources: bool = True
 
 
-def wording(section: str, **values: object) -> str:
+def role_text(section: str, **values: object) -> str:
     return guides.fill(guides.sections("dialectic/references/roles.md")[section], **values)
 
 
-def reply_shape(debate: Debate) -> str:
+def brief(debate_id: str, role: Role) -> str:
+    """All that a subagent is told in a delegated debate. It fetches the rest itself."""
+    return role_text("brief", arguments=compact_json({"debate_id": debate_id, "role": role}))
+
+
+def reply_text(debate: Debate) -> str:
+    """The end of a prompt whose player replies with its move."""
+    return role_text("ruling" if debate.speaker == "referee" else "turn", shape=_shape(debate))
+
+
+def submission_text(debate: Debate) -> str:
+    """The end of a prompt whose player submits its own move."""
+    move = "ruling" if debate.speaker == "referee" else "turn"
+    return role_text(
+        "submit",
+        debate_id=debate.id,
+        role=debate.speaker,
+        move=move,
+        shape=_shape(debate),
+        length=role_text(f"submitted {move}"),
+    )
+
+
+def _shape(debate: Debate) -> str:
     if debate.speaker == "referee":
-        return wording("ruling", choices=" or ".join(open_outcomes(debate)))
+        return role_text("ruling shape", choices=" or ".join(open_outcomes(debate)))
     if not debate.turns:
-        return wording("turn", shape=wording("opening shape"))
-    point = debate.points[0] if debate.points else f"{other(debate.next_side)}1"
-    return wording("turn", shape=wording("rebuttal shape", point=point))
+        return role_text("opening shape")
+    example = (*debate.points, *debate.refuted, f"{opponent_of(debate.next_side)}1")[0]
+    return role_text("rebuttal shape", point=example)
 
 
-def prompt(debate: Debate, fits: Callable[[Prompt], bool], reply: str | None = None) -> Prompt:
-    """The fullest prompt that fits. It ends in `reply`, by default the shape of the next move.
+def prompt(
+    debate: Debate,
+    fits: Callable[[FittedPrompt], bool],
+    reply: str | None = None,
+    *,
+    has_tools: bool = True,
+) -> FittedPrompt:
+    """The fullest prompt that fits. It ends in `reply`, by default `reply_text`.
 
-    Older turns give way first, then a long framing. The newest turn is shortened only when it
-    alone is too large, and the charge and the reply's shape never are.
+    Older turns are shortened first, then a long framing. The newest turn is shortened only when
+    it alone is too large, and the charge and the reply's shape never are. A player without tools
+    is not asked to run commands.
     """
-    writer = _Writer(debate, reply_shape(debate) if reply is None else reply)
+    writer = _Writer(debate, reply_text(debate) if reply is None else reply, has_tools)
     turns = len(debate.turns)
     view = _View(whole_turns=turns, summarised_turns=turns)
     if fits(whole := writer.write(view)):
@@ -72,7 +109,7 @@ def prompt(debate: Debate, fits: Callable[[Prompt], bool], reply: str | None = N
         view, found = _shrunk(view, name, least, lambda view: fits(writer.write(view)))
         if found:
             return writer.write(view)
-    # The newest turn cannot be whole, so it no longer takes all of the others' room.
+    # The newest turn must be shortened anyway, so give some room back to the other parts.
     for fallback, least in (
         (replace(view, framing=600, summarised_turns=2), 200),
         (view, 60),
@@ -100,31 +137,37 @@ def _shrunk(
 
 
 class _Writer:
-    """Every player's text goes last on a line that we begin, so it cannot forge a status."""
+    """A player's text always follows our own on its line, so it cannot forge a status."""
 
-    def __init__(self, debate: Debate, reply: str) -> None:
-        self._debate, self._reply = debate, reply
-        self._flat = lru_cache(maxsize=None)(flat)
+    def __init__(self, debate: Debate, reply: str, has_tools: bool) -> None:
+        self._debate, self._reply, self._has_tools = debate, reply, has_tools
+        self._safe_line = lru_cache(maxsize=None)(safe_line)
         self._cut: dict[str, str] = {}
 
-    def write(self, view: _View) -> Prompt:
+    def write(self, view: _View) -> FittedPrompt:
         debate = self._debate
         self._cut = {}
         framing = "\n".join(self._framing(view.framing))
         exchange = "\n".join(self._exchange(view)) or "Nothing yet."
         if self._cut:
-            exchange += "\n" + wording("shortened", debate_id=debate.id)
+            exchange += "\n" + role_text("shortened")
+            if self._has_tools:
+                exchange += " " + role_text("whole record", debate_id=debate.id)
         slots = {"framing": framing, "exchange": exchange, "reply": self._reply}
         if debate.speaker == "referee":
-            floor = wording(f"floor {debate.turns[-1].floor}")
-            text = wording("referee", floor=floor, outcomes=_outcomes(debate), **slots)
+            floor = role_text(f"floor {debate.turns[-1].floor}")
+            notes = "".join(f" {note}" for note in _referee_notes(debate))
+            text = role_text(
+                "referee", floor=floor, notes=notes, outcomes=_outcomes(debate), **slots
+            )
         else:
             number, side = len(debate.turns) + 1, debate.next_side
-            text = wording("debater", side=side, number=number, charge=_charge(debate), **slots)
-        return Prompt(text, tuple(f"prompt: {note}" for note in self._cut.values()))
+            slots["citations"] = _citation_rules(debate, self._has_tools)
+            text = role_text("debater", side=side, number=number, charge=_charge(debate), **slots)
+        return FittedPrompt(text, tuple(f"prompt: {note}" for note in self._cut.values()))
 
     def _show(self, text: str, limit: int, part: str) -> str:
-        line = self._flat(text)
+        line = self._safe_line(text)
         if len(line) > limit:
             self._cut.setdefault(part, f"{part} shortened to {limit:,} characters a text")
         return clip(line, limit)
@@ -140,7 +183,7 @@ class _Writer:
             if text:
                 yield f"{name}: {self._show(text, limit, 'the framing is')}"
         if framing.human_owned:
-            yield wording("human owned")
+            yield role_text("human owned")
 
     def _exchange(self, view: _View) -> Iterator[str]:
         last = len(self._debate.turns)
@@ -153,40 +196,49 @@ class _Writer:
             self._cut["sources"] = "the newest turn's steelman, sources and quotes are left out"
         number = 0
         for move in self._debate.moves:
-            number += isinstance(move, Spoken)
+            number += isinstance(move, AcceptedTurn)
             if number <= dropped:
                 continue
             limit, part = view.newest, "the newest turn is too large, and is"
             if number <= summarised:
                 limit, part = view.summary, "older turns are"
-            if isinstance(move, Ruled):
+            if isinstance(move, AcceptedRuling):
                 yield f"The referee ruled continue: {self._show(move.grounds, limit, part)}"
+                if move.crux:
+                    yield f"- The crux so far: {self._show(move.crux, limit, part)}"
             elif number <= summarised:
                 self._cut["summarised"] = f"turns up to {summarised} are summarised"
                 yield f"Turn {number}, side {move.side}, in summary"
-                yield from self._turn(move, limit, part, brief=True)
+                yield from self._turn(move, limit, part, summarised=True)
             else:
                 yield f"Turn {number}, side {move.side}"
-                yield from self._turn(move, limit, part, brief=not view.with_sources)
+                yield from self._turn(move, limit, part, summarised=not view.with_sources)
 
-    def _turn(self, turn: Spoken, limit: int, part: str, *, brief: bool) -> Iterator[str]:
+    def _turn(
+        self, turn: AcceptedTurn, limit: int, part: str, *, summarised: bool
+    ) -> Iterator[str]:
         def show(text: str) -> str:
             return self._show(text, limit, part)
 
-        if turn.steelman and not brief:
+        status_of = short_status if summarised else citation_status
+        if turn.steelman and not summarised:
             yield f"- Steelman: {show(turn.steelman)}"
         for answer in turn.answers:
-            checked = f" [{standing(answer.citation)}]" if answer.citation else ""
-            yield f"- {answer.stance.capitalize()}s {answer.point}{checked}: {show(answer.text)}"
-            if not brief:
-                yield from backing(answer, show, "  ")
+            checked = f" [{status_of(answer.citation)}]" if answer.citation else ""
+            yield f"- {answer_title(answer, turn.side)}{checked}: {show(answer.text)}"
+            if not summarised:
+                yield from source_lines(answer, show, "  ")
         for claim in turn.claims:
-            status = claim.citation.status if brief else standing(claim.citation)
-            repeats = f"; repeats {flat(claim.repeats, 10)}" if claim.repeats and not brief else ""
+            status = status_of(claim.citation)
+            repeats = (
+                f"; repeats {safe_line(claim.repeats, 10)}"
+                if claim.repeats and not summarised
+                else ""
+            )
             yield f"- {claim.id} [{status}{repeats}] {show(claim.text)}"
-            if not brief:
-                yield from backing(claim, show, "  ")
-        # A ruling rests on these, so they outlast the rest.
+            if not summarised:
+                yield from source_lines(claim, show, "  ")
+        # A ruling depends on these two, so they are shortened less than the rest.
         for name, text in (("Concession", turn.concession), ("Crux", turn.crux)):
             if text:
                 yield f"- {name}: {self._show(text, max(limit, min(4 * limit, 1000)), part)}"
@@ -195,21 +247,44 @@ class _Writer:
 def _charge(debate: Debate) -> str:
     side = debate.next_side
     if not debate.turns:
-        return wording("opening", side=side)
-    opponent = other(side)
-    answering = wording(
+        return role_text("opening", side=side)
+    opponent = opponent_of(side)
+    answering = role_text(
         "answer points" if debate.points else "no points", points=", ".join(debate.points)
     )
-    parts = [wording("rebuttal", side=side, opponent=opponent, answering=answering)]
-    if isinstance(debate.moves[-1], Ruled):
-        parts.append(wording("referee asks"))
+    if debate.refuted:
+        refuted = ", ".join(debate.refuted)
+        answering += " " + role_text("answer refutations", opponent=opponent, refuted=refuted)
+    claiming = role_text("new claims" if debate.claims_of(side) else "first claims", side=side)
+    parts = [role_text("rebuttal", opponent=opponent, answering=answering, claiming=claiming)]
+    if isinstance(debate.moves[-1], AcceptedRuling):
+        parts.append(role_text("referee asks"))
     if debate.concession_of(opponent):
-        parts.append(wording("test their concession", opponent=opponent))
+        parts.append(role_text("test their concession", opponent=opponent))
     if debate.concession_of(side):
-        parts.append(wording("test your concession"))
+        parts.append(role_text("test your concession"))
     return "\n".join(parts)
 
 
+def _citation_rules(debate: Debate, has_tools: bool) -> str:
+    if has_tools:
+        return f"{role_text('cite with tools')} {role_text('weigh runs')}"
+    return role_text("cite look-ups") + (f" {role_text('weigh runs')}" if debate.cited_runs else "")
+
+
+def _referee_notes(debate: Debate) -> Iterator[str]:
+    if debate.cited_runs:
+        yield role_text("weigh runs")
+    unanswered = [
+        point
+        for side in SIDES
+        for point, status in debate.claim_statuses(side).items()
+        if status == "refuted"
+    ]
+    if unanswered:
+        yield role_text("unanswered refutations", points=clip(", ".join(unanswered), 200))
+
+
 def _outcomes(debate: Debate) -> str:
-    conceded = " or ".join(side for side in ("A", "B") if debate.concession_of(side))
-    return "\n".join(wording(f"outcome {o}", conceded=conceded) for o in open_outcomes(debate))
+    conceded = " or ".join(side for side in SIDES if debate.concession_of(side))
+    return "\n".join(role_text(f"outcome {o}", conceded=conceded) for o in open_outcomes(debate))

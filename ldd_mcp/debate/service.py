@@ -1,24 +1,26 @@
 """Opening, loading and moving a debate. Every player's moves come through here."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
-from pydantic import ValidationError
-
-from ldd_mcp.debate import rules
-from ldd_mcp.debate.moves import Ruling, Turn
-from ldd_mcp.debate.state import Citation, Debate, Framing, Ruled, Spoken
+from ldd_mcp.debate import record_format, rules
+from ldd_mcp.debate.moves import Answer, Claim, Role, Ruling, Turn
+from ldd_mcp.debate.record_format import TokensUsed
+from ldd_mcp.debate.record_format import from_record as from_record
+from ldd_mcp.debate.state import Citation, CitedRun, Debate, Framing
 from ldd_mcp.errors import LddError
+from ldd_mcp.runs import storage as runs
 from ldd_mcp.similarity import overlap
 from ldd_mcp.store import records
-from ldd_mcp.store.records import Event, Record
-from ldd_mcp.text import Json, one_line, quoted
-from ldd_mcp.verify.citations import check_citation
-from ldd_mcp.verify.sources import Sources
+from ldd_mcp.store.records import Record
+from ldd_mcp.text import Json
+from ldd_mcp.verify.citations import check_citation, check_output, cited_run_id
+from ldd_mcp.verify.sources import Sources, split_place
 from ldd_mcp.workspace import Workspace
 
-_MOVES: dict[str, type[Spoken | Ruled]] = {"turn": Spoken, "ruling": Ruled}
-_USAGE = "usage"
 _MAX_EARLIER = 3
 _SAME_QUESTION, _NEAR_QUESTION = 0.7, 0.4
 
@@ -27,38 +29,10 @@ class MovedOn(LddError):
     """A move was made for a state that the debate has since left."""
 
 
-def from_record(record: Record) -> Debate:
-    """The debate that a record holds. Nothing is judged again, but its shape is checked."""
-    try:
-        moves = []
-        for event in record.events:
-            if event.kind in _MOVES:
-                moves.append(_MOVES[event.kind].model_validate(event.body))
-            elif event.kind != _USAGE or not _is_usage(event.body):
-                raise ValueError(f"its event {quoted(str(event.kind), 40)} is not one of a debate")
-        debate = rules.restore(record.id, Framing.model_validate(record.head), moves)
-        if debate.state != record.state:
-            raise ValueError(f"its moves leave it {debate.state}, but its state says otherwise")
-    except ValueError as error:
-        fault = str(error)
-        if isinstance(error, ValidationError):
-            first = error.errors()[0]
-            fault = f"{'.'.join(map(str, first['loc'])) or 'an entry'}: {first['msg']}"
-        raise LddError(
-            f"The debate {quoted(record.id, 40)} is malformed ({one_line(fault, 200)}). "
-            "Take it from an export or backup that was not edited."
-        ) from error
-    return debate
-
-
-def _is_usage(body: object) -> bool:
-    return isinstance(body, dict) and type(body.get("tokens")) is int and body["tokens"] >= 0
-
-
 def start(workspace: Workspace, framing: Framing) -> Debate:
     rules.check_framing(framing)
     with workspace.store.write() as db:
-        head = framing.model_dump(exclude_none=True)
+        head = record_format.to_head(framing)
         return from_record(records.create(db, "debate", framing.question, head))
 
 
@@ -72,18 +46,24 @@ def load_record(workspace: Workspace, debate_id: str) -> Record:
 
 
 def submit(
-    workspace: Workspace, debate_id: str, move: Turn | Ruling, seen: Debate | None = None
+    workspace: Workspace,
+    debate_id: str,
+    move: Turn | Ruling,
+    seen: Debate | None = None,
+    role: Role | None = None,
 ) -> Debate:
-    """Judge and store a move. `seen` is the state that its player saw, where that is known."""
+    """Judge and store a move. `seen` and `role` are its player's state and part, if known."""
     kind = "turn" if isinstance(move, Turn) else "ruling"
-    call = records.fingerprint(kind, move.model_dump())
-    # A player that names the state it saw is never a client that sends a call twice.
+    call = records.fingerprint(f"{kind} by {role}" if role else kind, move.model_dump())
+    # Only a client resends a call, and a client never passes `seen`.
     may_repeat = seen is None
     if seen is None:
         with workspace.store.read() as db:
             seen = from_record(records.load(db, debate_id, "debate"))
             if records.replay(db, debate_id, call) is not None:
                 return seen
+    if role:
+        rules.check_role(seen, role, move)
     moved = rules.apply(seen, move, _citations(workspace, move))
     with workspace.store.write() as db:
         current = from_record(records.load(db, debate_id, "debate"))
@@ -94,28 +74,43 @@ def submit(
                 f"{kind}: the debate moved on while this {kind} was being made, so it was not "
                 "stored. Send debate_id alone to see where it stands."
             )
-        event = Event(kind, records.now(), moved.moves[-1].model_dump(exclude_none=True))
-        records.append(db, debate_id, event, state=moved.state)
-        # A result follows from the state alone, so only the call needs keeping.
+        records.append(db, debate_id, record_format.to_event(moved.moves[-1]), state=moved.state)
+        for run in set(moved.cited_runs) - set(seen.cited_runs):
+            runs.cite(db, run.id, debate_id)
+        # The result is rebuilt from the state, so only the call's fingerprint is kept.
         records.remember(db, debate_id, call, {})
         return from_record(records.load(db, debate_id, "debate"))
 
 
 def _citations(workspace: Workspace, move: Turn | Ruling) -> list[Citation]:
-    sources = Sources(workspace.project.root)
+    sources_in = cache(Sources)
     cited = rules.cited(move) if isinstance(move, Turn) else []
-    return [Citation(**asdict(check_citation(sources, c.source, c.quote))) for c in cited]
+    return [_citation(workspace, sources_in, each) for each in cited]
 
 
-def tokens_spent(record: Record) -> int:
-    return sum(event.body["tokens"] for event in record.events if event.kind == _USAGE)
+def _citation(
+    workspace: Workspace, sources_in: Callable[[Path], Sources], cited: Claim | Answer
+) -> Citation:
+    run_id = cited_run_id(cited.source)
+    if run_id is None:
+        project = workspace.project
+        worktree = project.worktree_of(split_place(cited.source or "")[0]) or project
+        check = check_citation(sources_in(worktree.root), cited.source, cited.quote)
+        return Citation(check.status, check.line, check.reason)
+    with workspace.store.read() as db:
+        run = runs.find(db, run_id)
+    check = check_output(run.output if run else None, cited.quote)
+    citation = Citation(check.status, reason=check.reason)
+    if run and check.status == "verified":
+        return replace(citation, run=CitedRun(run.id, run.command_line, run.ending))
+    return citation
 
 
 def record_usage(workspace: Workspace, debate_id: str, tokens: int) -> None:
-    """Count a model's tokens, those of refused moves too, so that a budget outlives a call."""
+    """Store the tokens that a model used, refused moves included. The budget spans all calls."""
     with workspace.store.write() as db:
         if record := records.find(db, debate_id):
-            event = Event(_USAGE, records.now(), {"tokens": tokens})
+            event = record_format.to_event(TokensUsed(tokens))
             records.append(db, debate_id, event, state=record.state)
 
 
@@ -130,14 +125,14 @@ def earlier(workspace: Workspace, debate: Debate) -> list[Json]:
     return [
         {"debate_id": debate_id, "state": state, "opened_at": opened_at}
         for debate_id, state, opened_at, head in rows
-        if _same_question(debate.framing, json.loads(head))
+        if _same_question(debate.framing, record_format.framing_of(json.loads(head)))
     ][:_MAX_EARLIER]
 
 
-def _same_question(framing: Framing, head: Json) -> bool:
-    likeness = overlap(framing.question, head["question"])
-    if likeness < _NEAR_QUESTION:
+def _same_question(one: Framing, other: Framing) -> bool:
+    similarity = overlap(one.question, other.question)
+    if similarity < _NEAR_QUESTION:
         return False
-    sides = overlap(f"{framing.side_a}\n{framing.side_b}", f"{head['side_a']}\n{head['side_b']}")
+    sides = overlap(f"{one.side_a}\n{one.side_b}", f"{other.side_a}\n{other.side_b}")
     # A reworded question counts if its sides are the same too, in either order.
-    return likeness >= _SAME_QUESTION or (likeness + sides) / 2 >= _SAME_QUESTION
+    return similarity >= _SAME_QUESTION or (similarity + sides) / 2 >= _SAME_QUESTION

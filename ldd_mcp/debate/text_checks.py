@@ -6,8 +6,9 @@ These catch the plain cases only. Whether a player is sincere is for the referee
 import re
 from collections.abc import Collection, Sequence
 
+from ldd_mcp.contrast import contrasts
 from ldd_mcp.debate.moves import Side
-from ldd_mcp.debate.state import Debate, Point, other
+from ldd_mcp.debate.state import AcceptedClaim, Debate, opponent_of
 from ldd_mcp.similarity import NEGATIONS, content_words, same_claim
 from ldd_mcp.text import normalised
 
@@ -18,8 +19,9 @@ _GIVES_REASON = re.compile(
     r"|changed my mind|(?:convinced|persuaded) me)\b",
     re.IGNORECASE,
 )
-# The words of giving way, which say nothing of why.
-_COURTESY = """a b absolutely accept accepted after agree agreed agreement all along already alright
+# Words that a concession can use without giving a reason.
+_POLITE_WORDS = """a b
+    absolutely accept accepted after agree agreed agreement all along already alright
     answer anyway approach argue argued argument arguments back best better case change changed
     choice claim clear clearly compelling completely concede conceded concession consensus convince
     convinced convincing correct debate defer definitely done down else end enough entirely
@@ -30,7 +32,7 @@ _COURTESY = """a b absolutely accept accepted after agree agreed agreement all a
     sense show side solid sound stand strong stronger suppose sure take thank thanks thesis thing
     think time tired too totally true up valid very view want way well whatever whole win wins wish
     withdraw won wrap wrong yeah yes yield yours"""
-_EMPTY_WORDS = frozenset(content_words(_COURTESY)) | NEGATIONS
+_EMPTY_WORDS = frozenset(content_words(_POLITE_WORDS)) | NEGATIONS
 _OWN_WORDS = 3
 
 
@@ -49,7 +51,7 @@ def points_named(text: str, among: Collection[str]) -> tuple[str, ...]:
     )
 
 
-def restated(texts: Sequence[str], earlier: Sequence[Point]) -> list[list[Point]]:
+def restated(texts: Sequence[str], earlier: Sequence[AcceptedClaim]) -> list[list[AcceptedClaim]]:
     """For each text, the earlier claims that say the same."""
     known = [(claim, *_words(claim.text)) for claim in earlier] if texts else []
     return [
@@ -60,6 +62,7 @@ def restated(texts: Sequence[str], earlier: Sequence[Point]) -> list[list[Point]
             if its_numbered == numbered
             and 2 * len(words & its_words) >= len(words)
             and same_claim(claim.text, text)
+            and not contrasts(claim.text, text)
         ]
         for text, (words, numbered) in zip(texts, map(_words, texts), strict=True)
     ]
@@ -72,25 +75,29 @@ def _words(text: str) -> tuple[set[str], set[str]]:
 
 def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_point: bool) -> bool:
     """Whether a concession names a claim or evidence, by its id, its source or its words."""
-    theirs = debate.claims_of(other(side))
+    theirs = debate.claims_of(opponent_of(side))
     if points_named(concession, {claim.id for claim in theirs}):
         return True
     framing = debate.framing
     # Naming the winning side is no reason for it, so the framing's words do not count.
     given = content_words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
     own = set(content_words(concession)) - _EMPTY_WORDS - set(given)
-    # Nor does the id of a claim that was never made.
+    # Real ids were accepted above, so any id that is left names no claim.
     own = {word for word in own if not _NAMED_POINT.fullmatch(word.upper())}
-    heard = [text for claim in theirs for text in (claim.text, claim.source, claim.quote) if text]
-    heard += [answer.text for turn in debate.turns_of(other(side)) for answer in turn.answers]
-    if any(not own.isdisjoint(content_words(text)) for text in heard):
+    their_texts = [
+        text for claim in theirs for text in (claim.text, claim.source, claim.quote) if text
+    ]
+    their_texts += [
+        answer.text for turn in debate.turns_of(opponent_of(side)) for answer in turn.answers
+    ]
+    if any(not own.isdisjoint(content_words(text)) for text in their_texts):
         return True
     if any(
         " " in claim.text and claim.text.casefold() in concession.casefold() for claim in theirs
     ):
         return True
     # A reason in the debater's own words, or evidence that it found by itself.
-    # Our words of courtesy are English, so another language needs more before it counts as one.
+    # _POLITE_WORDS is English, so a reason in another language needs more words.
     cued = bool(_GIVES_REASON.search(concession))
     least = _OWN_WORDS * 2
     if all(map(str.isascii, own)):

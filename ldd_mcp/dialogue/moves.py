@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ldd_mcp.arguments import Arguments, Id, Text
 
 MAX_ITEMS = 200
-# Low, since a small model at temperature 0 repeats itself for as long as its schema allows.
+# Kept low, since a small model at temperature 0 repeats items until the list is full.
 _MODEL_ITEMS = 12
 
-Ref = Annotated[Id, AfterValidator(str.lower)]
+ItemId = Annotated[Id, AfterValidator(str.lower)]
 
 
 def _text_of(value: Any) -> Any:
@@ -26,32 +26,33 @@ def _position_of(value: Any) -> Any:
     return {"text": value} if is_sentence else value
 
 
-class Stated(Arguments):
+class StatedPosition(Arguments):
     text: Text
-    refines: Ref | None = None
-    contradicts: tuple[Ref, ...] = Field((), max_length=MAX_ITEMS)
+    refines: ItemId | None = None
+    contradicts: tuple[ItemId, ...] = Field((), max_length=MAX_ITEMS)
     reason: Text | None = None
 
 
-class Move(Arguments):
+class DialogueMove(Arguments):
     """One turn: what the person said, with what the caller made of it."""
 
     message: Text = Field(description="What the person said")
     dialogue_id: Id | None = None
     topic: Text | None = None
-    positions: tuple[Annotated[Stated, BeforeValidator(_position_of)], ...] = Field(
+    positions: tuple[Annotated[StatedPosition, BeforeValidator(_position_of)], ...] = Field(
         (),
         max_length=MAX_ITEMS,
-        description="Their claims in it; refines and contradicts take earlier ids",
+        description="Their claims; links take earlier ids",
     )
     assumptions: tuple[Sentence, ...] = Field((), max_length=MAX_ITEMS)
-    resolves: tuple[Ref, ...] = Field(
-        (), max_length=MAX_ITEMS, description="Ids now resolved, withdrawn or examined"
+    resolves: tuple[ItemId, ...] = Field(
+        (), max_length=MAX_ITEMS, description="Ids resolved, withdrawn or examined"
     )
     question: Text | None = Field(None, description="What you last asked")
-    summary: Text | None = Field(None, description="After summary_due")
+    summary: Text | None = None
     mode: Literal["refereed", "auto"] = "refereed"
     close: bool = False
+    compact: bool = Field(False, description="No prompt")
 
 
 class Extraction(Arguments):
@@ -59,12 +60,12 @@ class Extraction(Arguments):
 
     positions: tuple[Sentence, ...] = Field(max_length=_MODEL_ITEMS)
     assumptions: tuple[Sentence, ...] = Field((), max_length=_MODEL_ITEMS)
-    resolves: tuple[Ref, ...] = Field((), max_length=_MODEL_ITEMS)
+    resolves: tuple[ItemId, ...] = Field((), max_length=_MODEL_ITEMS)
 
 
 class Link(Arguments):
-    new: Ref
-    earlier: Ref
+    new: ItemId
+    earlier: ItemId
     relation: Literal["contradicts", "refines", "restates", "compatible"]
     reason: Text | None = None
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ldd_mcp.dialogue.service import from_record
+from ldd_mcp.dialogue.record_format import from_record
 from ldd_mcp.dialogue.state import Assumption, Contradiction, Dialogue, Position
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import escape_markdown, one_line, pluralize, printable
@@ -20,7 +20,7 @@ def markdown(record: Record) -> str:
         *_transcript(dialogue),
         "## Dialectical appendix",
         "### Positions",
-        _list([f"**{p.id}** ({standing(p)}) {_inline(p.text)}" for p in dialogue.positions]),
+        _list([f"**{p.id}** ({position_status(p)}) {_inline(p.text)}" for p in dialogue.positions]),
         "### Contradictions",
         _list([_contradiction(dialogue, found) for found in dialogue.contradictions]),
         "### Assumptions",
@@ -31,15 +31,17 @@ def markdown(record: Record) -> str:
     return printable("\n\n".join(blocks)) + "\n"
 
 
-def standing(position: Position) -> str:
+def position_status(position: Position) -> str:
     """When a position was taken, and what became of it."""
     if position.replaced_by:
         return f"turn {position.turn}, refined into {position.replaced_by}"
     return f"turn {position.turn}, {'withdrawn' if position.withdrawn else 'held'}"
 
 
-def examination(assumption: Assumption) -> str:
-    """When an assumption came up, and whether it has been examined."""
+def assumption_status(assumption: Assumption) -> str:
+    """When an assumption came up, and what became of it."""
+    if assumption.withdrawn:
+        return f"turn {assumption.turn}, withdrawn with its position"
     return f"turn {assumption.turn}, {'examined' if assumption.examined else 'unexamined'}"
 
 
@@ -62,7 +64,7 @@ def _contradiction(dialogue: Dialogue, found: Contradiction) -> str:
 
 
 def _assumption(assumption: Assumption) -> str:
-    return f"**{assumption.id}** ({examination(assumption)}) {_inline(assumption.text)}"
+    return f"**{assumption.id}** ({assumption_status(assumption)}) {_inline(assumption.text)}"
 
 
 def _list(items: list[str]) -> str:

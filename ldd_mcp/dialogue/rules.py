@@ -1,21 +1,22 @@
-"""Judges a dialogue's moves. Each function gives the facts to record, or raises."""
+"""Judges a dialogue's moves. Each function gives the events to store, or raises."""
 
 from collections.abc import Collection, Sequence
 
-from ldd_mcp.dialogue.moves import Comparison, Extraction, Move, Stated
+from ldd_mcp.contrast import negates
+from ldd_mcp.dialogue.moves import Comparison, DialogueMove, Extraction, StatedPosition
 from ldd_mcp.dialogue.state import (
-    Asked,
-    Assumption,
-    Closed,
+    AssumptionNoted,
     Contradiction,
+    ContradictionResolved,
     Dialogue,
-    Fact,
+    DialogueClosed,
+    DialogueEvent,
+    MessageAnalysed,
+    MessageReceived,
     Position,
-    Read,
-    Resolved,
-    Said,
-    Summarised,
-    Taken,
+    PositionTaken,
+    QuestionAsked,
+    SummaryWritten,
 )
 from ldd_mcp.dialogue.text_checks import is_repeat, may_restate
 from ldd_mcp.errors import RuleViolation
@@ -28,7 +29,7 @@ def summary_due(turn: int, every: int) -> bool:
     return turn > 0 and turn % every == 0
 
 
-def is_retry(dialogue: Dialogue, move: Move) -> bool:
+def is_retry(dialogue: Dialogue, move: DialogueMove) -> bool:
     """Whether `move` sends again a message whose question never came."""
     return (
         dialogue.owes_question
@@ -37,31 +38,35 @@ def is_retry(dialogue: Dialogue, move: Move) -> bool:
     )
 
 
-def judge_move(dialogue: Dialogue, move: Move, *, every: int, retry: bool = False) -> list[Fact]:
+def judge_move(
+    dialogue: Dialogue, move: DialogueMove, *, every: int, retry: bool = False
+) -> list[DialogueEvent]:
     """A new turn, or with `retry` more about the last one."""
     turn = dialogue.turn if retry else dialogue.turn + 1
-    facts: list[Fact] = []
+    events: list[DialogueEvent] = []
     if move.question and not _already_asked(dialogue, turn, move.question):
-        facts.append(Asked(turn - 1, move.question))
+        events.append(QuestionAsked(turn - 1, move.question))
     if not retry:
-        facts.append(Said(move.message, move.mode))
+        events.append(MessageReceived(move.message, move.mode))
     if move.positions or move.assumptions or move.resolves:
         _check_resolves(dialogue, move.resolves)
-        facts.append(_read(dialogue, turn, move.positions, move.assumptions, move.resolves, False))
+        events.append(
+            _analyse(dialogue, turn, move.positions, move.assumptions, move.resolves, False)
+        )
     if move.summary:
         # A caller learns that a summary is due from a result, so it comes with the next turn.
         late = summary_due(turn - 1, every)
-        facts.append(Summarised(turn - 1 if late else turn, move.summary))
+        events.append(SummaryWritten(turn - 1 if late else turn, move.summary))
     if move.close:
-        facts.append(Closed(turn))
-    return facts
+        events.append(DialogueClosed(turn))
+    return events
 
 
 def judge_stages(
     dialogue: Dialogue, turn: int, extraction: Extraction, comparison: Comparison | None = None
-) -> Read:
+) -> MessageAnalysed:
     """What the model's first two stages found, held to the rules that bind any caller."""
-    earlier = {position.id: position for position in dialogue.snapshot(turn)}
+    earlier = {position.id: position for position in dialogue.positions_before(turn)}
     texts = labelled(extraction)
     links = comparison.links if comparison else ()
     for at, link in enumerate(links):
@@ -72,7 +77,7 @@ def judge_stages(
     stated = []
     for label, text in texts.items():
         own = [link for link in links if link.new == label]
-        # No sentence contradicts itself, whatever a model says of it.
+        # A model sometimes reports that a repeated position contradicts itself.
         against = {
             link.earlier: link.reason
             for link in own
@@ -82,15 +87,29 @@ def judge_stages(
         refines = next((link.earlier for link in own if link.relation == "refines"), None)
         restated = (earlier[link.earlier].text for link in own if link.relation == "restates")
         stated.append(
-            Stated(
+            StatedPosition(
                 text=next((old for old in restated if may_restate(text, old)), text),
                 refines=refines,
                 contradicts=tuple(against),
                 reason=" ".join(dict.fromkeys(filter(None, against.values())))[:1000] or None,
             )
         )
-    # An id that names nothing settles nothing, and is not worth the turn's positions.
-    return _read(dialogue, turn, stated, extraction.assumptions, extraction.resolves, True)
+    # Unknown ids in `resolves` are ignored here: refusing them would lose the turn's positions.
+    return _analyse(dialogue, turn, stated, extraction.assumptions, extraction.resolves, True)
+
+
+def unlinked_negations(dialogue: Dialogue) -> list[tuple[Position, Position]]:
+    """(earlier, later) for each position of the last turn that plainly negates a live one, with
+    no contradiction recorded between them. Words can mislead, so these are never recorded."""
+    linked = {frozenset((found.earlier, found.later)) for found in dialogue.contradictions}
+    live = dialogue.live
+    return [
+        (earlier, later)
+        for at, later in enumerate(live)
+        if later.turn == dialogue.turn
+        for earlier in live[:at]
+        if negates(earlier.text, later.text) and frozenset((earlier.id, later.id)) not in linked
+    ]
 
 
 def labelled(extraction: Extraction) -> dict[str, str]:
@@ -102,45 +121,47 @@ def _already_asked(dialogue: Dialogue, turn: int, question: str) -> bool:
     return " ".join(question.split()) in " ".join((dialogue.question_before(turn) or "").split())
 
 
-def _read(
+def _analyse(
     dialogue: Dialogue,
     turn: int,
-    stated: Sequence[Stated],
+    stated: Sequence[StatedPosition],
     assumptions: Sequence[str],
     resolves: Sequence[str],
     by_model: bool,
-) -> Read:
-    earlier = {position.id: position for position in dialogue.snapshot(turn)}
+) -> MessageAnalysed:
+    earlier = {position.id: position for position in dialogue.positions_before(turn)}
     for at, position in enumerate(stated):
         _check_links(dialogue, earlier, f"positions[{at}]", position)
     withdrawn = [position_id for position_id in earlier if position_id in resolves]
-    taken = _take(dialogue, stated, earlier, withdrawn)
+    taken = _assign_ids(dialogue, stated, earlier, withdrawn)
     successors = {new.refines: new.id for new in taken if new.refines}
     withdrawn = [position_id for position_id in withdrawn if position_id not in successors]
     endings = {old: f"{old} was withdrawn" for old in withdrawn}
     endings |= {old: f"{old} was refined into {new}" for old, new in successors.items()}
 
-    resolved, standing = [], set()
+    resolved, open_pairs = [], set()
     for old in dialogue.unresolved:
         how = endings.get(old.earlier) or endings.get(old.later)
         if how or old.id in resolves:
-            resolved.append(Resolved(old.id, f"{how or 'reconciled'} in turn {turn}"))
+            resolved.append(ContradictionResolved(old.id, f"{how or 'reconciled'} in turn {turn}"))
         else:
-            standing.add(frozenset((old.earlier, old.later)))
+            open_pairs.add(frozenset((old.earlier, old.later)))
     found: list[Contradiction] = []
     for position, new in zip(stated, taken, strict=True):
         for named in position.contradicts:
             other = successors.get(named, named)
             pair = frozenset((other, new.id))
-            if len(pair) == 2 and pair not in standing and other not in withdrawn:
-                standing.add(pair)
+            if len(pair) == 2 and pair not in open_pairs and other not in withdrawn:
+                open_pairs.add(pair)
                 number = len(dialogue.contradictions) + len(found) + 1
                 found.append(Contradiction(f"x{number}", other, new.id, turn, position.reason))
-    return Read(
+    new_assumptions, repeated_assumptions = _match_assumptions(dialogue, turn, assumptions)
+    return MessageAnalysed(
         turn,
         by_model,
         positions=tuple(taken),
-        assumptions=_new_assumptions(dialogue, turn, assumptions),
+        assumptions=new_assumptions,
+        repeated_assumptions=repeated_assumptions,
         contradictions=tuple(found),
         withdrawn=tuple(withdrawn),
         examined=tuple(known.id for known in dialogue.unexamined if known.id in resolves),
@@ -148,9 +169,12 @@ def _read(
     )
 
 
-def _take(
-    dialogue: Dialogue, stated: Sequence[Stated], earlier: dict[str, Position], withdrawn: list[str]
-) -> list[Taken]:
+def _assign_ids(
+    dialogue: Dialogue,
+    stated: Sequence[StatedPosition],
+    earlier: dict[str, Position],
+    withdrawn: list[str],
+) -> list[PositionTaken]:
     """Give each position the id of the one that it repeats, or else a new one."""
     replaced = {
         new.refines
@@ -160,33 +184,44 @@ def _take(
     staying = {p.id: p.text for p in dialogue.live if p.id not in replaced.union(withdrawn)}
     count, taken = len(dialogue.positions), []
     for new in stated:
-        twins = (
+        repeated = (
             known
             for known, text in staying.items()
             if known not in new.contradicts and is_repeat(new.text, text)
         )
-        new_id = next(twins, None)
+        new_id = next(repeated, None)
         if new_id is None:
             count += 1
             new_id = f"p{count}"
             staying[new_id] = new.text
-        taken.append(Taken(new_id, new.text, new.refines if new.refines in replaced else None))
+        taken.append(
+            PositionTaken(new_id, new.text, new.refines if new.refines in replaced else None)
+        )
     return taken
 
 
-def _new_assumptions(dialogue: Dialogue, turn: int, texts: Sequence[str]) -> tuple[Assumption, ...]:
-    known = list(dialogue.assumptions)
+def _match_assumptions(
+    dialogue: Dialogue, turn: int, texts: Sequence[str]
+) -> tuple[tuple[AssumptionNoted, ...], tuple[str, ...]]:
+    """The assumptions that are new, and the ids of those that were stated before."""
+    known = {assumption.id: assumption.text for assumption in dialogue.assumptions}
+    new, repeated = [], []
     for text in texts:
-        if not any(is_repeat(text, assumption.text) for assumption in known):
-            known.append(Assumption(f"a{len(known) + 1}", text, turn))
-    return tuple(known[len(dialogue.assumptions) :])
+        if same := next((each for each, old in known.items() if is_repeat(text, old)), None):
+            repeated.append(same)
+        else:
+            new.append(AssumptionNoted(f"a{len(known) + 1}", text, turn))
+            known[new[-1].id] = text
+    return tuple(new), tuple(dict.fromkeys(repeated))
 
 
 def _identical(first: str, second: str) -> bool:
     return first.split() == second.split()
 
 
-def _check_links(dialogue: Dialogue, earlier: dict[str, Position], field: str, new: Stated) -> None:
+def _check_links(
+    dialogue: Dialogue, earlier: dict[str, Position], field: str, new: StatedPosition
+) -> None:
     if new.refines:
         _check_earlier(dialogue, earlier, f"{field}.refines", new.refines)
     for named in new.contradicts:

@@ -1,18 +1,21 @@
-"""A dialogue's state, and the facts that build it. `evolve` records facts and judges nothing."""
+"""A dialogue's state, and the events that build it. `evolve` applies events and judges nothing.
+
+The events' field names are part of the store's format.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol, TypeVar
 
-Mode = Literal["refereed", "auto"]
+DialogueMode = Literal["refereed", "auto"]
 
 
 @dataclass(frozen=True)
-class Turn:
+class Exchange:
     """What the person said, and the question that followed it."""
 
     number: int
     message: str
-    mode: Mode
+    mode: DialogueMode
     question: str | None = None
     extracted: bool = False
     """Whether the configured model has read the message."""
@@ -38,6 +41,10 @@ class Assumption:
     text: str
     turn: int
     examined: bool = False
+    supports: frozenset[str] = frozenset()
+    """The live positions that were stated together with it. Empty if it was stated alone."""
+    withdrawn: bool = False
+    """Whether every position that it supported has been withdrawn."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +58,13 @@ class Contradiction:
 
 
 @dataclass(frozen=True)
-class Said:
+class MessageReceived:
     message: str
-    mode: Mode
+    mode: DialogueMode
 
 
 @dataclass(frozen=True)
-class Taken:
+class PositionTaken:
     """A stated position. An id that is already in use means that it was merged."""
 
     id: str
@@ -66,27 +73,35 @@ class Taken:
 
 
 @dataclass(frozen=True)
-class Resolved:
+class AssumptionNoted:
+    id: str
+    text: str
+    turn: int
+
+
+@dataclass(frozen=True)
+class ContradictionResolved:
     id: str
     how: str
 
 
 @dataclass(frozen=True)
-class Read:
+class MessageAnalysed:
     """What was found in a turn's message, and what that settled."""
 
     turn: int
     by_model: bool
-    positions: tuple[Taken, ...] = ()
-    assumptions: tuple[Assumption, ...] = ()
+    positions: tuple[PositionTaken, ...] = ()
+    assumptions: tuple[AssumptionNoted, ...] = ()
     contradictions: tuple[Contradiction, ...] = ()
     withdrawn: tuple[str, ...] = ()
     examined: tuple[str, ...] = ()
-    resolved: tuple[Resolved, ...] = ()
+    resolved: tuple[ContradictionResolved, ...] = ()
+    repeated_assumptions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Asked:
+class QuestionAsked:
     """The question that followed a turn. Turn 0 is before the person first spoke."""
 
     turn: int
@@ -94,19 +109,19 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Noted:
+class NoteAdded:
     turn: int
     text: str
 
 
 @dataclass(frozen=True)
-class Summarised:
+class SummaryWritten:
     turn: int
     text: str
 
 
 @dataclass(frozen=True)
-class Compressed:
+class HistoryCompressed:
     """Stands in for every turn up to `turn` in a model's context."""
 
     turn: int
@@ -114,11 +129,19 @@ class Compressed:
 
 
 @dataclass(frozen=True)
-class Closed:
+class DialogueClosed:
     turn: int
 
 
-Fact = Said | Read | Asked | Noted | Summarised | Compressed | Closed
+DialogueEvent = (
+    MessageReceived
+    | MessageAnalysed
+    | QuestionAsked
+    | NoteAdded
+    | SummaryWritten
+    | HistoryCompressed
+    | DialogueClosed
+)
 
 
 @dataclass(frozen=True)
@@ -127,13 +150,13 @@ class Dialogue:
     topic: str | None = None
     opening: str | None = None
     """A question asked before the first turn."""
-    turns: tuple[Turn, ...] = ()
+    turns: tuple[Exchange, ...] = ()
     positions: tuple[Position, ...] = ()
     """Every position ever taken; `live` has those still held."""
     assumptions: tuple[Assumption, ...] = ()
     contradictions: tuple[Contradiction, ...] = ()
-    summaries: tuple[Summarised, ...] = ()
-    compressed: Compressed | None = None
+    summaries: tuple[SummaryWritten, ...] = ()
+    compressed: HistoryCompressed | None = None
     closed: bool = False
 
     @property
@@ -150,7 +173,7 @@ class Dialogue:
 
     @property
     def unexamined(self) -> list[Assumption]:
-        return [assumption for assumption in self.assumptions if not assumption.examined]
+        return [each for each in self.assumptions if not (each.examined or each.withdrawn)]
 
     @property
     def unresolved(self) -> list[Contradiction]:
@@ -163,9 +186,9 @@ class Dialogue:
         return bool(last and last.mode == "auto" and last.question is None and not self.closed)
 
     def position(self, position_id: str) -> Position:
-        return self.positions[_place(self.positions, position_id)]
+        return self.positions[_index_of(self.positions, position_id)]
 
-    def snapshot(self, turn: int) -> list[Position]:
+    def positions_before(self, turn: int) -> list[Position]:
         """The live positions taken before `turn`: all that it may refine or contradict."""
         return [position for position in self.live if position.turn < turn]
 
@@ -173,69 +196,88 @@ class Dialogue:
         return self.turns[turn - 2].question if turn > 1 else self.opening
 
 
-def evolve(dialogue: Dialogue, fact: Fact) -> Dialogue:
-    """The state after `fact`. A fact that does not fit the state raises `ValueError`."""
-    if isinstance(fact, Said):
-        turn = Turn(dialogue.turn + 1, fact.message, fact.mode)
+def evolve(dialogue: Dialogue, event: DialogueEvent) -> Dialogue:
+    """The state after `event`. An event that does not fit the state raises `ValueError`."""
+    if isinstance(event, MessageReceived):
+        turn = Exchange(dialogue.turn + 1, event.message, event.mode)
         return replace(dialogue, turns=(*dialogue.turns, turn), closed=False)
-    if isinstance(fact, Asked) and fact.turn == 0:
-        return replace(dialogue, opening=fact.question)
-    if not 1 <= fact.turn <= dialogue.turn:
-        raise ValueError(f"there is no turn {fact.turn}")
-    turn = dialogue.turns[fact.turn - 1]
-    match fact:
-        case Read():
-            turn = replace(turn, extracted=turn.extracted or fact.by_model)
-            return _with_turn(_with_reading(dialogue, fact), turn)
-        case Asked():
-            question = f"{turn.question}\n\n{fact.question}" if turn.question else fact.question
+    if isinstance(event, QuestionAsked) and event.turn == 0:
+        return replace(dialogue, opening=event.question)
+    if not 1 <= event.turn <= dialogue.turn:
+        raise ValueError(f"there is no turn {event.turn}")
+    turn = dialogue.turns[event.turn - 1]
+    match event:
+        case MessageAnalysed():
+            turn = replace(turn, extracted=turn.extracted or event.by_model)
+            return _with_turn(_with_analysis(dialogue, event), turn)
+        case QuestionAsked():
+            question = f"{turn.question}\n\n{event.question}" if turn.question else event.question
             return _with_turn(dialogue, replace(turn, question=question))
-        case Noted():
-            return _with_turn(dialogue, replace(turn, notes=(*turn.notes, fact.text)))
-        case Summarised():
-            return replace(dialogue, summaries=(*dialogue.summaries, fact))
-        case Compressed():
-            return replace(dialogue, compressed=fact)
-        case Closed():
+        case NoteAdded():
+            return _with_turn(dialogue, replace(turn, notes=(*turn.notes, event.text)))
+        case SummaryWritten():
+            return replace(dialogue, summaries=(*dialogue.summaries, event))
+        case HistoryCompressed():
+            return replace(dialogue, compressed=event)
+        case DialogueClosed():
             return replace(dialogue, closed=True)
 
 
-def _with_turn(dialogue: Dialogue, turn: Turn) -> Dialogue:
+def _with_turn(dialogue: Dialogue, turn: Exchange) -> Dialogue:
     turns = dialogue.turns
     return replace(dialogue, turns=(*turns[: turn.number - 1], turn, *turns[turn.number :]))
 
 
-def _with_reading(dialogue: Dialogue, read: Read) -> Dialogue:
-    positions, assumptions = list(dialogue.positions), list(dialogue.assumptions)
-    contradictions = list(dialogue.contradictions)
-    for taken in read.positions:
+def _with_analysis(dialogue: Dialogue, analysis: MessageAnalysed) -> Dialogue:
+    positions, contradictions = list(dialogue.positions), list(dialogue.contradictions)
+    for taken in analysis.positions:
         if taken.id == f"p{len(positions) + 1}":
-            positions.append(Position(taken.id, taken.text, read.turn))
-        _place(positions, taken.id)
+            positions.append(Position(taken.id, taken.text, analysis.turn))
+        _index_of(positions, taken.id)
         if taken.refines:
-            at = _place(positions, taken.refines)
+            at = _index_of(positions, taken.refines)
             positions[at] = replace(positions[at], replaced_by=taken.id)
-    for position_id in read.withdrawn:
-        at = _place(positions, position_id)
+    for position_id in analysis.withdrawn:
+        at = _index_of(positions, position_id)
         positions[at] = replace(positions[at], withdrawn=True)
-    for assumption in read.assumptions:
-        _add(assumptions, assumption, "a")
-    for assumption_id in read.examined:
-        at = _place(assumptions, assumption_id)
-        assumptions[at] = replace(assumptions[at], examined=True)
-    for found in read.contradictions:
-        _place(positions, found.earlier)
-        _place(positions, found.later)
+    for found in analysis.contradictions:
+        _index_of(positions, found.earlier)
+        _index_of(positions, found.later)
         _add(contradictions, found, "x")
-    for resolved in read.resolved:
-        at = _place(contradictions, resolved.id)
+    for resolved in analysis.resolved:
+        at = _index_of(contradictions, resolved.id)
         contradictions[at] = replace(contradictions[at], resolution=resolved.how)
     return replace(
         dialogue,
         positions=tuple(positions),
-        assumptions=tuple(assumptions),
+        assumptions=_assumptions_after(dialogue, analysis),
         contradictions=tuple(contradictions),
     )
+
+
+def _assumptions_after(dialogue: Dialogue, analysis: MessageAnalysed) -> tuple[Assumption, ...]:
+    """An assumption follows its positions when they are refined, and goes when the last does."""
+    assumptions = list(dialogue.assumptions)
+    successors = {taken.refines: taken.id for taken in analysis.positions if taken.refines}
+    if successors or analysis.withdrawn:
+        for at, old in enumerate(assumptions):
+            if old.supports:
+                left = frozenset(successors.get(p, p) for p in old.supports) - set(
+                    analysis.withdrawn
+                )
+                assumptions[at] = replace(old, supports=left, withdrawn=not left)
+    stated = frozenset(taken.id for taken in analysis.positions)
+    for new in analysis.assumptions:
+        _add(assumptions, Assumption(new.id, new.text, new.turn, supports=stated), "a")
+    for assumption_id in analysis.repeated_assumptions:
+        at = _index_of(assumptions, assumption_id)
+        old = assumptions[at]
+        if old.supports or old.withdrawn:
+            assumptions[at] = replace(old, supports=old.supports | stated, withdrawn=False)
+    for assumption_id in analysis.examined:
+        at = _index_of(assumptions, assumption_id)
+        assumptions[at] = replace(assumptions[at], examined=True)
+    return tuple(assumptions)
 
 
 class _Numbered(Protocol):
@@ -246,7 +288,7 @@ class _Numbered(Protocol):
 N = TypeVar("N", bound=_Numbered)
 
 
-def _place(items: list[N] | tuple[N, ...], item_id: str) -> int:
+def _index_of(items: list[N] | tuple[N, ...], item_id: str) -> int:
     """Ids count from 1 in each list, so an id gives its item's place."""
     at = int(item_id[1:]) - 1 if item_id[1:].isdecimal() else -1
     if not (0 <= at < len(items) and items[at].id == item_id):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from ldd_mcp.contrast import contrasts
 from ldd_mcp.similarity import NEGATIONS, content_words, same_claim, split_words
 from ldd_mcp.text import normalised
 
@@ -23,7 +24,6 @@ _NOT_A_WORD = re.compile(r"[^\w\s]")
 _SAME_WORD = {"are": "is", "has": "have", "does": "do"}
 _PLURAL = re.compile(r"(?=.*[aeiou])(\w{2,}[^\Ws])s")
 _MOVABLE = frozenset({"always", "usually", "often", "sometimes", "generally"})
-_NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
 
 _SENTENCE_END = re.compile(r"(?<=[.!?؟])[\"'”’)*_]*\s+|(?<=[。！？])|\n+")
 _QUESTION_MARK = re.compile("[?](?![A-Za-z0-9=])|[？؟\u037e]|(?<=[α-ωά-ώ]);|か。")
@@ -42,6 +42,29 @@ _VERDICT = re.compile(
     r"|the (?:\w+ )?(?:answer|solution) is\b|the best (?:approach|option|choice|way)\b)",
     re.IGNORECASE,
 )
+_JUDGEMENT = re.compile(
+    r"(?:\b(?:is|are|was|were)(?:n['’]t)?|['’]s) (?:(?:not|never|always|quite|just|\w+ly) )*"
+    r"(?:(?:right|wrong|correct|incorrect|mistaken|true|false|immoral|unethical|justified|flawed)"
+    r"(?= *(?:[^\w -]|$)| (?:to|that|about|because|and|but|here|in)\b)"
+    r"|(?:better|worse) than\b|the (?:best|better|right|wrong|only) (?:choice|option|way|approach)"
+    r"|a (?:mistake|(?:good|bad) idea))"
+    r"|\b(?:one|we|nobody|no one|everyone|people) (?:should|must|ought)\b",
+    re.IGNORECASE,
+)
+# A judgement that is reported or supposed is not the speaker's own.
+_ATTRIBUTED = re.compile(
+    r"\b(?:you|your|if|whether|says?|said|holds?|held|argue[sd]?|claim(?:s|ed)?|thinks?|thought"
+    r"|believe[sd]?|insist(?:s|ed)?|according to|earlier|position|view)\b",
+    re.IGNORECASE,
+)
+_SUPPOSITION = re.compile(
+    r"\b(?:suppose|imagine|assume|consider|picture|grant|let['’]s say|say that)\b|^say\b",
+    re.IGNORECASE,
+)
+_BEFORE_QUESTION = re.compile(r"(.*)(?:[:;—]|, so )", re.DOTALL)
+_QUESTION_START = re.compile(
+    r"\W*(?:wh\w+|how|is|are|was|were|do|does|did|can|could|would|should|will)\b", re.IGNORECASE
+)
 _PLEASANTRY = re.compile(
     r"^\W*(?:does (?:that|this) (?:help|make sense|answer your question)|makes? sense|right|okay"
     r"|ok|any (?:other |more |further )?questions|(?:is there )?anything else(?: i can .*)?"
@@ -49,34 +72,31 @@ _PLEASANTRY = re.compile(
     r"|(?:would you like|do you want) (?:me to|to (?:know|learn|hear) more|more).*)\W*$",
     re.IGNORECASE,
 )
-_HANDOVER = re.compile(
+_ASKS_FOR_AGREEMENT = re.compile(
     r"^\W*(?:so,? )?(?:what do you think"
     r"|(?:do|would)(?:n['’]t)? you (?:agree|think so|see))\W*$",
     re.IGNORECASE,
 )
 _YOU = re.compile(r"\byou", re.IGNORECASE)
-MAX_TELLING = 400
+MAX_STATEMENT_LENGTH = 400
 
 
 def is_repeat(first: str, second: str) -> bool:
     """The same words in the same order, fillers aside. Shared words are not enough: "A beats B"
     has all of "B beats A", and one antonym can turn a long claim around."""
-    return _wording(first) == _wording(second) and same_claim(first, second, 0)
+    return _repeat_key(first) == _repeat_key(second) and same_claim(first, second, 0)
 
 
 def may_restate(first: str, second: str) -> bool:
     """Whether a player who calls these one claim may be believed."""
-    if not same_claim(first, second, 0):
+    if not same_claim(first, second, 0) or contrasts(first, second):
         return False
     one, other = content_words(first), content_words(second)
-    if sorted(one) == sorted(other) and one != other:
-        return False
-    differing = set(one) ^ set(other)
-    return not any(p + word in differing for word in differing for p in _NEGATING_PREFIXES)
+    return one == other or sorted(one) != sorted(other)
 
 
 @lru_cache(maxsize=16_384)
-def _wording(text: str) -> tuple[tuple[str, ...], ...]:
+def _repeat_key(text: str) -> tuple[tuple[str, ...], ...]:
     plain = " ".join(normalised("NFKC", text).replace("’", "'").casefold().split())
     bare = _FILLER.sub(" ", _CONTRACTED_IS.sub(r"\1 is", plain))
     words = [_singular(_SAME_WORD.get(word, word)) for word in split_words(bare)]
@@ -105,27 +125,50 @@ def unquoted(reply: str) -> str:
     return reply[1:-1].strip() if _QUOTATION.fullmatch(reply) else reply
 
 
-def how_it_answers(reply: str) -> str | None:
+def why_not_a_question(reply: str) -> str | None:
     """What makes `reply` an answer, or None if it is a question. Quoting the person is free."""
     sentences = _sentences(_QUOTATION.sub("…", unquoted(reply)))
     if not any(_QUESTION_MARK.search(sentence) for sentence in sentences):
         return "it asks no question"
-    telling = [sentence for sentence in sentences if not _QUESTION_MARK.search(sentence)]
-    if any(map(_OWN_VIEW.search, sentences)) or any(map(_VERDICT.search, telling)):
+    statements = [sentence for sentence in sentences if not _QUESTION_MARK.search(sentence)]
+    if any(map(_OWN_VIEW.search, sentences)) or any(map(_VERDICT.search, statements)):
         return "it gives a view of its own"
-    if "```" in reply or sum(map(len, telling)) > MAX_TELLING:
+    if _passes_judgement(sentences):
+        return "it gives a view of its own"
+    if "```" in reply or sum(map(len, statements)) > MAX_STATEMENT_LENGTH:
         return "it explains more than it asks"
-    asking = [s for s in sentences if s not in telling and not _PLEASANTRY.search(s)]
+    asking = [s for s in sentences if s not in statements and not _PLEASANTRY.search(s)]
     if not asking:
         return "its only question is a pleasantry"
-    if telling and all(map(_HANDOVER.search, asking)) and not any(map(_YOU.search, telling)):
+    if (
+        statements
+        and all(map(_ASKS_FOR_AGREEMENT.search, asking))
+        and not any(map(_YOU.search, statements))
+    ):
         return "it makes a claim and only asks for agreement"
     return None
 
 
+def _passes_judgement(sentences: list[str]) -> bool:
+    """Whether a statement calls something right or wrong in the speaker's own voice."""
+    for sentence in sentences:
+        if _SUPPOSITION.search(sentence):
+            # The sentences that follow describe the supposed case.
+            return False
+        statement = sentence
+        if _QUESTION_MARK.search(sentence):
+            lead = None if _QUESTION_START.match(sentence) else _BEFORE_QUESTION.match(sentence)
+            statement = lead[1] if lead else ""
+        if _JUDGEMENT.search(statement) and not _ATTRIBUTED.search(statement):
+            return True
+    return False
+
+
 def question_within(reply: str) -> str | None:
     """The last sentence of a reply that is a proper question by itself."""
-    proper = [s for s in _sentences(reply) if not (how_it_answers(s) or _HANDOVER.search(s))]
+    proper = [
+        s for s in _sentences(reply) if not (why_not_a_question(s) or _ASKS_FOR_AGREEMENT.search(s))
+    ]
     return proper[-1] if proper else None
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
+from ldd_mcp.dialogue.rules import unlinked_negations
 from ldd_mcp.dialogue.state import Contradiction, Dialogue, Position
+from ldd_mcp.shrink import first_that_fits, take_within
 from ldd_mcp.similarity import content_words
 from ldd_mcp.text import Json, clip, compact_json, map_strings
 
@@ -13,6 +15,7 @@ Cost = Callable[[str], int]
 
 _LONG, _SHORT, _STUB = 1000, 240, 40
 _RECALLED = 12
+MAX_NEGATIONS = 3
 
 
 def state(dialogue: Dialogue, room: int, cost: Cost, **extra: str) -> Json:
@@ -21,6 +24,8 @@ def state(dialogue: Dialogue, room: int, cost: Cost, **extra: str) -> Json:
     texts = {"topic": dialogue.topic, **extra}
     if dialogue.summaries:
         texts["summary"] = dialogue.summaries[-1].text
+    if negations := unlinked_negations(dialogue)[:MAX_NEGATIONS]:
+        texts["seems_to_contradict"] = "; ".join(f"{old.id} and {new.id}" for old, new in negations)
     head: Json = {"turn": dialogue.turn}
     for name, text in texts.items():
         if text:
@@ -45,11 +50,12 @@ def positions(dialogue: Dialogue) -> list[Json]:
         for found in dialogue.unresolved[:-4:-1]
         for side in (found.earlier, found.later)
     ]
-    ranked = dict.fromkeys([*newest, *disputed, *by_bearing(dialogue.live, message)])
+    negated = [earlier for earlier, _ in unlinked_negations(dialogue)[:MAX_NEGATIONS]]
+    ranked = dict.fromkeys([*newest, *negated, *disputed, *by_relevance(dialogue.live, message)])
     return [{"id": position.id, "text": position.text} for position in ranked]
 
 
-def by_bearing(held: Sequence[Position], text: str) -> list[Position]:
+def by_relevance(held: Sequence[Position], text: str) -> list[Position]:
     """The few positions that share the most words with `text`, then the rest, newest first."""
     words = _words(text)
 
@@ -76,18 +82,19 @@ def fitted(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, lis
         for name, item in zip(lists, row, strict=True)
         if item
     ]
-    for limit in (None, _LONG, _SHORT, _STUB):
-        kept: dict[str, list[Json]] = {name: [] for name in lists}
-        left = room
-        for name, item in queue:
-            shown = _clipped(item, limit) if limit else item
-            left -= cost(compact_json(shown) + ",")
-            if left < 0:
-                break
-            kept[name].append(shown)
-        if left >= 0 or (limit == _SHORT and any(kept.values())):
-            break
-    return {name: sorted(items, key=lambda i: int(i["id"][1:])) for name, items in kept.items()}
+
+    def version(limit: int | None) -> tuple[int | None, list[tuple[str, Json]]]:
+        entries = ((name, _clipped(item, limit) if limit else item) for name, item in queue)
+        return limit, take_within(entries, room, lambda entry: cost(compact_json(entry[1]) + ","))
+
+    def is_enough(tried: tuple[int | None, list[tuple[str, Json]]]) -> bool:
+        # Texts are cut below _SHORT only if not even one item fits.
+        limit, entries = tried
+        return len(entries) == len(queue) or (limit == _SHORT and bool(entries))
+
+    _, kept = first_that_fits(map(version, (None, _LONG, _SHORT, _STUB)), is_enough)
+    kept.sort(key=lambda entry: int(entry[1]["id"][1:]))
+    return {name: [item for owner, item in kept if owner == name] for name in lists}
 
 
 def shortened(text: str, room: int, cost: Cost) -> str:

@@ -43,10 +43,10 @@ def environment(*, whole: bool) -> Environment:
         "words": lambda name: name.replace("_", " "),
     }
     templates.globals |= {
-        "citation": debate_report.standing,
+        "citation": debate_report.citation_status,
         "fate": chain_report.fate,
         "sample": sample,
-        "standing": dialogue_report.standing,
+        "standing": dialogue_report.position_status,
         "verdicts": chain_report.verdicts,
         "wilson": figures.wilson,
     }

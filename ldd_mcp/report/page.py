@@ -11,8 +11,8 @@ from ldd_mcp.chain import storage as chains
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.chain.stats.health import task_type_health
 from ldd_mcp.config import Settings
-from ldd_mcp.debate import service as debates
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.debate import record_format as debates
+from ldd_mcp.dialogue import record_format as dialogues
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.report import figures, markup
 from ldd_mcp.report.listing import Listing, fit

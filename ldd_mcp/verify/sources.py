@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from ldd_mcp import git
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import encoding_of, inside
 from ldd_mcp.masking import mask
@@ -203,7 +203,7 @@ def _listed(folder: Path, target: str) -> list[str]:
         return names
     else:
         names = _by_ignore_files(folder, top or folder, target)
-    # With no repository to say what is private, and perhaps in a home, dotfiles stay closed.
+    # Without a repository this may be a home folder, where dotfiles hold secrets.
     return [name for name in names or () if "/." not in f"/{name}"]
 
 
@@ -215,7 +215,7 @@ def _by_ignore_files(folder: Path, top: Path, target: str) -> list[str] | None:
         config = _text(own / "config", MAX_FILE) if os.path.lexists(own / "config") else ""
     except Unreadable:
         return None
-    # Either could lead to rules that would be missed.
+    # Either can point to more ignore rules, which an empty repository would not apply.
     if _is_file(own) or re.search(r"excludesfile|\[include", config, re.IGNORECASE):
         return None
     exclude = own / "info" / "exclude"
@@ -245,22 +245,7 @@ def _under_no_rules(folder: Path, target: str) -> list[str]:
 
 
 def _git(folder: Path, *words: str) -> list[str] | None:
-    # Inherited variables could point git at another repository, and fsmonitor names a command.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
-    }
     try:
-        done = subprocess.run(
-            ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false", *words],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
+        return [name.rstrip("/") for name in git.names(folder, *words, timeout=_GIT_SECONDS)]
+    except git.GitError:
         return None
-    return [os.fsdecode(name).rstrip("/") for name in done.stdout.split(b"\0") if name]

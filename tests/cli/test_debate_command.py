@@ -80,7 +80,7 @@ def test_ctrl_c_loses_no_finished_turn_and_the_debate_resumes(root):
 
 
 def test_a_call_from_the_shell_waits_for_one_move_of_a_slow_model(root, monkeypatch):
-    monkeypatch.setattr(debate_tool, "PATIENCE", 0.01)
+    monkeypatch.setattr(debate_tool, "AUTO_SECONDS", 0.01)
     with serve([slow(TURNS[0], 0.1)]) as server:
         arguments = json.dumps(FRAMING | {"mode": "auto"})
         done = cli(root, "call", "run_dialectic", arguments, env=server.env)

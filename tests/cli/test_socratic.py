@@ -95,6 +95,7 @@ def test_stages_run_in_order_at_their_temperatures_against_a_snapshot(root):
         *(extract, compare, ("summarise", 0.3), ask),
     ]
     assert json.loads(said(sent(server, "compare")[0])) == {
+        "message": "Lying is not wrong",
         "earlier": [{"id": "p1", "text": "Lying is wrong"}],
         "new": [{"id": "n1", "text": "Lying is not wrong"}],
     }

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.debate.moves import Ruling, Turn
-from ldd_mcp.debate.rules import apply, restore
-from ldd_mcp.debate.state import Citation, Debate, Framing, other
+from ldd_mcp.debate.record_format import from_record, to_event, to_head
+from ldd_mcp.debate.rules import apply
+from ldd_mcp.debate.state import Citation, Debate, Framing, opponent_of
 from ldd_mcp.errors import RuleViolation
+from ldd_mcp.store.records import Record
 from tests.support.debate import CRUX, FRAMING, RULING, TURNS, claim, reply
 
 
@@ -197,7 +199,7 @@ def test_continue_hands_the_floor_back_until_the_turns_run_out():
 def test_convinced_needs_the_losers_concession():
     assert "side A that conceded" in refusal(*TURNS, RULING | {"winner": "A"})
     assert "no concession stands" in refusal(*TURNS[:4], reply(["B2"]), RULING)
-    assert play(*TURNS, RULING | {"winner": None}).verdict.winner == "B"
+    assert play(*TURNS, RULING | {"winner": None}).final_ruling.winner == "B"
 
 
 def test_a_crux_ruling_needs_the_crux_and_may_lack_a_recommendation():
@@ -228,8 +230,14 @@ def test_any_play_keeps_the_floor_the_cap_and_the_need_for_a_concession(data, ma
         with suppress(RuleViolation):
             debate = play(data.draw(st.sampled_from(rulings)), start=debate)
     assert len(debate.turns) <= max_turns
-    assert restore(debate.id, debate.framing, debate.moves) == debate
-    if debate.verdict:
+    events, head = tuple(map(to_event, debate.moves)), to_head(debate.framing)
+    assert (
+        from_record(Record(debate.id, "debate", "", None, debate.state, "", "", head, events))
+        == debate
+    )
+    if debate.final_ruling:
         assert len(debate.turns) >= 5
-        if debate.verdict.winner:
-            assert any(turn.concession for turn in debate.turns_of(other(debate.verdict.winner)))
+        if debate.final_ruling.winner:
+            assert any(
+                turn.concession for turn in debate.turns_of(opponent_of(debate.final_ruling.winner))
+            )

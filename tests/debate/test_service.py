@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from ldd_mcp import guides
 from ldd_mcp.config import Settings
-from ldd_mcp.debate import service as debates
+from ldd_mcp.debate import record_format, service
 from ldd_mcp.debate.moves import Ruling, Turn
 from ldd_mcp.debate.report import markdown
 from ldd_mcp.debate.state import MIN_TURNS, Framing
@@ -16,18 +16,18 @@ from tests.support.debate import CRUX, FRAMING, RULING, TURNS, claim, furnish, r
 
 def stored(workspace, turns, ruling=None, **framing):
     furnish(workspace.project.root)
-    debate = debates.start(workspace, Framing(**FRAMING | framing, max_turns=9))
+    debate = service.start(workspace, Framing(**FRAMING | framing, max_turns=9))
     for move in [*map(Turn.parse, turns), *([Ruling.parse(ruling)] if ruling else [])]:
-        debates.submit(workspace, debate.id, move)
-    return debates.load_record(workspace, debate.id)
+        service.submit(workspace, debate.id, move)
+    return service.load_record(workspace, debate.id)
 
 
 def test_a_move_made_for_an_earlier_state_is_refused(workspace):
-    seen = debates.from_record(stored(workspace, []))
-    debates.submit(workspace, seen.id, Turn.parse(TURNS[0]))
-    with pytest.raises(debates.MovedOn):
-        debates.submit(workspace, seen.id, Turn.parse({"claims": claim("Late.")}), seen)
-    assert len(debates.load(workspace, seen.id).turns) == 1
+    seen = record_format.from_record(stored(workspace, []))
+    service.submit(workspace, seen.id, Turn.parse(TURNS[0]))
+    with pytest.raises(service.MovedOn):
+        service.submit(workspace, seen.id, Turn.parse({"claims": claim("Late.")}), seen)
+    assert len(service.load(workspace, seen.id).turns) == 1
 
 
 def test_the_decision_record_holds_the_decision_and_every_turn(workspace):
@@ -96,7 +96,7 @@ def changed(record, index, **fields):
 )
 def test_a_malformed_record_is_refused(workspace, damage):
     with pytest.raises(LddError, match="is malformed"):
-        debates.from_record(damage(stored(workspace, TURNS, RULING)))
+        record_format.from_record(damage(stored(workspace, TURNS, RULING)))
 
 
 def test_the_skill_quotes_the_thresholds_that_the_code_has():

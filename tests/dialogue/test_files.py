@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ldd_mcp.cli.socratic.loading import load
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.dialogue import service as dialogues
-from ldd_mcp.dialogue.moves import Move
+from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.report import markdown
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import find_project
@@ -25,14 +26,14 @@ def saved(workspace, tmp_path):
 def test_a_saved_dialogue_loads_in_another_project_from_any_encoding(workspace, saved, tmp_path):
     saved.write_text(saved.read_text().replace("\n", "\r\n"), encoding="utf-16", newline="")
     with Workspace(find_project(tmp_path)) as other:
-        assert dialogue_files.load(other, saved) == dialogues.latest(workspace)
+        assert load(other, saved) == dialogues.latest(workspace)
 
 
 def test_loading_never_rewinds_the_stored_dialogue(workspace, saved):
     original = dialogues.latest(workspace)
-    assert dialogue_files.load(workspace, saved) == original
-    dialogues.say(workspace, Move.parse({"message": "More", "dialogue_id": original.id}))
-    copy = dialogue_files.load(workspace, saved)
+    assert load(workspace, saved) == original
+    dialogues.say(workspace, DialogueMove.parse({"message": "More", "dialogue_id": original.id}))
+    copy = load(workspace, saved)
     assert (copy.turn, dialogues.named(workspace, original.id).turn) == (10, 11)
 
 
@@ -43,19 +44,19 @@ def test_loading_never_rewinds_the_stored_dialogue(workspace, saved):
         ('"version": 1', '"version": "one"', "no valid version"),
         ('"version": 1,', '"version": 1', "not valid JSON"),
         ("ldd-mcp dialogue", "other", "not a saved dialogue"),
-        ('"events"', '"events": 3, "was"', "dialogue.events"),
-        ('"opened_at": "', '"opened_at": "x', "times"),
-        ('"kind": "dialogue"', '"kind": "chain"', "not that of a dialogue"),
+        ('"events"', '"events": 3, "was"', "events"),
+        ('"opened_at": "', '"opened_at": "x', "opened_at"),
+        ('"kind": "dialogue"', '"kind": "chain"', "id must be c_"),
         ('"kind": "said"', '"kind": "sung"', "event 1"),
         ('"message": "Opening"', '"message": 7', "event 1: message"),
         ('"earlier": "p9"', '"earlier": "p99"', "p99"),
-        ('"topic": null', '"topic": null, "n": NaN', "not valid JSON"),
+        ('"topic": null', '"topic": null, "n": NaN', "not a usable number"),
     ],
 )
 def test_a_damaged_file_is_named_with_its_fault(workspace, saved, old, new, named):
     saved.write_text(saved.read_text().replace(old, new))
     with pytest.raises(LddError, match=named) as caught:
-        dialogue_files.load(workspace, saved)
+        load(workspace, saved)
     assert str(saved) in str(caught.value)
 
 
@@ -76,7 +77,7 @@ def test_whatever_is_damaged_a_file_is_refused_or_sound(workspace, saved, at, va
     damaged = saved.with_name("damaged.json")
     damaged.write_text(json.dumps(data))
     with suppress(LddError):
-        dialogue_files.load(workspace, damaged)
+        load(workspace, damaged)
     stored = dialogues.load_record(workspace, dialogues.latest(workspace).id)
     assert "## Dialectical appendix" in markdown(stored)
 
@@ -100,7 +101,7 @@ def test_markdown_has_every_turn_and_an_appendix_and_keeps_text_as_text(workspac
         "resolves": ["p9", "a1"],
         "summary": "So far",
     }
-    dialogues.say(workspace, Move.parse(move))
+    dialogues.say(workspace, DialogueMove.parse(move))
     text = markdown(dialogues.load_record(workspace, dialogue.id))
     assert text.count("### Turn ") == 11
     assert "> &lt;script>\n> \\# Mine\n> !\\[x](y)" in text

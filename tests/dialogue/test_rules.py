@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.dialogue import view as dialogue_view
-from ldd_mcp.dialogue.moves import Comparison, Extraction, Move
+from ldd_mcp.dialogue.moves import Comparison, DialogueMove, Extraction
 from ldd_mcp.dialogue.rules import judge_move, judge_stages
 from ldd_mcp.dialogue.state import Dialogue, evolve
 from ldd_mcp.errors import RuleViolation
@@ -13,8 +13,8 @@ from ldd_mcp.text import compact_json
 
 
 def after(dialogue, **move):
-    for fact in judge_move(dialogue, Move.parse({"message": "Words", **move}), every=6):
-        dialogue = evolve(dialogue, fact)
+    for event in judge_move(dialogue, DialogueMove.parse({"message": "Words", **move}), every=6):
+        dialogue = evolve(dialogue, event)
     return dialogue
 
 

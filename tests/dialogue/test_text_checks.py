@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.dialogue.text_checks import how_it_answers, is_repeat, may_restate, question_within
+from ldd_mcp.dialogue.text_checks import is_repeat, may_restate, question_within, why_not_a_question
 
 REPEATS = [
     ("Free will is an illusion", "  free will is an ILLUSION. "),
@@ -97,7 +97,7 @@ def test_repeating_is_reflexive_and_symmetric(first, second):
     ],
 )
 def test_a_question_passes(reply):
-    assert how_it_answers(reply) is None
+    assert why_not_a_question(reply) is None
 
 
 @pytest.mark.parametrize(
@@ -118,11 +118,11 @@ def test_a_question_passes(reply):
     ],
 )
 def test_an_answer_is_caught(reply):
-    assert how_it_answers(reply)
+    assert why_not_a_question(reply)
 
 
 @given(st.text(alphabet="I think you.?\n\"' ", max_size=60))
 def test_a_question_taken_from_an_answer_passes_by_itself(text):
     found = question_within(f"I think so. Why is that? {text}")
     assert found is not None
-    assert how_it_answers(found) is None
+    assert why_not_a_question(found) is None

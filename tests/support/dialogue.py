@@ -3,11 +3,11 @@
 import json
 
 from ldd_mcp.dialogue import service as dialogues
-from ldd_mcp.dialogue.moves import Move
+from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.prompts import stage
 from ldd_mcp.dialogue.rules import judge_move
 from ldd_mcp.dialogue.state import evolve
-from ldd_mcp.model import estimate_messages
+from ldd_mcp.model.tokens import estimate_messages
 from tests.support.endpoint import completion
 
 STAGES = ("extract", "compare", "summarise", "compress", "ask")
@@ -57,10 +57,10 @@ def socrates(**overrides):
 def long_dialogue(workspace, turns):
     """Each turn adds a position and an assumption, and every tenth a contradiction."""
     first = {"message": "Opening", "positions": ["Zebras are the root of the matter"]}
-    dialogue = dialogues.say(workspace, Move.parse(first))
+    dialogue = dialogues.say(workspace, DialogueMove.parse(first))
 
     def judge(now):
-        facts = []
+        events = []
         for n in range(2, turns + 1):
             position = {"text": f"Service {n} must answer within {n} milliseconds under load"}
             move = {
@@ -69,9 +69,9 @@ def long_dialogue(workspace, turns):
                 "positions": [position | ({"contradicts": [f"p{n - 1}"]} if n % 10 == 0 else {})],
                 "assumptions": [f"Load on service {n} can be foreseen"],
             }
-            for fact in judge_move(now, Move.parse(move), every=6):
-                now = evolve(now, fact)
-                facts.append(fact)
-        return facts
+            for event in judge_move(now, DialogueMove.parse(move), every=6):
+                now = evolve(now, event)
+                events.append(event)
+        return events
 
     return dialogues.amend(workspace, dialogue.id, judge)

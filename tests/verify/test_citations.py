@@ -60,7 +60,7 @@ def test_a_quote_that_differs_in_more_than_spacing_is_not_found(root, quote):
 
 def test_the_line_picks_among_several_matches(root):
     write(root, "a.py", CODE)
-    assert [check(root, f"a.py:{n}", "timeout").line for n in (1, 3, 50)] == [2, 3, 2]
+    assert [check(root, f"a.py:{n}", "timeout").line for n in (1, 3, 50)] == [2, 3, 3]
 
 
 @given(st.lists(st.text("ab=(é語", min_size=1, max_size=4), min_size=1, max_size=9), st.data())

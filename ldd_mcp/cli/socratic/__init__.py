@@ -41,19 +41,19 @@ def command(
     for the commands. With piped input, each line is one turn.
     """
     from ldd_mcp.cli.socratic.session import TerminalSession
-    from ldd_mcp.dialogue import service as dialogues
-    from ldd_mcp.dialogue.moves import Move
+    from ldd_mcp.dialogue import service
+    from ldd_mcp.dialogue.moves import DialogueMove
     from ldd_mcp.errors import LddError
-    from ldd_mcp.model import require
+    from ldd_mcp.model.chat import require
 
     if topic and resume is not None:
         raise click.UsageError("A resumed dialogue keeps its topic. Drop TOPIC or --resume.")
     endpoint = require(endpoint, keyless=_KEYLESS)
     # Checked now, or a faulty topic would have every message refused.
-    subject = Move.parse({"message": "-", "topic": " ".join(topic)}).topic
+    subject = DialogueMove.parse({"message": "-", "topic": " ".join(topic)}).topic
     dialogue = None
     if resume is not None:
-        dialogue = dialogues.named(workspace, resume) if resume else dialogues.latest(workspace)
+        dialogue = service.named(workspace, resume) if resume else service.latest(workspace)
         if dialogue is None:
             repair = "Leave out the id for the latest" if resume else "Drop --resume to begin one"
             raise LddError(f"This project has no dialogue {resume or 'yet'}. {repair}.")

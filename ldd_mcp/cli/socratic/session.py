@@ -1,4 +1,4 @@
-"""One sitting at the terminal: the loop of turns, and the slash commands."""
+"""One terminal session: the loop of turns, and the slash commands."""
 
 import re
 from collections.abc import Callable
@@ -6,14 +6,13 @@ from pathlib import Path
 
 import anyio
 
-from ldd_mcp.cli.socratic import views
+from ldd_mcp.cli.socratic import loading, views
 from ldd_mcp.cli.socratic.terminal import Keyboard, Screen
 from ldd_mcp.config import Endpoint
-from ldd_mcp.dialogue import files as dialogue_files
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue import files, service
 from ldd_mcp.dialogue.auto.player import Interlocutor
-from ldd_mcp.dialogue.moves import Move
-from ldd_mcp.dialogue.state import Closed, Dialogue
+from ldd_mcp.dialogue.moves import DialogueMove
+from ldd_mcp.dialogue.state import Dialogue, DialogueClosed
 from ldd_mcp.errors import LddError
 from ldd_mcp.text import one_line
 from ldd_mcp.workspace import Workspace
@@ -57,7 +56,7 @@ class TerminalSession:
         self._id = dialogue.id if dialogue else None
         self._screen = Screen()
         self._keyboard = Keyboard(
-            dialogues.recent_messages(workspace, _HISTORY), [name.split()[0] for name in COMMANDS]
+            service.recent_messages(workspace, _HISTORY), [name.split()[0] for name in COMMANDS]
         )
         self._interlocutor = Interlocutor(
             workspace, endpoint, on_stage=self._screen.doing, context_window=context_window
@@ -83,7 +82,7 @@ class TerminalSession:
                 self._screen.show("Stopped.", "yellow")
                 self._leaving = not self._keyboard.interactive
                 self._offer_retry()
-        self._part()
+        self._say_goodbye()
         return self._keyboard.interactive or not (self._offered or self._refused)
 
     def _greet(self) -> None:
@@ -99,10 +98,10 @@ class TerminalSession:
         self._screen.show(f"A Socratic dialogue{about}", "bold")
         self._screen.show("Say what you believe, and why. /help lists the commands.", "dim")
 
-    def _part(self) -> None:
+    def _say_goodbye(self) -> None:
         if dialogue := self._stored():
             state = "Closed" if dialogue.closed else "Stored"
-            self._screen.show(f"{state}: {views.extent(dialogue)}. To go on:", "dim")
+            self._screen.show(f"{state}: {views.size_summary(dialogue)}. To go on:", "dim")
             self._screen.show(f"ldd-mcp socratic --resume {dialogue.id}", indent=2)
 
     def _handle(self, entry: str) -> None:
@@ -139,7 +138,7 @@ class TerminalSession:
             self._screen.show(message, label="You: ")
         move = {"message": message, "dialogue_id": self._id, "topic": self._topic, "mode": "auto"}
         try:
-            dialogue = dialogues.say(self._workspace, Move.parse(move))
+            dialogue = service.say(self._workspace, DialogueMove.parse(move))
         except LddError:
             # Back into the editor, since the store does not have it.
             self._draft, self._refused = message, True
@@ -174,35 +173,35 @@ class TerminalSession:
         self._respond(dialogue)
 
     def _summary(self) -> None:
-        dialogue = self._begun("sum up")
+        dialogue = self._require_turns("sum up")
         if not dialogue.summaries or dialogue.summaries[-1].turn < dialogue.turn:
             try:
                 with self._screen.waiting():
                     dialogue = anyio.run(self._interlocutor.summarise, dialogue)
             except LddError as error:
                 self._screen.show(f"Note: No new summary: {error}", "yellow", indent=2)
-                self._screen.show(f"So far: {views.extent(dialogue)}.", indent=2)
+                self._screen.show(f"So far: {views.size_summary(dialogue)}.", indent=2)
         if dialogue.summaries:
             views.summary(self._screen, dialogue)
 
     def _save(self, path: Path | None) -> None:
-        dialogue = self._begun("save")
+        dialogue = self._require_turns("save")
         path = path or Path(f"{dialogue.id}.json")
-        dialogue_files.save(self._workspace, dialogue.id, path)
+        files.save(self._workspace, dialogue.id, path)
         self._screen.show(f"Saved to {path}", indent=2)
 
     def _export(self, path: Path | None) -> None:
-        dialogue = self._begun("export")
+        dialogue = self._require_turns("export")
         path = path or Path(f"{dialogue.id}.md")
-        dialogue_files.export(self._workspace, dialogue.id, path)
+        files.export(self._workspace, dialogue.id, path)
         self._screen.show(f"Exported to {path}", indent=2)
 
     def _load(self, path: Path | None) -> None:
         if path is None:
             raise LddError("/load needs a file, as in /load dialogue.json")
-        loaded = dialogue_files.load(self._workspace, path)
+        loaded = loading.load(self._workspace, path)
         if loaded.id != self._id:
-            self._part()
+            self._say_goodbye()
         self._id = loaded.id
         self._greet()
 
@@ -215,7 +214,7 @@ class TerminalSession:
     def _close(self) -> None:
         dialogue = self._dialogue()
         if dialogue.turns and not dialogue.closed:
-            dialogues.amend(self._workspace, dialogue.id, lambda now: [Closed(now.turn)])
+            service.amend(self._workspace, dialogue.id, lambda now: [DialogueClosed(now.turn)])
         self._quit()
 
     def _quit(self) -> None:
@@ -223,12 +222,12 @@ class TerminalSession:
 
     def _stored(self) -> Dialogue | None:
         """Read afresh each time, since an agent may be taking turns in the same dialogue."""
-        return dialogues.named(self._workspace, self._id) if self._id else None
+        return service.named(self._workspace, self._id) if self._id else None
 
     def _dialogue(self) -> Dialogue:
         return self._stored() or Dialogue("")
 
-    def _begun(self, verb: str) -> Dialogue:
+    def _require_turns(self, verb: str) -> Dialogue:
         dialogue = self._dialogue()
         if not dialogue.turns:
             raise LddError(f"There is nothing to {verb} yet. Say what you believe first.")

@@ -1,4 +1,4 @@
-"""The terminal: reading what the person types, and showing text that it must not obey."""
+"""The terminal: reading what the person types, and showing text without its control codes."""
 
 import os
 import sys

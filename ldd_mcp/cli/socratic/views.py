@@ -1,8 +1,9 @@
 """How the terminal shows a dialogue's parts."""
 
 from ldd_mcp.cli.socratic.terminal import Screen
-from ldd_mcp.dialogue.report import examination, standing
-from ldd_mcp.dialogue.state import Contradiction, Dialogue, Turn
+from ldd_mcp.dialogue.report import assumption_status, position_status
+from ldd_mcp.dialogue.rules import unlinked_negations
+from ldd_mcp.dialogue.state import Contradiction, Dialogue, Exchange
 from ldd_mcp.text import one_line, pluralize
 
 _RECAP = 2
@@ -10,7 +11,7 @@ _RECAP = 2
 
 def positions(screen: Screen, dialogue: Dialogue) -> None:
     for position in dialogue.positions:
-        line = f"{position.id}  {one_line(position.text)} ({standing(position)})"
+        line = f"{position.id}  {one_line(position.text)} ({position_status(position)})"
         screen.show(line, "" if position.live else "dim", indent=2)
     if not dialogue.positions:
         screen.show("No positions yet.", indent=2)
@@ -18,8 +19,8 @@ def positions(screen: Screen, dialogue: Dialogue) -> None:
 
 def assumptions(screen: Screen, dialogue: Dialogue) -> None:
     for assumption in dialogue.assumptions:
-        line = f"{assumption.id}  {one_line(assumption.text)} ({examination(assumption)})"
-        screen.show(line, "dim" if assumption.examined else "", indent=2)
+        line = f"{assumption.id}  {one_line(assumption.text)} ({assumption_status(assumption)})"
+        screen.show(line, "dim" if assumption.examined or assumption.withdrawn else "", indent=2)
     if not dialogue.assumptions:
         screen.show("No assumptions yet.", indent=2)
 
@@ -49,6 +50,9 @@ def changes(screen: Screen, before: Dialogue, after: Dialogue) -> None:
             screen.show(f"Contradiction {now.id} is resolved.", "green", indent=2)
     for found in after.contradictions[len(before.contradictions) :]:
         _contradiction(screen, after, found)
+    for earlier, later in unlinked_negations(after):
+        line = f"Position {later.id} seems to negate {earlier.id}: {one_line(earlier.text, 200)}"
+        screen.show(line, "magenta", indent=2)
     if len(after.summaries) > len(before.summaries):
         screen.show()
         summary(screen, after)
@@ -57,7 +61,7 @@ def changes(screen: Screen, before: Dialogue, after: Dialogue) -> None:
         screen.show(line, "dim", indent=2)
 
 
-def question(screen: Screen, turn: Turn) -> None:
+def question(screen: Screen, turn: Exchange) -> None:
     for note in turn.notes:
         screen.show(f"Note: {note}", "yellow", indent=2)
     if turn.question:
@@ -67,14 +71,14 @@ def question(screen: Screen, turn: Turn) -> None:
 
 def recap(screen: Screen, dialogue: Dialogue) -> None:
     about = f" on {one_line(dialogue.topic, 200)}" if dialogue.topic else ""
-    screen.show(f"Dialogue {dialogue.id}{about}: {extent(dialogue)}.", "bold")
+    screen.show(f"Dialogue {dialogue.id}{about}: {size_summary(dialogue)}.", "bold")
     for turn in dialogue.turns[-_RECAP:]:
         screen.show()
         screen.show(one_line(turn.message, 600), label="You: ")
         question(screen, turn)
 
 
-def extent(dialogue: Dialogue) -> str:
+def size_summary(dialogue: Dialogue) -> str:
     return (
         f"{pluralize(dialogue.turn, 'turn')}, {pluralize(len(dialogue.live), 'position')}, "
         f"{pluralize(len(dialogue.unresolved), 'open contradiction')}"

@@ -1,7 +1,7 @@
 """Lets a model play a debate for as long as its caller can wait.
 
-Each move is a task of its own. One that is under way when the caller stops waiting runs to its end,
-so a slow model still gets on, but no further move begins until somebody asks again.
+Each move is an asyncio task. A move that is running when the caller stops waiting is finished and
+stored, so that a slow model makes progress. The next move begins only with the next call.
 """
 
 import asyncio
@@ -13,33 +13,33 @@ import anyio
 from anyio.lowlevel import RunVar
 
 from ldd_mcp.config import Endpoint
-from ldd_mcp.debate import service as debates
+from ldd_mcp.debate import record_format, service
 from ldd_mcp.debate.auto.player import make_move
-from ldd_mcp.debate.state import Debate, Ruled
+from ldd_mcp.debate.state import AcceptedRuling, Debate
 from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.model import Model
+from ldd_mcp.model.chat import Model
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import pluralize, quoted
 from ldd_mcp.workspace import Workspace
 
 _Moves = dict[tuple[Path, str], asyncio.Task[LddError | None]]
-_UNDER_WAY: RunVar[_Moves] = RunVar("debate moves")
+_RUNNING_MOVES: RunVar[_Moves] = RunVar("debate moves")
 
 
 async def advance(
     workspace: Workspace,
     endpoint: Endpoint,
     debate: Debate,
-    tell: Callable[[Debate], Awaitable[None]],
+    on_move: Callable[[Debate], Awaitable[None]],
     *,
     resume: str,
     deadline: float = math.inf,
-    outlived: bool = True,
+    can_finish_later: bool = True,
 ) -> Debate:
-    """Play until the debate closes or `patience` seconds pass, calling `tell` after each move.
+    """Play until the debate closes or `deadline` seconds pass, calling `on_move` after each move.
 
-    `resume` tells the user how to go on after a failure. `outlived` says that the process goes on
-    after this call. If it does not, the first move is waited for, since leaving would lose it.
+    `resume` tells the user how to go on after a failure. `can_finish_later` says that the process
+    keeps running after this call. If it does not, the first move is awaited, or it would be lost.
     """
     if debate.state == "open" and debate.framing.model not in (None, endpoint.model):
         raise RuleViolation(
@@ -49,27 +49,27 @@ async def advance(
             "Name that model again, or open a new debate",
         )
     deadline = anyio.current_time() + deadline
-    moves, key = _under_way(), (workspace.store.path, debate.id)
-    may_leave = outlived
+    moves, key = _running_moves(), (workspace.store.path, debate.id)
+    may_stop_waiting = can_finish_later
     while debate.state == "open":
         if key not in moves:
             moves[key] = asyncio.create_task(_move(workspace, endpoint, debate.id))
         task = moves[key]
-        with anyio.CancelScope(deadline=deadline if may_leave else math.inf):
+        with anyio.CancelScope(deadline=deadline if may_stop_waiting else math.inf):
             await asyncio.wait([task])
         if not task.done():
             break
         if moves.get(key) is task:
             del moves[key]
-        before, debate = debate, await reading(debates.load, workspace, debate.id)
+        before, debate = debate, await reading(service.load, workspace, debate.id)
         if len(debate.moves) > len(before.moves):
-            await tell(debate)
+            await on_move(debate)
         if failure := task.result():
             raise LddError(
                 f"{failure} Debate {debate.id} is {debate.state} and keeps its "
                 f"{pluralize(len(debate.turns), 'finished turn')}. To go on, {resume}."
             ) from failure
-        may_leave = True
+        may_stop_waiting = True
         if anyio.current_time() >= deadline:
             break
     return debate
@@ -78,38 +78,42 @@ async def advance(
 def headline(debate: Debate) -> str:
     """The last move in a line, with none of its text."""
     move = debate.moves[-1]
-    if isinstance(move, Ruled):
+    if isinstance(move, AcceptedRuling):
         return f"The referee ruled: {move.outcome}"
     verified = sum(claim.citation.status == "verified" for claim in move.claims)
-    parts = [pluralize(len(move.answers), "answer")] if move.answers else []
+    backed = sum(a.citation.status == "verified" for a in move.answers if a.citation)
+    answers = pluralize(len(move.answers), "answer") + (f" ({backed} verified)" if backed else "")
+    parts = [answers] if move.answers else []
     parts.append(f"{pluralize(len(move.claims), 'claim')} ({verified} verified)")
     parts += ["a concession"] * bool(move.concession) + ["a crux"] * bool(move.crux)
     return f"Turn {len(debate.turns)}, side {move.side}: {', '.join(parts)}"
 
 
-def _under_way() -> _Moves:
-    moves = _UNDER_WAY.get(None)
+def _running_moves() -> _Moves:
+    moves = _RUNNING_MOVES.get(None)
     if moves is None:
         moves = {}
-        _UNDER_WAY.set(moves)
+        _RUNNING_MOVES.set(moves)
     return moves
 
 
 async def _move(workspace: Workspace, endpoint: Endpoint, debate_id: str) -> LddError | None:
-    """A failure is returned and not raised, since it may have to wait for the next call."""
+    """Returns a failure instead of raising it, because no call may be awaiting this task."""
     try:
-        record = await reading(debates.load_record, workspace, debate_id)
-        debate = debates.from_record(record)
+        record = await reading(service.load_record, workspace, debate_id)
+        debate = record_format.from_record(record)
         if debate.state == "closed":
             return None
-        model = Model.bounded_by(workspace.settings, endpoint, spent=debates.tokens_spent(record))
+        model = Model.bounded_by(
+            workspace.settings, endpoint, spent=record_format.tokens_spent(record)
+        )
         try:
             async with model:
                 await make_move(workspace, model, debate)
         finally:
             if model.usage.total:
-                await writing(debates.record_usage, workspace, debate_id, model.usage.total)
-    except debates.MovedOn:
+                await writing(service.record_usage, workspace, debate_id, model.usage.total)
+    except service.MovedOn:
         # Another player made this move first, which is progress all the same.
         return None
     except LddError as error:

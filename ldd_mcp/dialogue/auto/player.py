@@ -13,30 +13,39 @@ from functools import partial
 import anyio
 
 from ldd_mcp.config import Endpoint
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue import service
 from ldd_mcp.dialogue.auto import requests
-from ldd_mcp.dialogue.auto.requests import Request, Window
+from ldd_mcp.dialogue.auto.requests import ContextWindow, StageRequest
 from ldd_mcp.dialogue.moves import Comparison, Extraction
 from ldd_mcp.dialogue.prompts import stage
 from ldd_mcp.dialogue.rules import judge_stages, labelled, summary_due
-from ldd_mcp.dialogue.state import Asked, Compressed, Dialogue, Fact, Noted, Summarised, Turn
-from ldd_mcp.dialogue.text_checks import how_it_answers, question_within, unquoted
+from ldd_mcp.dialogue.state import (
+    Dialogue,
+    DialogueEvent,
+    Exchange,
+    HistoryCompressed,
+    NoteAdded,
+    QuestionAsked,
+    SummaryWritten,
+)
+from ldd_mcp.dialogue.text_checks import question_within, unquoted, why_not_a_question
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
-from ldd_mcp.model import BadReply, ContextOverflow, Message, Model, ModelError, ModelTimeout
-from ldd_mcp.model.play import TRIES, A, T, as_given, play, sent_back
+from ldd_mcp.model.chat import Model
+from ldd_mcp.model.failures import BadReply, ModelError, ModelTimeout
+from ldd_mcp.model.play import A, T, as_given, play, play_text, shrinking
+from ldd_mcp.model.tokens import Message
 from ldd_mcp.store.threads import writing
 from ldd_mcp.text import MAX_TEXT, clip, printable
 from ldd_mcp.workspace import Workspace
 
 READING, SUMMING, ASKING = 0.0, 0.3, 0.8
-#: Of the time left before a deadline, so that the question always has its turn.
+#: The share of the remaining time that an optional stage may take. The rest is for the question.
 _STAGE_SHARE = 1 / 3
-_ECHO = 400
 
 
 class Interlocutor:
-    """Keep one for a sitting: it learns how much the endpoint's window really holds."""
+    """Reuse one for a whole terminal session: it learns the endpoint's real context window."""
 
     def __init__(
         self,
@@ -47,7 +56,7 @@ class Interlocutor:
         context_window: int | None = None,
     ) -> None:
         self._workspace, self._endpoint, self._on_stage = workspace, endpoint, on_stage
-        self._window = Window(context_window or workspace.settings.context_window)
+        self._window = ContextWindow(context_window or workspace.settings.context_window)
 
     async def respond(self, dialogue: Dialogue, *, deadline: float = math.inf) -> Dialogue:
         """Run whichever stages the last turn still lacks. Raises `ModelError` with no question."""
@@ -66,19 +75,21 @@ class Interlocutor:
             return work.dialogue
 
     @asynccontextmanager
-    async def _work_on(self, dialogue: Dialogue, deadline: float) -> AsyncIterator["_Work"]:
+    async def _work_on(self, dialogue: Dialogue, deadline: float) -> AsyncIterator["_TurnStages"]:
         async with Model.bounded_by(self._workspace.settings, self._endpoint) as model:
-            yield _Work(self._workspace, model, self._window, self._on_stage, dialogue, deadline)
+            yield _TurnStages(
+                self._workspace, model, self._window, self._on_stage, dialogue, deadline
+            )
 
 
-class _Work:
+class _TurnStages:
     """The stages of one turn."""
 
     def __init__(
         self,
         workspace: Workspace,
         model: Model,
-        window: Window,
+        window: ContextWindow,
         on_stage: Callable[[str], Awaitable[None]],
         dialogue: Dialogue,
         deadline: float,
@@ -94,7 +105,7 @@ class _Work:
             return
         comparison = None
         # Nothing of this turn is in the state yet, so it is compared with earlier turns alone.
-        if extraction.positions and self.dialogue.snapshot(self._turn):
+        if extraction.positions and self.dialogue.positions_before(self._turn):
             compare = partial(self._compare, extraction)
             comparison = await self.optional(
                 "This turn was not checked for contradictions", compare
@@ -107,18 +118,23 @@ class _Work:
     async def summarise(self) -> None:
         await self._on_stage("Summing up")
         build = partial(requests.summarise, self._window, every=self.every)
-        await self._store(Summarised(self._turn, await self._fitting(build, self._sum_up)))
+        await self._store(
+            SummaryWritten(self._turn, await self._send_within_window(build, self._sum_up))
+        )
 
     async def ask(self) -> None:
         build = partial(requests.ask, self._window)
         question = await self._before(
-            self._deadline, lambda: self._fitting(build, self._question, prepare=self._make_room)
+            self._deadline,
+            lambda: self._send_within_window(build, self._question, prepare=self._make_room),
         )
-        # Notes wait for the question, since a retry of the turn may mend what they report.
-        notes = [Noted(self._turn, note) for note in dict.fromkeys(self._notes)]
+        # Notes are stored only with the question, since a retry may make them untrue.
+        notes = [NoteAdded(self._turn, note) for note in dict.fromkeys(self._notes)]
         await self._amend(
             lambda now: (
-                [] if now.turns[self._turn - 1].question else [*notes, Asked(self._turn, question)]
+                []
+                if now.turns[self._turn - 1].question
+                else [*notes, QuestionAsked(self._turn, question)]
             )
         )
 
@@ -134,7 +150,7 @@ class _Work:
     async def _extract(self) -> Extraction:
         await self._on_stage("Noting your positions")
         build = partial(requests.extract, self._window)
-        return await self._fitting(build, partial(self._move, Extraction, as_given))
+        return await self._send_within_window(build, partial(self._move, Extraction, as_given))
 
     async def _compare(self, extraction: Extraction) -> Comparison:
         async def check(comparison: Comparison) -> Comparison:
@@ -143,7 +159,7 @@ class _Work:
 
         await self._on_stage("Comparing them with earlier ones")
         build = partial(requests.compare, self._window, new=labelled(extraction))
-        return await self._fitting(build, partial(self._move, Comparison, check))
+        return await self._send_within_window(build, partial(self._move, Comparison, check))
 
     async def _move(
         self, shape: type[A], check: Callable[[A], Awaitable[A]], messages: list[Message]
@@ -158,64 +174,74 @@ class _Work:
             await self.optional("Older turns were set aside without a summary", compress)
         await self._on_stage("Finding a question")
 
-    async def _compress(self, turns: Sequence[Turn]) -> None:
+    async def _compress(self, turns: Sequence[Exchange]) -> None:
         await self._on_stage("Condensing older turns")
         build = partial(requests.compress, self._window, turns=turns)
-        await self._store(Compressed(turns[-1].number, await self._fitting(build, self._sum_up)))
+        await self._store(
+            HistoryCompressed(turns[-1].number, await self._send_within_window(build, self._sum_up))
+        )
 
     async def _sum_up(self, messages: list[Message]) -> str:
-        if text := await self._text(messages, SUMMING):
+        reply = await self._model.text(messages, temperature=SUMMING, max_tokens=self._window.reply)
+        if text := _showable(reply):
             return text
         raise BadReply(f"{self._model.name} sent nothing that can be shown. Try again.")
 
     async def _question(self, messages: list[Message]) -> str:
-        correction: list[Message] = []
-        buried = None
-        for _ in range(TRIES):
-            try:
-                reply = await self._text([*messages, *correction], ASKING)
-            except BadReply as error:
-                reply, fault, failure = error.reply, "it was empty or cut off", str(error)
-            else:
-                if (answers := how_it_answers(reply)) is None:
-                    return unquoted(reply)
-                fault = answers
+        embedded_question = fault = None
+
+        async def check(reply: str) -> str:
+            nonlocal embedded_question, fault
+            reply = _showable(reply)
+            if (fault := why_not_a_question(reply)) is None:
+                return unquoted(reply)
+            embedded_question = question_within(reply) or embedded_question
+            raise RuleViolation("reply", fault, "Ask one question")
+
+        def ask_again(error: BadReply | RuleViolation) -> str:
+            reason = error.rule if isinstance(error, RuleViolation) else "it was empty or cut off"
+            return stage("ask again", fault=reason)
+
+        try:
+            return await play_text(
+                self._model,
+                messages,
+                check,
+                temperature=ASKING,
+                max_tokens=self._window.reply,
+                ask_again=ask_again,
+            )
+        except BadReply as error:
+            if embedded_question:
+                self._notes.append("The model kept answering, so only its question is shown.")
+                return embedded_question
+            if fault:
                 failure = f"{self._model.name} kept answering instead of asking ({fault})."
-                buried = question_within(reply) or buried
-            correction = sent_back(reply, stage("ask again", fault=fault), _ECHO)
-        if buried is None:
-            raise BadReply(failure)
-        self._notes.append("The model kept answering, so only its question is shown.")
-        return buried
+                raise BadReply(failure) from error
+            raise
 
-    async def _text(self, messages: list[Message], temperature: float) -> str:
-        reply = await self._model.text(
-            messages, temperature=temperature, max_tokens=self._window.reply
-        )
-        return clip(mask(printable(reply)).strip(), MAX_TEXT)
-
-    async def _fitting(
+    async def _send_within_window(
         self,
-        build: Callable[[Dialogue], Request],
+        build: Callable[[Dialogue], StageRequest],
         send: Callable[[list[Message]], Awaitable[T]],
         prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> T:
         """Send a request, and a smaller one for as long as the endpoint finds it too long."""
-        while True:
+        request = StageRequest([])
+
+        async def attempt() -> T:
+            nonlocal request
             if prepare:
                 await prepare()
             request, calls = build(self.dialogue), self._model.usage.calls
-            try:
-                reply = await send(request.messages)
-            except ContextOverflow:
-                if not self._window.narrow(request.messages):
-                    raise
-                continue
-            # After a correction, the count is that of a longer request than this one.
+            reply = await send(request.messages)
+            # After a correction, the reported count is for a longer request than this one.
             if self._model.usage.calls == calls + 1:
                 self._window.observe(request.messages, self._model.usage.last_prompt_tokens)
             self._notes += request.notes
             return reply
+
+        return await shrinking(attempt, lambda: self._window.narrow(request.messages))
 
     async def _before(self, deadline: float, run: Callable[[], Awaitable[T]]) -> T:
         with anyio.CancelScope(deadline=deadline):
@@ -225,10 +251,14 @@ class _Work:
             f"{self.dialogue.id}` waits longer."
         )
 
-    async def _store(self, fact: Fact) -> None:
-        await self._amend(lambda _: [fact])
+    async def _store(self, event: DialogueEvent) -> None:
+        await self._amend(lambda _: [event])
 
-    async def _amend(self, judge: Callable[[Dialogue], list[Fact]]) -> None:
-        dialogue = await writing(dialogues.amend, self._workspace, self.dialogue.id, judge)
-        # Another process may have added a turn meanwhile, and that one is its to answer.
+    async def _amend(self, judge: Callable[[Dialogue], list[DialogueEvent]]) -> None:
+        dialogue = await writing(service.amend, self._workspace, self.dialogue.id, judge)
+        # Another process may have added a turn meanwhile, and will answer that turn itself.
         self.dialogue = replace(dialogue, turns=dialogue.turns[: self._turn])
+
+
+def _showable(reply: str) -> str:
+    return clip(mask(printable(reply)).strip(), MAX_TEXT)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from ldd_mcp.dialogue.prompts import stage, with_state
-from ldd_mcp.dialogue.state import Dialogue, Turn
-from ldd_mcp.dialogue.view import by_bearing, fitted, shortened
-from ldd_mcp.model import Message, estimate_messages, estimate_tokens
+from ldd_mcp.dialogue.state import Dialogue, Exchange
+from ldd_mcp.dialogue.view import by_relevance, fitted, shortened
+from ldd_mcp.model.tokens import Message, estimate_messages, estimate_tokens
 from ldd_mcp.text import compact_json
 
 KEPT_TURNS = 4
@@ -20,14 +20,14 @@ _SMALLEST_WINDOW = 2000
 
 
 @dataclass
-class Request:
+class StageRequest:
     messages: list[Message]
     notes: list[str] = field(default_factory=list)
     """What the person should know was left out."""
 
 
 @dataclass
-class Window:
+class ContextWindow:
     tokens: int
     ratio: float = 1.0
     """The endpoint's count of the last prompt, over our estimate of it."""
@@ -56,7 +56,7 @@ class Window:
         return self.tokens < before
 
 
-def extract(window: Window, dialogue: Dialogue) -> Request:
+def extract(window: ContextWindow, dialogue: Dialogue) -> StageRequest:
     question = dialogue.question_before(dialogue.turn) or ""
     system = with_state(
         "extract", dialogue, _share(window, "extract"), window.cost, last_question=question
@@ -64,31 +64,33 @@ def extract(window: Window, dialogue: Dialogue) -> Request:
     message = dialogue.turns[-1].message
     part = shortened(message, _left(window, system), window.cost)
     notes = ["The message is too long for the model, so positions come from its start only."]
-    return Request(_pair(system, part), notes if part != message else [])
+    return StageRequest(_pair(system, part), notes if part != message else [])
 
 
-def compare(window: Window, dialogue: Dialogue, new: dict[str, str]) -> Request:
-    system, snapshot = stage("compare"), dialogue.snapshot(dialogue.turn)
+def compare(window: ContextWindow, dialogue: Dialogue, new: dict[str, str]) -> StageRequest:
+    system, earlier = stage("compare"), dialogue.positions_before(dialogue.turn)
     lists = {
         "earlier": [
             {"id": position.id, "text": position.text}
-            for position in by_bearing(snapshot, " ".join(new.values()))
+            for position in by_relevance(earlier, " ".join(new.values()))
         ],
         "new": [{"id": label, "text": text} for label, text in new.items()],
     }
-    frame = compact_json(dict.fromkeys(lists, ()))
-    return Request(
-        _pair(system, compact_json(fitted(lists, _left(window, system, frame), window.cost)))
-    )
+    # Rule 5 asks whether the person owned a change of mind, which only their message shows.
+    share = _left(window, system) // 3
+    message = shortened(dialogue.turns[-1].message, share, lambda t: window.cost(compact_json(t)))
+    frame = compact_json({"message": message} | dict.fromkeys(lists, ()))
+    kept = fitted(lists, _left(window, system, frame), window.cost)
+    return StageRequest(_pair(system, compact_json({"message": message} | kept)))
 
 
-def summarise(window: Window, dialogue: Dialogue, every: int) -> Request:
+def summarise(window: ContextWindow, dialogue: Dialogue, every: int) -> StageRequest:
     system = with_state("summarise", dialogue, _share(window, "summarise"), window.cost)
     turns = _transcript(window, dialogue.turns[-every:], _left(window, system))
-    return Request(_pair(system, turns))
+    return StageRequest(_pair(system, turns))
 
 
-def to_compress(window: Window, dialogue: Dialogue) -> Sequence[Turn]:
+def to_compress(window: ContextWindow, dialogue: Dialogue) -> Sequence[Exchange]:
     """The older turns, once the next question's request would come near the limit."""
     turns = _uncompressed(dialogue)
     system = _asking(window, dialogue, _share(window, "ask"))
@@ -96,16 +98,16 @@ def to_compress(window: Window, dialogue: Dialogue) -> Sequence[Turn]:
     return turns[:-KEPT_TURNS] if size > window.room * _NEAR else ()
 
 
-def compress(window: Window, dialogue: Dialogue, turns: Sequence[Turn]) -> Request:
+def compress(window: ContextWindow, dialogue: Dialogue, turns: Sequence[Exchange]) -> StageRequest:
     system = stage("compress")
     if dialogue.compressed:
         notes = shortened(dialogue.compressed.text, window.room // 4, window.cost)
         system += f"\n\nEarlier notes: {compact_json(notes)}"
-    return Request(_pair(system, _transcript(window, turns, _left(window, system))))
+    return StageRequest(_pair(system, _transcript(window, turns, _left(window, system))))
 
 
-def ask(window: Window, dialogue: Dialogue) -> Request:
-    """The last four turns have the first call on the room, then the state, then older turns."""
+def ask(window: ContextWindow, dialogue: Dialogue) -> StageRequest:
+    """Room goes first to the last four turns, then to the state, then to older turns."""
     turns = _uncompressed(dialogue)
     recent = _price(window, _conversation(turns[-KEPT_TURNS:]))
     least = window.cost(stage("ask", state="")) + _LEAST_STATE
@@ -119,25 +121,27 @@ def ask(window: Window, dialogue: Dialogue) -> Request:
             if spent > left and count >= KEPT_TURNS:
                 break
             count += 1
-        return Request([_system(system), *_conversation(turns[-count:])])
+        return StageRequest([_system(system), *_conversation(turns[-count:])])
     messages = _conversation(turns[-KEPT_TURNS:])
-    texts = _shared_out(window, [m["content"] for m in messages], left - _MARKUP * len(messages))
+    texts = _shortened_evenly(
+        window, [m["content"] for m in messages], left - _MARKUP * len(messages)
+    )
     messages = [{**m, "content": text} for m, text in zip(messages, texts, strict=True)]
     note = "The latest turns are too long for the model's window, so it saw them shortened."
-    return Request([_system(system), *messages], [note])
+    return StageRequest([_system(system), *messages], [note])
 
 
-def _asking(window: Window, dialogue: Dialogue, room: int) -> str:
+def _asking(window: ContextWindow, dialogue: Dialogue, room: int) -> str:
     earlier = dialogue.compressed.text if dialogue.compressed else ""
     return with_state("ask", dialogue, room, window.cost, earlier_turns=earlier)
 
 
-def _uncompressed(dialogue: Dialogue) -> Sequence[Turn]:
+def _uncompressed(dialogue: Dialogue) -> Sequence[Exchange]:
     done = dialogue.compressed.turn if dialogue.compressed else 0
     return dialogue.turns[max(0, min(done, dialogue.turn - KEPT_TURNS)) :]
 
 
-def _conversation(turns: Sequence[Turn]) -> list[Message]:
+def _conversation(turns: Sequence[Exchange]) -> list[Message]:
     messages: list[Message] = []
     for turn in turns:
         said = turn.message
@@ -150,19 +154,21 @@ def _conversation(turns: Sequence[Turn]) -> list[Message]:
     return messages
 
 
-def _transcript(window: Window, turns: Sequence[Turn], room: int) -> str:
+def _transcript(window: ContextWindow, turns: Sequence[Exchange], room: int) -> str:
     """The newest turns that fit, one JSON object a line, with the longest texts shortened."""
     frame = window.cost(compact_json({"turn": 1000, "person": "", "question": ""}) + "\n")
     turns = turns[-max(1, room // (frame * 3)) :]
     texts = [text for turn in turns for text in (turn.message, turn.question or "")]
-    texts = _shared_out(window, texts, room - frame * len(turns), quoted=True)
+    texts = _shortened_evenly(window, texts, room - frame * len(turns), quoted=True)
     return "\n".join(
         compact_json({"turn": turn.number, "person": said, "question": asked})
         for turn, said, asked in zip(turns, texts[::2], texts[1::2], strict=True)
     )
 
 
-def _shared_out(window: Window, texts: list[str], room: int, *, quoted: bool = False) -> list[str]:
+def _shortened_evenly(
+    window: ContextWindow, texts: list[str], room: int, *, quoted: bool = False
+) -> list[str]:
     """Short texts stay whole, and the long ones share what is left equally."""
 
     def cost(text: str) -> int:
@@ -175,18 +181,18 @@ def _shared_out(window: Window, texts: list[str], room: int, *, quoted: bool = F
     return kept
 
 
-def _share(window: Window, name: str) -> int:
+def _share(window: ContextWindow, name: str) -> int:
     """The room for a stage's system prompt: its own text, and two fifths of the rest."""
     fixed = window.cost(stage(name, state=""))
     return fixed + min(_MOST_STATE, max(_LEAST_STATE, (window.room - fixed) * 2 // 5))
 
 
-def _left(window: Window, *spent: str) -> int:
+def _left(window: ContextWindow, *spent: str) -> int:
     # With a floor, so that the person's words get through even when the count is far off.
     return max(window.room - sum(map(window.cost, spent)) - 2 * _MARKUP, window.room // 8)
 
 
-def _price(window: Window, messages: Sequence[Message]) -> int:
+def _price(window: ContextWindow, messages: Sequence[Message]) -> int:
     return sum(window.cost(message["content"]) + _MARKUP for message in messages)
 
 

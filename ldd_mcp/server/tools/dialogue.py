@@ -2,7 +2,7 @@
 
 import anyio
 
-from ldd_mcp.dialogue.moves import Move
+from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.server.tool import Call, Tool
 from ldd_mcp.store.threads import writing
 from ldd_mcp.text import Json
@@ -11,27 +11,28 @@ from ldd_mcp.text import Json
 AUTO_SECONDS = 45
 
 
-async def _run(call: Call, move: Move) -> Json:
-    from ldd_mcp.dialogue import service as dialogues
+async def _run(call: Call, move: DialogueMove) -> Json:
+    from ldd_mcp.dialogue import service
     from ldd_mcp.dialogue.result import result
 
     if move.mode == "auto" and not move.close:
         return await _run_auto(call, move)
     every = call.workspace.settings.summary_every
-    return await writing(dialogues.referee, call.workspace, move, lambda d: result(d, move, every))
+    return await writing(service.submit, call.workspace, move, lambda d: result(d, move, every))
 
 
-async def _run_auto(call: Call, move: Move) -> Json:
-    from ldd_mcp.dialogue import service as dialogues
+async def _run_auto(call: Call, move: DialogueMove) -> Json:
+    from ldd_mcp.dialogue import service
     from ldd_mcp.dialogue.auto.player import Interlocutor
     from ldd_mcp.dialogue.result import result
-    from ldd_mcp.model import ModelError, require
+    from ldd_mcp.model.chat import require
+    from ldd_mcp.model.failures import ModelError
 
     deadline = anyio.current_time() + AUTO_SECONDS
     endpoint = require(
         call.endpoint, keyless="Or leave out mode, and ask the questions yourself with no key."
     )
-    begun = await writing(dialogues.begin, call.workspace, move)
+    begun = await writing(service.begin, call.workspace, move)
     if isinstance(begun, dict):
         return begun
     stages = 0
@@ -51,17 +52,16 @@ async def _run_auto(call: Call, move: Move) -> Json:
             "mode to ask the question yourself."
         ) from error
     shown = result(dialogue, move, call.workspace.settings.summary_every)
-    await writing(dialogues.finish, call.workspace, dialogue, move, shown)
+    await writing(service.finish, call.workspace, dialogue, move, shown)
     return shown
 
 
 TOOLS = (
     Tool(
         "run_socratic",
-        "Question a person's plan or belief, never answering for them. Call after each thing they "
-        "say; ask as the returned prompt says. Omit dialogue_id to begin. mode auto: the server's "
-        "model asks.",
-        Move,
+        "Question a person's plan or view, never answering for them. Call after each thing they "
+        "say; ask as told. Omit dialogue_id to begin. mode auto: server's model asks.",
+        DialogueMove,
         _run,
         uses_model=True,
     ),

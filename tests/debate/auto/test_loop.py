@@ -6,10 +6,10 @@ import anyio
 import pytest
 
 from ldd_mcp.config import Endpoint
-from ldd_mcp.debate import service as debates
+from ldd_mcp.debate import record_format, service
 from ldd_mcp.debate.auto.player import LOOKUPS, ROUNDS
 from ldd_mcp.debate.report import markdown
-from ldd_mcp.model import estimate_tokens
+from ldd_mcp.model.tokens import estimate_tokens
 from ldd_mcp.server.tools import debate as debate_tool
 from tests.support.client import connect
 from tests.support.debate import FRAMING, RULING, TURNS, argue, claim, furnish, player, reply
@@ -32,7 +32,7 @@ def configure(root, text):
 def only_debate(workspace):
     with workspace.store.read() as db:
         ((debate_id,),) = db.execute("SELECT id FROM records")
-    return debates.load(workspace, debate_id)
+    return service.load(workspace, debate_id)
 
 
 async def test_the_same_moves_leave_the_same_record_in_both_modes(workspace):
@@ -45,8 +45,8 @@ async def test_the_same_moves_leave_the_same_record_in_both_modes(workspace):
     assert len(server.requests) == asked
     assert server.requests[-1].text == last["prompt"]
     assert auto["report"] == by_hand["report"]
-    one, two = (debates.load_record(workspace, r["debate_id"]) for r in (auto, by_hand))
-    assert debates.from_record(one).moves == debates.from_record(two).moves
+    one, two = (service.load_record(workspace, r["debate_id"]) for r in (auto, by_hand))
+    assert record_format.from_record(one).moves == record_format.from_record(two).moves
     assert markdown(one) == markdown(replace(two, id=one.id, opened_at=one.opened_at))
 
 
@@ -152,7 +152,7 @@ async def test_a_stopped_debate_keeps_its_model_or_is_finished_by_hand(workspace
 
 
 async def test_a_model_slower_than_a_call_gets_on_across_calls(workspace, monkeypatch):
-    monkeypatch.setattr(debate_tool, "PATIENCE", 0.02)
+    monkeypatch.setattr(debate_tool, "AUTO_SECONDS", 0.02)
     with serve(player([slow(move, 0.1) for move in (*TURNS, RULING)])) as server:
         async with connect(workspace, server.endpoint) as agent:
             result = await agent.call(TOOL, **AUTO)
@@ -165,7 +165,7 @@ async def test_a_model_slower_than_a_call_gets_on_across_calls(workspace, monkey
 
 
 async def test_no_new_move_begins_while_nobody_waits(workspace, monkeypatch):
-    monkeypatch.setattr(debate_tool, "PATIENCE", 0)
+    monkeypatch.setattr(debate_tool, "AUTO_SECONDS", 0)
     with serve(player()) as server:
         async with connect(workspace, server.endpoint) as agent:
             await agent.call(TOOL, **AUTO)
@@ -177,7 +177,7 @@ async def test_no_new_move_begins_while_nobody_waits(workspace, monkeypatch):
 
 
 async def test_a_move_that_another_player_made_first_is_dropped(workspace, monkeypatch):
-    monkeypatch.setattr(debate_tool, "PATIENCE", 0.05)
+    monkeypatch.setattr(debate_tool, "AUTO_SECONDS", 0.05)
     overtaken, moves = threading.Event(), player([{"claims": claim("Late.")}, *TURNS[1:], RULING])
     with serve(lambda request: overtaken.wait(60) and moves(request)) as server:
         async with connect(workspace, server.endpoint) as agent:
@@ -187,7 +187,7 @@ async def test_a_move_that_another_player_made_first_is_dropped(workspace, monke
                 await anyio.sleep(0.02)
             await agent.call(TOOL, **at, turn=TURNS[0])
             overtaken.set()
-            monkeypatch.setattr(debate_tool, "PATIENCE", 60)
+            monkeypatch.setattr(debate_tool, "AUTO_SECONDS", 60)
             assert (await agent.call(TOOL, **at))["state"] == "closed"
     assert "Late." not in str(only_debate(workspace))
 
@@ -201,7 +201,7 @@ async def test_the_token_budget_holds_across_moves_and_calls(workspace, root):
             assert "token_budget" in await agent.refused(TOOL, debate_id=debate.id)
     assert debate.turns
     assert len(server.requests) == asked
-    assert debates.tokens_spent(debates.load_record(workspace, debate.id)) == 120 * asked
+    assert record_format.tokens_spent(service.load_record(workspace, debate.id)) == 120 * asked
 
 
 async def test_prompts_shrink_to_a_window_smaller_than_the_setting(workspace):

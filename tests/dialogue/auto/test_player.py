@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from ldd_mcp.dialogue import service as dialogues
-from ldd_mcp.model import estimate_messages
+from ldd_mcp.model.tokens import estimate_messages
 from ldd_mcp.server.tools import dialogue as dialogue_tool
 from tests.support.client import connect
 from tests.support.dialogue import long_dialogue, said, sent, socrates, stage_of, state_in
@@ -66,7 +66,7 @@ async def test_the_model_can_settle_what_the_person_took_back(workspace):
     with serve(socrates(extract=[fenced, {"positions": [], "resolves": ["p1", "x7"]}])) as server:
         result = await talk(workspace, server, "Cache all", "I take that back")
     assert result["positions"] == []
-    assert result["assumptions"] == [{"id": "a1", "text": "Pages repeat"}]
+    assert result["assumptions"] == []
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -20,7 +21,7 @@ def long(word, length):
 
 
 def test_the_definition_keeps_to_its_budget():
-    assert len(compact_json(TOOLS[0].definition()).encode()) <= 1950
+    assert len(compact_json(TOOLS[0].definition()).encode()) <= 1800
 
 
 async def test_a_debate_ends_in_a_report_of_who_convinced_whom(workspace):
@@ -72,9 +73,9 @@ async def test_both_sides_get_the_same_charge_and_the_whole_framing(workspace):
         b, a = [(await argue(agent, TURNS[:n], context="Two cores."))["prompt"] for n in (3, 4)]
     for prompt in (a, b):
         assert all(text in prompt for text in [*FRAMING.values(), "Two cores."])
-    mirrored = b.partition("YOUR CHARGE")[2].replace("A3", "B2").replace("turn 4", "turn 5")
-    mirrored = mirrored.replace("side A", "side X").replace("side B", "side A")
-    assert mirrored.replace("side X", "side B") == a.partition("YOUR CHARGE")[2]
+    charges = [re.sub(r"\b[AB]?\d\b", "#", p.partition("YOUR CHARGE")[2]) for p in (a, b)]
+    other = {"A": "B", "B": "A"}
+    assert re.sub(r"(?<=ide )[AB]\b", lambda side: other[side[0]], charges[0]) == charges[1]
 
 
 async def test_an_early_concession_is_put_to_the_test(workspace):
@@ -231,7 +232,10 @@ async def test_an_answers_quote_is_checked_and_shown_like_a_claims(workspace):
     turn["answers"][1] |= {"source": "notes.md", "quote": "lost 3 jobs"}
     async with connect(workspace) as agent:
         result = await argue(agent, [TURNS[0], turn])
-    assert result["citations"] == [{"point": "B1", "status": "not_found"}]
+    assert result["citations"] == [
+        {"point": "B1", "status": "not_found"},
+        {"point": "A2", "stance": "refute", "status": "verified"},
+    ]
     assert "- Refutes A1: " in result["prompt"]
     assert "- Refutes A2 [verified, line 3]: " in result["prompt"]
 

@@ -6,7 +6,7 @@ import pytest
 from ldd_mcp import guides
 from ldd_mcp.config import Settings
 from ldd_mcp.dialogue import service as dialogues
-from ldd_mcp.dialogue.moves import Move
+from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.server.tools.dialogue import TOOLS
 from ldd_mcp.store import records
 from ldd_mcp.text import compact_json
@@ -33,12 +33,12 @@ def open_ids(workspace):
 
 
 def test_the_definition_is_small():
-    assert len(compact_json(TOOLS[0].definition()).encode()) <= 1200
+    assert len(compact_json(TOOLS[0].definition()).encode()) <= 1130
 
 
 def test_the_skill_agrees_with_the_code():
     skill = guides.read("socratic-dialogue/SKILL.md")
-    assert Move.parse(re.search(r"```json\n(.*?)```", skill, re.DOTALL)[1]).positions
+    assert DialogueMove.parse(re.search(r"```json\n(.*?)```", skill, re.DOTALL)[1]).positions
     assert ("every sixth turn" in skill, Settings().summary_every) == (True, 6)
 
 

@@ -1,0 +1,127 @@
+"""How two texts that share their words can still say different things.
+
+`similarity` compares sets of words, so it cannot see these. The word lists are English.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+from ldd_mcp.similarity import NEGATIONS, content_words, split_words
+
+_NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
+_OPPOSITES = """before/after more/less more/fewer most/least faster/slower fast/slow better/worse
+    best/worst good/bad right/wrong true/false higher/lower high/low larger/smaller large/small
+    longer/shorter cheap/expensive easy/hard easier/harder simple/complex safe/dangerous
+    increase/decrease increase/reduce raise/lower above/below first/last enable/disable
+    allow/forbid allow/block accept/reject include/exclude add/remove keep/drop pass/fail
+    succeed/fail required/optional public/private read/write from/to"""
+_SYMMETRIC_WORDS = frozenset({"and", "or", "nor"})
+
+# Dropping these changes the strength of a claim but not what its negation denies.
+_NEUTRAL = """a an the we do does should must will always ever all every any really actually
+    definitely anymore"""
+_NEUTRAL_WORDS = frozenset(_NEUTRAL.split())
+_SAME_WORD = {"are": "is", "am": "is", "has": "have"}
+# "Some are" and "some are not" can both be true.
+_HEDGES = frozenset({"some", "sometimes", "may", "might", "could", "many", "few", "often", "only"})
+_SUBORDINATORS = frozenset({"if", "when", "unless", "who", "which", "that", "where", "because"})
+_PREAMBLE = re.compile(
+    r"^\W*(?:(?:no|yes|well|actually|so),\s*)*(?:i (?:now )?(?:think|believe)(?: that)? )?",
+    re.IGNORECASE,
+)
+_NO_LONGER = re.compile(r"\bno longer\b", re.IGNORECASE)
+_CANNOT = re.compile(r"\bcan(?:not|['’]t)\b", re.IGNORECASE)
+_WITHOUT = re.compile(r"\bwithout\b", re.IGNORECASE)
+_SIGN = re.compile(r"[<>=#$€£+]")
+_SHORTEST_NEGATED_STEM = 4
+
+
+def contrasts(first: str, second: str) -> bool:
+    """Whether one text swaps the other's subject and object, or replaces a word by its opposite."""
+    one, other = _stems(first), _stems(second)
+    return _swaps_roles(one, other) or _has_opposites(set(one) - set(other), set(other) - set(one))
+
+
+def negates(first: str, second: str) -> bool:
+    """Whether both texts have the same words in the same order, and just one is negated."""
+    (one, one_negated), (other, other_negated) = _proposition(first), _proposition(second)
+    return bool(one) and one == other and one_negated != other_negated
+
+
+def _stem(word: str) -> str:
+    return next(iter(content_words(word)), word)
+
+
+@lru_cache(maxsize=1024)
+def _stems(text: str) -> tuple[str, ...]:
+    """Stop words are kept, since "to" or "than" may be all that stands between two terms."""
+    return tuple(_stem(word) for word in split_words(text) if word not in _SYMMETRIC_WORDS)
+
+
+def _swaps_roles(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Whether three words come in reverse order, as in "x blocks y" and "y blocks x".
+
+    Moving a whole clause to the front reverses no three words, so it does not count.
+    """
+    counts = Counter(one), Counter(other)
+    places = {word: at for at, word in enumerate(other) if counts[0][word] == counts[1][word] == 1}
+    highest = highest_after_a_drop = -1
+    for at in (places[word] for word in one if word in places):
+        if at < highest_after_a_drop:
+            return True
+        if at < highest:
+            highest_after_a_drop = at
+        highest = max(highest, at)
+    return False
+
+
+def _has_opposites(one: set[str], other: set[str]) -> bool:
+    return any(
+        not theirs.isdisjoint(_opposites_of(word))
+        for own, theirs in ((one, other), (other, one))
+        for word in own
+    )
+
+
+def _opposites_of(word: str) -> list[str]:
+    listed = [second for first, second in _opposite_pairs() if first == word]
+    return [*listed, *(prefix + word for prefix in _NEGATING_PREFIXES)]
+
+
+@lru_cache(maxsize=1)
+def _opposite_pairs() -> list[tuple[str, ...]]:
+    return [tuple(map(_stem, pair.split("/"))) for pair in _OPPOSITES.split()]
+
+
+@lru_cache(maxsize=16_384)
+def _proposition(text: str) -> tuple[tuple[str, ...], bool]:
+    """The words of a claim without its negation, and whether it is negated. None if hedged."""
+    text = _NO_LONGER.sub("not", _PREAMBLE.sub("", text))
+    text = _WITHOUT.sub("not with", _CANNOT.sub("can not", text))
+    words: list[str] = []
+    negations = 0
+    for clause in text.split(","):
+        # "If it fails, retry" is not denied by "If it does not fail, retry".
+        subordinate = False
+        for word in split_words(clause):
+            if word in _HEDGES:
+                return (), False
+            subordinate |= word in _SUBORDINATORS
+            if word in NEGATIONS and not subordinate:
+                negations += 1
+            elif word not in _NEUTRAL_WORDS:
+                positive = word if subordinate else _without_negating_prefix(word)
+                negations += positive != word
+                words.append(_stem(_SAME_WORD.get(positive, positive)))
+    if negations > 1:
+        return (), False
+    return (*words, *_SIGN.findall(text)), negations == 1
+
+
+def _without_negating_prefix(word: str) -> str:
+    # "In" and "a" are left out: "inside" does not negate "side".
+    match = re.fullmatch(
+        r"(?:un|non|im(?=m|poss)|il(?=l)|ir(?=r)|in(?=corr|val|sec|cons))(\w+)", word
+    )
+    return match[1] if match and len(match[1]) >= _SHORTEST_NEGATED_STEM else word
