@@ -56,16 +56,27 @@ class Project:
         top = _worktree_top(self.root)
         return _common_dir(top) if top else None
 
+    @property
+    def own_git_folder(self) -> Path | None:
+        """This worktree's own git folder, which holds its HEAD and reflog. None outside git."""
+        top = _worktree_top(self.root)
+        return _git_dir(top) if top else None
+
+    @property
+    def path_in_worktree(self) -> Path:
+        """The way from the top of the worktree to the project, usually `.`."""
+        return self.root.relative_to(_worktree_top(self.root) or self.root)
+
     def worktrees(self) -> list["Project"]:
         """This project in each worktree that the repository has now, this one first."""
-        top, common = _worktree_top(self.root), self.git_folder
-        if top is None or common is None:
+        common = self.git_folder
+        if common is None:
             return [self]
         tops = [common.parent] if common.name == ".git" else []
         for pointer in sorted(common.glob("worktrees/*/gitdir")):
             if target := _read_pointer(pointer):
                 tops.append(target.parent)
-        roots = (each / self.root.relative_to(top) for each in tops if _has_git(each))
+        roots = (each / self.path_in_worktree for each in tops if _has_git(each))
         others = (root for root in roots if root != self.root and root.is_dir())
         return [self, *(Project(root, self.folder) for root in others)]
 

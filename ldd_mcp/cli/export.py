@@ -22,9 +22,9 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None
     Default: .ldd/cot_traces.jsonl. `ldd-mcp import` reads it back without loss.
     """
     if only_lessons:
-        from ldd_mcp.lessons.service import export_team_file
+        from ldd_mcp.lessons.team_export import export_team_file
 
-        path, count = export_team_file(workspace, file)
+        path, count = export_team_file(workspace.lessons, file)
         say(f"Wrote {pluralize(count, 'lesson')} to {path}. Commit it to share them.")
         return
     from ldd_mcp.transfer.export import export, listed

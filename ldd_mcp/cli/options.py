@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from ldd_mcp.config import Endpoint, Settings
+from ldd_mcp.config import Endpoint, load_settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.project import find_project, from_environment
+from ldd_mcp.project import Project, find_project, from_environment
+from ldd_mcp.store.copies import loss_notice
 from ldd_mcp.text import printable
 from ldd_mcp.workspace import Workspace
 
@@ -53,9 +54,7 @@ def with_workspace(command: Command) -> Command:
     @wraps(command)
     def run(project: str | None, checks: dict[str, str] | None = None, **options: Any) -> Any:
         with Workspace(find_project(project), checks=checks) as workspace:
-            # A command that needs the settings reports a bad file itself.
-            with suppress(LddError):
-                warn_about(workspace.settings)
+            warn_about(workspace.project)
             return command(workspace=workspace, **options)
 
     return run
@@ -95,9 +94,14 @@ def say(text: str = "", *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
-def warn_about(settings: Settings) -> None:
-    if settings.warning:
-        say(f"Warning: {settings.warning}", err=True)
+def warn_about(project: Project) -> None:
+    """Name unknown settings and a lost store, on standard error."""
+    warnings = [loss_notice(project)]
+    # A command that needs the settings reports a bad file itself.
+    with suppress(LddError):
+        warnings.append(load_settings(project.config_path).warning)
+    for warning in filter(None, warnings):
+        say(f"Warning: {warning}", err=True)
 
 
 def say_json(value: Any) -> None:

@@ -7,6 +7,7 @@ from click.core import ParameterSource
 from ldd_mcp.cli.options import check_option, say, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
 from ldd_mcp.project import from_environment
+from ldd_mcp.verify.shell import hidden_status
 from ldd_mcp.workspace import Workspace
 
 _HTTP_ONLY = ("host", "port", "allow_host", "token")
@@ -45,6 +46,10 @@ def command(
     source = click.get_current_context().get_parameter_source
     if not http and any(source(name) is ParameterSource.COMMANDLINE for name in _HTTP_ONLY):
         raise click.UsageError("--host, --port, --allow-host and --token need --http.")
+
+    for name, check in workspace.checks.items():
+        if why := hidden_status(check):
+            say(f'Warning: check "{name}": {why}.', err=True)
 
     # Importing the SDK makes many objects and no garbage, so collecting then only costs time.
     gc.disable()

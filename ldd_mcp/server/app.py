@@ -10,10 +10,11 @@ from mcp.shared.exceptions import MCPError
 
 from ldd_mcp import __version__, guides
 from ldd_mcp.config import Endpoint
-from ldd_mcp.errors import LddError
+from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.server.ordering import RecordQueues
 from ldd_mcp.server.tool import Call
 from ldd_mcp.server.tools import TOOLS, find_tool
+from ldd_mcp.store.copies import loss_notice
 from ldd_mcp.text import clean, clip, compact_json, one_line, quoted
 from ldd_mcp.workspace import Workspace
 
@@ -32,7 +33,7 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
     }
 
     queues = RecordQueues()
-    warned: set[str] = set()
+    warned = False
 
     def call_from(context: Context) -> Call:
         params = context.session.client_params
@@ -40,25 +41,29 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
         progress = context.session.report_progress
         return Call(workspace, client or "unknown", endpoint, progress, queues)
 
+    def project_warnings() -> list[str]:
+        """For the first result only, since every result is paid for in the agent's context."""
+        return list(filter(None, (workspace.settings.warning, loss_notice(workspace.project))))
+
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(definitions.values()))
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        nonlocal warned
         try:
             tool = find_tool(params.name)
         except LddError as error:
             raise MCPError(types.INVALID_PARAMS, clean(str(error))) from error
         try:
-            # Said in one result only, since every result is paid for in the agent's context.
-            warnings = [
-                text for text in [workspace.settings.warning] if text and text not in warned
-            ]
+            warnings = [] if warned else project_warnings()
             result = await tool.run(call_from(context), params.arguments or {}, warnings)
-            warned.update(warnings)
+            warned = True
         except LddError as error:
-            return _refusal(str(error))
+            # A lost store may be why an id is unknown.
+            lost = None if isinstance(error, StoreError) else loss_notice(workspace.project)
+            return _refusal(f"{error} {lost}" if lost else str(error))
         except Exception as error:
             logger.exception("%s failed", params.name)
             return _refusal(

@@ -45,6 +45,8 @@ class Tool(Generic[A]):
     read_only: bool = False
     idempotent: bool = False
     uses_model: bool = False
+    always_load: bool = False
+    """Ask clients that show only tool names at first to show this one's whole definition."""
 
     def definition(self, *, has_model: bool = False) -> Json:
         """The tool as `tools/list` gives it. Hints at their default are left out."""
@@ -57,7 +59,7 @@ class Tool(Generic[A]):
             "description": self.description,
             "inputSchema": portable_schema(self.arguments),
             "annotations": hints,
-        }
+        } | ({"_meta": {"anthropic/alwaysLoad": True}} if self.always_load else {})
 
     async def run(self, call: Call, arguments: Any, warnings: Sequence[str] = ()) -> Json:
         """The result, cut to size, with any warnings. A refusal is an `LddError`."""

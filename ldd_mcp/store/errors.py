@@ -10,7 +10,8 @@ from ldd_mcp.text import one_line
 
 BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 _FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-_CLOSED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_DENIED = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_NO_SHARED_MEMORY = (sqlite3.SQLITE_IOERR_SHMMAP, sqlite3.SQLITE_IOERR_SHMLOCK)
 _RECOVER = "Run `ldd-mcp doctor` for the way to recover"
 
 
@@ -26,6 +27,10 @@ class Damaged(Unsafe):
     """The file is not as SQLite left it."""
 
 
+class Deleted(Unsafe):
+    """The file is gone, though open connections can still read it."""
+
+
 class Replaced(Unsafe):
     """Another database has taken the file's place."""
 
@@ -34,51 +39,71 @@ def code_of(error: sqlite3.Error) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def explained(path: Path, error: sqlite3.Error, timeout: float) -> StoreError:
+def from_sqlite(path: Path, error: sqlite3.Error, timeout: float) -> StoreError:
     code = code_of(error)
     if code in BUSY:
         return locked(path, timeout)
+    if getattr(error, "sqlite_errorcode", 0) in _NO_SHARED_MEMORY:
+        return no_wal(path)
+    if "no such module: fts5" in str(error):
+        return unsuitable_sqlite("SQLite with FTS5", "was built without it")
     if code in _FULL:
         return _full(path, str(error))
-    if code in _CLOSED:
-        return out_of_reach(path, str(error))
+    if code in _DENIED:
+        return inaccessible(path, str(error))
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return damaged(path, str(error))
-    return StoreError(_told(path, f"failed ({one_line(str(error), 120)})", _RECOVER))
+    return StoreError(_message(path, f"failed ({one_line(str(error), 120)})", _RECOVER))
 
 
 def from_system(path: Path, error: OSError) -> Unwritable:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-    return (_full if full else out_of_reach)(path, error.strerror or str(error))
+    return (_full if full else inaccessible)(path, error.strerror or str(error))
 
 
 def locked(path: Path, timeout: float) -> StoreError:
     fault = f"stayed locked by another writer for {timeout:g} s"
-    return StoreError(_told(path, fault, "Call again, or end the process that holds the lock"))
+    return StoreError(_message(path, fault, "Call again, or end the process that holds the lock"))
 
 
-def out_of_reach(path: Path, detail: str) -> Unwritable:
+def inaccessible(path: Path, detail: str) -> Unwritable:
     fault = f"is read-only or out of reach ({detail})"
-    return Unwritable(_told(path, fault, "Make it and its folder writable"))
+    return Unwritable(_message(path, fault, "Make it and its folder writable"))
 
 
 def damaged(path: Path, detail: str) -> Damaged:
-    return Damaged(_told(path, f"is damaged ({one_line(detail, 120)})", _RECOVER))
+    return Damaged(_message(path, f"is damaged ({one_line(detail, 120)})", _RECOVER))
 
 
-def deleted(path: Path) -> Unsafe:
-    repair = "Put a backup in its place, or call again to start a new store"
-    return Unsafe(_told(path, "was deleted while in use", repair))
+def deleted(path: Path, restore_command: str | None = None) -> Deleted:
+    first = "Put a backup in its place"
+    if restore_command:
+        first = f"Run `{restore_command}` to bring back its automatic copy"
+    repair = f"{first}, or call again to start a new store"
+    return Deleted(_message(path, "was deleted while in use", repair))
+
+
+def no_wal(path: Path) -> Unwritable:
+    fault = "needs SQLite's WAL mode, which this file system does not support"
+    repair = f"Move the project to a local disk, or make {path.parent} a link to a folder on one"
+    return Unwritable(_message(path, fault, repair))
+
+
+def unsuitable_sqlite(needed: str, found: str) -> StoreError:
+    return StoreError(
+        f"ldd-mcp needs {needed}, and this Python's SQLite {found}. Install ldd-mcp with another "
+        "Python, such as one from `uv python install`."
+    )
 
 
 def replaced(path: Path) -> Replaced:
     repair = "Call again to go on from the file that is there now"
-    return Replaced(_told(path, "was replaced while in use", repair))
+    return Replaced(_message(path, "was replaced while in use", repair))
 
 
 def log_removed(path: Path) -> Unsafe:
     repair = f"Call again, and leave {path.name}-wal and -shm in place"
-    return Unsafe(_told(path, "had its log removed while in use", repair))
+    return Unsafe(_message(path, "had its log removed while in use", repair))
 
 
 def newer(path: Path, version: int) -> Unsafe:
@@ -97,8 +122,8 @@ def foreign(path: Path) -> Unsafe:
 
 def _full(path: Path, detail: str) -> Unwritable:
     fault = f"is on a full or failing disk ({detail})"
-    return Unwritable(_told(path, fault, "Free some space and call again"))
+    return Unwritable(_message(path, fault, "Free some space and call again"))
 
 
-def _told(path: Path, fault: str, repair: str) -> str:
+def _message(path: Path, fault: str, repair: str) -> str:
     return f"The store {path} {fault}, and this call changed nothing. {repair}."

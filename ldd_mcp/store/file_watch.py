@@ -1,24 +1,29 @@
-"""The store's files as the disk has them, which SQLite stops looking at once they are open.
+"""Noticing when the store's files are deleted, replaced or cut short while they are open.
 
-SQLite trusts its cache and its log. Left alone, it acknowledges writes to a file that is gone, and
-copies its log into whatever file has taken the store's place.
+SQLite does not check. It would acknowledge writes to a deleted file, and copy its write-ahead log
+("the log") into whatever file has taken the store's place.
 """
+
+from __future__ import annotations
 
 import os
 import stat
 import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, namedtuple
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
-from typing import NamedTuple
 
 from ldd_mcp.store import errors
-from ldd_mcp.store.lock_wait import LockDeadline
 from ldd_mcp.store.migrations import APPLICATION_ID
+
+# Hooks import this module, and `typing` is slow to import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ldd_mcp.store.lock_wait import LockDeadline
 
 _MAGIC = b"SQLite format 3\0"
 _HEADER_BYTES = 100
@@ -31,27 +36,23 @@ _users: Counter[tuple[int, int]] = Counter()
 _streams_lock = threading.Lock()
 
 
-class Stamp(NamedTuple):
-    device: int
-    inode: int
-    size: int
-    changed: int
+Stamp = namedtuple("Stamp", "device inode size changed")
 
 
-class _Header(NamedTuple):
-    logged: bool
-    """In WAL mode, which a backup is not."""
-    size: int
-    schema: int
-    application: int
+class _Header:
+    """The fields of SQLite's file header that tell one database, or state of it, from another."""
 
-    @classmethod
-    def of(cls, data: bytes) -> "_Header | None":
-        if len(data) < _HEADER_BYTES or not data.startswith(_MAGIC):
-            return None
+    def __init__(self, data: bytes) -> None:
+        #: False for a backup.
+        self.wal_mode = data[18] == 2
         page = int.from_bytes(data[16:18])
-        pages, schema, application = (int.from_bytes(data[at : at + 4]) for at in (28, 40, 68))
-        return cls(data[18] == 2, pages * (65_536 if page == 1 else page), schema, application)
+        self.size = int.from_bytes(data[28:32]) * (65_536 if page == 1 else page)
+        self.schema = int.from_bytes(data[40:44])
+        self.application = int.from_bytes(data[68:72])
+
+
+def _read_header(data: bytes) -> _Header | None:
+    return _Header(data) if len(data) >= _HEADER_BYTES and data.startswith(_MAGIC) else None
 
 
 def stamp_of(path: str | Path) -> Stamp | None:
@@ -86,10 +87,10 @@ class StoreFile:
         real = path.resolve()
         self._logs = (f"{real}-wal", f"{real}-shm")
         self._log_inodes: list[int | None] = []
-        self._least = 0
+        self._least_size = 0
         found = path.stat()
         if not stat.S_ISREG(found.st_mode):
-            raise errors.out_of_reach(path, "it is not a file")
+            raise errors.inaccessible(path, "it is not a file")
         self._key = found.st_dev, found.st_ino
         with _streams_lock:
             if self._key not in _streams:
@@ -99,10 +100,10 @@ class StoreFile:
         self.had_log = has_log(real)
         self._size = os.fstat(_streams[self._key].fileno()).st_size
         self._start = self._read()
-        self._header = _Header.of(self._start)
+        self._header = _read_header(self._start)
 
     def require_database(self) -> None:
-        """Refuse what SQLite would mistake for the store that its log describes."""
+        """Refuse a file that is not our database, before SQLite applies the log to it."""
         if self._header is None and (self._start or self.had_log):
             raise errors.damaged(self.path, _NO_HEADER)
         if self._header and self._header.application not in (0, APPLICATION_ID):
@@ -111,20 +112,20 @@ class StoreFile:
     @property
     def is_backup(self) -> bool:
         header = self._header
-        return header is not None and not header.logged and header.application == APPLICATION_ID
+        return header is not None and not header.wal_mode and header.application == APPLICATION_ID
 
     @property
-    def is_short(self) -> bool:
-        """Cut off, or else in the middle of a checkpoint."""
+    def is_shorter_than_header(self) -> bool:
+        """True for a truncated file, and also in the middle of a checkpoint."""
         return self._header is not None and self._size < self._header.size
 
-    def watch(self) -> None:
-        """Take the files as they are now, with connections open, for the ones to expect."""
+    def remember_files(self) -> None:
+        """Record the files as they are now, with connections open, for `check` to compare with."""
         self._log_inodes = self._inodes_of_logs()
         self._start = self._read()
-        self._header = _Header.of(self._start)
+        self._header = _read_header(self._start)
 
-    def look(self) -> Stamp:
+    def check(self) -> Stamp:
         """Raise if the file has changed as no checkpoint would change it."""
         now = stamp_of(self.name)
         if now is None:
@@ -132,22 +133,22 @@ class StoreFile:
         if now[:2] != self._key:
             raise errors.replaced(self.path)
         start, before = self._read(), self._header
-        header = before if start == self._start else _Header.of(start)
+        header = before if start == self._start else _read_header(start)
         if header is None or before is None:
             raise errors.damaged(self.path, _NO_HEADER)
         # Only VACUUM shrinks a store, and it counts as a change of schema.
         older = (header.schema, header.size) < (before.schema, before.size)
-        if older or not header.logged or before.application not in (0, header.application):
+        if older or not header.wal_mode or before.application not in (0, header.application):
             raise errors.replaced(self.path)
         if start != self._start:
             self._start, self._header = start, header
             if header.schema != before.schema:
-                self._least = 0
-            # A length means something only if it was taken between two equal headers.
-            return self.look()
-        if now.size < self._least:
+                self._least_size = 0
+            # The size is reliable only if the header was the same before and after it was read.
+            return self.check()
+        if now.size < self._least_size:
             raise errors.damaged(self.path, "it was cut short")
-        self._least = min(now.size, header.size)
+        self._least_size = min(now.size, header.size)
         return now
 
     def logs_are_ours(self) -> bool:
@@ -158,7 +159,7 @@ class StoreFile:
         log = stamp_of(self._logs[0])
         return log is None or (log.inode != self._log_inodes[0] and not log.size)
 
-    def disown_log(self, deadline: LockDeadline) -> None:
+    def detach_log(self, deadline: LockDeadline) -> None:
         """Keep our log from being applied to the database that has taken the file's place."""
         with folder_lock(self.path, deadline):
             if self._inodes_of_logs()[:1] == self._log_inodes[:1]:
@@ -183,8 +184,8 @@ class StoreFile:
             return stream.read(_HEADER_BYTES)
 
 
-def make_ready(path: Path, deadline: LockDeadline) -> StoreFile:
-    """The file, made if need be, with no log beside it that belongs to an earlier one."""
+def open_or_create(path: Path, deadline: LockDeadline) -> StoreFile:
+    """The file, created if it is missing. A log left by an earlier file is set aside."""
     with folder_lock(path, deadline):
         if not path.exists():
             set_log_aside(path)

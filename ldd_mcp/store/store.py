@@ -4,33 +4,35 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from ldd_mcp.errors import StoreError
 from ldd_mcp.project import Project
-from ldd_mcp.store import errors
-from ldd_mcp.store.connections import Connections, in_memory, without_writing
+from ldd_mcp.store import copies, errors
+from ldd_mcp.store.connections import Connections
+from ldd_mcp.store.copy_keeper import Change, CopyKeeper
+from ldd_mcp.store.database import Db, empty_database
 from ldd_mcp.store.file_watch import Stamp, stamp_of
-from ldd_mcp.store.lock_wait import LockDeadline, Traffic
+from ldd_mcp.store.lock_wait import LockDeadline, WriterActivity
+from ldd_mcp.store.read_only import ReadOnlyStore, read_file
 
-Db = sqlite3.Connection
+__all__ = ["Db", "Store", "empty_database"]
 
 
-class Store:
+class Store(ReadOnlyStore):
     """Opens on first use. Reads have their own connection, so no writer holds them up."""
 
-    def __init__(self, project: Project, *, lock_timeout: float = 15.0) -> None:
-        self.project = project
-        self.path = project.store_path
-        self._timeout, self._traffic = lock_timeout, Traffic()
+    def __init__(
+        self, project: Project, *, lock_timeout: float = 15.0, keep_copy: bool = True
+    ) -> None:
+        super().__init__(project, lock_timeout=lock_timeout)
+        self._activity = WriterActivity()
+        self._keeper = CopyKeeper(project, self._view_to_copy, lock_timeout) if keep_copy else None
         # A thread has its connection for a whole transaction.
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._opening = threading.Lock()
         self._open: Connections | None = None
         self._damage: tuple[Stamp, str] | None = None
-
-    def exists(self) -> bool:
-        return stamp_of(self.path) is not None
 
     @contextmanager
     def write(self) -> Iterator[Db]:
@@ -38,15 +40,18 @@ class Store:
         deadline = self._deadline()
         with self._using(self._writing, deadline) as connections:
             db = connections.writer
-            connections.check_if_changed(connections.look(), deadline)
+            connections.check_pages_if_changed(connections.check_files(), deadline)
             deadline.execute(db, "BEGIN IMMEDIATE")
             try:
                 connections.require_format(db)
+                changes, connections.lessons_changed = db.total_changes, False
                 yield db
                 connections.commit()
-                self._traffic.last_commit = time.monotonic()
+                self._activity.last_commit = time.monotonic()
             finally:
                 db.rollback()
+            if self._keeper and db.total_changes != changes:
+                self._keeper.note(Change.LESSONS if connections.lessons_changed else Change.RECORDS)
 
     @contextmanager
     def read(self) -> Iterator[Db]:
@@ -61,13 +66,10 @@ class Store:
                 connections = stack.enter_context(using)
             except (errors.Unwritable, errors.Damaged):
                 # What can still be read can still be exported or backed up.
-                try:
-                    with without_writing(self.path, self._timeout) as db:
-                        yield db
-                except sqlite3.Error as error:
-                    raise self._explained(error) from error
+                with read_file(self.path, self._timeout) as db:
+                    yield db
                 return
-            connections.look()
+            connections.check_files()
             db = connections.reader
             db.execute("BEGIN")
             try:
@@ -77,12 +79,14 @@ class Store:
                 db.rollback()
 
     def scrub(self) -> None:
-        """Rewrite the file and empty its log, so that deleted text is gone from the disk."""
+        """Rewrite the file, its log and its copy, so that deleted text is gone from the disk."""
         deadline = self._deadline()
         with self._using(self._writing, deadline) as connections:
             db = connections.writer
-            connections.check_if_changed(connections.look(), deadline)
+            connections.check_pages_if_changed(connections.check_files(), deadline)
             deadline.execute(db, "VACUUM")
+            if self._keeper:
+                self._keeper.replace()
             while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if not deadline.should_retry():
                     raise StoreError(
@@ -91,6 +95,8 @@ class Store:
                     )
 
     def close(self) -> None:
+        if self._keeper:
+            self._keeper.finish()
         with self._writing, self._reading, self._opening:
             connections, self._open = self._open, None
             if connections is not None:
@@ -102,23 +108,25 @@ class Store:
             raise errors.locked(self.path, self._timeout)
         connections = None
         try:
-            connections = self._enter(deadline)
+            connections = self._acquire(deadline)
             yield connections
+        except errors.Deleted as fault:
+            raise self._after_deletion(fault, connections) from None
         except errors.Unsafe as fault:
-            self._heed(fault, connections)
+            self._drop_if_unsafe(fault, connections)
             raise
         except sqlite3.Error as error:
-            explained = self._explained(error)
-            self._heed(explained, connections)
+            explained = errors.from_sqlite(self.path, error, self._timeout)
+            self._drop_if_unsafe(explained, connections)
             raise explained from error
         finally:
             try:
                 if connections is not None:
-                    self._leave(connections)
+                    self._release(connections)
             finally:
                 lock.release()
 
-    def _enter(self, deadline: LockDeadline) -> Connections:
+    def _acquire(self, deadline: LockDeadline) -> Connections:
         if not deadline.acquire(self._opening):
             raise errors.locked(self.path, self._timeout)
         try:
@@ -126,6 +134,8 @@ class Store:
                 if self._damage and self._damage[0] == stamp_of(self.path):
                     raise errors.Damaged(self._damage[1])
                 self._open, self._damage = Connections(self.project, deadline), None
+                if self._keeper and self._open.upgraded:
+                    self._keeper.note(Change.LESSONS)
             self._open.users += 1
             return self._open
         except OSError as error:
@@ -133,13 +143,13 @@ class Store:
         finally:
             self._opening.release()
 
-    def _leave(self, connections: Connections) -> None:
+    def _release(self, connections: Connections) -> None:
         with self._opening:
             connections.users -= 1
             if connections is not self._open and not connections.users:
                 connections.close(self._deadline())
 
-    def _heed(self, fault: StoreError, connections: Connections | None) -> None:
+    def _drop_if_unsafe(self, fault: StoreError, connections: Connections | None) -> None:
         """Give up connections that are unsafe, and write no more to a file seen to be damaged."""
         if connections is None or not isinstance(fault, errors.Unsafe):
             return
@@ -150,13 +160,33 @@ class Store:
                 if isinstance(fault, errors.Damaged) and (stamp := stamp_of(self.path)):
                     self._damage = stamp, str(fault)
 
+    def _after_deletion(self, fault: StoreError, connections: Connections | None) -> StoreError:
+        """Bring the copy up to date while the file is still open, and name it in the error."""
+        if self._keeper:
+            self._keeper.flush()
+        self._drop_if_unsafe(fault, connections)
+        if not copies.all_copies(self.project):
+            return fault
+        return errors.deleted(self.path, copies.restore_command(self.project))
+
+    @contextmanager
+    def _view_to_copy(self) -> Iterator[Db]:
+        """Through a connection that no call uses. It can still read a file that was deleted."""
+        with self._opening:
+            connections = self._open
+            if connections is None:
+                raise errors.replaced(self.path)
+            connections.users += 1
+        try:
+            with suppress(errors.Deleted):
+                connections.check_files()
+            connections.spare.execute("BEGIN")
+            try:
+                yield connections.spare
+            finally:
+                connections.spare.rollback()
+        finally:
+            self._release(connections)
+
     def _deadline(self) -> LockDeadline:
-        return LockDeadline(self._timeout, self._traffic)
-
-    def _explained(self, error: sqlite3.Error) -> StoreError:
-        return errors.explained(self.path, error, self._timeout)
-
-
-def empty_database() -> Db:
-    """A store that lives only in memory. The caller closes it."""
-    return in_memory()
+        return LockDeadline(self._timeout, self._activity)

@@ -1,4 +1,4 @@
-"""Running the engine's blocking calls from async code."""
+"""Running the store's blocking calls from async code."""
 
 import time
 from collections.abc import Callable
@@ -33,7 +33,7 @@ async def _run(pool: str, function: Callable[[*Ts], T], *args: *Ts) -> T:
     asked = time.monotonic()
 
     def run() -> T:
-        # The wait for a thread counts, or each batch of writers would sit out a lock in turn.
+        # The wait for a thread counts, or each batch of writers would wait the full time in turn.
         caller.set(Caller(time.monotonic() - asked, anyio.from_thread.check_cancelled))
         return function(*args)
 

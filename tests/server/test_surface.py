@@ -76,13 +76,7 @@ async def test_a_tool_is_marked_read_only_exactly_when_it_writes_nothing(workspa
 async def test_the_instructions_open_with_when_to_call(workspace):
     async with connect(workspace) as agent:
         instructions = agent.client.instructions
-    for trigger in (
-        "prime_antithesis",
-        "a fix has failed",
-        "hard to undo",
-        '"done"',
-        "run_socratic",
-    ):
+    for trigger in ("corrects you", "log_lesson", "one-off"):
         assert trigger in instructions[:250]
     assert len(instructions) < 2000
 

@@ -1,0 +1,42 @@
+"""The files beside the store that a backup carries inside it, so that it is one file."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ldd_mcp.project import Project
+from ldd_mcp.store.database import Db
+
+#: Hooks write the log of deliveries as a file, so that they never wait for the store's lock.
+_NAMES = ("deliveries.jsonl",)
+
+
+def pack(copy: Db, project: Project) -> None:
+    for name in _NAMES:
+        path = project.folder / name
+        with suppress(OSError):
+            # A repository could commit a link of that name, to any file.
+            if path.is_file() and not path.is_symlink():
+                copy.execute("CREATE TABLE IF NOT EXISTS attachments (name PRIMARY KEY, content)")
+                copy.execute("REPLACE INTO attachments VALUES (?, ?)", (name, path.read_bytes()))
+
+
+def any_in(db: Db) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'attachments'").fetchone())
+
+
+def unpack(db: Db, project: Project) -> None:
+    """Move them out of a backup that has become the store. An existing file is kept."""
+    if not any_in(db):
+        return
+    for name, content in db.execute("SELECT name, content FROM attachments").fetchall():
+        if name in _NAMES and isinstance(content, bytes):
+            project.private_file(f"{name}*")
+            with suppress(FileExistsError):
+                _create_private(project.folder / name, content)
+    db.execute("DROP TABLE attachments")
+
+
+def _create_private(path: Path, content: bytes) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+        stream.write(content)
