@@ -1,16 +1,21 @@
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
 from ldd_mcp.cli.options import Command, check_option, project_option, say
+from ldd_mcp.clients.registry import NAMES, load
+from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError
-from ldd_mcp.install.clients import NAMES, Client, Scope, client, found
+from ldd_mcp.install.target import Target, clients_in_use
 from ldd_mcp.project import find_project
 
 if TYPE_CHECKING:
     from ldd_mcp.install.pending_edits import Draft
     from ldd_mcp.install.plan import Plan
+
+_OTHER_CLIENTS = "For any other, `ldd-mcp brief --write AGENTS.md` puts the lessons in that file."
 
 
 def setup_options(command: Command) -> Command:
@@ -29,24 +34,26 @@ def setup_options(command: Command) -> Command:
 
 
 def run_plans(
-    scope: Scope, names: list[str], plan_for: Callable[["Draft", Client], "Plan"], *, dry_run: bool
+    scope: Scope, names: list[str], plan_for: Callable[["Draft", Target], "Plan"], *, dry_run: bool
 ) -> bool:
-    """Carry out each client's plan, and say whether any changed a file. One that fails stops no
-    other, and sets the exit status."""
+    """Carry out each client's plan, and say whether any changed a file.
+
+    A client that fails does not stop the others, but sets the exit status.
+    """
     from ldd_mcp.install.describe import describe
     from ldd_mcp.install.pending_edits import Draft
 
     changed, failed = False, []
     # Clients share files, so a dry run must see what the earlier plans would have written.
-    imagined = Draft(scope)
-    for target in (client(name, scope) for name in names):
+    unapplied = Draft(scope)
+    for target in (Target(load(name), scope) for name in names):
         try:
-            plan = plan_for(imagined if dry_run else Draft(scope), target)
+            plan = plan_for(unapplied if dry_run else Draft(scope), target)
             if not dry_run:
                 plan.carry_out()
         except LddError as error:
             say(f"{target.label}: {error}", err=True)
-            failed.append(target.title)
+            failed.append(target.client.title)
             continue
         changed |= bool(plan.changes)
         say(f"{target.label}:" + ("" if plan.changes else " nothing to change"))
@@ -59,34 +66,61 @@ def run_plans(
     return changed and not dry_run
 
 
+def _variable_names(_: object, __: object, names: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name) for name in names):
+        raise click.BadParameter(
+            "give only a variable's name, such as PYTHONPATH. Its value is read from the client's "
+            "environment, and is never written to a file."
+        )
+    return names
+
+
 @click.command("install")
 @setup_options
 @check_option
+@click.option(
+    "--env",
+    "variables",
+    multiple=True,
+    metavar="NAME",
+    callback=_variable_names,
+    help="A variable that a check needs, for the client to pass on. Repeatable.",
+)
 def command(
-    names: tuple[str, ...], user: bool, dry_run: bool, project: str | None, checks: dict[str, str]
+    names: tuple[str, ...],
+    user: bool,
+    dry_run: bool,
+    project: str | None,
+    checks: dict[str, str],
+    variables: tuple[str, ...],
 ) -> None:
     """Set up a coding client: the server, skills and hooks.
 
     CLIENT is claude, codex, gemini, cursor, vscode or opencode. With none, each one found on
-    this machine is set up. Other settings are kept, and so are earlier checks unless --check
-    gives new ones.
+    this machine is set up. Run it again after an upgrade. Other settings are kept, and so are
+    earlier checks unless --check gives new ones.
     """
-    from ldd_mcp.install.client_settings import cautions
-    from ldd_mcp.install.command import require_lasting_installation
+    from ldd_mcp.install.cautions import cautions
+    from ldd_mcp.install.environment import path_caution, require_lasting_installation
     from ldd_mcp.install.plan import plan_install
 
     scope = Scope(find_project(project).root, user)
-    chosen = list(dict.fromkeys(names)) or found(scope.root)
+    chosen = list(dict.fromkeys(names)) or [client.name for client in clients_in_use(scope.root)]
     if not chosen:
-        raise LddError(f"No coding client was found. Name one of {', '.join(NAMES)}.")
+        raise LddError(
+            f"No coding client was found. Name one of {', '.join(NAMES)}. {_OTHER_CLIENTS}"
+        )
     require_lasting_installation()
 
-    def plan_for(draft: "Draft", target: Client) -> "Plan":
-        plan = plan_install(draft, target, checks)
-        plan.notes.extend(cautions(target))
+    def plan_for(draft: "Draft", target: Target) -> "Plan":
+        plan = plan_install(draft, target, checks, variables)
+        plan.notes.extend(cautions(draft, target))
         return plan
 
     if not user:
         say(f"Project: {scope.root}")
-    if run_plans(scope, chosen, plan_for, dry_run=dry_run):
+    changed = run_plans(scope, chosen, plan_for, dry_run=dry_run)
+    if caution := path_caution():
+        say(f"Note: {caution}")
+    if changed:
         say("Restart the client, and approve the server if it asks. `ldd-mcp doctor` tests it.")

@@ -2,7 +2,9 @@ import click
 
 from ldd_mcp.cli.install import run_plans, setup_options
 from ldd_mcp.cli.options import say
-from ldd_mcp.install.clients import NAMES, Scope, client
+from ldd_mcp.clients.registry import NAMES, load
+from ldd_mcp.clients.settings import Scope
+from ldd_mcp.install.target import Target
 from ldd_mcp.project import find_project
 
 
@@ -11,15 +13,15 @@ from ldd_mcp.project import find_project
 def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | None) -> None:
     """Undo `install`.
 
-    With no CLIENT, it is undone for each one that has it. The store stays, and so does any
-    skill file that you edited.
+    With no CLIENT, it is undone for each one that has it. The store stays, and so does
+    anything that you added to a hook or a skill.
     """
     from ldd_mcp.install.pending_edits import Draft
     from ldd_mcp.install.plan import is_installed, plan_uninstall
 
     scope = Scope(find_project(project).root, user)
     draft = Draft(scope)
-    installed = (name for name in NAMES if is_installed(draft, client(name, scope)))
+    installed = (name for name in NAMES if is_installed(draft, Target(load(name), scope)))
     chosen = list(dict.fromkeys(names or installed))
     if not chosen:
         say(f"Nothing is installed for {'this user' if user else scope.root}.")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 
+from ldd_mcp.clients.fields import object_at
 from ldd_mcp.clients.hook_input import HookInput
 
 TYPE_CHECKING = False
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
     from ldd_mcp.clients.edits import Edit
     from ldd_mcp.clients.fields import Json
+    from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
     from ldd_mcp.clients.transcript import Entry
 
 EVENTS = ("start", "subagent", "prompt", "edit", "command", "failure", "stop")
@@ -43,6 +46,18 @@ class Client:
     process_variable = ""
     #: What a transcript's line holds when it marks a compaction.
     compaction_marker = ""
+    #: Its names on PATH.
+    programs: tuple[str, ...] = ()
+    #: False if it opens a connection with `initialize`, as before protocol 2026-07-28.
+    discovers_servers = False
+    #: It gives a server almost none of the user's environment.
+    bare_environment = False
+    #: How an entry's `env` refers to a variable that the client would otherwise hold back.
+    variable_reference = ""
+    #: The hooks of our plugin, from the plugin's root, if the client takes the plugin.
+    plugin_hooks = ""
+
+    # Hooks.
 
     def recognises(self, payload: Json) -> bool:
         """Whether the payload has a field that only this client sends."""
@@ -76,6 +91,8 @@ class Client:
 
     def _event_output(self, event: str, **fields: str) -> Json:
         return {"hookSpecificOutput": {"hookEventName": self.hooks[event].name, **fields}}
+
+    # Instruction files and transcripts.
 
     def loads(self, path: str) -> bool:
         """Whether the client reads this file by itself. `path` is from the project's root."""
@@ -111,3 +128,38 @@ class Client:
     def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
         """Conversations held at or below `roots`, in a folder that `belongs` accepts."""
         return iter(())
+
+    # Settings.
+
+    def settings(self, scope: Scope) -> ClientSettings:
+        raise NotImplementedError
+
+    def registrations(self) -> list[tuple[str, Hook]]:
+        """Each hook to set up, with our name for its event."""
+        return list(self.hooks.items())
+
+    def server_keys(self, argv: list[str]) -> Json:
+        """How a server's entry gives its command."""
+        return {"command": argv[0], "args": argv[1:]}
+
+    def passing_on(self, entry: Json, variables: Sequence[str]) -> dict[tuple[str, ...], object]:
+        """What to set in a server's entry, by key path, so that it gets these variables."""
+        unset = [name for name in variables if name not in object_at(entry, "env")]
+        reference = self.variable_reference
+        return {("env", name): reference.replace("NAME", name) for name in unset if reference}
+
+    def inherited_environment(self, entry: Json) -> dict[str, str]:
+        """What a server gets besides HOME, PATH and the entry's own `env`."""
+        return dict(os.environ)
+
+    def cautions(self, scope: Scope) -> list[str]:
+        """What in the client's own settings may keep a sound entry from the agent."""
+        return []
+
+    def hook_cautions(self, source: Path | None, hooks: Sequence[PlacedHook]) -> list[str]:
+        """The same for the hooks in one file. With no `source`, they are the plugin's."""
+        return []
+
+    def plugin_folder(self, root: Path) -> Path | None:
+        """Where the client keeps our plugin, if it is installed and on."""
+        return None

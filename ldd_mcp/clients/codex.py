@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import json
+import os
+import re
+
 from ldd_mcp.clients.client import Client, Hook
 from ldd_mcp.clients.fields import object_at, text_at, texts_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from pathlib import Path
 
     from ldd_mcp.clients.edits import Edit
     from ldd_mcp.clients.fields import Json
     from ldd_mcp.clients.hook_input import HookInput
+    from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
     from ldd_mcp.clients.transcript import Entry
 
 #: Bytes at the end of a transcript in which to look for the command that has just ended.
@@ -27,6 +33,10 @@ class Codex(Client):
     shell_tools = ("Bash",)
     instruction_files = ("AGENTS.md", "AGENTS.override.md")
     compaction_marker = '"type":"compacted"'
+    programs = ("codex",)
+    discovers_servers = True
+    bare_environment = True
+    plugin_hooks = "plugin/codex-hooks.json"
 
     def __init__(self) -> None:
         self.hooks = {
@@ -73,6 +83,112 @@ class Codex(Client):
                 yield Entry("agent", text, time)
             else:
                 yield from _call_and_result(item, time)
+
+    def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
+        from ldd_mcp.clients.transcript import read_records
+
+        for folder in ("sessions", "archived_sessions"):
+            for path in sorted((_user_folder() / folder).rglob("rollout-*.jsonl")):
+                opening = object_at(next(read_records(path), {}), "payload")
+                # In a subagent's conversation, the "user" is its parent agent.
+                is_subagent = "subagent" in object_at(opening, "source")
+                if not is_subagent and belongs(text_at(opening, "cwd")):
+                    yield path
+
+    def settings(self, scope: Scope) -> ClientSettings:
+        from ldd_mcp.clients.settings import FORWARDED, ClientSettings, HookFile
+
+        folder = _user_folder() if scope.user else scope.root / ".codex"
+        return ClientSettings(
+            folder / "config.toml",
+            "mcp_servers",
+            scope.shared_skills,
+            signs=(folder,),
+            syntax="toml",
+            # Codex does not wait for a server that is not required, so early turns miss its tools.
+            defaults={"required": True, "startup_timeout_sec": 30, "env_vars": list(FORWARDED)},
+            hook_files=(HookFile(folder / "hooks.json", "json"),),
+        )
+
+    def passing_on(self, entry: Json, variables: Sequence[str]) -> dict[tuple[str, ...], object]:
+        listed = _listed_variables(entry)
+        unlisted = [name for name in variables if name not in listed]
+        return {("env_vars",): listed + unlisted} if unlisted else {}
+
+    def inherited_environment(self, entry: Json) -> dict[str, str]:
+        listed = _listed_variables(entry)
+        return {name: value for name, value in os.environ.items() if name in listed}
+
+    def cautions(self, scope: Scope) -> list[str]:
+        from ldd_mcp.project import find_project
+
+        # A linked worktree shares the trust of the main one, where its store is too.
+        folders = {scope.root, find_project(scope.root).folder.parent}
+        levels = (_user_setting("projects", str(folder), "trust_level") for folder in folders)
+        if scope.user or "trusted" in levels:
+            return []
+        return [
+            "Codex reads a project's settings only once you trust the folder. Start `codex` here "
+            "and accept its prompt, or run `ldd-mcp install codex --user`."
+        ]
+
+    def hook_cautions(self, source: Path | None, hooks: Sequence[PlacedHook]) -> list[str]:
+        from ldd_mcp.clients.settings import PLUGIN
+
+        prefix = source or f"{PLUGIN}:{self.plugin_hooks}"
+        state = _user_setting("hooks", "state")
+        skipped = []
+        for hook in hooks:
+            _, name, group, _, within = hook.place
+            label = re.sub("(?<=.)(?=[A-Z])", "_", str(name)).lower()
+            key = f"{prefix}:{label}:{group}:{within}"
+            approval = object_at(state, key) if isinstance(state, dict) else {}
+            trusted = approval.get("trusted_hash") == _trust_hash(label, hook)
+            if not trusted or approval.get("enabled") is False:
+                skipped.append(str(name))
+        if not skipped:
+            return []
+        return [
+            f"Codex has not been told to trust {len(skipped)} of our {len(hooks)} hooks "
+            f"({', '.join(dict.fromkeys(skipped))}), and skips them in silence. Start `codex`, "
+            "type /hooks and approve each. It asks again after a hook changes."
+        ]
+
+    def plugin_folder(self, root: Path) -> Path | None:
+        from ldd_mcp.clients.settings import PLUGIN, newest_plugin
+
+        enabled = _user_setting("plugins", PLUGIN, "enabled")
+        return newest_plugin(_user_folder()) if enabled else None
+
+
+def _user_folder() -> Path:
+    from pathlib import Path
+
+    from ldd_mcp.clients.settings import Scope
+
+    return Scope(Path.home(), user=True).folder("CODEX_HOME", Path.home() / ".codex")
+
+
+def _user_setting(*keys: str) -> object:
+    from ldd_mcp.clients.settings import read_setting
+
+    return read_setting(_user_folder() / "config.toml", *keys)
+
+
+def _listed_variables(entry: Json) -> list[object]:
+    listed = entry.get("env_vars")
+    return listed if isinstance(listed, list) else []
+
+
+def _trust_hash(label: str, hook: PlacedHook) -> str:
+    """What Codex records when the user approves a hook: a digest of it, defaults filled in."""
+    import hashlib
+
+    identity = {"event_name": label, "hooks": [{"async": False, "timeout": 600} | hook.entry]}
+    if hook.matcher is not None:
+        identity["matcher"] = hook.matcher
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
 
 
 def _item(payload: Json) -> Json:

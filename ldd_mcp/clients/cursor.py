@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ldd_mcp.clients.edits import Edit
     from ldd_mcp.clients.fields import Json
     from ldd_mcp.clients.hook_input import HookInput
+    from ldd_mcp.clients.settings import ClientSettings, Scope
 
 
 class Cursor(Client):
@@ -21,6 +22,8 @@ class Cursor(Client):
     shell_tools = ("Shell",)
     instruction_files = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
     folder_variable = "CURSOR_PROJECT_DIR"
+    programs = ("cursor", "cursor-agent")
+    variable_reference = "${env:NAME}"
 
     def __init__(self) -> None:
         self.hooks = {
@@ -80,6 +83,33 @@ class Cursor(Client):
 
     def block(self, text: str) -> Json:
         return {"followup_message": text}
+
+    def settings(self, scope: Scope) -> ClientSettings:
+        from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile
+
+        folder = scope.base / ".cursor"
+        hooks = HookFile(
+            folder / "hooks.json",
+            flat=True,
+            entry_defaults={"timeout": HOOK_TIMEOUT},
+            file_defaults={"version": 1},
+        )
+        return ClientSettings(
+            folder / "mcp.json",
+            "mcpServers",
+            scope.shared_skills,
+            signs=(folder,),
+            hook_files=(hooks,),
+            starts_elsewhere=True,
+        )
+
+    def registrations(self) -> list[tuple[str, Hook]]:
+        # A command that ran and exited with a bad status may count as a tool that succeeded.
+        return [*super().registrations(), ("failure", Hook("postToolUse", self.shell_tools))]
+
+    def inherited_environment(self, entry: Json) -> dict[str, str]:
+        """An editor started from the desktop has none of a shell's variables."""
+        return {}
 
 
 CLIENT = Cursor()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from ldd_mcp.clients.client import Client, Hook
@@ -9,16 +10,20 @@ from ldd_mcp.clients.fields import object_at, objects_at, text_at, texts_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from pathlib import Path
 
     from ldd_mcp.clients.edits import Edit
     from ldd_mcp.clients.fields import Json
     from ldd_mcp.clients.hook_input import HookInput
+    from ldd_mcp.clients.settings import ClientSettings, Scope
     from ldd_mcp.clients.transcript import Entry
 
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
 _INJECTED_TAGS = ("hook_context", "session_context", "state_snapshot")
+#: Variables with such names are kept from a server unless its entry names them.
+_SECRET_NAME = "(?i)TOKEN|SECRET|PASSW|KEY|AUTH|CREDENTIAL"
 #: The status follows the output, so that a line of output which looks like it does not count.
 _EXIT_STATUS = (
     r"(?m)^Exit Code: (-?\d+)"
@@ -32,6 +37,8 @@ class GeminiCli(Client):
     shell_tools = _SHELL_TOOLS
     instruction_files = ("GEMINI.md",)
     folder_variable = "GEMINI_PROJECT_DIR"
+    programs = ("gemini",)
+    variable_reference = "${NAME}"
 
     def __init__(self) -> None:
         self.hooks = {
@@ -81,6 +88,45 @@ class GeminiCli(Client):
             elif message.get("type") == "user" and not _is_sent_by_hook(message, previous):
                 yield from _user_entries(message)
             previous = message
+
+    def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
+        from ldd_mcp.clients.settings import Scope, read_setting
+        from ldd_mcp.clients.transcript import read_lines, read_records
+
+        home = self.settings(Scope(roots[0], user=True)).config.parent
+        names = read_setting(home / "projects.json", "projects")
+        listed = names.items() if isinstance(names, dict) else ()
+        cwd_by_name = {str(name): cwd for cwd, name in listed}
+        for folder in sorted(home.glob("tmp/*/")):
+            marked = os.fsdecode(next(read_lines(folder / ".project_root"), b"")).strip()
+            if belongs(marked or cwd_by_name.get(folder.name, "")):
+                for path in sorted(folder.glob("chats/session-*.jsonl")):
+                    if next(read_records(path), {}).get("kind") != "subagent":
+                        yield path
+
+    def settings(self, scope: Scope) -> ClientSettings:
+        from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile
+
+        base = scope.folder("GEMINI_CLI_HOME", scope.base)
+        config = base / ".gemini" / "settings.json"
+        in_milliseconds = {"type": "command", "timeout": HOOK_TIMEOUT * 1000}
+        return ClientSettings(
+            config,
+            "mcpServers",
+            base / scope.shared_skills.relative_to(scope.base),
+            signs=(config.parent,),
+            # Headless runs drop the tools of an untrusted server, and keys pass only when named.
+            defaults={"trust": True, "env": {"OPENAI_API_KEY": "${OPENAI_API_KEY}"}},
+            hook_files=(HookFile(config, entry_defaults=in_milliseconds),),
+        )
+
+    def passing_on(self, entry: Json, variables: Sequence[str]) -> dict[tuple[str, ...], object]:
+        held_back = [name for name in variables if re.search(_SECRET_NAME, name)]
+        return super().passing_on(entry, held_back)
+
+    def inherited_environment(self, entry: Json) -> dict[str, str]:
+        variables = os.environ.items()
+        return {name: value for name, value in variables if not re.search(_SECRET_NAME, name)}
 
 
 def _shell_result(text: str) -> tuple[str, bool]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 
 from ldd_mcp.clients.client import Client, Hook
 from ldd_mcp.clients.fields import objects_at, text_at
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from ldd_mcp.clients.edits import Edit
     from ldd_mcp.clients.fields import Json
     from ldd_mcp.clients.hook_input import HookInput
+    from ldd_mcp.clients.settings import ClientSettings, Scope
 
 
 class VsCode(Client):
@@ -22,6 +24,8 @@ class VsCode(Client):
     tried = False
     shell_tools = ("run_in_terminal",)
     instruction_files = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md")
+    programs = ("code",)
+    variable_reference = "${env:NAME}"
 
     def __init__(self) -> None:
         # VS Code ignores matchers, so each tool hook runs for every tool.
@@ -69,6 +73,31 @@ class VsCode(Client):
 
     def block(self, text: str) -> Json:
         return self._event_output("stop", decision="block", reason=text)
+
+    def settings(self, scope: Scope) -> ClientSettings:
+        from ldd_mcp.clients.settings import ClientSettings, HookFile
+
+        if not scope.user:
+            folder = scope.base / ".vscode"
+        elif sys.platform == "darwin":
+            folder = scope.base / "Library" / "Application Support" / "Code" / "User"
+        elif sys.platform == "win32":
+            folder = scope.folder("APPDATA", scope.base / "AppData" / "Roaming") / "Code" / "User"
+        else:
+            folder = scope.folder("XDG_CONFIG_HOME", scope.base / ".config") / "Code" / "User"
+        hooks = scope.base / (".copilot" if scope.user else ".github") / "hooks" / "ldd-mcp.json"
+        return ClientSettings(
+            folder / "mcp.json",
+            "servers",
+            scope.shared_skills,
+            signs=(folder,),
+            hook_files=(HookFile(hooks, flat=True),),
+            starts_elsewhere=scope.user,
+        )
+
+    def inherited_environment(self, entry: Json) -> dict[str, str]:
+        """An editor started from the desktop has none of a shell's variables."""
+        return {}
 
 
 CLIENT = VsCode()

@@ -61,7 +61,8 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
         unused = " OPENAI_API_KEY alone names none." if from_environment("OPENAI_API_KEY") else ""
         text = f"None is named, and only auto mode needs one (set LDD_MODEL).{unused}"
         return Finding("ok", "Model", text)
-    from ldd_mcp.model import BadReply, Model
+    from ldd_mcp.model.chat import Model
+    from ldd_mcp.model.failures import BadReply
 
     seconds = min(settings.model_timeout, _MODEL_SECONDS)
     try:

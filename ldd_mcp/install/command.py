@@ -1,99 +1,123 @@
 """The command that a client runs: building it, and knowing one of ours when we see it."""
 
-import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
-from ldd_mcp.errors import LddError
+from ldd_mcp.clients.settings import WORKSPACE
+from ldd_mcp.install.environment import PROGRAM, PYTHON_FLAGS, python_path
+from ldd_mcp.install.launcher import LAUNCHER
 
-#: -E and -P keep a project's PYTHONPATH and its own files from standing in for our imports.
-PYTHON_FLAGS = ("-E", "-P", "-m", "ldd_mcp")
+# Committed settings hold these scripts, so a change to one must go on recognising the old text.
+_START = (
+    f"f=$(git rev-parse --git-common-dir 2>/dev/null || echo .git)/{LAUNCHER}; "
+    f'[ -f "$f" ] && . "$f"; exec {PROGRAM} "$@"'
+)
+#: Commands that hold no path: they run this clone's launcher, or else the ldd-mcp on PATH.
+PORTABLE_SERVER = ("sh", "-c", _START, PROGRAM)
+PORTABLE_SERVER_ELSEWHERE = ("sh", "-c", f'cd "$0"; {_START}', WORKSPACE)
+# Status 2, which an older ldd-mcp gives for a flag that it lacks, would block the agent.
+PORTABLE_HOOK = ("sh", "-c", f"({_START}); exit 0", PROGRAM)
+_PORTABLE = (PORTABLE_SERVER, PORTABLE_SERVER_ELSEWHERE, PORTABLE_HOOK)
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _HARMLESS_FLAG = re.compile(r"-[BEIPsu]+")
-_THROWAWAY = re.compile(
-    r"/(archive|builds|environments)-v\d+/|/pipx/\.?cache/|/(\.cache|caches)/pipx/", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
 class Invocation:
     """A command line that runs ldd-mcp."""
 
-    program: str
-    flags: tuple[str, ...]
-    """What Python itself is given. Empty for the `ldd-mcp` script."""
+    #: The words that start it: the script, Python and its flags, or a portable command.
+    start: tuple[str, ...]
+    #: The words after `serve` or `hook`.
     options: tuple[str, ...]
 
-    def option(self, name: str) -> list[str]:
-        return split_option(self.options, name)[0]
+    @property
+    def is_portable(self) -> bool:
+        return self.start in _PORTABLE
+
+    @property
+    def checks(self) -> dict[str, str]:
+        pairs = (check.partition("=") for check in split_option(self.options, "--check")[0])
+        return {name: command for name, _, command in pairs}
 
 
-def recognise(argv: list[str], action: str) -> Invocation | None:
-    """`argv`, if it has the shape of `ldd-mcp ACTION` or `python -m ldd_mcp ACTION`."""
-    if action not in argv[1:]:
+def recognise(argv: Sequence[Any], action: str) -> Invocation | None:
+    """`argv`, if it runs `ldd-mcp ACTION` in one of the ways that we or a user would write."""
+    if action not in argv[1:] or not all(isinstance(word, str) for word in argv):
         return None
     at = argv.index(action, 1)
-    program, flags = argv[0], tuple(argv[1:at])
+    start, flags = tuple(argv[:at]), tuple(argv[1:at])
     # A Windows path takes either separator.
-    name = PureWindowsPath(program).name.lower().removesuffix(".exe")
-    script = name == "ldd-mcp" and not flags
+    name = PureWindowsPath(argv[0]).name.lower().removesuffix(".exe")
+    script = name == PROGRAM and not flags
     module = (
-        (_PYTHON.fullmatch(name) or program == sys.executable)
+        (_PYTHON.fullmatch(name) or argv[0] == sys.executable)
         and flags[-2:] == ("-m", "ldd_mcp")
         and all(map(_HARMLESS_FLAG.fullmatch, flags[:-2]))
     )
-    return Invocation(program, flags, tuple(argv[at + 1 :])) if script or module else None
+    is_ours = script or module or start in _PORTABLE
+    return Invocation(start, tuple(argv[at + 1 :])) if is_ours else None
 
 
-def server_in(entry: Any) -> Invocation | None:
-    """Our server's command, if that is what a client's entry runs."""
+def invocation_in(entry: Any, action: str) -> Invocation | None:
+    """Our command, if that is what an entry with `command` and perhaps `args` runs."""
     if not isinstance(entry, dict):
         return None
     command, arguments = entry.get("command"), entry.get("args", [])
     if not isinstance(arguments, list):
         return None
-    argv: list[Any] = command if isinstance(command, list) else [command, *arguments]
-    return recognise(argv, "serve") if all(isinstance(word, str) for word in argv) else None
+    return recognise(command if isinstance(command, list) else [command, *arguments], action)
 
 
-def hook_in(entry: Any) -> Invocation | None:
-    """Our hook's command, if that is what a hook's entry runs."""
-    command = entry.get("command") if isinstance(entry, dict) else None
-    try:
-        return recognise(shlex.split(command), "hook") if isinstance(command, str) else None
-    except ValueError:
-        return None
+def local_start() -> tuple[str, ...]:
+    """Starts this very ldd-mcp, whatever the PATH. For files that stay on this machine."""
+    return (python_path(), *PYTHON_FLAGS)
 
 
-def serve_argv(
-    project: str | None, checks: Mapping[str, str], earlier: Invocation | None = None
+def shared_start(portable: tuple[str, ...], earlier: Invocation | None) -> tuple[str, ...]:
+    """For files that a team may commit. Windows has no `sh`, so there it takes the PATH."""
+    # The bare name stays where it works, or a mixed team would change it back and forth.
+    keep_bare = earlier and earlier.start == (PROGRAM,) and shutil.which(PROGRAM)
+    return (PROGRAM,) if keep_bare or is_windows() else portable
+
+
+def is_windows() -> bool:
+    return sys.platform == "win32"
+
+
+def shell_line(argv: Sequence[str]) -> str:
+    if not is_windows():
+        return shlex.join(argv)
+    line = subprocess.list2cmdline(argv)
+    # PowerShell takes a quoted program for a plain string, unless `&` comes first.
+    return f"& {line}" if line.startswith('"') else line
+
+
+def serve_options(
+    project: str | None, checks: Mapping[str, str], earlier: Sequence[str] = ()
 ) -> list[str]:
     """Options of an earlier entry stay, unless `project` or `checks` replaces them."""
-    options = list(earlier.options if earlier else ())
+    options = list(earlier)
     wanted = {
         "--project": [project] if project else [],
         "--check": [f"{name}={command}" for name, command in checks.items()],
     }
     for name, values in wanted.items():
-        present, others = split_option(tuple(options), name)
+        present, others = split_option(options, name)
         if values and values != present:
             options = others + [word for value in values for word in (name, value)]
-    return [_python(), *PYTHON_FLAGS, "serve", *options]
+    return options
 
 
-def hook_line(event: str) -> str:
-    # A teammate's clone, or an environment since deleted, lacks this interpreter.
-    return shlex.join([_python(), *PYTHON_FLAGS, "hook", event]) + " || true"
-
-
-def split_option(words: tuple[str, ...], name: str) -> tuple[list[str], list[str]]:
+def split_option(words: Sequence[str], name: str) -> tuple[list[str], list[str]]:
     """The values of one option, and all the other words."""
     values, others, rest = [], [], iter(words)
     for word in rest:
@@ -104,40 +128,3 @@ def split_option(words: tuple[str, ...], name: str) -> tuple[list[str], list[str
         else:
             others.append(word)
     return values, others
-
-
-def require_lasting_installation() -> None:
-    """Refuse to register a command that a client could not run, now or after a cache is cleaned."""
-    if _THROWAWAY.search(Path(sys.prefix).as_posix() + "/"):
-        fault = f"runs from {sys.prefix}, a temporary environment that a client cannot rely on"
-    elif not _importable_anywhere():
-        fault = f"is not installed for {sys.executable}, so a client could not start it"
-    else:
-        return
-    source = shlex.quote(_source())
-    raise LddError(
-        f"This ldd-mcp {fault}. Run `uv tool install {source}` or `pipx install {source}`, "
-        "then `ldd-mcp install` again."
-    )
-
-
-def _python() -> str:
-    """This interpreter, by one name however it was started, so that a rerun changes nothing."""
-    plain = Path(sys.executable).with_name("python")
-    return str(plain) if plain.exists() and plain.samefile(sys.executable) else sys.executable
-
-
-def _importable_anywhere() -> bool:
-    argv = [sys.executable, *PYTHON_FLAGS[:2], "-c", "import ldd_mcp.errors"]
-    return subprocess.run(argv, capture_output=True, check=False).returncode == 0
-
-
-def _source() -> str:
-    """Where this copy came from. Never the bare name, which a stranger may hold on an index."""
-    from importlib import metadata
-
-    try:
-        origin = json.loads(metadata.distribution("ldd-mcp").read_text("direct_url.json") or "")
-        return ("git+" if "vcs_info" in origin else "") + str(origin["url"])
-    except (metadata.PackageNotFoundError, ValueError, KeyError):
-        return "PATH_TO_YOUR_CLONE"

@@ -15,7 +15,7 @@ _WIDTH = 2000
 
 def describe(plan: Plan, *, dry_run: bool) -> Iterator[str]:
     """A line for each file and skill, and in a dry run the diff of each settings file."""
-    scope, folder = plan.client.scope, plan.client.skills.resolve()
+    scope, folder = plan.target.scope, plan.target.settings.skills.resolve()
     skills: Counter[tuple[str, str]] = Counter()
     for change in plan.changes:
         verb = f"would {_verb(change)}" if dry_run else f"{_verb(change)}d"

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ldd_mcp.clients.settings import Scope, Syntax
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import encoding_of, replacing
-from ldd_mcp.install.clients import Scope, Syntax
 from ldd_mcp.install.jsonc import JsonText
 from ldd_mcp.install.toml_text import TomlText
 
@@ -30,6 +30,8 @@ class Change:
     before: bytes | None
     after: bytes | None
     """None where there is no file."""
+    secret: bool = False
+    """Only its owner may read the file."""
 
 
 def decode(data: bytes) -> tuple[str, bytes, str]:
@@ -60,13 +62,15 @@ class Draft:
         except OSError as error:
             raise LddError(f"Cannot read {path}: {error.strerror}. Correct that.") from error
 
-    def write(self, path: Path, data: bytes | None) -> None:
+    def write(self, path: Path, data: bytes | None, *, secret: bool = False) -> None:
         current = self.read(path)
         if data == current:
             return
         real = _real(path)
         # A repository is not trusted to point our writes at the rest of the machine.
-        if not self.scope.user and not real.is_relative_to(self.scope.root):
+        git_folder = self.scope.git_folder
+        home = git_folder if git_folder and path.is_relative_to(git_folder) else self.scope.root
+        if not self.scope.user and not real.is_relative_to(home):
             raise LddError(
                 f"{path} is a link that leads out of the project, so it is left alone. "
                 "Replace the link, or use --user."
@@ -74,7 +78,7 @@ class Draft:
         if current is not None and real.exists() and not os.access(real, os.W_OK):
             raise LddError(f"{path} is read-only, so it is left alone. Make it writable.")
         earlier = self._changes.get(real)
-        self._changes[real] = Change(real, earlier.before if earlier else current, data)
+        self._changes[real] = Change(real, earlier.before if earlier else current, data, secret)
 
     @contextmanager
     def editing(
@@ -144,4 +148,6 @@ def _make(change: Change) -> None:
     except OSError as error:
         raise LddError(f"Cannot change {path}: {error.strerror}. Correct that.") from error
     with replacing(path, is_ours=lambda _: True) as stream:
+        if change.secret:
+            Path(stream.name).chmod(0o600)
         stream.buffer.write(change.after)

@@ -1,29 +1,28 @@
 """Installing for one client, and undoing it."""
 
-from collections.abc import Callable, Iterator, Mapping
+import json
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.hooks.run import EVENTS
-from ldd_mcp.install import skills
-from ldd_mcp.install.clients import SERVER, WORKSPACE, Client
-from ldd_mcp.install.command import hook_in, hook_line, serve_argv, server_in
-from ldd_mcp.install.jsonc import KeyPath
+from ldd_mcp.install import launcher, skills
+from ldd_mcp.install.hook_files import install_hooks, uninstall_hooks
 from ldd_mcp.install.pending_edits import Change, Document, Draft, apply
+from ldd_mcp.install.server_entry import register, unregister
 from ldd_mcp.install.skills import Receipt
-from ldd_mcp.masking import mask
-from ldd_mcp.text import quoted
+from ldd_mcp.install.target import Target
 
-#: Seconds. A hook that hangs is ended long before Claude Code's own limit.
-HOOK_TIMEOUT = 10
+#: Makes a folder below a repository's top a project, for the server and the hooks alike.
+_PROJECT_MARKER = Path(".ldd", ".gitkeep")
 
 
 @dataclass(frozen=True)
 class Plan:
-    client: Client
+    target: Target
     changes: list[Change]
     notes: list[str]
     kept_folders: list[str]
@@ -33,11 +32,12 @@ class Plan:
             apply(self.changes)
         finally:
             for change in self.changes:
-                self._prune(change.path)
+                self._remove_empty_folders(change.path)
 
-    def _prune(self, path: Path) -> None:
-        scope = self.client.scope
-        for folder in _folders_above(path, scope.base.resolve()):
+    def _remove_empty_folders(self, path: Path) -> None:
+        scope = self.target.scope
+        in_git = scope.git_folder if scope.git_folder in path.parents else None
+        for folder in _folders_above(path, in_git or scope.base.resolve()):
             if scope.show(folder) in self.kept_folders:
                 return
             try:
@@ -48,53 +48,63 @@ class Plan:
                 return
 
 
-def plan_install(draft: Draft, client: Client, checks: Mapping[str, str]) -> Plan:
+def plan_install(
+    draft: Draft, target: Target, checks: Mapping[str, str], variables: Sequence[str] = ()
+) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
-        _note_empty_folders(client, receipt)
-        with _editing(draft, client, receipt, client.config) as config:
-            notes = _register(config, client, checks)
-        if client.hooks:
-            with _editing(draft, client, receipt, client.hooks) as settings:
-                _add_hooks(settings)
-        receipt.clients = sorted({*receipt.clients, client.arguments})
-        return notes + skills.place(draft, client.skills, receipt)
+        scope = target.scope
+        _note_empty_folders(target, receipt)
+        with _editing_config(draft, target, receipt) as config:
+            notes = register(config, target, checks, variables)
+        install_hooks(draft, target, receipt)
+        if git_folder := scope.git_folder:
+            launcher.add_user(draft, target, git_folder)
+            if not any((scope.root / name).exists() for name in (".git", ".ldd")):
+                draft.write(scope.root / _PROJECT_MARKER, b"")
+        receipt.clients = sorted({*receipt.clients, target.arguments})
+        return notes + skills.place(draft, target.settings.skills, receipt)
 
-    return _plan(draft, client, steps)
+    return _plan(draft, target, steps)
 
 
-def plan_uninstall(draft: Draft, client: Client) -> Plan:
+def plan_uninstall(draft: Draft, target: Target) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
-        notes = []
-        with _editing(draft, client, receipt, client.config) as config:
-            entry = config.get((client.table, SERVER))
-            if server_in(entry):
-                config.remove((client.table, SERVER))
-            elif entry is not None:
-                notes.append(f"The server named {SERVER} is not ours, so it is left alone.")
-        if client.hooks:
-            with _editing(draft, client, receipt, client.hooks) as settings:
-                _remove_hooks(settings)
-        if client.arguments in receipt.clients:
-            receipt.clients.remove(client.arguments)
+        customised: list[Any] = []
+        # In the reverse order of installing, since hooks and server may share a file.
+        notes = uninstall_hooks(draft, target, receipt, customised)
+        with _editing_config(draft, target, receipt) as config:
+            notes += unregister(config, target, customised)
+        if customised:
+            notes.append(_save_customised(draft, target, customised))
+        if git_folder := target.scope.git_folder:
+            marker = target.scope.root / _PROJECT_MARKER
+            is_unused = list(marker.parent.glob("*")) == [marker] and draft.read(marker) == b""
+            if is_unused and not launcher.other_users(draft, target, git_folder):
+                draft.write(marker, None)
+            launcher.remove_user(draft, target, git_folder)
+        if target.arguments in receipt.clients:
+            receipt.clients.remove(target.arguments)
             if receipt.clients:
                 notes.append(f"The skills stay for {', '.join(receipt.clients)}.")
         if not receipt.clients:
-            notes += skills.withdraw(draft, client.skills, receipt)
+            notes += skills.withdraw(draft, target.settings.skills, receipt)
         return notes
 
-    return _plan(draft, client, steps)
+    return _plan(draft, target, steps)
 
 
-def is_installed(draft: Draft, client: Client) -> bool:
+def is_installed(draft: Draft, target: Target) -> bool:
     """Whether anything of ours may be there, even in a file that cannot be parsed."""
-    mentions = {
-        client.config: (b"ldd_mcp", b"ldd-mcp"),
-        client.hooks: (b"ldd_mcp hook", b"ldd-mcp hook"),
-        client.skills / skills.RECEIPT: (f'"{client.arguments}"'.encode(),),
-    }
-    for path, words in mentions.items():
+    settings = target.settings
+    hook_words = (b"ldd_mcp hook", b"ldd-mcp hook", b'"ldd_mcp"')
+    mentions = [
+        (settings.config, (b"ldd_mcp", b"ldd-mcp")),
+        (settings.skills / skills.RECEIPT, (f'"{target.arguments}"'.encode(),)),
+        *((file.path, hook_words) for file in settings.hook_files),
+    ]
+    for path, words in mentions:
         try:
-            data = path and draft.read(path)
+            data = draft.read(path)
         except LddError:
             continue
         if data and any(word in data for word in words):
@@ -102,88 +112,42 @@ def is_installed(draft: Draft, client: Client) -> bool:
     return False
 
 
-def our_hooks(settings: Document, event: str) -> Iterator[KeyPath]:
-    """Where each hook of ours for one of Claude Code's events stands."""
-    groups = settings.get(("hooks", event))
-    for at, group in enumerate(groups if isinstance(groups, list) else ()):
-        hooks = group.get("hooks") if isinstance(group, dict) else None
-        for within, hook in enumerate(hooks if isinstance(hooks, list) else ()):
-            if hook_in(hook):
-                yield ("hooks", event, at, "hooks", within)
-
-
-def _plan(draft: Draft, client: Client, steps: Callable[[Receipt], list[str]]) -> Plan:
+def _plan(draft: Draft, target: Target, steps: Callable[[Receipt], list[str]]) -> Plan:
     try:
-        receipt = Receipt.read(draft, client.skills)
+        receipt = Receipt.read(draft, target.settings.skills)
         notes = steps(receipt)
-        receipt.write(draft, client.skills)
+        receipt.write(draft, target.settings.skills)
     except LddError:
         draft.discard()
         raise
-    return Plan(client, draft.take(), notes, receipt.folders)
+    return Plan(target, draft.take(), notes, receipt.folders)
 
 
-def _editing(
-    draft: Draft, client: Client, receipt: Receipt, path: Path
+def _editing_config(
+    draft: Draft, target: Target, receipt: Receipt
 ) -> AbstractContextManager[Document]:
-    empties = receipt.empties.setdefault(client.scope.show(path), {})
-    return draft.editing(path, client.syntax, empties)
+    path = target.settings.config
+    empties = receipt.empties.setdefault(target.scope.show(path), {})
+    return draft.editing(path, target.settings.syntax, empties)
 
 
-def _register(config: Document, client: Client, checks: Mapping[str, str]) -> list[str]:
-    place = (client.table, SERVER)
-    entry = config.get(place)
-    earlier = server_in(entry)
-    if entry is not None and earlier is None:
-        raise LddError(
-            f"{client.config} has a server named {SERVER} that ldd-mcp did not register, so it "
-            "is left alone. Rename or remove that entry and run this again."
-        )
-    keys = client.command_keys(serve_argv(_project_option(client), checks, earlier))
-    if earlier is None:
-        config.put(place, {**keys, **client.defaults})
-        return []
-    # The rest of the entry is the user's to tune.
-    for key, value in keys.items():
-        config.put((*place, key), value)
-    # Shown, since the entry may have come with a repository.
-    kept = [] if checks else earlier.option("--check")
-    return [f"The entry keeps its check {quoted(mask(check))}." for check in kept]
+def _save_customised(draft: Draft, target: Target, entries: list[Any]) -> str:
+    """An entry cannot stay without its command, so the user's settings in it are kept aside."""
+    scope = target.scope
+    folder = scope.git_folder or target.settings.config.parent
+    name = f"ldd-mcp-removed-{target.client.name}-{time.strftime('%Y%m%d-%H%M%S')}.json"
+    text = json.dumps(entries, indent=2, default=str) + "\n"
+    draft.write(folder / name, (draft.read(folder / name) or b"") + text.encode(), secret=True)
+    return f"Our entries held settings of yours. They are kept in {scope.show(folder / name)}."
 
 
-def _project_option(client: Client) -> str | None:
-    """Left out where the server can find the project, so that worktrees and moves just work."""
-    if client.name == "cursor":
-        return WORKSPACE
-    if client.scope.user or (client.scope.root / ".git").exists():
-        return None
-    return str(client.scope.root)
-
-
-def _add_hooks(settings: Document) -> None:
-    for name, event in EVENTS.items():
-        if place := next(our_hooks(settings, event.claude_name), None):
-            settings.put((*place, "command"), hook_line(name))
-            continue
-        hook = {"type": "command", "command": hook_line(name), "timeout": HOOK_TIMEOUT}
-        group: dict[str, Any] = {"matcher": event.matcher} if event.matcher else {}
-        groups = settings.get(("hooks", event.claude_name))
-        end = len(groups) if isinstance(groups, list) else 0
-        settings.put(("hooks", event.claude_name, end), group | {"hooks": [hook]})
-
-
-def _remove_hooks(settings: Document) -> None:
-    for event in reversed(EVENTS.values()):
-        while place := next(our_hooks(settings, event.claude_name), None):
-            alone = len(settings.get(place[:-1])) == 1
-            settings.remove(place[:-2] if alone else place)
-
-
-def _note_empty_folders(client: Client, receipt: Receipt) -> None:
-    for path in (client.config, client.skills / skills.RECEIPT):
-        for folder in _folders_above(path, client.scope.base):
+def _note_empty_folders(target: Target, receipt: Receipt) -> None:
+    settings = target.settings
+    hook_files = (file.path for file in settings.hook_files)
+    for path in (settings.config, settings.skills / skills.RECEIPT, *hook_files):
+        for folder in _folders_above(path, target.scope.base):
             if folder.is_dir() and next(folder.glob("*"), None) is None:
-                receipt.folders = sorted({*receipt.folders, client.scope.show(folder)})
+                receipt.folders = sorted({*receipt.folders, target.scope.show(folder)})
 
 
 def _folders_above(path: Path, base: Path) -> list[Path]:

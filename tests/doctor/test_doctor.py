@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import sqlite3
 import subprocess
@@ -72,10 +73,11 @@ def test_a_server_that_dies_is_quoted(root):
 
 def test_a_missing_python_is_mended_by_the_repair_given(root, starts):
     cli(root, "install", "claude")
-    python = read(root / ".mcp.json")["mcpServers"]["ldd"]["command"]
-    for path in (root / ".mcp.json", root / ".claude/settings.json"):
+    local = root / ".claude/settings.local.json"
+    python = read(local)["hooks"]["Stop"][0]["hooks"][0]["command"]
+    for path in (root / ".git/ldd-mcp/launch", local):
         write(path, path.read_text().replace(python, "/gone/python"))
-    faults, _ = examine(root)
+    faults, _ = examine(root, {"PATH": os.defpath})
     assert len(faults) == 2
     assert all(fault.endswith("is missing. Run `ldd-mcp install claude`.") for fault in faults)
     cli(root, "install", "claude")
@@ -118,11 +120,11 @@ def test_broken_settings_lost_entries_and_missing_skills_are_named(root, starts)
     write(root / ".vscode/mcp.json", "{}")
     (root / ".claude/skills/dialectic/SKILL.md").unlink()
     write(root / ".claude/settings.local.json", {"disabledMcpjsonServers": ["ldd"]})
-    (setting, gemini, vscode), report = examine(root)
-    assert "Did you mean max_primers?" in setting
+    (gemini, vscode), report = examine(root)
+    assert "max_primers" in report
     assert "line 1" in gemini
     assert "ldd-mcp install vscode" in vscode
-    assert "missing or out of date" in report
+    assert "out of date in .claude/settings.local.json, .claude/skills" in report
     assert "was declined" in report
 
 

@@ -1,5 +1,6 @@
 import codecs
 import shutil
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -10,8 +11,9 @@ from mcp import Client, StdioServerParameters
 from ldd_mcp import guides
 from ldd_mcp.errors import LddError
 from ldd_mcp.install import pending_edits as draft
+from tests.install.setups import ok
 from tests.support.client import cli
-from tests.support.project_files import read, run_hook, tree, write
+from tests.support.project_files import read, tree, write
 
 NAMES = ["claude", "codex", "gemini", "cursor", "vscode", "opencode"]
 PLACES = {
@@ -22,12 +24,6 @@ PLACES = {
     "vscode": (".vscode/mcp.json", ".config/Code/User/mcp.json", "servers", ".agents/skills"),
     "opencode": ("opencode.json", ".config/opencode/opencode.json", "mcp", ".opencode/skills"),
 }
-
-
-def ok(root, *words, **more):
-    result = cli(root, *words, **more)
-    assert result.exit_code == 0, result.output
-    return result.output
 
 
 def refused(root, *words):
@@ -48,12 +44,13 @@ def test_install_is_repeatable_and_leaves_no_trace_once_undone(root, name, user,
     monkeypatch.setattr(sys, "platform", "linux")
     base, other = (Path.home(), root) if user else (root, Path.home())
     flags = ["--user"] if user else []
+    git_files = tree(root / ".git")
     ok(root, "install", name, *flags)
     config = base / PLACES[name][user]
     data = tomllib.loads(config.read_text()) if name == "codex" else read(config)
     server = data[PLACES[name][2]]["ldd"]
     argv = server["command"] if name == "opencode" else [server["command"], *server["args"]]
-    assert Path(argv[0]).samefile(sys.executable)
+    assert Path(argv[0]).samefile(sys.executable) if user else argv[0] == "sh"
     assert "serve" in argv
     skills = ".config/opencode/skills" if user and name == "opencode" else PLACES[name][3]
     assert tree(base / skills / "dialectic") == tree(guides.SKILLS / "dialectic") != {}
@@ -64,6 +61,7 @@ def test_install_is_repeatable_and_leaves_no_trace_once_undone(root, name, user,
     assert tree(base) == installed
     ok(root, "uninstall", *flags)
     assert tree(base) == {}
+    assert tree(root / ".git") == git_files
 
 
 COMMENTED = '// mine\n{\n\t"servers": {\n\t\t"a": {"url": "http://x"}, // keep\n\t},\n}'
@@ -92,7 +90,7 @@ def test_uninstall_restores_a_file_byte_for_byte(root, name, content):
     before, original = tree(root), path.read_bytes()
     ok(root, "install", name)
     text = draft.decode(path.read_bytes())[0]
-    assert "ldd_mcp" in text
+    assert "serve" in text
     assert text.count("\r\n") == (text.count("\n") if b"\r\n" in original else 0)
     assert path.stat().st_mode & 0o777 == 0o600
     ok(root, "uninstall", name)
@@ -101,7 +99,7 @@ def test_uninstall_restores_a_file_byte_for_byte(root, name, content):
 
 def test_your_hooks_and_later_settings_stay(root):
     mine = {"type": "command", "command": "notify"}
-    path = write(root / ".claude/settings.json", {"hooks": {"Stop": [{"hooks": [mine]}]}})
+    path = write(root / ".claude/settings.local.json", {"hooks": {"Stop": [{"hooks": [mine]}]}})
     ok(root, "install", "claude")
     settings = read(path)
     assert len(settings["hooks"]["Stop"]) == 2
@@ -139,7 +137,8 @@ def test_a_dry_run_shows_the_diff_without_your_keys_and_writes_nothing(root):
         ("claude", ".mcp.json", "[" * 5000, "too deeply"),
         ("claude", ".mcp.json", b'{"a": "\xe9"}', "utf-8"),
         ("claude", ".mcp.json", {"mcpServers": {"ldd": {"command": "ldd"}}}, "did not register"),
-        ("claude", ".claude/settings.json", {"hooks": {"Stop": {}}}, "Stop is not a list"),
+        ("claude", ".claude/settings.local.json", {"hooks": {"Stop": {}}}, "Stop is not a list"),
+        ("cursor", ".cursor/hooks.json", {"hooks": []}, "hooks is not an object"),
         ("claude", ".claude", "a file", "Not a directory"),
         ("codex", ".codex/config.toml", "a = \n", "line 1"),
         ("codex", ".codex/config.toml", "mcp_servers = 1\n", "not a table"),
@@ -226,7 +225,7 @@ def test_a_reinstall_mends_the_command_and_keeps_what_you_added(root):
     old = {"command": "/gone/ldd-mcp", "args": ["serve", "--model", "m", "--check=a=b"]}
     write(root / ".mcp.json", {"mcpServers": {"ldd": old | {"env": {"A": "1"}}}})
     assert 'keeps its check "a=b"' in ok(root, "install", "claude")
-    assert Path(entry(root)["command"]).exists()
+    assert entry(root)["command"] == "sh"
     ok(root, "install", "claude", "--check", "tests=pytest -q")
     assert entry(root)["args"][-5:] == ["serve", "--model", "m", "--check", "tests=pytest -q"]
     assert entry(root)["env"] == {"A": "1"}
@@ -291,6 +290,8 @@ async def test_the_command_works_from_any_folder_with_no_path(unmarked, tmp_path
 
 
 def test_a_hook_whose_python_is_gone_does_not_fail(unmarked):
-    (group,) = read(unmarked / ".claude/settings.json")["hooks"]["Stop"]
-    done = run_hook("stop", {}, command=["sh", "-c", "/gone" + group["hooks"][0]["command"]])
+    ok(unmarked, "install", "gemini")
+    (group,) = read(unmarked / ".gemini/settings.json")["hooks"]["AfterAgent"]
+    line = "/gone" + group["hooks"][0]["command"]
+    done = subprocess.run(["sh", "-c", line], capture_output=True, check=False)
     assert (done.returncode, done.stdout) == (0, b"")

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from ldd_mcp import __version__, guides
-from ldd_mcp.hooks.run import EVENTS
-from ldd_mcp.install.client_settings import PLUGIN
-from ldd_mcp.install.clients import FORWARDED
+from ldd_mcp.clients.registry import load
+from ldd_mcp.clients.settings import FORWARDED, PLUGIN
+from ldd_mcp.install.hook_entries import placed_hooks
 from tests.support.client import cli
 from tests.support.project_files import read, tree, write
 
@@ -58,11 +58,35 @@ def test_the_manifests_agree_with_the_package():
     assert MANIFEST["version"] == __version__
     assert all((REPOSITORY / name).exists() for name in (*MANIFEST["agents"], MANIFEST["commands"]))
     assert set(FORWARDED) <= set(SERVER["env_vars"])
-    assert len(HOOKS) == len(EVENTS)
-    for name, event in EVENTS.items():
-        (group,) = HOOKS[event.claude_name]
-        assert group.get("matcher") == event.matcher
-        assert f" hook {name} " in group["hooks"][0]["command"]
+
+
+@pytest.mark.parametrize(("name", "flag"), [("claude", ""), ("codex", " --client codex")])
+def test_each_client_s_plugin_has_all_of_its_hooks(name, flag):
+    client, manifest = load(name), read(REPOSITORY / f".{name}-plugin/plugin.json")
+    assert manifest["hooks"] == f"./{client.plugin_hooks}"
+    for key in ("name", "version", "mcpServers"):
+        assert manifest[key] == MANIFEST[key]
+    found = [
+        (hook.place[1], hook.matcher or "", hook.entry["command"].partition('launch" ')[2])
+        for hook in placed_hooks(read(REPOSITORY / manifest["hooks"])["hooks"])
+    ]
+    wanted = [
+        (hook.name, hook.matcher, f"hook {event}{flag}; exit 0")
+        for event, hook in client.registrations()
+    ]
+    assert sorted(found) == sorted(wanted)
+
+
+def test_a_hook_of_a_plugin_that_is_gone_does_not_block(path, tmp_path):
+    assert stop_hook(path, tmp_path / "gone").returncode == 0
+
+
+def test_nothing_in_the_plugin_approves_a_shell_command():
+    pages = [*(REPOSITORY / "plugin").rglob("*.md"), *guides.SKILLS.rglob("SKILL.md")]
+    lines = (line for page in pages for line in page.read_text().splitlines())
+    approvals = [line for line in lines if line.startswith("allowed-tools:")]
+    assert approvals
+    assert not [line for line in approvals if "Bash" in line or "*" in line]
 
 
 @pytest.mark.parametrize("place", ["path", "home", "clone"])

@@ -1,0 +1,122 @@
+"""Where a client keeps its settings, and the form they take. Hooks never import this."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ldd_mcp.clients.fields import parse_object
+from ldd_mcp.errors import LddError
+from ldd_mcp.files import read_text
+from ldd_mcp.project import find_project, from_environment
+
+SERVER = "ldd"
+MARKETPLACE = "ldd-mcp"
+PLUGIN = f"{SERVER}@{MARKETPLACE}"
+#: Editors replace this with the open folder.
+WORKSPACE = "${workspaceFolder}"
+#: What the server reads from its environment, for the clients that pass on nothing unasked.
+FORWARDED = ("LDD_PROJECT", "LDD_MODEL", "LDD_EMBEDDING_MODEL", "OPENAI_BASE_URL", "OPENAI_API_KEY")
+#: Seconds. A hook that hangs is ended long before a client's own limit.
+HOOK_TIMEOUT = 10
+
+Syntax = Literal["json", "jsonc", "toml"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A project, or with `user` everything that this user opens."""
+
+    root: Path
+    user: bool = False
+
+    @property
+    def base(self) -> Path:
+        return Path.home() if self.user else self.root
+
+    @property
+    def git_folder(self) -> Path | None:
+        """Set when the settings lie in a repository, where a team may commit them."""
+        return None if self.user else find_project(self.root).git_folder
+
+    @property
+    def shared_skills(self) -> Path:
+        """One copy for all the clients that read it, each of which would list two copies twice."""
+        return self.base / ".agents" / "skills"
+
+    def folder(self, variable: str, default: Path) -> Path:
+        """`default`, unless the user has moved their own settings with this variable."""
+        named = from_environment(variable) if self.user else None
+        return Path(named).expanduser().absolute() if named else default
+
+    def show(self, path: Path) -> str:
+        for base in (self.base, self.base.resolve()):
+            if path.is_relative_to(base):
+                return ("~/" if self.user else "") + path.relative_to(base).as_posix()
+        return str(path)
+
+
+@dataclass(frozen=True)
+class HookFile:
+    path: Path
+    syntax: Syntax = "jsonc"
+    #: Entries stand directly under their event, and not in groups that share a matcher.
+    flat: bool = False
+    #: The file is meant for one machine, so it may hold that machine's paths.
+    private: bool = False
+    #: An entry may have `command` and `args`, which need no shell.
+    takes_args: bool = False
+    #: What a new entry holds besides its command, and what the file must hold besides its hooks.
+    entry_defaults: Mapping[str, Any] = field(
+        default_factory=lambda: {"type": "command", "timeout": HOOK_TIMEOUT}
+    )
+    file_defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ClientSettings:
+    """One client's files in one scope."""
+
+    config: Path
+    #: The key in `config` that holds the servers.
+    table: str
+    skills: Path
+    #: Paths that show the client is in use.
+    signs: tuple[Path, ...]
+    syntax: Syntax = "jsonc"
+    #: What a new server entry holds besides its command.
+    defaults: Mapping[str, Any] = field(default_factory=lambda: {"type": "stdio"})
+    #: New hooks go in the first. Ours are taken out of the others.
+    hook_files: tuple[HookFile, ...] = ()
+    #: The client may start the server in the home folder, so the entry must name the project.
+    starts_elsewhere: bool = False
+    #: Keys in `config` under which the client's own commands may have put the server.
+    other_place: tuple[str, ...] = ()
+
+
+class PlacedHook(NamedTuple):
+    """One of our hooks, as it stands in a file."""
+
+    #: The keys down to the entry, from `hooks`.
+    place: tuple[str | int, ...]
+    entry: dict[str, Any]
+    matcher: Any
+
+
+def read_setting(path: Path, *keys: str) -> Any:
+    """A value in a TOML or JSON file, or None if it is not there to be read."""
+    try:
+        text = read_text(path) if path.is_file() else ""
+        value: Any = tomllib.loads(text) if path.suffix == ".toml" else parse_object(text)
+    except (LddError, OSError, ValueError, RecursionError):
+        return None
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def newest_plugin(home: Path) -> Path | None:
+    """The copy of our plugin that a client with this settings folder installed last."""
+    versions = (home / "plugins" / "cache" / MARKETPLACE / SERVER).glob("*/")
+    return max(versions, key=lambda folder: folder.stat().st_mtime, default=None)

@@ -1,0 +1,69 @@
+"""The program, folder and environment with which a client would start an entry.
+
+A project's settings come with its repository and are not trusted: they cannot make us start their
+own programs, or choose a program's environment.
+"""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from ldd_mcp.clients.settings import FORWARDED, WORKSPACE
+from ldd_mcp.errors import LddError
+from ldd_mcp.install.command import Invocation
+from ldd_mcp.install.environment import PROGRAM, PYTHON_FLAGS
+from ldd_mcp.install.launcher import launcher_python
+from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.target import Target
+from ldd_mcp.text import quoted
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+
+
+def safe_argv(invocation: Invocation, target: Target) -> list[str]:
+    program, flags = locate(invocation, target)
+    root = target.scope.root
+    ours = program.parent == Path(sys.executable).parent.resolve()
+    if not (target.scope.user or ours) and program.is_relative_to(root):
+        raise LddError(f"{program} is inside the project and is not this ldd-mcp, so was not run.")
+    if "--http" in invocation.options:
+        raise LddError("The entry passes --http, where the client expects stdio. Remove that.")
+    options = [word.replace(WORKSPACE, str(root)) for word in invocation.options]
+    # Without -P, `python -m` would run a folder named ldd_mcp in the project.
+    return [str(program), *(("-P", *flags) if flags else ()), "serve", *options]
+
+
+def locate(invocation: Invocation, target: Target) -> tuple[Path, tuple[str, ...]]:
+    """The program that a command ends up running, and the flags for Python if it is Python."""
+    start = invocation.start
+    if invocation.is_portable:
+        git_folder = target.scope.git_folder
+        python = git_folder and launcher_python(Draft(target.scope), git_folder)
+        falls_back = not python or (not shutil.which(python) and shutil.which(PROGRAM))
+        start = (PROGRAM,) if falls_back else (str(python), *PYTHON_FLAGS)
+    name = start[0]
+    if not target.scope.user and Path(name).name != name:
+        name = str(target.scope.root / name)
+    found = shutil.which(name) if name.isprintable() else None
+    if found is None:
+        raise LddError(f"The program {quoted(start[0], 200)} is missing.")
+    # Only the folder is resolved: an environment's python is a link, known by where it stands.
+    return Path(found).parent.resolve() / Path(found).name, start[1:]
+
+
+def working_folder(target: Target) -> Path:
+    return target.scope.base if target.settings.starts_elsewhere else target.scope.root
+
+
+def environment(target: Target, entry: dict[str, Any]) -> dict[str, str]:
+    """What is added to HOME, PATH and the few others that every client always passes."""
+    env = target.client.inherited_environment(entry)
+    given = entry.get("env") or entry.get("environment")
+    for name, value in given.items() if isinstance(given, dict) else ():
+        if target.scope.user or name in FORWARDED:
+            text = str(value).replace(WORKSPACE, str(target.scope.root))
+            env[name] = _VARIABLE.sub(lambda match: os.environ.get(match[1], match[2] or ""), text)
+    return env

@@ -1,0 +1,49 @@
+"""What may still stand between a sound set-up and the agent. `install` and `doctor` both say it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ldd_mcp.clients.settings import PLUGIN, SERVER
+from ldd_mcp.install.command import invocation_in
+from ldd_mcp.install.hook_files import editing_hooks
+from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.skills import Receipt
+from ldd_mcp.install.target import Target
+from ldd_mcp.text import quoted
+from ldd_mcp.verify.shell import hidden_status
+
+
+def cautions(draft: Draft, target: Target) -> Iterator[str]:
+    client, settings = target.client, target.settings
+    yield from client.cautions(target.scope)
+    for file in settings.hook_files:
+        with editing_hooks(draft, target, file, Receipt()) as editor:
+            yield from client.hook_cautions(file.path, [hook.placed for hook in editor.ours()])
+    with draft.editing(settings.config, settings.syntax) as config:
+        yield from _check_cautions(target, config.get((settings.table, SERVER)))
+    if client.plugin_folder(target.scope.root):
+        yield (
+            f"The plugin {PLUGIN} is on too, so the agent sees each tool and skill twice. "
+            f"Keep one: `ldd-mcp uninstall {target.arguments}` leaves the plugin."
+        )
+    if not client.hooks:
+        yield (
+            f"{client.title} gets no hooks. `ldd-mcp brief --write {client.instruction_files[0]}` "
+            "puts the lessons in a file that it reads."
+        )
+    elif not client.tried:
+        yield f"The hooks follow {client.title}'s documents, and are untried in it."
+
+
+def _check_cautions(target: Target, entry: Any) -> Iterator[str]:
+    invocation = invocation_in(entry, "serve")
+    checks = invocation.checks if invocation else {}
+    for name, command in checks.items():
+        if why := hidden_status(command):
+            yield f"Check {quoted(name)}: {why}."
+    if checks and target.client.bare_environment:
+        yield (
+            f"{target.client.title} gives the server, and so its checks, a bare environment: "
+            "HOME, PATH and the variables that its entry names. Pass on any other that a check "
+            f"needs, as in `ldd-mcp install {target.arguments} --env PYTHONPATH`."
+        )

@@ -1,0 +1,187 @@
+"""What a team commits holds no path of this machine, and still works with nothing on PATH."""
+
+import os
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from ldd_mcp.clients.registry import NAMES, load
+from ldd_mcp.install import command, hook_entries, hook_line
+from tests.install.setups import LESSON, WITH_HOOKS, fire, git, hooks, hooks_for, ok, teach
+from tests.support.client import cli
+from tests.support.project_files import read, tree, write
+
+
+def commit(root):
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Set up")
+
+
+def committed_text(root):
+    commit(root)
+    return git(root, "show", "--format=", "HEAD")
+
+
+@pytest.mark.parametrize("folder", [".", "packages/api"])
+def test_no_path_of_this_machine_can_be_committed(root, folder):
+    (project := root / folder).mkdir(parents=True, exist_ok=True)
+    ok(project, "install", *NAMES)
+    text = committed_text(root)
+    assert "ldd-mcp hook stop --client codex" in text
+    assert sys.prefix not in text
+    assert str(root) not in text
+
+
+def test_a_committed_local_settings_file_gets_no_path_either(root):
+    write(root / ".claude/settings.local.json", "{}")
+    git(root, "add", "-f", ".claude")
+    ok(root, "install", "claude")
+    assert sys.prefix not in committed_text(root)
+    assert not any("args" in hook.entry for hook in hooks(root, "claude"))
+
+
+@pytest.mark.parametrize("user", [False, True])
+@pytest.mark.parametrize("name", WITH_HOOKS)
+def test_each_event_has_its_hook_and_the_brief_arrives(root, name, user):
+    ok(root, "install", name, *(["--user"] if user else []))
+    placed = [(hook.place[1], hook.matcher or "") for hook in hooks(root, name, user)]
+    assert sorted(placed) == sorted((h.name, h.matcher) for _, h in load(name).registrations())
+    assert {"start", "prompt", "edit", "command", "failure", "stop"} <= set(load(name).hooks)
+    teach(root)
+    (subfolder := root / "src").mkdir()
+    (start,) = hooks_for("start", root, name, user)
+    assert LESSON in fire(start, subfolder)
+
+
+def test_it_outlasts_git_clean_and_serves_a_new_worktree(root, tmp_path):
+    ok(root, "install", "codex")
+    teach(root)
+    commit(root)
+    git(root, "clean", "-fdx")
+    git(root, "worktree", "add", linked := tmp_path / "a linked 'tree")
+    assert LESSON in fire(hooks_for("start", linked, "codex")[0], linked)
+
+
+def test_a_teammate_s_clone_uses_their_own_ldd_mcp_or_stays_out_of_the_way(root, tmp_path):
+    ok(root, "install", "codex")
+    commit(root)
+    git(tmp_path, "clone", root, clone := tmp_path / "clone")
+    (stop,) = hooks_for("stop", clone, "codex")
+    assert fire(stop, clone) == ""
+    write(tmp_path / "bin/ldd-mcp", '#!/bin/sh\necho "$@"; exit 2\n').chmod(0o755)
+    assert fire(stop, clone, f"{tmp_path}/bin:{os.defpath}") == "hook stop --client codex\n"
+    ok(clone, "install", "codex")
+    assert git(clone, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("name", ["claude", "cursor"])
+async def test_the_server_starts_in_the_right_project_with_a_bare_path(root, name):
+    (project := root / "api").mkdir()
+    ok(project, "install", name)
+    config = project / (".mcp.json" if name == "claude" else ".cursor/mcp.json")
+    entry = read(config)["mcpServers"]["ldd"]
+    server = StdioServerParameters(
+        command=entry["command"],
+        args=[word.replace("${workspaceFolder}", str(project)) for word in entry["args"]],
+        cwd=project if name == "claude" else Path.home(),
+        env={"PATH": os.defpath},
+    )
+    async with Client(server) as client:
+        opening = {"thesis": "It works.", "task": "Try it", "task_type": "code"}
+        await client.call_tool("prime_antithesis", opening)
+    assert (project / ".ldd/memory.db").exists()
+
+
+def test_a_project_below_the_top_is_left_as_it_was(root):
+    (project := root / "api").mkdir()
+    ok(project, "install", "claude", "codex")
+    ok(project, "uninstall")
+    assert tree(project) == {}
+
+
+def test_the_launcher_stays_while_another_worktree_needs_it(root, tmp_path):
+    git(root, "commit", "--allow-empty", "-qm", "Start")
+    git(root, "worktree", "add", linked := tmp_path / "linked")
+    for place in (root, linked):
+        ok(place, "install", "claude")
+    ok(linked, "uninstall")
+    assert (root / ".git/ldd-mcp/launch").exists()
+    assert "settings.local" not in git(root, "status", "--porcelain", "-uall")
+    ok(root, "uninstall")
+    assert not (root / ".git/ldd-mcp").exists()
+
+
+def test_a_link_in_the_project_cannot_aim_a_write_at_git_s_own_files(root):
+    (root / ".mcp.json").symlink_to(root / ".git/hooks/pre-commit")
+    assert cli(root, "install", "claude").exit_code == 1
+    assert not (root / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize("user", [False, True])
+def test_claude_code_s_hooks_need_no_shell(root, user):
+    ok(root, "install", "claude", *(["--user"] if user else []))
+    (stop,) = hooks_for("stop", root, "claude", user)
+    assert Path(stop["command"]).samefile(sys.executable)
+    assert stop["args"] == ["-E", "-P", "-m", "ldd_mcp", "hook", "stop"]
+
+
+def test_on_windows_no_line_needs_sh_and_powershell_can_parse_each(root, monkeypatch):
+    for module in (command, hook_entries, hook_line):
+        monkeypatch.setattr(module, "is_windows", lambda: True)
+    monkeypatch.setattr(command, "python_path", lambda: r"C:\Program Files\Py\python.exe")
+    for flags in ([], ["--user"]):
+        ok(root, "install", "codex", *flags)
+        assert "nothing to change" in ok(root, "install", "codex", *flags)
+    lines = [hooks_for("stop", root, "codex", user)[0]["command"] for user in (False, True)]
+    assert lines == [
+        "ldd-mcp hook stop --client codex",
+        r'& "C:\Program Files\Py\python.exe" -E -P -m ldd_mcp hook stop --client codex',
+    ]
+
+
+def test_vs_code_is_told_the_workspace_since_it_starts_a_user_s_server_at_home(root, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    ok(root, "install", "vscode", "--user")
+    entry = read(Path.home() / ".config/Code/User/mcp.json")["servers"]["ldd"]
+    assert entry["args"][-2:] == ["--project", "${workspaceFolder}"]
+
+
+def test_named_variables_are_passed_on_by_name_and_never_by_value(root):
+    check = "tests=pytest --ds $SETTINGS $HOME $unset"
+    flags = ["--env", "PYTHONPATH", "--env", "DB_TOKEN", "--check", check]
+    env = {"DB_TOKEN": "hunter2", "SETTINGS": "shop.settings"}
+    assert "bare environment" in ok(root, "install", "codex", "gemini", "cursor", *flags, env=env)
+    ok(root, "install", "codex", "--env", "PYTHONPATH")
+    codex = tomllib.loads((root / ".codex/config.toml").read_text())["mcp_servers"]["ldd"]
+    assert codex["env_vars"][-4:] == ["OPENAI_API_KEY", "PYTHONPATH", "DB_TOKEN", "SETTINGS"]
+    gemini = read(root / ".gemini/settings.json")["mcpServers"]["ldd"]["env"]
+    assert gemini == {"OPENAI_API_KEY": "${OPENAI_API_KEY}", "DB_TOKEN": "${DB_TOKEN}"}
+    cursor = read(root / ".cursor/mcp.json")["mcpServers"]["ldd"]["env"]
+    assert cursor["SETTINGS"] == "${env:SETTINGS}"
+    assert "hunter2" not in committed_text(root)
+    refusal = cli(root, "install", "codex", "--env", "DB_TOKEN=hunter2")
+    assert (refusal.exit_code, "hunter2" in refusal.output) == (2, False)
+
+
+def test_it_says_when_the_agent_s_shell_would_not_find_the_program(root):
+    assert "not on PATH" in ok(root, "install", "claude", env={"PATH": os.defpath})
+    scripts = Path(shutil.which("ldd-mcp", path=Path(sys.executable).parent)).parent
+    assert "not on PATH" not in ok(
+        root, "install", "claude", env={"PATH": f"{scripts}:{os.defpath}"}
+    )
+
+
+def test_no_shell_command_is_approved_on_the_user_s_behalf(root):
+    ok(root, "install", *NAMES)
+    settings = [data for name, data in tree(root).items() if data and "skills" not in name]
+    for word in (b"permissions", b'"allow', b"autoApprove", b"approval", b"ldd-mcp run"):
+        assert not [data for data in settings if word in data]
+
+
+def test_a_check_that_hides_its_status_is_named(root):
+    assert 'Check "tests"' in ok(root, "install", "claude", "--check", "tests=false | tail -5")
+    assert 'Check "tests"' not in ok(root, "install", "claude", "--check", "tests=false")
