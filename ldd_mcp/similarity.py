@@ -14,7 +14,10 @@ _ASCII_RUN = re.compile(r"[a-z0-9]+")
 _CAMEL = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CONTRACTED_NOT = re.compile(r"(?:\b(?:ca|wo|sha))?n['’]t\b|\bcannot\b", re.IGNORECASE)
-_SUFFIX = re.compile(r"(?:(?<=\w{3})(?:ing|ed|es|ly|e)|(?<=\w\w[^s])s)$")
+_LONGEST_WORD = 40
+_PLURAL = re.compile(r"(?<=\w\w[^su])s$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|(?<!e)ed|(?<=\w{4})ly|(?<=\w{3}[st])ion)$")
+_TAIL = re.compile(r"(?<=\w{3})e$|(?<=\w{2}([b-df-hj-np-rtv-z]))\1$")
 _OPERATOR = re.compile(r"[<>!=]=+|[<>+*%]|&&|\|\||(?<=\s)[-/](?=\s)|(?<![\w.])-(?=\d)")
 
 NEGATIONS = frozenset(
@@ -48,15 +51,32 @@ def split_words(text: str) -> list[str]:
     return words
 
 
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    """One form for `copy`, `copies` and `copied`, or for `drop` and `dropping`.
+
+    Lessons are indexed by these, so a change here needs a migration that reindexes them.
+    """
+    word = word[:_LONGEST_WORD]
+    if not word.isascii():
+        # Imported late: most hooks see only ASCII.
+        from ldd_mcp.inflections import without_inflection
+
+        word = without_inflection(word)
+    word = _TAIL.sub("", _ENDING.sub("", _PLURAL.sub("", word)))
+    return word[:-1] + "i" if len(word) > 2 and word[-1] == "y" else word
+
+
 @lru_cache(maxsize=256)
 def content_words(text: str) -> tuple[str, ...]:
-    """The words that carry meaning, in order, with common English endings removed."""
-    return tuple([_bare(word) for word in split_words(text) if word not in STOPWORDS])
+    """The words that carry meaning, in order, with English endings removed.
 
-
-@lru_cache(maxsize=2048)
-def _bare(word: str) -> str:
-    return word if word in NEGATIONS else _SUFFIX.sub("", word)
+    Other languages keep theirs, which may say who does what to whom.
+    """
+    words = (word for word in split_words(text) if word not in STOPWORDS)
+    return tuple(
+        [stem(w) if w.isascii() and w.isalpha() and w not in NEGATIONS else w for w in words]
+    )
 
 
 @lru_cache(maxsize=256)

@@ -1,14 +1,27 @@
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
-from ldd_mcp.lessons import service as lessons
-from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.text import one_line, pluralize
+from ldd_mcp.errors import LddError, RuleViolation
+from ldd_mcp.files import encoding_of, read_text
+from ldd_mcp.lessons import bulk, describe, fields, service
+from ldd_mcp.lessons.feedback import feedback, trigger_feedback
+from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
+from ldd_mcp.lessons.recording import record
+from ldd_mcp.lessons.team_export import count_unshared
+from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.workspace import Workspace
+
+_METAVARS = {"name": "NAME", "paths": "PATH", "phrases": "WORD", "globs": "GLOB", "regex": "REGEX"}
+_NO_LESSONS = (
+    "No lessons. An agent records one when you correct it. `ldd-mcp learn` finds some in your "
+    "instruction files, and `ldd-mcp lessons add` takes your own."
+)
 
 
 class _ListsByDefault(click.Group):
@@ -36,14 +49,37 @@ def command() -> None:
 _task_type_option = click.option("--task-type", metavar="TYPE", help="Only this task type.")
 
 
-def _wording_options(function: Command) -> Command:
-    for option in (
-        click.option("--files", "--file", multiple=True, metavar="PATH", help="Repeatable."),
-        click.option("--failure-mode", metavar="NAME", help="A short name for the mistake."),
-        click.option("--thesis", metavar="TEXT", help="The claim that turned out wrong."),
-    ):
+def _field_options(function: Command) -> Command:
+    """An option for each field that a person may set, but for the text itself."""
+    options = []
+    for name, field in FIELDS.items():
+        kind, meaning = field.metadata["kind"], field.metadata["meaning"]
+        if not meaning or name == "text":
+            continue
+        flag = "--" + name.replace("_", "-")
+        if kind in fields.CHOICES:
+            choice = click.Choice(fields.CHOICES[kind])
+            options.append(click.option(flag, type=choice, help=meaning))
+        elif field.default == ():
+            settings = {"metavar": _METAVARS[kind], "help": f"{meaning} Repeatable."}
+            options.append(click.option(flag, flag[:-1], name, multiple=True, **settings))
+        else:
+            options.append(click.option(flag, metavar=_METAVARS.get(kind, "TEXT"), help=meaning))
+    options += [
+        click.option("--task-type", metavar="TYPE", help="Only for chains of this type."),
+        click.option("--replaces", metavar="ID", help="Retire the lesson that this corrects."),
+        click.option("--candidate", "origin", metavar="ID", help="Its source in `ldd-mcp learn`."),
+    ]
+    for option in reversed(options):
         function = option(function)
     return function
+
+
+def _given(options: Json) -> Json:
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    if "topics" in given:
+        given["topics"] = [topic for listed in given["topics"] for topic in listed.split(",")]
+    return given
 
 
 @command.command("list")
@@ -61,12 +97,18 @@ def list_(
     limit: int | None,
     as_json: bool,
 ) -> None:
-    """List lessons by task type, the most often seen first."""
-    found = lessons.listed(
-        workspace, task_type=task_type, retired=None if both else retired, limit=limit
+    """List lessons, after what they have caught and cost."""
+    found = service.listed(
+        workspace.lessons, task_type=task_type, retired=None if both else retired, limit=limit
     )
-    nothing = "No lessons. They come from failed chains, or from `ldd-mcp lessons add`."
-    _print(workspace, found, as_json, "No retired lessons." if retired else nothing)
+    _print(workspace, found, as_json, "No retired lessons." if retired else _NO_LESSONS)
+    team_path = workspace.project.team_lessons_path
+    if not as_json and team_path.exists() and workspace.store.exists():
+        with workspace.lessons.read() as db:
+            unshared = count_unshared(db, team_path)
+        if unshared:
+            lacks = f"The team file is behind on {pluralize(unshared, 'lesson')}."
+            say(f"\n{lacks} Run `ldd-mcp export --lessons`, and commit it.")
 
 
 @command.command()
@@ -82,40 +124,102 @@ def search(
 
     Faint matches are listed too. `ldd-mcp prime-antithesis` shows what an agent would get.
     """
-    found = lessons.search(workspace, " ".join(words), task_type=task_type, limit=limit)
+    if not (text := fields.read_text(" ".join(words), "words")):
+        raise RuleViolation("words", "is blank", "Say what to look for")
+    task_type = None if task_type is None else fields.read_task_type(task_type)
+    found = workspace.recaller.browse(text, task_type=task_type, limit=limit)
     _print(workspace, found, as_json, "No lesson matches.")
 
 
 @command.command()
-@click.argument("text")
-@click.option("--task-type", required=True, metavar="TYPE", help="The task type that it primes.")
-@_wording_options
+@click.argument("text", required=False)
+@click.option("--text", "--lesson", "named_text", hidden=True)
+@click.option("--from", "source", metavar="FILE", help="JSON lines of lessons; - for stdin.")
+@_field_options
 @json_option
 @with_workspace
-def add(workspace: Workspace, task_type: str, as_json: bool, **fields: Any) -> None:
-    """Add a lesson of your own."""
-    lesson, is_new = lessons.add(workspace, task_type, fields)
-    headline = "Added." if is_new else "Merged with a lesson that says the same."
-    if lesson.retired:
-        headline += f" It is retired; `ldd-mcp lessons restore {lesson.id}` brings it back."
-    _print_one(lesson, as_json, headline)
+def add(
+    workspace: Workspace, source: str | None, named_text: str | None, as_json: bool, **options: Any
+) -> None:
+    """Add a lesson of your own.
+
+    Without --task-type it holds for the whole project. With --from, the other options are
+    defaults for each line.
+    """
+    given = _given(options) | _given({"text": named_text})
+    if ("text" in given) == (source is not None):
+        raise click.UsageError("Give the lesson's TEXT, or --from FILE, but not both.")
+    if source is not None:
+        _add_lines(workspace, source, given, as_json)
+        return
+    timeout = workspace.settings.trigger_timeout
+    recorded = record(workspace.lessons, bulk.as_draft(given), timeout=timeout)
+    told = feedback(workspace.lessons, recorded, timeout=timeout)
+    headline = "Added." if recorded.is_new else "Merged with a lesson that says the same."
+    _print_one(recorded.lesson, as_json, headline, told)
+
+
+def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool) -> None:
+    if source == "-":
+        data = sys.stdin.buffer.read()
+        try:
+            text = data.decode(encoding_of(data))
+        except UnicodeDecodeError:
+            raise LddError("The input is not UTF-8 or UTF-16. Send it as UTF-8.") from None
+    else:
+        text = read_text(Path(source))
+    timeout = workspace.settings.trigger_timeout
+    result = bulk.record_lines(workspace.lessons, text, defaults, timeout=timeout)
+    if as_json:
+        say_json([_as_json(each.lesson) for each in result.recorded])
+    else:
+        new = sum(each.is_new for each in result.recorded)
+        known = len(result.recorded) - new
+        say(
+            f"Added {pluralize(new, 'lesson')}."
+            + (f" {known:,} already on record." if known else "")
+        )
+    if result.unknown_fields:
+        say(
+            f"Unknown fields ignored: {one_line(', '.join(sorted(result.unknown_fields)), 200)}.",
+            err=True,
+        )
+    for fault in result.faults:
+        say(fault, err=True)
+    if result.faults:
+        raise LddError(
+            f"Skipped {pluralize(len(result.faults), 'line')}. Mend the file and add it again: "
+            "no lesson is added twice."
+        )
 
 
 @command.command()
 @click.argument("lesson_id", metavar="ID")
-@click.option("--text", "--lesson", metavar="TEXT", help="The lesson itself.")
-@_wording_options
+@click.option("--text", "--lesson", metavar="TEXT", help=FIELDS["text"].metadata["meaning"])
+@_field_options
 @json_option
 @with_workspace
-def edit(workspace: Workspace, lesson_id: str, as_json: bool, **fields: Any) -> None:
-    """Reword a lesson. Its id and counts stay.
+def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) -> None:
+    """Change a lesson. Its id and counts stay.
 
-    An empty value clears the thesis, the failure mode or the files.
+    An empty value clears a field. A changed trigger is proven again. A new --task-type retires
+    the lesson and gives its copy a new id.
     """
-    changes = {name: value for name, value in fields.items() if value not in (None, ())}
-    if not changes:
-        raise click.UsageError("Give --text, --thesis, --failure-mode or --files.")
-    _print_one(lessons.edit(workspace, lesson_id, changes), as_json, "Edited.")
+    if not (changes := _given(options)):
+        raise click.UsageError("Give --text, or another field to change. See --help.")
+    timeout, task_type = workspace.settings.trigger_timeout, changes.pop("task_type", None)
+    lesson = service.edit(
+        workspace.lessons,
+        lesson_id,
+        changes,
+        timeout=timeout,
+        task_type=None if task_type is None else fields.read_task_type(task_type or None),
+        replaces=changes.pop("replaces", None),
+    )
+    told = {}
+    if changes.keys() & set(TRIGGER_FIELDS) - {"severity"}:
+        told = trigger_feedback(workspace.project, lesson, timeout=timeout)
+    _print_one(lesson, as_json, "Edited.", told)
 
 
 @command.command()
@@ -124,7 +228,7 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **fields: Any) -> 
 @with_workspace
 def retire(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> None:
     """Stop showing lessons, even if the mistake recurs."""
-    changed = lessons.set_retired(workspace, list(lesson_ids), True)
+    changed = service.set_retired(workspace.lessons, lesson_ids, True)
     _print(workspace, changed, as_json, headline=f"Retired {pluralize(len(changed), 'lesson')}.")
 
 
@@ -134,7 +238,7 @@ def retire(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> 
 @with_workspace
 def restore(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> None:
     """Show retired lessons again."""
-    changed = lessons.set_retired(workspace, list(lesson_ids), False)
+    changed = service.set_retired(workspace.lessons, lesson_ids, False)
     _print(workspace, changed, as_json, headline=f"Restored {pluralize(len(changed), 'lesson')}.")
 
 
@@ -149,28 +253,18 @@ def _print(
     if note := workspace.recaller.note:
         say(note, err=True)
     if as_json:
-        say_json([asdict(lesson) for lesson in found])
+        say_json([_as_json(lesson) for lesson in found])
     else:
-        say("\n\n".join(filter(None, [headline, *map(_described, found)])) or nothing)
+        say("\n\n".join(filter(None, [headline, *map(describe.as_text, found)])) or nothing)
 
 
-def _print_one(lesson: Lesson, as_json: bool, headline: str) -> None:
+def _print_one(lesson: Lesson, as_json: bool, headline: str, told: Json) -> None:
     if as_json:
-        say_json(asdict(lesson))
-    else:
-        say(f"{headline}\n\n{_described(lesson)}")
+        say_json(_as_json(lesson) | {name: v for name, v in told.items() if name != "note"})
+        return
+    parts = [headline, describe.as_text(lesson), describe.feedback_text(told)]
+    say("\n\n".join(filter(None, parts)))
 
 
-def _described(lesson: Lesson) -> str:
-    facts = [lesson.id, lesson.task_type, lesson.failure_mode, f"seen {lesson.seen:,}"]
-    if lesson.confirmed or lesson.refuted:
-        facts.append(f"confirmed {lesson.confirmed:,}, refuted {lesson.refuted:,}")
-    lines = [
-        "  ".join(filter(None, [*facts, "retired" if lesson.retired else None])),
-        f"  {one_line(lesson.text) or '(It failed, and nobody said why.)'}",
-    ]
-    if lesson.thesis:
-        lines.append(f"  Thesis: {one_line(lesson.thesis)}")
-    if lesson.files:
-        lines.append(f"  Files: {one_line(', '.join(lesson.files))}")
-    return "\n".join(lines)
+def _as_json(lesson: Lesson) -> Json:
+    return asdict(lesson) | {"standing": lesson.standing}

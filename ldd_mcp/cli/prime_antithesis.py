@@ -33,7 +33,6 @@ def command(
     paths = [path for listed in (*files, *more_files) for path in listed.split(",") if path.strip()]
     task = (chain_context or "").strip() or thesis
     arguments = PrimeArguments.parse({"thesis": thesis, "task": task, "files": paths, **named})
-    workspace.recaller.take_in_team_file()
     workspace.recaller.wait_for_model()
     result = chains.preview(workspace, arguments, "shell")
     if as_json:

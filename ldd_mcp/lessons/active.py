@@ -12,7 +12,7 @@ from ldd_mcp.project import Project
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ldd_mcp.lessons.lesson import Lesson
-    from ldd_mcp.store.store import Db
+    from ldd_mcp.store.database import Db
 
 _LOCK_TIMEOUT = 1.0
 # The same condition as the index `lessons_with_details`, so that other rows are never read.

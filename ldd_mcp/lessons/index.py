@@ -1,7 +1,7 @@
 """The FTS5 index of lessons, and how many lessons hold each term.
 
 Every token carries its task type as a prefix, so a search reads only that type's postings.
-Retired lessons have a shelf of their own: repeats still merge into them, but they weigh on no
+Retired lessons have a partition of their own: repeats still merge into them, but they weigh on no
 search.
 """
 
@@ -12,9 +12,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from ldd_mcp.lessons.matching.terms import SearchTerms
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
-#: Every lesson holds this term, so its count is the size of the shelf.
+#: Every lesson holds this term, so its count is the size of the partition.
 EVERY = ""
 
 _MAX_TERMS = 32
@@ -56,10 +56,10 @@ def remove(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) 
 def rebuild(db: Db) -> None:
     db.execute("INSERT INTO lesson_index (lesson_index) VALUES ('delete-all')")
     db.execute("DELETE FROM lesson_terms")
-    for key, task_type, retired, cues in db.execute(
+    for key, task_type, retired, terms in db.execute(
         "SELECT key, task_type, retired, cues FROM lessons"
     ):
-        add(db, key, IndexPartition(task_type, retired), SearchTerms.load(cues).terms())
+        add(db, key, IndexPartition(task_type, retired), SearchTerms.load(terms).terms())
 
 
 def counts(db: Db, partition: IndexPartition, terms: Iterable[str]) -> dict[str, int]:
@@ -105,15 +105,31 @@ def candidates(
         "ON lesson_index MATCH wanted.key GROUP BY 1 ORDER BY sum(wanted.value) DESC, 1 DESC "
         "LIMIT ?",
         (json.dumps(weights), limit),
-    ).fetchall()
+    )
+    keys = [key for (key,) in rows]
     if len(weights) < min(_FEW, len(ranked)):
         # Nearly every term is common, so only their combination can single a lesson out.
-        together = " AND ".join(f'"{prefix}{term}"' for _, term in ranked[:_TOGETHER])
-        rows += db.execute(
-            "SELECT rowid FROM lesson_index WHERE lesson_index MATCH ? ORDER BY rowid DESC LIMIT ?",
-            (together, min(limit, _FEW)),
-        )
-    return list(dict.fromkeys(key for (key,) in rows))
+        rarest = [term for _, term in ranked[:_TOGETHER]]
+        keys += _holding(db, partition, rarest, min(limit, _FEW))
+    return list(dict.fromkeys(keys))
+
+
+def holding_all(db: Db, partition: IndexPartition, terms: Collection[str], limit: int) -> list[int]:
+    """Keys of the newest lessons that hold every one of these terms."""
+    held = counts(db, partition, terms)
+    if not terms or len(held) <= len(terms):
+        return []
+    rarest = sorted(terms, key=lambda term: (held[term], term))[:_TOGETHER]
+    return _holding(db, partition, rarest, limit)
+
+
+def _holding(db: Db, partition: IndexPartition, terms: Iterable[str], limit: int) -> list[int]:
+    prefix = partition.prefix()
+    rows = db.execute(
+        "SELECT rowid FROM lesson_index WHERE lesson_index MATCH ? ORDER BY rowid DESC LIMIT ?",
+        (" AND ".join(f'"{prefix}{term}"' for term in terms), limit),
+    )
+    return [key for (key,) in rows]
 
 
 def _text(partition: IndexPartition, terms: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ from ldd_mcp.lessons.lesson import Lesson
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ldd_mcp.store.store import Db
+    from ldd_mcp.store.database import Db
 
 
 @dataclass

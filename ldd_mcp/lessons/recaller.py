@@ -11,7 +11,7 @@ from ldd_mcp.lessons.matchers import Matcher, Nearness, ThesisMatcher, TopicMatc
 from ldd_mcp.lessons.matching.thesis import Query, rarity
 from ldd_mcp.lessons.recall import Probe, current_view, recall
 from ldd_mcp.lessons.view import LessonView
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
 if TYPE_CHECKING:
     from ldd_mcp.lessons.matching.semantic import Semantic

@@ -10,7 +10,7 @@ from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Sighting
 from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.lessons.overlay import curation_of
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import compact_json
 
 # A lesson is found by its first sighting and its latest ones, so a repeat costs the same

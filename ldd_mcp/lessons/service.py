@@ -1,88 +1,87 @@
-"""What a person can do with lessons: read, search, add, edit, retire and share them."""
+"""What a person can do with lessons that are on record: list, edit, move and retire them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons import team_export
-from ldd_mcp.lessons.fields import read_fields, read_label, read_text, read_wording
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.lessons import storage, team_export
+from ldd_mcp.lessons.duplicates import id_for
+from ldd_mcp.lessons.fields import read_label
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.store.store import Db
-from ldd_mcp.text import Json, quoted
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.lessons.lesson_store import LessonStore
+from ldd_mcp.lessons.recording import checked_fields, find, with_changes
+from ldd_mcp.store.database import Db
+from ldd_mcp.text import Json
 
 
 def listed(
-    workspace: Workspace, *, task_type: str | None, retired: bool | None, limit: int | None
+    lessons: LessonStore, *, task_type: str | None, retired: bool | None, limit: int | None
 ) -> list[Lesson]:
-    with workspace.lessons.read() as db:
-        found = lessons.listing(db, task_type=_task_type(task_type), retired=retired)
-        return list(islice(found, limit))
+    task_type = None if task_type is None else read_label(task_type, "task_type")
+    with lessons.read() as db:
+        return list(islice(storage.listing(db, task_type=task_type, retired=retired), limit))
 
 
-def search(workspace: Workspace, words: str, *, task_type: str | None, limit: int) -> list[Lesson]:
-    """The lessons in use that are nearest to `words`, best first."""
-    if not (words := read_text(words, "words")):
-        raise RuleViolation("words", "is blank", "Say what to look for")
-    return workspace.recaller.browse(words, task_type=_task_type(task_type), limit=limit)
-
-
-def add(workspace: Workspace, task_type: str, fields: Json) -> tuple[Lesson, bool]:
-    """The lesson, and whether it is new rather than a repeat of one that was there."""
-    task_type, wording = read_label(task_type, "task_type"), read_wording(fields)
-    if not wording.text:
-        raise RuleViolation("text", "is blank", "Write the lesson out")
-    workspace.recaller.take_in_team_file()
-    with workspace.store.write() as db:
-        lesson_id, is_new = lessons.add(db, task_type, wording)
-        return _find(db, lesson_id), is_new
-
-
-def edit(workspace: Workspace, lesson_id: str, fields: Json) -> Lesson:
-    changes = read_fields(fields)
+def edit(
+    lessons: LessonStore,
+    lesson_id: str,
+    fields: Json,
+    *,
+    timeout: float,
+    task_type: str | None = None,
+    replaces: str | None = None,
+) -> Lesson:
+    """A task type is part of a lesson's id, so a change of type retires it and gives a new one."""
+    changes = checked_fields(lessons.project, fields)
     if changes.get("text") == "":
         raise RuleViolation("text", "is blank", "Write the lesson out, or retire it")
-    with _changing(workspace, lesson_id) as (db, lesson):
-        read_wording(vars(lesson) | changes)
-        lessons.edit(db, lesson, changes)
-        return _find(db, lesson.id)
+    if changes.get("when") == "":
+        changes = dict.fromkeys(("unless", "bad", "good"), "") | {"on": "edit"} | changes
+
+    def check(db: Db) -> tuple[Lesson, Json, Lesson | None]:
+        lesson = find(db, lesson_id)
+        replaced = find(db, replaces, "replaces") if replaces else None
+        if replaced == lesson:
+            raise RuleViolation("replaces", "names the lesson itself", "Name the one it corrects")
+        wording = with_changes(lesson, changes, timeout)
+        if not wording.text and not wording.thesis:
+            raise RuleViolation("thesis", "is all that this lesson says", "Give --text too")
+        return lesson, wording.values(), replaced
+
+    # Checked first without the write lock, so that a refusal creates no store.
+    with lessons.read() as db:
+        check(db)
+    with lessons.write() as db:
+        lesson, values, replaced = check(db)
+        storage.edit(db, lesson, values)
+        if replaced:
+            storage.set_retired(db, replaced, True)
+        lesson = find(db, lesson.id)
+        return (
+            _move(db, lesson, task_type) if task_type and task_type != lesson.task_type else lesson
+        )
 
 
-def set_retired(workspace: Workspace, lesson_ids: list[str], retired: bool) -> list[Lesson]:
+def set_retired(lessons: LessonStore, lesson_ids: Sequence[str], retired: bool) -> list[Lesson]:
     """Changes all of them, or none if an id is unknown."""
-    with _changing(workspace, lesson_ids[0]) as (db, _):
-        for lesson_id in lesson_ids:
-            lessons.set_retired(db, _find(db, lesson_id), retired)
-        return [_find(db, lesson_id) for lesson_id in lesson_ids]
+    with lessons.read() as db:
+        ids = [find(db, lesson_id).id for lesson_id in lesson_ids]
+    with lessons.write() as db:
+        for lesson_id in ids:
+            storage.set_retired(db, find(db, lesson_id), retired)
+        return [find(db, lesson_id) for lesson_id in ids]
 
 
-def export_team_file(workspace: Workspace, path: Path | None = None) -> tuple[Path, int]:
-    """Merge this store's lessons into the team file. Gives its path and how many it now holds."""
+def export_team_file(workspace: Any, path: Path | None = None) -> tuple[Path, int]:
     return team_export.export_team_file(workspace.lessons, path)
 
 
-def _task_type(name: str | None) -> str | None:
-    return None if name is None else read_label(name, "task_type")
-
-
-@contextmanager
-def _changing(workspace: Workspace, lesson_id: str) -> Iterator[tuple[Db, Lesson]]:
-    workspace.recaller.take_in_team_file()
-    # Looked up first, so that a mistyped id creates no store.
-    with workspace.store.read() as db:
-        _find(db, lesson_id)
-    with workspace.store.write() as db:
-        yield db, _find(db, lesson_id)
-
-
-def _find(db: Db, lesson_id: str) -> Lesson:
-    lesson = lessons.get(db, lesson_id.strip())
-    if lesson is None:
-        raise LddError(
-            f"This project has no lesson {quoted(lesson_id, 40)}. "
-            "Run `ldd-mcp lessons list --all` to see the ids."
-        )
-    return lesson
+def _move(db: Db, lesson: Lesson, task_type: str) -> Lesson:
+    moved_id = id_for(db, task_type, lesson.wording())
+    storage.add(db, moved_id, task_type, lesson.wording())
+    storage.edit(db, find(db, moved_id), lesson.values())
+    storage.set_retired(db, find(db, moved_id), lesson.retired)
+    storage.set_retired(db, lesson, True)
+    return find(db, moved_id)

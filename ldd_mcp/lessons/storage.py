@@ -1,6 +1,6 @@
 """Keeping lessons in step with the chains that taught them and the people who tend them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,31 +10,31 @@ from ldd_mcp.lessons import index as lesson_index
 from ldd_mcp.lessons import rows as lesson_rows
 from ldd_mcp.lessons.columns import COLUMNS, as_lesson
 from ldd_mcp.lessons.curation import Curation
+from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.fields import read_id, read_label, read_object, read_text, storable
-from ldd_mcp.lessons.index import EVERY, IndexPartition
-from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
-from ldd_mcp.lessons.matching.terms import words_of
+from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, LessonFields, Rating, Sighting
 from ldd_mcp.lessons.overlay import curation_of, stored_lesson
+from ldd_mcp.lessons.proving import may_block
 from ldd_mcp.lessons.rows import curate, refresh
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json, clean, map_strings
 
-_MERGE_POSTINGS = 100
-_MERGE_CANDIDATES = 3
 
-
-def sync_chain(
+def sync_source(
     db: Db,
-    chain_id: str,
+    source_id: str,
     task_type: str,
     sightings: Sequence[Sighting],
     ratings: Mapping[str, Rating],
 ) -> None:
-    """Make these all of a chain's sightings and ratings. The same values again change nothing."""
+    """Make these all of a source's sightings and ratings. The same values again change nothing.
+
+    A source is any record that can show a failure. Its id is stored in the column `chain_id`.
+    """
     rows = db.execute(
         "SELECT slot, digest, lesson_id, state, task_type, at, body FROM lesson_sightings "
         "WHERE chain_id = ?",
-        (chain_id,),
+        (source_id,),
     )
     before = {slot: rest for slot, *rest in rows}
     wanted = {s.slot: s for s in map(_masked, sightings) if s.text or s.thesis}
@@ -42,7 +42,7 @@ def sync_chain(
         if slot not in wanted or rules.lesson_id(task_type, wanted[slot]) != digest:
             del before[slot]
             db.execute(
-                "DELETE FROM lesson_sightings WHERE chain_id = ? AND slot = ?", (chain_id, slot)
+                "DELETE FROM lesson_sightings WHERE chain_id = ? AND slot = ?", (source_id, slot)
             )
             if state == "live":
                 _withdraw(db, lesson_id, old_type, lesson_rows.as_sighting(slot, at, body))
@@ -53,13 +53,16 @@ def sync_chain(
             if state == "deleted" or stored == [sighting.at, body]:
                 continue
         else:
-            lesson_id = _find_duplicate(db, task_type, sighting)
+            lesson_id = id_for(db, task_type, sighting)
         db.execute(
             "INSERT OR REPLACE INTO lesson_sightings VALUES (?, ?, ?, ?, 'live', ?, ?, ?)",
-            (chain_id, slot, digest, lesson_id, task_type, sighting.at, body),
+            (source_id, slot, digest, lesson_id, task_type, sighting.at, body),
         )
         refresh(db, lesson_id, task_type)
-    _sync_ratings(db, chain_id, ratings)
+    _sync_ratings(db, source_id, ratings)
+
+
+sync_chain = sync_source
 
 
 def get(db: Db, lesson_id: str) -> Lesson | None:
@@ -83,17 +86,27 @@ def task_types(db: Db) -> list[str]:
     return [name for (name,) in db.execute("SELECT DISTINCT task_type FROM lessons")]
 
 
-def add(db: Db, task_type: str, wording: LessonFields) -> tuple[str, bool]:
-    """Store a person's own lesson. Gives its id, and False if it repeats one that was there."""
-    lesson_id = _find_duplicate(db, task_type, wording)
-    is_new, curation = get(db, lesson_id) is None, curation_of(db, lesson_id)
+def sources_of(db: Db, lesson_id: str) -> list[str]:
+    """Ids of the records that taught a lesson, and so hold its words. The first comes first."""
+    rows = db.execute(
+        "SELECT chain_id FROM lesson_sightings WHERE lesson_id = ? AND state = 'live' "
+        "GROUP BY chain_id ORDER BY min(at), chain_id",
+        (clean(lesson_id),),
+    )
+    return [source_id for (source_id,) in rows]
+
+
+def add(db: Db, lesson_id: str, task_type: str, wording: LessonFields) -> None:
+    """Keep a lesson even if it has no sightings. One that was already added stays as it is."""
+    curation = curation_of(db, lesson_id)
     curate(db, lesson_id, task_type, replace(curation, added=curation.added or wording))
-    return lesson_id, is_new
 
 
-def edit(db: Db, lesson: Lesson, changes: Json) -> None:
-    """Replace some of a lesson's wording. Its id, counts and sightings stay."""
-    changes = {name: value for name, value in changes.items() if getattr(lesson, name) != value}
+def edit(db: Db, lesson: Lesson, values: Json) -> None:
+    """Replace some of a lesson's fields. Its id, counts and sightings stay."""
+    changes = {name: value for name, value in values.items() if getattr(lesson, name) != value}
+    if not changes.keys().isdisjoint(TRIGGER_FIELDS):
+        changes = {name: getattr(lesson, name) for name in TRIGGER_FIELDS} | changes
     if changes:
         curate(db, lesson.id, lesson.task_type, curation_of(db, lesson.id).edited(changes))
 
@@ -126,13 +139,52 @@ def reindex(db: Db) -> None:
     """Rebuild every count and the index from the sightings, ratings and people's decisions."""
     db.execute("DELETE FROM lessons")
     lesson_index.rebuild(db)
-    for lesson_id, task_type in _every_id(db):
+    pairs = all_ids(db)
+    # Each lesson needs its row before any is split, since a part may repeat one of them.
+    for lesson_id, task_type in pairs:
+        refresh(db, lesson_id, task_type)
+    for lesson_id, task_type in pairs:
+        _split_if_merged_wrongly(db, lesson_id, task_type)
+
+
+def rebuild(db: Db, pairs: Iterable[tuple[str, str]]) -> None:
+    """`reindex` for some of `all_ids`, so that a long rebuild can let other writers in."""
+    for lesson_id, task_type in pairs:
+        refresh(db, lesson_id, task_type)
+        _split_if_merged_wrongly(db, lesson_id, task_type)
+
+
+def _split_if_merged_wrongly(db: Db, lesson_id: str, task_type: str) -> None:
+    """Release 0.1.0 merged lessons that only resembled each other. Give each its own id again."""
+    rows = db.execute(
+        "SELECT chain_id, slot, at, body FROM lesson_sightings WHERE lesson_id = ? "
+        "AND state = 'live' ORDER BY at, chain_id, slot",
+        (lesson_id,),
+    ).fetchall()
+    curation = curation_of(db, lesson_id)
+    # A person who reworded the lesson may have meant it to cover them all.
+    if len(rows) + bool(curation.added) < 2 or curation.latest_revision:
+        return
+    sightings = [(source_id, lesson_rows.as_sighting(*rest)) for source_id, *rest in rows]
+    kept = list(filter(None, (curation.team, curation.added or sightings[0][1])))
+    for source_id, sighting in sightings:
+        if any(rules.repeats(sighting, wording) for wording in kept):
+            continue
+        own_id = id_for(db, task_type, sighting)
+        is_new = get(db, own_id) is None
+        db.execute(
+            "UPDATE lesson_sightings SET lesson_id = ? WHERE chain_id = ? AND slot = ?",
+            (own_id, source_id, sighting.slot),
+        )
+        # It was out of use as part of a retired lesson, and stays so until a person restores it.
+        own = curation_of(db, own_id)
+        curate(db, own_id, task_type, replace(own, flips=1) if is_new and curation.retired else own)
         refresh(db, lesson_id, task_type)
 
 
 def dump(db: Db) -> Iterator[Json]:
     """What `restore` needs, beside each lesson as it reads. Sightings' text stays with chains."""
-    for lesson_id, task_type in _every_id(db):
+    for lesson_id, task_type in all_ids(db):
         rows = db.execute(
             "SELECT chain_id, slot, digest, state = 'deleted' FROM lesson_sightings "
             "WHERE lesson_id = ? ORDER BY chain_id, slot",
@@ -157,6 +209,7 @@ def restore(db: Db, item: Json) -> bool:
     item = read_object(item, "lesson")
     lesson_id, task_type = read_id(item.get("id")), read_label(item.get("task_type"), "task_type")
     incoming = Curation.read(item.get("curation"))
+    _require_proof(incoming)
     sightings = _read_sightings(item.get("sightings"))
     if lesson_rows.task_type_of(db, lesson_id) not in (None, task_type):
         raise RuleViolation("task_type", f"is not that of {lesson_id} here", "Put it back")
@@ -176,6 +229,12 @@ def restore(db: Db, item: Json) -> bool:
     return changed or merged != ours
 
 
+def _require_proof(curation: Curation) -> None:
+    for wording in (curation.added, curation.team, LessonFields(**curation.edits)):
+        if wording and wording.severity == "block" and not may_block(wording):
+            raise RuleViolation("severity", "only a proven trigger can block", "Set it to warn")
+
+
 def _read_sightings(value: Any) -> list[tuple[str, str, str, str]]:
     if not isinstance(value, list):
         raise RuleViolation("sightings", "must be a list", "Export the lessons again")
@@ -190,7 +249,7 @@ def _read_sightings(value: Any) -> list[tuple[str, str, str, str]]:
     ]
 
 
-def _every_id(db: Db) -> list[tuple[str, str]]:
+def all_ids(db: Db) -> list[tuple[str, str]]:
     return db.execute(
         "SELECT id, task_type FROM lesson_curation UNION "
         "SELECT lesson_id, task_type FROM lesson_sightings ORDER BY 1"
@@ -207,32 +266,6 @@ def _masked(sighting: Sighting) -> Sighting:
         tuple(filter(None, map(storable, sighting.files))),
         storable(sighting.evidence),
     )
-
-
-def _find_duplicate(db: Db, task_type: str, wording: LessonFields | Sighting) -> str:
-    """The id of the lesson that this one repeats, or else its own."""
-    own = rules.lesson_id(task_type, wording)
-    # Someone may have moved the lesson of that id to another task type, in the team file.
-    while lesson_rows.task_type_of(db, own) not in (None, task_type):
-        own = rules.lesson_id(task_type, LessonFields("", own))
-    if db.execute("SELECT 1 FROM lessons WHERE id = ?", (own,)).fetchone():
-        return own
-    words = set(words_of(wording.text or wording.thesis))
-    for partition in (IndexPartition(task_type), IndexPartition(task_type, retired=True)):
-        held = lesson_index.counts(db, partition, words)
-        # A repeat has two thirds of the words, so it holds one of the rarest third.
-        telling = sorted(words, key=lambda word: (held.get(word, 0), word))[: len(words) // 3 + 1]
-        held = {term: held[term] for term in (EVERY, *telling) if term in held}
-        keys = lesson_index.candidates(
-            db, partition, held, postings=_MERGE_POSTINGS, limit=_MERGE_CANDIDATES
-        )
-        for key in keys:
-            lesson_id, thesis, text = db.execute(
-                "SELECT id, thesis, text FROM lessons WHERE key = ?", (key,)
-            ).fetchone()
-            if rules.repeats(LessonFields(thesis, text), wording):
-                return str(lesson_id)
-    return own
 
 
 def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
@@ -258,9 +291,9 @@ def _parts(wording: LessonFields | Sighting) -> set[str | None]:
     return {wording.thesis, wording.text, wording.failure_mode, *wording.files} - {"", None}
 
 
-def _sync_ratings(db: Db, chain_id: str, ratings: Mapping[str, Rating]) -> None:
+def _sync_ratings(db: Db, source_id: str, ratings: Mapping[str, Rating]) -> None:
     rows = db.execute(
-        "SELECT lesson_id, confirmed, refuted FROM lesson_ratings WHERE chain_id = ?", (chain_id,)
+        "SELECT lesson_id, confirmed, refuted FROM lesson_ratings WHERE chain_id = ?", (source_id,)
     )
     before = {lesson_id: Rating(confirmed, refuted) for lesson_id, confirmed, refuted in rows}
     for lesson_id in before.keys() | ratings.keys():
@@ -268,11 +301,12 @@ def _sync_ratings(db: Db, chain_id: str, ratings: Mapping[str, Rating]) -> None:
         if rating == before.get(lesson_id, Rating()):
             continue
         db.execute(
-            "DELETE FROM lesson_ratings WHERE chain_id = ? AND lesson_id = ?", (chain_id, lesson_id)
+            "DELETE FROM lesson_ratings WHERE chain_id = ? AND lesson_id = ?",
+            (source_id, lesson_id),
         )
         if rating != Rating():
             db.execute(
                 "INSERT INTO lesson_ratings VALUES (?, ?, ?, ?)",
-                (chain_id, lesson_id, rating.confirmed, rating.refuted),
+                (source_id, lesson_id, rating.confirmed, rating.refuted),
             )
         lesson_rows.recount(db, lesson_id)

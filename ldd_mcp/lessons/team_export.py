@@ -7,12 +7,14 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.files import replacing
 from ldd_mcp.lessons import storage, team_file
 from ldd_mcp.lessons.curation import TeamLine
+from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.overlay import curation_of, resolve
 from ldd_mcp.lessons.paths import relative_files
 from ldd_mcp.lessons.rows import curate
 from ldd_mcp.lessons.team_file import Contents
-from ldd_mcp.store.store import Db
+from ldd_mcp.project import Project
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import clean
 
 
@@ -29,9 +31,7 @@ def export_team_file(lessons: LessonStore, path: Path | None = None) -> tuple[Pa
         with lessons.read() as db:
             lines = _merged_lines(db, contents)
         for lesson_id, line in sorted(lines.items()):
-            # Release 0.1.0 stored some paths as they were typed.
-            files = relative_files(lessons.project, line.wording.files)
-            shared = replace(line, wording=replace(line.wording, files=files))
+            shared = replace(line, wording=_fit_to_share(lessons.project, line.wording))
             print(team_file.render(shared, contents.extras.get(lesson_id, {})), file=stream)
         stream.writelines(f"{line}\n" for line in contents.unread)
     written = [
@@ -54,6 +54,12 @@ def count_unshared(db: Db, path: Path) -> int:
     contents = team_file.read(path)
     lines = _merged_lines(db, contents)
     return sum(line != contents.lessons.get(line.id) for line in lines.values())
+
+
+def _fit_to_share(project: Project, wording: LessonFields) -> LessonFields:
+    """An earlier release may have stored an absolute path, or a secret that it did not know."""
+    checked, _ = team_file.usable_fields(wording.filled_in())
+    return replace(checked, files=relative_files(project, checked.files))
 
 
 def _merged_lines(db: Db, contents: Contents) -> dict[str, TeamLine]:

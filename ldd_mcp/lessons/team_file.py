@@ -109,7 +109,7 @@ def _add(contents: Contents, text: str) -> None:
     if not isinstance(retired := data.get("retired", False), bool):
         raise RuleViolation("retired", "must be true or false", "Correct it")
     task_type = checks.read_task_type(data.get("task_type"))
-    wording, skipped = _read_wording(data | {"text": data["lesson"]})
+    wording, skipped = usable_fields(data | {"text": data["lesson"]})
     if "id" in data:
         id_ = checks.read_id(data["id"])
     else:
@@ -135,7 +135,7 @@ def _precedence(line: TeamLine) -> tuple[int, bool, str]:
     return line.revision, line.wording.has_trigger, repr(line.wording)
 
 
-def _read_wording(data: Json) -> tuple[LessonFields, dict[str, str]]:
+def usable_fields(data: Json) -> tuple[LessonFields, dict[str, str]]:
     """The fields that can be used, and the fault behind each of the others."""
     values = {name: checks.read_field(name, data[name]) for name in _ESSENTIAL if name in data}
     skipped = {}
@@ -150,6 +150,16 @@ def _read_wording(data: Json) -> tuple[LessonFields, dict[str, str]]:
             )
     wording = LessonFields(**{name: v for name, v in values.items() if name not in skipped})
     checks.require_words(wording)
+    if wording.severity == "block":
+        # Imported late: few lessons block, and only they are worth a hook's time to prove again.
+        from ldd_mcp.lessons.proving import may_block
+
+        if may_block(wording):
+            return replace(wording, proven=True), skipped
+        skipped["severity"] = "severity: only a proven trigger can block. Mend its examples."
+        return replace(wording, proven=False, severity="warn"), skipped
+    if wording.proven and not (wording.when and wording.bad and wording.good):
+        return replace(wording, proven=False), skipped
     return wording, skipped
 
 

@@ -9,7 +9,7 @@ from ldd_mcp.text import clean
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ldd_mcp.store.store import Db
+    from ldd_mcp.store.database import Db
 
 # Part of each stamp, so that a file which an older release took in is read again for new fields.
 _READER = 2

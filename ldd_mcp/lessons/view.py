@@ -12,7 +12,7 @@ from ldd_mcp.lessons.index import EVERY, IndexPartition
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.lessons.overlay import Overlay
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
 
 class Candidate(NamedTuple):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.identity import lesson_id
 from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting
 from ldd_mcp.store.store import empty_database
@@ -158,9 +159,10 @@ def _play(db, moves):
         lesson = next(lessons.listing(db), None)
         if name.startswith("c_"):
             chains[name] = value
-            lessons.sync_chain(db, name, "code", *value)
+            lessons.sync_source(db, name, "code", *value)
         elif name == "add" or lesson is None:
-            lessons.add(db, "code", LessonFields("", str(value)))
+            wording = LessonFields(text=str(value))
+            lessons.add(db, id_for(db, "code", wording), "code", wording)
         elif name == "edit":
             lessons.edit(db, lesson, {"text": value, "files": ("a.py",)})
         elif name == "retire":
@@ -188,7 +190,7 @@ def test_a_rebuild_a_second_sync_and_an_import_all_give_what_the_moves_gave(move
         assert all(lessons.restore(copy, item) for item in items)
         for target in (db, copy):
             for chain_id, value in reversed(chains.items()):
-                lessons.sync_chain(target, chain_id, "code", *value)
+                lessons.sync_source(target, chain_id, "code", *value)
             assert not any(lessons.restore(target, item) for item in items)
             assert _derived(target) == expected
             assert list(lessons.dump(target)) == items

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.recall import match_error
-from ldd_mcp.lessons.service import export_team_file
+from ldd_mcp.lessons.recall import recall_error
+from ldd_mcp.lessons.team_export import export_team_file
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace
 from tests.support.client import cli
@@ -29,7 +29,7 @@ def file_of(workspace):
 
 
 def send(source, target):
-    shutil.copy(export_team_file(source)[0], file_of(target))
+    shutil.copy(export_team_file(source.lessons)[0], file_of(target))
 
 
 def test_a_fresh_clone_is_primed_and_exports_the_same_bytes(workspace, clone):
@@ -42,7 +42,7 @@ def test_a_fresh_clone_is_primed_and_exports_the_same_bytes(workspace, clone):
     teach(clone, "c_3", "A teammate's own thesis.")
     teach(workspace, "c_4")
     for side in (workspace, clone):
-        assert export_team_file(side)[1] == 2
+        assert export_team_file(side.lessons)[1] == 2
         assert file_of(side).read_bytes() == before
 
 
@@ -50,7 +50,7 @@ def test_readers_see_a_long_file_without_making_a_store(clone):
     others = [json.dumps({"task_type": "code", "lesson": f"Shard {n} broke."}) for n in range(300)]
     file_of(clone).write_text("\n".join([*others, LINE]))
     error = "FAILED test_parse_duration - ValueError: day count in hours"
-    assert [one.text for one in match_error(clone.store, file_of(clone), error)] == [TEXT]
+    assert [one.text for one in recall_error(clone.store, error)] == [TEXT]
     assert recalled(clone, write=False) == [TEXT]
     assert not clone.store.exists()
 
@@ -59,7 +59,7 @@ def test_readers_heed_a_retirement_that_is_not_yet_taken_in(clone):
     file_of(clone).write_text(LINE)
     assert recalled(clone) == [TEXT]
     file_of(clone).write_text(LINE.replace("}", ', "retired": true}'))
-    assert recalled(clone, write=False) == match_error(clone.store, file_of(clone), TEXT) == []
+    assert recalled(clone, write=False) == recall_error(clone.store, TEXT) == []
 
 
 def test_retiring_restoring_and_editing_travel_and_outlast_an_older_file(workspace, clone):
@@ -103,7 +103,7 @@ def test_faults_are_named_and_an_export_settles_the_conflict_without_loss(clone)
     assert recalled(clone) == ["Mind the days."]
     assert "line 1, which is not valid JSON" in clone.recaller.note
     assert "line 2, a merge conflict marker" in clone.recaller.note
-    export_team_file(clone)
+    export_team_file(clone.lessons)
     assert file_of(clone).read_text().splitlines() == [edited, "{broken"]
 
 
@@ -113,7 +113,7 @@ def test_a_line_in_another_encoding_costs_only_itself_and_stops_an_export(clone)
     assert recalled(clone) == [TEXT]
     assert "line 2" in clone.recaller.note
     with pytest.raises(LddError, match="UTF-8"):
-        export_team_file(clone)
+        export_team_file(clone.lessons)
     assert file_of(clone).read_bytes() == data
 
 
@@ -127,17 +127,17 @@ def test_a_foreign_file_is_left_alone(clone):
     teach(clone)
     file_of(clone).write_text('{"lesson": "piano", "day": "Monday"}\n')
     with pytest.raises(LddError, match="did not write"):
-        export_team_file(clone)
+        export_team_file(clone.lessons)
     assert "piano" in file_of(clone).read_text()
 
 
 def test_what_is_forgotten_does_not_come_back_from_our_own_export(workspace):
     teach(workspace)
-    export_team_file(workspace)
+    export_team_file(workspace.lessons)
     forget(workspace, "c_1")
     assert recalled(workspace) == []
     assert b"colons" not in workspace.store.path.read_bytes()
-    assert export_team_file(workspace)[1] == 0
+    assert export_team_file(workspace.lessons)[1] == 0
 
 
 def test_forgetting_a_chain_keeps_a_teammates_lesson_until_that_is_forgotten_too(workspace, clone):

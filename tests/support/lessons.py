@@ -2,8 +2,9 @@
 
 import json
 
+from ldd_mcp.lessons import recording
 from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons.lesson import Sighting
+from ldd_mcp.lessons.lesson import BY_COMMAND, STANDING, Sighting
 from tests.support.client import cli
 
 THESIS = "parse_duration can split the string on colons."
@@ -13,12 +14,18 @@ TEXT = "Durations over a day carry a day count, which the split read as hours."
 def teach(workspace, chain_id="c_1", thesis=THESIS, text=TEXT, task_type="code", **more):
     with workspace.store.write() as db:
         sighting = Sighting("outcome", f"at {chain_id}", thesis, text, **more)
-        lessons.sync_chain(db, chain_id, task_type, [sighting], {})
+        lessons.sync_source(db, chain_id, task_type, [sighting], {})
+
+
+def record(workspace, text, task_type=STANDING, replaces=None, author=BY_COMMAND, **fields):
+    """Record a lesson as `lessons add` would, and give it."""
+    draft = recording.Draft(task_type, {"text": text, **fields}, author, replaces)
+    return recording.record(workspace.lessons, draft, timeout=5).lesson
 
 
 def forget(workspace, chain_id):
     with workspace.store.write() as db:
-        lessons.sync_chain(db, chain_id, "code", [], {})
+        lessons.sync_source(db, chain_id, "code", [], {})
         lessons.purge(db)
     workspace.store.scrub()
 

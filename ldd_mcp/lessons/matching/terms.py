@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 from ldd_mcp.lessons.lesson import LessonFields, Sighting
 from ldd_mcp.lessons.matching import vocabulary
-from ldd_mcp.similarity import STOPWORDS, split_words
+from ldd_mcp.similarity import STOPWORDS, split_words, stem
 
 # FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
 _FAMILY_MARK, _FILE_MARK = "¤", "§"
@@ -19,16 +18,6 @@ _EVIDENCES = 3
 _SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
 _TOKEN = re.compile(r"\w+")
 _COMPOUND = re.compile(r"[_A-Z](?:(?<=[^\W_]_)_*[^\W_]|(?<=[a-z0-9][A-Z])|(?<=[A-Z]{2})[a-z]{2})")
-_PLURAL = re.compile(r"(?<=\w\w[^su])s$")
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|(?<!e)ed|(?<=\w{4})ly|(?<=\w{3}[st])ion)$")
-_TAIL = re.compile(r"(?<=\w{3})e$|(?<=\w{2}([b-df-hj-np-rtv-z]))\1$")
-
-
-@lru_cache(maxsize=2048)
-def stem(word: str) -> str:
-    """One form for `copy`, `copies` and `copied`, or for `drop` and `dropping`."""
-    word = _TAIL.sub("", _ENDING.sub("", _PLURAL.sub("", word[:_LONGEST])))
-    return word[:-1] + "i" if len(word) > 2 and word[-1] == "y" else word
 
 
 def stems(words: str) -> frozenset[str]:

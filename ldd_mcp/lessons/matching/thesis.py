@@ -68,6 +68,9 @@ def word_weight(word: str) -> float:
         return _GENERIC_WORD
     if word.isascii():
         return _FRAGMENT if len(word) == 1 or (len(word) == 2 and word.isdigit()) else 1.0
+    if "가" <= word[0] <= "힣":
+        # Most Korean nouns have two syllables.
+        return 1.0 if len(word) > 1 else _GENERIC_WORD
     if kana := len(_HIRAGANA.findall(word)):
         # It mostly spells grammar.
         return _FRAGMENT**kana

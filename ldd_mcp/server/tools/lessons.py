@@ -1,7 +1,77 @@
-"""The tool that records a lesson."""
+"""The tool that records a lesson. Each description is paid for in every agent's context."""
 
-from typing import Any
+from typing import Literal
 
-from ldd_mcp.server.tool import Tool
+from pydantic import Field
 
-TOOLS: tuple[Tool[Any], ...] = ()
+from ldd_mcp.arguments import Arguments, Id, Label, Note, Text, Verbatim
+from ldd_mcp.lessons.feedback import feedback
+from ldd_mcp.lessons.fields import author, read_task_type
+from ldd_mcp.lessons.lesson import BY_AGENT
+from ldd_mcp.lessons.recording import Draft, Recorded, record
+from ldd_mcp.server.tool import Call, Tool
+from ldd_mcp.store.threads import reading, writing
+from ldd_mcp.text import Json
+from ldd_mcp.workspace import Workspace
+
+
+class LessonArguments(Arguments):
+    lesson: Text = Field(description="The rule and its reason")
+    topics: tuple[Note, ...] = Field((), description="Words a later request would hold")
+    when: Verbatim = Field(
+        "", description="Python regex for any future line that breaks it. Needs bad"
+    )
+    unless: Verbatim = Field("", description="Regex for a line in that file that complies")
+    paths: tuple[Note, ...] = Field((), description="Globs. Alone, any edit there fires")
+    on: Literal["edit", "command"] = "edit"
+    bad: Verbatim = Field("", description="Offending code or command")
+    good: Verbatim = Field("", description="The same, corrected")
+    said: Note = Field("", description="The user's words")
+    files: tuple[Note, ...] = ()
+    task_type: Label | None = Field(None, description="Omit for the whole project")
+    failure_mode: Label | None = None
+    replaces: Id | None = Field(None, description="Id of a lesson this corrects")
+    candidate: Id | None = None
+
+
+async def _log_lesson(call: Call, arguments: LessonArguments) -> Json:
+    recorded = await writing(_record, call.workspace, arguments, call.client)
+    # Apart from the write, as searching the code and its history may take seconds.
+    return await reading(_result, call.workspace, recorded)
+
+
+def _record(workspace: Workspace, arguments: LessonArguments, client: str) -> Recorded:
+    fields = dict(arguments) | {"text": arguments.lesson, "origin": arguments.candidate}
+    task_type = read_task_type(arguments.task_type)
+    draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces)
+    return record(workspace.lessons, draft, timeout=workspace.settings.trigger_timeout)
+
+
+def _result(workspace: Workspace, recorded: Recorded) -> Json:
+    lesson = recorded.lesson
+    told = feedback(workspace.lessons, recorded, timeout=workspace.settings.trigger_timeout)
+    steps = []
+    if "similar" in told:
+        steps.append("If this overrules a similar lesson, call again with replaces set to its id.")
+    if recorded.ignored and lesson.severity == "block":
+        steps.append("It blocks, so only the user can change it.")
+    elif recorded.ignored or (recorded.is_new and "note" in told and not recorded.replaced):
+        steps.append(f"To amend it, call again with replaces={lesson.id}.")
+    tell = "Tell the user in one line what you recorded"
+    if workspace.project.team_lessons_path.exists():
+        tell += ", and that `ldd-mcp export --lessons` shares it with the team"
+    steps.append(f"{tell}. Then go on.")
+    return {"lesson_id": lesson.id, "proven": lesson.proven, **told, "next": " ".join(steps)}
+
+
+TOOLS = (
+    Tool(
+        "log_lesson",
+        "Call at once when the user corrects you or states a lasting rule (always, never, we use "
+        "X), or it is lost with this conversation. Not for one-off requests. Add topics, and a "
+        "trigger if code can show the mistake: later agents are told it there.",
+        LessonArguments,
+        _log_lesson,
+        always_load=True,
+    ),
+)

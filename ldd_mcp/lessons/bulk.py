@@ -1,0 +1,62 @@
+"""Lessons from a file of JSON lines, each with the arguments of `log_lesson`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ldd_mcp.errors import LddError, RuleViolation, StoreError
+from ldd_mcp.lessons.fields import read_object, read_task_type
+from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
+from ldd_mcp.lessons.lesson_store import LessonStore
+from ldd_mcp.lessons.recording import Draft, Recorded, record
+from ldd_mcp.text import Json
+
+# A line of the team file or of `lessons --json` is accepted too. Its id and counts are not used.
+_COUNTS = {"id", "revision", "restored", "source", "standing", "seen", "confirmed", "refuted"}
+_KNOWN = {"lesson", "task_type", "replaces", "candidate", "retired", *FIELDS, *_COUNTS}
+
+
+@dataclass
+class BulkResult:
+    recorded: list[Recorded] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    unknown_fields: set[str] = field(default_factory=set)
+
+
+def record_lines(lessons: LessonStore, text: str, defaults: Json, *, timeout: float) -> BulkResult:
+    """A bad line costs only itself. Repeats merge, so a mended file can be given again whole."""
+    result = BulkResult()
+    for number, line in _numbered(text):
+        try:
+            data = _read_line(line)
+            result.unknown_fields |= data.keys() - _KNOWN
+            if data.get("retired") is not True:
+                result.recorded.append(record(lessons, as_draft(defaults | data), timeout=timeout))
+        except StoreError:
+            raise
+        except LddError as error:
+            result.faults.append(f"Line {number}, {error}")
+    return result
+
+
+def as_draft(data: Json) -> Draft:
+    """A lesson that a person gave on the command line or in a file."""
+    if not isinstance(replaces := data.get("replaces") or None, str | None):
+        raise RuleViolation("replaces", "must be a lesson's id", "Correct it")
+    names = {"lesson": "text", "candidate": "origin"}
+    fields = data | {names[name]: data[name] for name in names if data.get(name) is not None}
+    return Draft(read_task_type(data.get("task_type") or None), fields, BY_COMMAND, replaces)
+
+
+def _numbered(text: str) -> Iterator[tuple[int, str]]:
+    lines = (line.strip().lstrip("\ufeff") for line in text.split("\n"))
+    return ((number, line) for number, line in enumerate(lines, 1) if line)
+
+
+def _read_line(line: str) -> Json:
+    try:
+        return read_object(json.loads(line), "the line")
+    except (ValueError, RecursionError):
+        raise LddError(
+            "which is not valid JSON. Put one object on each line, and double each backslash."
+        ) from None

@@ -1,0 +1,167 @@
+"""Recording a lesson that needs no chain: a new one, a repeat, or the correction of an old one."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.lessons import storage
+from ldd_mcp.lessons.duplicates import id_for
+from ldd_mcp.lessons.fields import read_fields
+from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS, TRIGGER_FIELDS, Lesson, LessonFields
+from ldd_mcp.lessons.lesson_store import LessonStore
+from ldd_mcp.lessons.paths import relative_files, relative_globs
+from ldd_mcp.lessons.proving import with_proof
+from ldd_mcp.project import Project
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.records import now
+from ldd_mcp.text import Json, quoted
+
+_NO_TRIGGER = {name: FIELDS[name].default for name in TRIGGER_FIELDS}
+#: Fields that are worked out here, whatever a caller sends.
+_DERIVED = ("proven", "recorded_by", "recorded_at")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A lesson as its author gave it."""
+
+    task_type: str
+    fields: Json
+    """Not yet checked. Blank ones count as not given."""
+    author: str
+    """A value for `recorded_by`. Only `BY_COMMAND` may set or touch a blocking lesson."""
+    replaces: str | None = None
+
+
+class Recorded(NamedTuple):
+    lesson: Lesson
+    is_new: bool
+    changed: list[str]
+    """The fields that a lesson already on record gained."""
+    ignored: list[str]
+    """The fields for which it kept another value."""
+    replaced: Lesson | None
+
+
+class _Plan(NamedTuple):
+    lesson_id: str
+    existing: Lesson | None
+    wording: LessonFields
+    replaced: Lesson | None
+    restore: bool
+
+
+def record(lessons: LessonStore, draft: Draft, *, timeout: float) -> Recorded:
+    """`timeout` is the seconds that a pattern may take on an example."""
+    given = LessonFields(**checked_fields(lessons.project, draft.fields)).filled_in()
+    if "text" not in given:
+        raise RuleViolation("lesson", "is blank", "Write the lesson out")
+    if "severity" in given and draft.author != BY_COMMAND:
+        raise RuleViolation("severity", "only a person can set it", "Leave it out")
+    # Planned first without the write lock, so that a refusal holds nobody up and creates no store.
+    with lessons.read() as db:
+        _plan(db, draft, given, timeout)
+    with lessons.write() as db:
+        plan = _plan(db, draft, given, timeout)
+        return _apply(db, draft, given, plan)
+
+
+def checked_fields(project: Project, fields: Json) -> Json:
+    """The fields that an author may set, checked, with paths made relative."""
+    values = read_fields({name: v for name, v in fields.items() if name not in _DERIVED})
+    for name, relative in (("files", relative_files), ("paths", relative_globs)):
+        if name in values:
+            values[name] = relative(project, values[name])
+    return values
+
+
+def find(db: Db, lesson_id: str, field: str = "id") -> Lesson:
+    if lesson := storage.get(db, lesson_id.strip()):
+        return lesson
+    raise RuleViolation(
+        field,
+        f"this project has no lesson {quoted(lesson_id, 40)}",
+        "Run `ldd-mcp lessons list --all` to see the ids",
+    )
+
+
+def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFields:
+    """`old` with these values. The trigger is proven again if they touch it."""
+    new = LessonFields(**old.values() | changes)
+    is_same = all(getattr(old, name) == getattr(new, name) for name in TRIGGER_FIELDS)
+    return new if is_same else with_proof(new, timeout)
+
+
+def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
+    lesson_id = id_for(db, draft.task_type, LessonFields(**given))
+    existing = storage.get(db, lesson_id)
+    replaced = find(db, draft.replaces, "replaces") if draft.replaces else None
+    if replaced and _is_protected(replaced, draft):
+        raise _blocks(replaced)
+    authorship = {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
+    if existing is None:
+        wording = with_changes(LessonFields(), given | authorship, timeout)
+        # A lesson that was retired and then forgotten has left its retirement behind.
+        return _Plan(lesson_id, None, wording, replaced, restore=True)
+    # A retired lesson comes back only if the user has said it again, or it undoes a correction.
+    said_again = "said" in given and draft.author != BY_COMMAND
+    restore = existing.retired and bool(replaced or said_again)
+    if _is_protected(existing, draft):
+        if restore and replaced:
+            raise _blocks(existing)
+        return _Plan(lesson_id, existing, existing.wording(), replaced, restore=False)
+    if replaced and replaced.id == lesson_id:
+        changes = (_NO_TRIGGER if "when" in given else {}) | given | authorship
+        changes["origin"] = _joined(existing.origin, given)
+        return _Plan(lesson_id, existing, with_changes(existing, changes, timeout), None, restore)
+    gains = _gains(existing, given, timeout)
+    if gains and not existing.recorded_by:
+        gains |= authorship
+    return _Plan(lesson_id, existing, with_changes(existing, gains, timeout), replaced, restore)
+
+
+def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
+    """The given fields that a repeated lesson lacks."""
+    held = existing.filled_in()
+    gains = {name: value for name, value in given.items() if name not in held}
+    if (origin := _joined(existing.origin, given)) != existing.origin:
+        gains["origin"] = origin
+    if existing.when and (given.get("when", existing.when) != existing.when or "on" in gains):
+        # These examples belong to another pattern. It is still refused if it is unsound.
+        with_proof(LessonFields(**given), timeout)
+        return {name: value for name, value in gains.items() if name not in TRIGGER_FIELDS}
+    return gains
+
+
+def _joined(origin: tuple[str, ...], given: Json) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*origin, *given.get("origin", ()))))
+
+
+def _is_protected(lesson: Lesson, draft: Draft) -> bool:
+    return lesson.severity == "block" and draft.author != BY_COMMAND
+
+
+def _blocks(lesson: Lesson) -> RuleViolation:
+    return RuleViolation(
+        "replaces",
+        f"a person set {lesson.id} to block, and only a person can change it",
+        f"Tell the user, who can run `ldd-mcp lessons edit {lesson.id}`, or retire it",
+    )
+
+
+def _apply(db: Db, draft: Draft, given: Json, plan: _Plan) -> Recorded:
+    existing, values = plan.existing, plan.wording.values()
+    changed = [name for name in given if existing and getattr(existing, name) != values[name]]
+    ignored = [n for n in given if n not in ("text", "origin") and given[n] != values[n]]
+    if existing is None:
+        storage.add(db, plan.lesson_id, draft.task_type, plan.wording)
+    elif not _is_protected(existing, draft):
+        # Of a chain's lesson only the text is copied, so that the rest goes if it is forgotten.
+        storage.add(db, plan.lesson_id, draft.task_type, LessonFields(text=existing.text))
+        storage.edit(db, existing, values)
+    if plan.restore:
+        storage.set_retired(db, find(db, plan.lesson_id), False)
+    if plan.replaced:
+        storage.set_retired(db, plan.replaced, True)
+    replaced = plan.replaced and replace(plan.replaced, retired=True)
+    return Recorded(find(db, plan.lesson_id), existing is None, changed, ignored, replaced)

@@ -1,0 +1,109 @@
+"""The lessons that a new one may repeat or contradict, judged by words, topics and triggers."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from ldd_mcp.lessons import storage
+from ldd_mcp.lessons.active import active_in
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.lesson_store import LessonStore
+from ldd_mcp.lessons.matchers import ThesisMatcher
+from ldd_mcp.lessons.matching.terms import words_of
+from ldd_mcp.lessons.matching.thesis import GENERIC, Query, rarity
+from ldd_mcp.lessons.proving import trigger_of
+from ldd_mcp.lessons.triggers.scanner import Scanner, split_lines
+from ldd_mcp.lessons.view import LessonView
+
+_SHOWN = 3
+# The score is the cosine of two lessons' weighted words, plus what their triggers show.
+_ENOUGH = 0.25
+_SHARE_OF_BEST = 0.6
+_TOPIC_WORD, _GENERIC_WORD = 1.5, 0.3
+_SAME_TOPIC = 0.1
+#: One lesson's trigger fires on what the other calls good, or both fire on the same bad example.
+_CONTRADICTS, _OVERLAPS = 0.25, 0.15
+#: Words that share this many letters count as one, such as `indent` and `indentation`.
+_PREFIX = 6
+
+
+def similar_lessons(lessons: LessonStore, new: Lesson, *, timeout: float) -> list[Lesson]:
+    """The nearest few lessons in use, of any task type. Usually none."""
+    with lessons.read() as db:
+        view = LessonView(db)
+        by_words = ThesisMatcher(Query.of(new.text), storage.task_types(db)).scores(view)
+        found = {each.id: each for each in [*active_in(db, lessons.project), *view.load(by_words)]}
+    others = [each for each in found.values() if each.id != new.id and each.text]
+    scores = _word_scores(new, others)
+    for lesson_id, score in _trigger_scores(new, others, timeout).items():
+        scores[lesson_id] += score
+    least = max(_ENOUGH, _SHARE_OF_BEST * max(scores.values(), default=0))
+    near = [each for each in others if scores[each.id] >= least]
+    return sorted(near, key=lambda each: (-scores[each.id], each.id))[:_SHOWN]
+
+
+def _word_scores(new: Lesson, others: Sequence[Lesson]) -> dict[str, float]:
+    own, theirs = _weighted_words(new), [_weighted_words(each) for each in others]
+    holders = Counter(word for words in theirs for word in words)
+
+    def unit_vector(words: dict[str, float]) -> dict[str, float]:
+        vector = {w: worth * rarity(holders[w], len(others)) for w, worth in words.items()}
+        length = math.hypot(*vector.values())
+        return {word: value / length for word, value in vector.items()}
+
+    vector, topics, scores = unit_vector(own), _topics(new), {}
+    for lesson, words in zip(others, theirs, strict=True):
+        scores[lesson.id] = 0.0
+        if shared := words.keys() & own.keys():
+            other = unit_vector(words)
+            same_topics = topics & _topics(lesson)
+            scores[lesson.id] = sum(vector[word] * other[word] for word in shared) + sum(
+                _SAME_TOPIC * rarity(min(holders[word] for word in topic), len(others))
+                for topic in same_topics
+            )
+    return scores
+
+
+def _weighted_words(lesson: Lesson) -> dict[str, float]:
+    words = {
+        word[:_PREFIX]: _GENERIC_WORD if word in GENERIC or word.isdigit() else 1.0
+        for word in words_of(lesson.text)
+    }
+    return words | {word: _TOPIC_WORD for topic in _topics(lesson) for word in topic}
+
+
+def _topics(lesson: Lesson) -> set[tuple[str, ...]]:
+    return {tuple(word[:_PREFIX] for word in words_of(topic)) for topic in lesson.topics} - {()}
+
+
+def _trigger_scores(new: Lesson, others: Sequence[Lesson], timeout: float) -> dict[str, float]:
+    others = [each for each in others if each.on == new.on]
+    scores = {each.id: _ENOUGH for each in others if new.when and each.when == new.when}
+
+    def note(lesson: Lesson, score: float) -> None:
+        scores[lesson.id] = max(scores.get(lesson.id, 0), score)
+
+    by_id = {each.id: each for each in others}
+    with _scanner(others, timeout) as scanner:
+        for example, score in ((new.good, _CONTRADICTS), (new.bad, _OVERLAPS)):
+            for lesson_id in _firing(scanner, example):
+                # An unproven trigger may only mark a place, so firing on good code is no verdict.
+                note(by_id[lesson_id], score if by_id[lesson_id].proven else _OVERLAPS)
+    with _scanner([new], timeout) as scanner:
+        for each in others:
+            if _firing(scanner, each.good):
+                note(each, _CONTRADICTS if new.proven else _OVERLAPS)
+            elif _firing(scanner, each.bad):
+                note(each, _OVERLAPS)
+    return scores
+
+
+def _scanner(lessons: Sequence[Lesson], timeout: float) -> Scanner:
+    """For examples, which have no path and are read as lines whatever the trigger is on."""
+    triggers = [(x.id, trigger_of(x)._replace(paths=(), on="edit")) for x in lessons if x.when]
+    return Scanner(triggers, timeout=timeout, budget=4 * timeout)
+
+
+def _firing(scanner: Scanner, example: str) -> set[str]:
+    findings = scanner.scan_file("example", split_lines(example)) if example else []
+    return {finding.lesson_id for finding in findings}
