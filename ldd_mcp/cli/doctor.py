@@ -16,12 +16,14 @@ from ldd_mcp.text import pluralize
 def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> None:
     """Test the set-up, and give the repair for each fault.
 
-    Checks the settings and the store, and starts the server as each client would. A model, if
-    one is named, is sent one short request. Changes nothing. Exit status 1 means a fault.
+    Checks the settings, the store and the lessons' triggers, and starts the server as each client
+    would. A model, if one is named, is sent one short request. Changes nothing. Exit status 1
+    means a fault.
     """
     import anyio
 
     from ldd_mcp.doctor.clients import check_clients
+    from ldd_mcp.doctor.lessons import check_lessons
     from ldd_mcp.doctor.project import check_embedding, check_model, check_settings, check_store
 
     place = find_project(project)
@@ -37,6 +39,8 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
         settings, finding = check_settings(place)
         report(finding)
         report(check_store(place))
+        for finding in check_lessons(place, settings):
+            report(finding)
         report(await check_model(endpoint, settings))
         if embedding := check_embedding():
             report(embedding)

@@ -77,6 +77,8 @@ class ClaudeCode(Client):
             if given.get("edit_mode") != "delete":
                 before = text_at(response, "old_source")
                 yield edits.unnumbered(path, before, text_at(given, "new_source"))
+        elif "content" in given and response.get("type") == "update" and not original:
+            yield edits.overwritten(path, text_at(given, "content"))
         elif "content" in given:
             yield edits.written(path, text_at(given, "content"), original)
         else:

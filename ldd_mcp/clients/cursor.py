@@ -20,7 +20,7 @@ class Cursor(Client):
     title = "Cursor"
     tried = False
     shell_tools = ("Shell",)
-    instruction_files = ("AGENTS.md", "CLAUDE.md", ".cursorrules")
+    instruction_files = ("AGENTS.md", ".cursorrules")
     folder_variable = "CURSOR_PROJECT_DIR"
     programs = ("cursor", "cursor-agent")
     variable_reference = "${env:NAME}"
@@ -60,7 +60,7 @@ class Cursor(Client):
             return
         path = edits.locate(hook.cwd, name)
         if content := text_at(given, "content", "contents"):
-            yield edits.written(path, content)
+            yield edits.overwritten(path, content)
         else:
             steps = objects_at(given, "edits") or [given]
             yield edits.replaced(path, list(map(edits.Replacement.from_json, steps)))

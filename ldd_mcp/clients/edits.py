@@ -68,6 +68,17 @@ def written(path: Path, content: str, original: str = "") -> Edit:
     return Edit(path, added_lines(original, content))
 
 
+def overwritten(path: Path, content: str) -> Edit:
+    """For a whole file whose earlier text the client does not give. The last commit stands in."""
+    from ldd_mcp import git
+
+    try:
+        committed = git.run(path.parent, "cat-file", "blob", f"HEAD:./{path.name}", timeout=2)
+    except (git.GitError, ValueError):
+        committed = b""
+    return written(path, content, committed.decode(errors="replace"))
+
+
 def replaced(path: Path, replacements: list[Replacement], original: str = "") -> Edit:
     """Replacements may cover parts of lines, so whole lines come from the file where possible."""
     steps = [Replacement(_unix(old), _unix(new), every) for old, new, every in replacements]

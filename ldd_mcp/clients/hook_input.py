@@ -42,8 +42,8 @@ class HookInput:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        """The files that an edit tool has just added lines to."""
-        return [edit for edit in self.client.edits(self) if edit.added]
+        """The files that an edit tool has just changed. An edit may only have removed lines."""
+        return list(self.client.edits(self))
 
     @cached_property
     def failure(self) -> str | None:

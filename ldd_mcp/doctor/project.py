@@ -12,6 +12,8 @@ from ldd_mcp.doctor.finding import Finding
 from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.run import switched_off
 from ldd_mcp.project import Project, from_environment
+from ldd_mcp.store import copies
+from ldd_mcp.store.database import require_sqlite
 from ldd_mcp.store.errors import Damaged
 from ldd_mcp.store.read_only import ReadOnlyStore
 from ldd_mcp.text import pluralize
@@ -27,23 +29,26 @@ def check_settings(project: Project) -> tuple[Settings, Finding]:
         settings = load_settings(path)
     except LddError as error:
         return Settings(), Finding("fault", "Settings", str(error))
-    text = f"{path} is valid." if path.exists() else "The defaults apply."
+    text = settings.warning or (f"{path} is valid." if path.exists() else "The defaults apply.")
     if switched_off() or not settings.hooks:
         switch = "LDD_HOOKS" if switched_off() else "hooks = false"
         return settings, Finding("note", "Settings", f"{text} The hooks are off, by {switch}.")
-    return settings, Finding("ok", "Settings", text)
+    return settings, Finding("note" if settings.warning else "ok", "Settings", text)
 
 
 def check_store(project: Project) -> Finding:
     path = project.store_path
     try:
+        require_sqlite()
         text = _examine(project) if path.exists() else None
         _require_writable(project)
     except LddError as error:
         return Finding("fault", "Store", str(error))
     except OSError as error:
         return Finding("fault", "Store", f"Cannot reach {path}: {error.strerror}. Correct that.")
-    return Finding("ok", "Store", text or f"None yet. The first chain will create {path}.")
+    if lost := copies.loss_notice(project, always=True):
+        return Finding("note", "Store", f"{text}\n{lost}" if text else lost)
+    return Finding("ok", "Store", text or f"None yet. The first lesson or chain creates {path}.")
 
 
 def check_embedding() -> Finding | None:
@@ -110,6 +115,12 @@ def _require_writable(project: Project) -> None:
 
 def _damaged(project: Project) -> LddError:
     store = project.store_path
+    if copies.all_copies(project):
+        return LddError(
+            f"{store} is damaged. It is untouched. Close every client, then run "
+            f"`{copies.restore_command(project)}`. That sets it aside and restores its automatic "
+            "copy."
+        )
     # A name that git already ignores, and that an earlier recovery has not taken.
     aside = Path(f"{store}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
     parts = (Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm"))

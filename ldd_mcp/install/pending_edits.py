@@ -68,9 +68,7 @@ class Draft:
             return
         real = _real(path)
         # A repository is not trusted to point our writes at the rest of the machine.
-        git_folder = self.scope.git_folder
-        home = git_folder if git_folder and path.is_relative_to(git_folder) else self.scope.root
-        if not self.scope.user and not real.is_relative_to(home):
+        if not self.scope.user and not self._stays_in_place(path, real):
             raise LddError(
                 f"{path} is a link that leads out of the project, so it is left alone. "
                 "Replace the link, or use --user."
@@ -79,6 +77,13 @@ class Draft:
             raise LddError(f"{path} is read-only, so it is left alone. Make it writable.")
         earlier = self._changes.get(real)
         self._changes[real] = Change(real, earlier.before if earlier else current, data, secret)
+
+    def _stays_in_place(self, path: Path, real: Path) -> bool:
+        """Whether links leave a project's file in the project, and git's own in git's folder."""
+        git_folder = self.scope.git_folder
+        if git_folder and git_folder in (*path.parents, *real.parents):
+            return git_folder in path.parents and git_folder in real.parents
+        return real.is_relative_to(self.scope.root)
 
     @contextmanager
     def editing(

@@ -62,7 +62,7 @@ def test_it_outlasts_git_clean_and_serves_a_new_worktree(root, tmp_path):
     teach(root)
     commit(root)
     git(root, "clean", "-fdx")
-    git(root, "worktree", "add", linked := tmp_path / "a linked 'tree")
+    git(root, "worktree", "add", "--detach", linked := tmp_path / "a linked 'tree")
     assert LESSON in fire(hooks_for("start", linked, "codex")[0], linked)
 
 

@@ -1,0 +1,33 @@
+"""Checks on the lessons that hooks and `review` apply."""
+
+from collections.abc import Iterator
+
+from ldd_mcp.config import Settings
+from ldd_mcp.doctor.finding import Finding
+from ldd_mcp.lessons.active import active_lessons
+from ldd_mcp.lessons.triggers.diagnosis import find_broken
+from ldd_mcp.lessons.triggers.trigger import RUNAWAY_REPAIR, Trigger
+from ldd_mcp.project import Project
+from ldd_mcp.text import pluralize
+
+
+def check_lessons(project: Project, settings: Settings) -> Iterator[Finding]:
+    problems: list[str] = []
+    lessons = active_lessons(project, problems=problems)
+    triggers = {
+        lesson.id: Trigger(lesson.when, lesson.unless, lesson.paths, lesson.on)
+        for lesson in lessons
+        if lesson.has_trigger
+    }
+    broken = find_broken(triggers.items(), settings.trigger_timeout)
+    for lesson_id, problem in broken.items():
+        advice = "" if problem.startswith("is invalid") else f" {RUNAWAY_REPAIR}."
+        repair = f"Correct it with `ldd-mcp lessons edit {lesson_id}`."
+        yield Finding("fault", "Lessons", f"The trigger of {lesson_id} {problem}.{advice} {repair}")
+    # A store that cannot be read has a finding of its own.
+    for problem in problems:
+        if project.store_path.name not in problem:
+            yield Finding("note", "Lessons", problem)
+    if lessons and not broken:
+        text = f"{pluralize(len(lessons), 'lesson')} for the hooks, {len(triggers)} with a trigger."
+        yield Finding("ok", "Lessons", text)
