@@ -19,6 +19,7 @@ class Lesson(NamedTuple):
     id: str
     text: str
     topics: list[str]
+    thesis: str = ""
 
 
 def rows(name: str) -> list[dict]:
@@ -26,7 +27,10 @@ def rows(name: str) -> list[dict]:
 
 
 def lessons_in(name: str) -> list[Lesson]:
-    return [Lesson(row["id"], row["lesson"], row.get("topics", [])) for row in rows(name)]
+    return [
+        Lesson(row["id"], row["lesson"], row.get("topics", []), row.get("thesis", ""))
+        for row in rows(name)
+    ]
 
 
 def padded(lessons: list[Lesson], count: int) -> list[Lesson]:

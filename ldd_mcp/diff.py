@@ -54,13 +54,17 @@ def read_lines(source: IO[bytes], encoding: str = "utf-8-sig") -> Iterator[str]:
 
 
 def read_saved_diff(source: IO[bytes]) -> Iterator[str]:
-    """The lines of a diff that a person saved: PowerShell writes UTF-16, and git may add colour."""
+    """The lines of a diff that a person saved, which is then closed.
+
+    PowerShell writes UTF-16, and git may add colour.
+    """
     buffered = io.BufferedReader(source)  # type: ignore[type-var]
     wide = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     coloured = False
-    for line in read_lines(buffered, "utf-16" if wide else "utf-8-sig"):
-        coloured = coloured or line.startswith("\x1b[")
-        yield _COLOUR.sub("", line).rstrip("\r") if coloured else line
+    with buffered:
+        for line in read_lines(buffered, "utf-16" if wide else "utf-8-sig"):
+            coloured = coloured or line.startswith("\x1b[")
+            yield _COLOUR.sub("", line).rstrip("\r") if coloured else line
 
 
 def parse_diff(lines: Iterable[str], *, strict: bool = False) -> Iterator[FileChange]:

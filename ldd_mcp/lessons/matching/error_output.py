@@ -2,6 +2,10 @@
 
 A log holds hundreds of words, so some always turn up in a lesson. Only the lines that state the
 error are read as prose; from the rest, only identifiers and file names count.
+
+A lesson may also keep the output of the failure that taught it. Any two failures of one test suite
+look alike, so only the program's own message, or the same test failing on the same values, is
+matched against that output.
 """
 
 import re
@@ -9,12 +13,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ldd_mcp.lessons.matching import vocabulary
+from ldd_mcp.lessons.matching.runner_lines import sort_lines
 from ldd_mcp.lessons.matching.terms import SearchTerms, file_terms, identifiers_of, stems, words_of
 from ldd_mcp.lessons.matching.thesis import GENERIC, rarity, word_weight
 from ldd_mcp.text import printable
 
 _NOISE = stems(vocabulary.LOG_NOISE)
-_READ, _LINE, _LINES = 10_000, 400, 12
+_READ, _LINES = 10_000, 12
 
 # In the units of `resemblance`: one distinctive word.
 _ENOUGH = 2.5
@@ -27,65 +32,89 @@ _QUOTED = 0.85
 
 _STATES_ERROR = re.compile(
     r"error|exception|fail|fatal|panic|denied|refused|not found|no such|cannot|can't|could not"
-    r"|unable|invalid|timed out|undefined|abort|fault|^E |ERR!|[✗✕×●]",
+    r"|unable|invalid|timed out|undefined|abort|fault|^E |ERR!",
     re.IGNORECASE,
 )
-_WENT_WELL = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok$|^\s*(?:ok |[✓✔])")
-_LIBRARY_FRAME = re.compile(r"site-packages|node_modules|node:internal|/lib/python")
 _ERROR_CLASS = re.compile(r"\b[A-Z]\w{0,40}(?:Error|Exception)\b")
 _PATH = re.compile(r"(?<![\w./\\-])[\w.\\/-]+\.[a-z]{1,4}(?=[:\"(]|, line)")
 
 
+Terms = dict[str, float]
+
+
 @dataclass(frozen=True)
 class ErrorOutput:
-    messages: list[dict[str, float]]
+    stated: list[Terms]
     """The terms of each line that states an error, with their worth."""
-    names: dict[str, float]
+    tests: list[Terms]
+    """Those of each failed test's name."""
+    comparisons: list[Terms]
+    """Those of each line of values that an assertion found unequal."""
+    names: Terms
     """Identifiers and files from anywhere in the output."""
 
     @classmethod
     def of(cls, output: str) -> "ErrorOutput":
         if len(output) > _READ:
             output = f"{output[: _READ // 4]}\n{output[-_READ * 3 // 4 :]}"
-        lines = [
-            line[start : start + _LINE]
-            for line in dict.fromkeys(printable(output).splitlines())
-            if line.strip() and not _WENT_WELL.search(line) and not _LIBRARY_FRAME.search(line)
-            for start in range(0, len(line), _LINE)
-        ]
-        stated = [line for line in lines if _STATES_ERROR.search(line)] or lines
-        if len(stated) > _LINES:
-            stated = stated[: _LINES // 2] + stated[-_LINES // 2 :]
-        text = "\n".join(lines)
-        names = dict.fromkeys(identifiers_of(_ERROR_CLASS.sub(" ", _PATH.sub(" ", text))), 1.0)
-        names |= dict.fromkeys(file_terms(_PATH.findall(text)), _FILE)
+        lines = sort_lines(printable(output))
+        stated = [line for line in lines.prose if _STATES_ERROR.search(line)]
+        # Beside a failed comparison, other prose is only the names of suites and tests.
+        stated = _first_and_last(stated or ([] if lines.comparisons else lines.prose))
         # People quote "database is locked" without the class that comes before it.
         stated += [rest for line in stated for rest in _ERROR_CLASS.split(line)[1:][-1:]]
-        return cls([_message(line) for line in stated], names)
+        text = "\n".join(line for kind in lines for line in kind)
+        names = dict.fromkeys(identifiers_of(_ERROR_CLASS.sub(" ", _PATH.sub(" ", text))), 1.0)
+        names |= dict.fromkeys(file_terms(_PATH.findall(text)), _FILE)
+        return cls(
+            list(map(_message, stated)),
+            list(map(_message, _first_and_last(lines.tests))),
+            list(map(_message, _first_and_last(lines.comparisons))),
+            names,
+        )
+
+    @property
+    def messages(self) -> list[Terms]:
+        """Every line by which a lesson can be found."""
+        return [*self.stated, *self.tests, *self.comparisons]
 
     def terms(self) -> set[str]:
         return set(self.names).union(*self.messages)
 
-    def score(self, cues: SearchTerms, held: Mapping[str, int], lessons: int) -> float:
+    def score(self, lesson: SearchTerms, held: Mapping[str, int], lessons: int) -> float:
         """1 or more for a clear match."""
-        known = cues.terms()
+        written = set(lesson.lesson).union(*lesson.theses)
+        with_output = written.union(lesson.evidence)
 
-        def weight(terms: Mapping[str, float]) -> float:
+        def weight(terms: Terms) -> float:
             return sum(worth * rarity(held.get(t, 0), lessons) for t, worth in terms.items())
 
-        best = 0.0
-        for message in self.messages:
+        def match(message: Terms, known: set[str]) -> float:
             shared = {term: worth for term, worth in message.items() if term in known}
             if sum(shared.values()) < _IN_MESSAGE:
-                continue
-            elsewhere = {t: w for t, w in self.names.items() if t in known and t not in shared}
+                return 0
+            elsewhere = {t: w for t, w in self.names.items() if t in written and t not in shared}
             score = (weight(shared) + min(weight(elsewhere), _ELSEWHERE)) / _ENOUGH
-            quotes = weight(shared) >= _QUOTED * weight(message)
-            best = max(best, score + quotes)
-        return best
+            return score + (weight(shared) >= _QUOTED * weight(message))
+
+        in_tests = with_output if self._failed_alike(set(lesson.evidence)) else written
+        scores = [match(message, with_output) for message in self.stated]
+        scores += [match(message, in_tests) for message in (*self.tests, *self.comparisons)]
+        return max(scores, default=0)
+
+    def _failed_alike(self, earlier: set[str]) -> bool:
+        """Whether earlier output shows one of these tests, and values that are not commonplace."""
+        return any(test and test.keys() <= earlier for test in self.tests) and any(
+            values.keys() <= earlier and max(values.values(), default=0) > _GENERIC_WORD
+            for values in self.comparisons
+        )
 
 
-def _message(line: str) -> dict[str, float]:
+def _first_and_last(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _LINES else lines[: _LINES // 2] + lines[-_LINES // 2 :]
+
+
+def _message(line: str) -> Terms:
     line = _PATH.sub(" ", line)
     prose = _ERROR_CLASS.sub(" ", line)
     terms = {

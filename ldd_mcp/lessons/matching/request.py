@@ -30,10 +30,12 @@ _AS_TOPIC = 0.15
 _NOT_IN_TEXT = 0.8
 #: A phrase whose words are near each other, but not side by side.
 _SCATTERED, _NEAR = 0.8, 4
+#: A word without the sign or small word that its topic gives it, as in `C++` or `log in`.
+_IN_PART = 0.45
 #: Each word that is in the lesson but completes no topic, and all such words together.
 _SUPPORT, _MOST_SUPPORT = 0.25, 0.75
-#: What those words must weigh to match with no topic, as a multiple of what a topic must.
-_WITHOUT_TOPIC = 3.2
+#: What those words must weigh to match by themselves, as a multiple of what a topic must.
+_BESIDE_TOPICS, _WITHOUT_TOPICS = 3.6, 2.6
 
 #: What a match must weigh. Longer requests meet more lessons by chance, so it grows with them.
 _LEAST_NEEDED, _MOST_NEEDED, _PER_DOUBLING, _SHORT_REQUEST = 0.4, 0.75, 0.15, 3
@@ -47,12 +49,16 @@ _FEWEST_LESSONS = 100
 #: People say what they want before and after what they paste. Words only in between count less.
 _EDGE, _PASTED = 2000, 0.6
 _MAX_REQUEST = 200_000
+_SIGNED = re.compile(r"^[-_.@$]|[+#]$")
 _FIRST_CLAUSE = re.compile(r"[^\n]{0,200}?(?:[.?!;:,](?=\s)| and |\n|$)")
 
 
 class Topical(Protocol):
     @property
     def text(self) -> str: ...
+
+    @property
+    def thesis(self) -> str: ...
 
     @property
     def topics(self) -> Sequence[str]: ...
@@ -74,7 +80,7 @@ def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
     asked = _Request(request)
     if not asked.places:
         return []
-    texts = [_word_set(lesson.text) for lesson in lessons]
+    texts = [_word_set(f"{lesson.text} {lesson.thesis}") for lesson in lessons]
     topics = [_word_set(" ; ".join(lesson.topics)) for lesson in lessons]
     scorer = _Scorer(asked, texts, topics)
     scores = list(map(scorer.score, lessons, texts, topics))
@@ -140,7 +146,8 @@ class _Scorer:
         others = self._total(shared.difference(matched) & self._asked.own_words)
         evidence = sum(matched.values()) + min(_SUPPORT * others, _MOST_SUPPORT) if matched else 0
         if len(shared) > 1:
-            evidence = max(evidence, (sum(matched.values()) + others) / _WITHOUT_TOPIC)
+            multiple = _BESIDE_TOPICS if in_topics else _WITHOUT_TOPICS
+            evidence = max(evidence, (sum(matched.values()) + others) / multiple)
         about_upkeep = self._asked.upkeep & (in_topics or in_text)
         needed = self._needed * (_FOR_UPKEEP if self._asked.upkeep and not about_upkeep else 1)
         return evidence / needed
@@ -159,10 +166,12 @@ class _Scorer:
             return {topic: self._weight(topic)} if topic in asked.own_text else {}
         if not found:
             return {}
+        if len(spelled) == 1 and _SIGNED.search(topic):
+            typed = topic.lower() in asked.own_text.lower()
+            return {found[0]: 1 if typed else _IN_PART * self._weight(found[0])}
         closeness = asked.closeness(phrase) if found == phrase else 0
         if len(phrase) == 1 and len(spelled) > 1:
-            # Without its small word, `log in` is only `log`.
-            closeness = 0.5
+            closeness = _IN_PART
         if not closeness:
             # Part of a phrase counts by how much of the phrase's meaning it carries.
             best = max(found, key=self._weight)
@@ -174,8 +183,8 @@ class _Scorer:
         }
 
     def _weight(self, word: str) -> float:
-        holders = 1 + self._in_passing[word] + _AS_TOPIC * self._as_topic[word]
-        rarity = max(math.log(self._lessons / max(holders - _AS_TOPIC, 1)), 0) / self._rarest
+        holders = self._in_passing[word] + _AS_TOPIC * self._as_topic[word]
+        rarity = math.log(self._lessons / max(holders, 1)) / self._rarest
         return min(rarity, 1) * (_NUMBER if word.isdigit() else _COMMON_WORDS.get(word, 1))
 
     def _total(self, words: Iterable[str]) -> float:

@@ -1,0 +1,53 @@
+from ldd_mcp.lessons.triggers.survey import MATCHES, Survey, survey
+from ldd_mcp.lessons.triggers.trigger import Trigger
+from tests.support.repository import commit, git, write
+
+EVAL = Trigger(r"eval\(")
+
+
+def four_commits(root):
+    commit(root, {"a.py": "pass\n"})
+    commit(root, {"b.py": "x = 1\neval(x)\n", "c.py": "eval(y)\n"})
+    commit(root, {"c.py": "pass\n"})
+    commit(root, {"d.py": "pass\n"})
+
+
+def test_matches_are_todays_and_noise_counts_commits(root):
+    four_commits(root)
+    assert survey(root, EVAL) == Survey(["b.py:2: eval(x)"], 0.25, 4)
+    assert survey(root, Trigger(paths=["c.py"])).noise == 0.5
+
+
+def test_a_shallow_clones_oldest_commit_does_not_count(root, tmp_path):
+    four_commits(root)
+    git(tmp_path, "clone", "-q", "--depth=3", root.as_uri(), "clone")
+    assert survey(tmp_path / "clone", EVAL) == Survey(["b.py:2: eval(x)"], 0, 2)
+
+
+def test_a_project_in_a_subfolder_sees_only_its_own_commits(root):
+    four_commits(root)
+    commit(root, {"app/e.py": "eval(z)\n"})
+    assert survey(root / "app", EVAL) == Survey(["e.py:1: eval(z)"], 1, 1)
+
+
+def test_without_history_there_are_matches_and_no_noise(root, tmp_path):
+    for folder in (root, tmp_path / "plain"):
+        write(folder, {"a.py": "eval(x)", ".env": "eval(y)", ".gitignore": ".env"})
+        assert survey(folder, EVAL) == Survey(["a.py:1: eval(x)"], None, 0)
+
+
+def test_matches_are_few_and_hold_no_secret(root):
+    key = "ghp_" + "a1B2" * 9
+    write(root, {f"{n}.py": f"eval('{key}')\n" * 9 for n in range(9)})
+    matches = survey(root, EVAL).matches
+    assert len(matches) == MATCHES
+    assert key not in str(matches)
+
+
+def test_no_time_means_no_figures(root):
+    four_commits(root)
+    assert survey(root, EVAL, seconds=0) == Survey([], None, 0)
+
+
+def test_an_author_is_warned_of_a_runaway(root):
+    assert "runs away" in survey(root, Trigger("(a+)+$"), timeout=0.02).warning
