@@ -1,7 +1,50 @@
+from pathlib import Path
+
 import click
+
+from ldd_mcp.cli.options import project_option, say
+from ldd_mcp.config import load_settings
+from ldd_mcp.files import inside
+from ldd_mcp.lessons.active import active_lessons
+from ldd_mcp.lessons.brief import compose
+from ldd_mcp.lessons.deliveries.brief_block import write_block
+from ldd_mcp.project import find_project
+from ldd_mcp.text import pluralize
 
 
 @click.command("brief")
-def command() -> None:
-    """Not built yet."""
-    raise click.ClickException("This command is not built yet.")
+@click.option(
+    "--write",
+    "file",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Keep the brief as a marked block in this file, such as AGENTS.md.",
+)
+@project_option
+def command(file: Path | None, project: str | None) -> None:
+    """Print the standing lessons that a conversation starts with."""
+    found = find_project(project)
+    budget = load_settings(found.config_path).brief_characters
+    problems: list[str] = []
+    # A block made from part of the lessons would silently drop the rest, so --write raises.
+    lessons = active_lessons(found, problems=None if file else problems)
+    for problem in problems:
+        say(problem, err=True)
+    if file is None:
+        if text := compose(lessons, budget).text:
+            say(text)
+        else:
+            say("No standing lessons to show. Add one with `ldd-mcp lessons add`.", err=True)
+        return
+    target = file.resolve()
+    unstated = [
+        lesson
+        for lesson in lessons
+        if all(inside(found.root, name) != target for name in lesson.instruction_files)
+    ]
+    brief = compose(unstated, budget, by_topics=False, by_triggers=False)
+    changed = write_block(file, brief.text)
+    held = pluralize(len(brief.held), "lesson")
+    say(f"Wrote {held} to {file}." if changed else f"{file} is up to date, with {held}.")
+    if brief.stranded:
+        say(f"{len(brief.stranded):,} more did not fit. Raise brief_characters in .ldd/config.toml.")

@@ -1,14 +1,17 @@
 import click
 
-from ldd_mcp.hooks.run import EVENTS, run_hook
+from ldd_mcp.clients.client import EVENTS
+from ldd_mcp.clients.registry import DEFAULT, NAMES
+from ldd_mcp.hooks.run import run_hook
 
 
 @click.command("hook")
-@click.argument("event", type=click.Choice(list(EVENTS)))
-def command(event: str) -> None:
-    """Answer one of Claude Code's hooks.
+@click.argument("event", type=click.Choice(EVENTS))
+@click.option("--client", type=click.Choice(NAMES), default=DEFAULT, help="Whose hook this is.")
+def command(event: str, client: str) -> None:
+    """Answer one of a client's hooks.
 
-    Claude Code runs this, with the event's JSON on standard input. LDD_HOOKS=off silences it,
-    and LDD_HOOKS=debug prints a fault that it would otherwise keep to itself.
+    The client runs this, with the event's JSON on standard input. LDD_HOOKS=off silences it,
+    and LDD_HOOKS=debug prints any fault.
     """
-    run_hook(event)
+    run_hook(event, client)

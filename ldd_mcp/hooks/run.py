@@ -1,111 +1,85 @@
-"""Claude Code's hooks: JSON in, at most one message out, and never a failure.
+"""`ldd-mcp hook EVENT`: a client's JSON in, at most one message out, and never a failure.
 
 Each runs in a new process around the agent's work, so this imports little, and late.
 """
 
+import _thread
 import gc
-import json
 import os
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+import time
+from collections.abc import Sequence
 
-if TYPE_CHECKING:
-    from ldd_mcp.hooks.claude_transcript import Conversation
-    from ldd_mcp.store.store import Store
+from ldd_mcp.clients import registry
+from ldd_mcp.clients.client import EVENTS
+from ldd_mcp.clients.fields import parse_object
 
 _OFF = ("off", "0", "false", "no")
-#: Seconds. Readers wait only while another process creates or recovers the store.
-_LOCK_TIMEOUT = 0.05
-
-
-class Event(NamedTuple):
-    claude_name: str
-    matcher: str | None = None
-
-
-EVENTS = {
-    "start": Event("SessionStart"),
-    "failure": Event("PostToolUseFailure", "Bash|PowerShell"),
-    "stop": Event("Stop"),
-}
+#: Seconds. Clients are told to allow ten.
+_DEADLINE = 8.0
+_LARGEST_PAYLOAD = 64 * 2**20
 
 
 def switched_off() -> bool:
     return os.environ.get("LDD_HOOKS", "").strip().lower() in _OFF
 
 
-def run_hook(event: str) -> None:
-    if event not in EVENTS:
-        # Status 1. The usual 2 would tell Claude Code to block.
-        sys.exit(f"ldd-mcp has no hook {event!a}. Use {', '.join(EVENTS)}.")
-    # The process is about to end, so collecting, now or at exit, only costs time.
+def main(arguments: Sequence[str]) -> None:
+    """Answer the hook that the words after `hook` name, and end the process."""
+    event, client = _parse(arguments)
+    _thread.start_new_thread(_exit_at_deadline, ())
+    # The process is about to end, so collecting garbage only costs time.
     gc.disable()
-    try:
-        data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
-        text = None if switched_off() else _respond(event, _payload(data))
-        if not text:
+    run_hook(event, client)
+    # Its message is flushed and its files are closed, and tearing Python down takes 10 ms.
+    os._exit(0)
+
+
+def run_hook(event: str, client_name: str) -> None:
+    from ldd_mcp.hooks.faults import contained
+
+    with contained(event):
+        data = _read_input()
+        if switched_off() or data is None:
             return
-        context = {"hookEventName": EVENTS[event].claude_name, "additionalContext": text}
-        reply = {"decision": "block", "reason": text}
-        print(json.dumps(reply if event == "stop" else {"hookSpecificOutput": context}), flush=True)
-    except Exception as error:  # noqa: BLE001 - no fault of ours may get in the agent's way
-        if os.environ.get("LDD_HOOKS") == "debug":
-            print(f"ldd-mcp hook {event}: {error!a}", file=sys.stderr)
-    finally:
-        gc.freeze()
-        gc.enable()
+        payload = parse_object(data) if data.strip() else {}
+        if payload is None or (not payload and data.strip() not in (b"", b"{}")):
+            return
+        client = registry.sender(client_name, payload)
+        if event in client.hooks:
+            from ldd_mcp.hooks.call import respond
+
+            if text := respond(event, client.read(payload)):
+                print(client.reply(event, text), flush=True)
 
 
-def _payload(data: bytes) -> dict[str, Any]:
-    return dict(json.loads(data.decode("utf-8-sig", errors="replace").strip() or "{}"))
+def _parse(arguments: Sequence[str]) -> tuple[str, str]:
+    """Exits with status 1 on a mistake. The usual 2 would tell the client to block the agent."""
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    client = registry.DEFAULT
+    if "--client" in words[:-1]:
+        at = words.index("--client")
+        client = words[at + 1]
+        del words[at : at + 2]
+    if len(words) != 1 or words[0] not in EVENTS:
+        sys.exit(f"ldd-mcp has no hook {' '.join(words)!a}. Use {', '.join(EVENTS)}.")
+    if client not in registry.NAMES:
+        sys.exit(f"ldd-mcp knows no client {client!a}. Use {', '.join(registry.NAMES)}.")
+    return words[0], client
 
 
-def _respond(event: str, payload: dict[str, Any]) -> str | None:
-    if payload.get("stop_hook_active") or payload.get("is_interrupt"):
-        return None
-    from ldd_mcp.project import find_project, from_environment
-
-    # The server found its project from the launch folder, wherever the agent has gone since.
-    launched = from_environment("CLAUDE_PROJECT_DIR") or payload.get("cwd")
-    project = find_project(start=Path(launched) if launched else None)
-    stored = project.store_path.exists()
-    if stored and not project.store_path.stat().st_size:
-        return None
-    if not stored and not (event == "failure" and project.team_lessons_path.exists()):
-        return None
-
-    if project.config_path.exists():
-        from ldd_mcp.config import load_settings
-
-        if not load_settings(project.config_path).hooks:
-            return None
-
-    from ldd_mcp.hooks.claude_transcript import Conversation
-
-    conversation = Conversation(payload.get("session_id"), payload.get("transcript_path"))
-    if event == "stop" and not conversation.chains_worked_on:
-        return None
-
-    from ldd_mcp.store.read_only import ReadOnlyStore
-
-    text = _message(
-        event, payload, ReadOnlyStore(project, lock_timeout=_LOCK_TIMEOUT), conversation
-    )
-    return text if text and conversation.is_ours_to_address() else None
+def _read_input() -> bytes | None:
+    """None if it is too large. It is still read to its end, or the client's write would fail."""
+    if sys.stdin.isatty():
+        return b""
+    data = sys.stdin.buffer.read(_LARGEST_PAYLOAD)
+    if len(data) < _LARGEST_PAYLOAD:
+        return data
+    while sys.stdin.buffer.read(2**20):
+        pass
+    return None
 
 
-def _message(
-    event: str, payload: dict[str, Any], store: "Store", conversation: "Conversation"
-) -> str | None:
-    if event == "start":
-        from ldd_mcp.hooks import start as hook_start
-
-        return hook_start.message(store, conversation)
-    if event == "failure":
-        from ldd_mcp.hooks import failure as hook_failure
-
-        return hook_failure.message(store, conversation, str(payload.get("error") or ""))
-    from ldd_mcp.hooks import stop as hook_stop
-
-    return hook_stop.message(store, conversation)
+def _exit_at_deadline() -> None:
+    time.sleep(_DEADLINE)
+    os._exit(0)

@@ -1,33 +1,122 @@
-"""The stop hook: one reminder for each chain that was worked on and has no outcome."""
+"""The stop hook: triggers on all that the conversation added, and chains left with no outcome."""
 
-from ldd_mcp.hooks.claude_transcript import Conversation
-from ldd_mcp.store import records
-from ldd_mcp.store.store import Store
-from ldd_mcp.text import printable, quoted
+from __future__ import annotations
 
-_CANDIDATES = 50
-_OPENING = "ldd: no outcome is logged for"
-_ADVICE = (
-    "If the work is done, call log_outcome with what verified it: a check, a JUnit report, or "
-    "`correct` with `evidence`. A command that merely finished is no proof that tests passed; "
-    "if nothing verified it, pass only chain_id. If the work goes on, leave it open and stop. "
-    "This is the only reminder."
+from ldd_mcp.hooks import faults, telling, turns
+from ldd_mcp.hooks.conversation import STOPPED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ldd_mcp.hooks.call import HookCall
+
+_HEADING = (
+    "ldd: lines added in this conversation match this project's recorded lessons. Before you "
+    "finish, fix each line that breaks its lesson, unless the user asked otherwise."
 )
+#: A turn that changed more files than this is no ordinary one, and each earns more characters.
+_ORDINARY_FILES, _CHARACTERS_A_FILE = 3, 250
+_MOST_CHARACTERS = 6000
+_TRANSCRIPT_TAIL = 2_000_000
 
 
-def message(store: Store, conversation: Conversation) -> str | None:
-    with store.read() as db:
-        found = [records.find(db, each) for each in conversation.chains_worked_on[:_CANDIDATES]]
-    waiting = [record for record in found if record and _lacks_an_outcome(record)]
-    # A resumed conversation may have a new id, but keeps its transcript.
-    unheard = [record for record in waiting if not conversation.heard(f"{_OPENING} {record.id}")]
-    if not unheard or not conversation.is_ours_to_address():
-        return None
-    due = [record for record in unheard if conversation.first_time(record.id)]
-    lines = [f"{_OPENING} {record.id} {quoted(record.title, 80)}." for record in due]
-    return printable("\n".join([*lines, _ADVICE])) if due else None
+def message(call: HookCall) -> str | None:
+    with call.conversation.update() as state:
+        if not state.turns and call.triggered_on("edit"):
+            state.open_turn(_last_prompt_time(call))
+        turns.note_work(call, state)
+        has_catches = bool(state.catches)
+    parts = []
+    if has_catches:
+        with faults.contained(call.event):
+            _judge_catches(call)
+    # A message here costs the agent another turn, so it never gets two in a row.
+    if not call.hook.stop_active and not call.hook.interrupted:
+        for part in (_flagged_lines, _unfinished_chains):
+            with faults.contained(call.event):
+                parts.append(part(call))
+    text = "\n\n".join(filter(None, parts))
+    if not text:
+        with call.conversation.update() as state:
+            state.phase = STOPPED
+    return text
 
 
-def _lacks_an_outcome(record: records.Record) -> bool:
-    # Not its state: a chain that ran out of backtracks is partial with an outcome or without.
-    return record.kind == "chain" and all(event.kind != "outcome" for event in record.events)
+def _flagged_lines(call: HookCall) -> str:
+    lessons = call.triggered_on("edit")
+    if not lessons:
+        return ""
+    from ldd_mcp.hooks import flagged
+    from ldd_mcp.hooks.own_work import own_changes
+
+    flags, files = [], 0
+    # What was found before git failed, or ran out of time, is still worth telling.
+    with flagged.scanning(call, lessons) as scanner, faults.contained(call.event):
+        for change in own_changes(call):
+            files += 1
+            findings = scanner.scan_file(change.path, change.lines)
+            flags += flagged.flags_of(call, call.project.root, findings)
+            if scanner.out_of_time:
+                break
+
+    with call.conversation.update() as state:
+        told = telling.told(call, state)
+        due = [f for f in flags if (f"stop {f.key}" not in state.reminded if f.blocks else f.key not in told)]
+        groups = flagged.by_lesson(call, state, due)
+        if not groups:
+            return ""
+        room = telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING) - len(_more(999))
+        room += _CHARACTERS_A_FILE * max(files - _ORDINARY_FILES, 0)
+        blocking = flagged.fitting([group for group in groups if group[0].blocks], _MOST_CHARACTERS)
+        shown = max(flagged.fitting(groups, min(room, _MOST_CHARACTERS)), blocking, key=len)
+        text = "\n".join([_HEADING, *map(flagged.describe, shown)]) + _more(len(groups) - len(shown))
+        flags = [flag for group in shown for flag in group]
+        state.reminded += [f"stop {flag.key}" for flag in flags if flag.blocks]
+        telling.mark(call, state, (flag.key for flag in flags), len(text))
+    flagged.log_flags(call, text, flags)
+    return text
+
+
+def _more(lessons: int) -> str:
+    return f"\nAnd {lessons:,} more: `ldd-mcp review` lists them." if lessons else ""
+
+
+def _unfinished_chains(call: HookCall) -> str:
+    if not call.has_store:
+        return ""
+    from ldd_mcp.hooks.chains_worked_on import chains_worked_on
+
+    if not (chain_ids := chains_worked_on(call.hook)):
+        return ""
+    from ldd_mcp.hooks.unfinished_chains import reminder
+
+    text = reminder(call, chain_ids)
+    telling.log_message(call, "chains", text, ())
+    return text
+
+
+def _judge_catches(call: HookCall) -> None:
+    from ldd_mcp.hooks.command import COMMAND_PLACE
+    from ldd_mcp.lessons.deliveries import catches, log
+    from ldd_mcp.lessons.deliveries.entries import MENDED, Catch
+
+    with call.conversation.update() as state:
+        # A command that was sent again has left this list already.
+        refused = [key for key in state.catches if f" {COMMAND_PLACE}" in key]
+        not_resent = {state.catches.pop(key) for key in refused}
+        ids = set(state.catches.values())
+    if not_resent:
+        log.set_outcome(call.project, not_resent, MENDED)
+    ours = [each for each in log.read(call.project) if each.id in ids and isinstance(each, Catch)]
+    catches.judge(call.project, ours, call.lessons)
+
+
+def _last_prompt_time(call: HookCall) -> float:
+    """For a conversation in which no other hook ran. With no such time, nothing is the agent's."""
+    from datetime import datetime
+
+    entries = call.hook.client.entries(call.hook.transcript, last_bytes=_TRANSCRIPT_TAIL)
+    times = [entry.time for entry in entries if entry.kind == "user"]
+    try:
+        return min(datetime.fromisoformat(times[-1]).timestamp(), call.now)
+    except (IndexError, ValueError, OverflowError):
+        return call.now

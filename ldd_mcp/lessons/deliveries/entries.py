@@ -37,9 +37,11 @@ class Catch(NamedTuple):
     root: str = ""
     """The work tree. Empty once the catch can no longer be judged."""
     trigger: str = ""
-    """A digest of the trigger, since the two counts below mean nothing for another one."""
+    """A digest of the trigger, since the counts below mean nothing for another one."""
     offending: int = 0
     """Lines of the file that matched `when` at the time."""
+    copies: int = 0
+    """How many of those read the same as the flagged one."""
     complying: int = 0
     """Lines of the file that matched `unless` at the time."""
 

@@ -74,6 +74,11 @@ def read(project: Project) -> list[Entry]:
     return list(entries.values())
 
 
+def set_outcome(project: Project, catch_ids: Collection[str], outcome: str) -> None:
+    catches = (each for each in read(project) if isinstance(each, Catch) and each.id in catch_ids)
+    append(project, [catch._replace(outcome=outcome) for catch in catches])
+
+
 def dump(project: Project) -> list[dict[str, Any]]:
     """The log as JSON objects for an export or a backup, without this machine's paths."""
     return [

@@ -1,0 +1,49 @@
+"""How much a user's message reads like a correction or a standing rule. English only."""
+
+import re
+
+#: A message that scores this much is worth a look.
+LIKELY = 2
+
+#: Characters read from each end. What lies between is usually pasted.
+_READ = 2000
+_PASTED = r"(?s)```.*?(?:```|\Z)|`[^`\n]*`|(?m:^\s*>[^\n]*)"
+_CLAUSE = r"(?:^|[.!?:;,\n(—–-] ?|\b(?:please|and|but|so|also) )"
+#: (points, pattern). Each counts once, and the patterns read lower-case text.
+_SIGNS = (
+    # It reaches beyond the task at hand.
+    (
+        2,
+        r"\b(?:from now on|from here on|going forward|in (?:the )?future|next time|as a rule"
+        r"|for (?:the )?future|for the record|(?:house|standing|team) (?:rule|style)"
+        r"|(?:our|the) (?:convention|policy|rule)|keep in mind|bear in mind|remember(?: that| to|:))",
+    ),
+    (2, rf"{_CLAUSE}(?:always|never(?! mind)|(?:don't|do not) ever) \w"),
+    (2, r"\b(?:must|should|has to|have to|needs? to) (?:always|never)\b"),
+    (2, r"\bwe (?:always|never|only|prefer|avoid|no longer|(?:don't|do not) (?!know|need|have))"),
+    (2, r"\b(?:i (?:already |just )?told you|how many times|you keep \w+ing|you (?:always|never))"),
+    (2, rf"{_CLAUSE}stop \w+ing\b"),
+    (1, r"\b(?:always|never(?! mind)|everywhere|anywhere|whenever|every time|any time|every|any)\b"),
+    (1, r"\b(?:in|across|throughout) (?:this|our|the whole) (?:repo|project|code ?base|team)"),
+    (1, r"\bwe (?:use|keep|write|put|store|name|call|run)\b|\bi prefer\b|\bour \w"),
+    # It objects to something.
+    (1, r"\A\W*(?:no|nope|wrong|wait|actually|careful|hold on)\b[,.!: —–-]"),
+    (1, r"\b(?:that's|that is|this is) (?:not|wrong)\b|\byou (?:forgot|missed|broke|shouldn't)"),
+    (1, rf"{_CLAUSE}(?:don't|do not|avoid) \w"),
+    (1, r"\b(?:use|prefer|call)\b[^.\n]{1,80}?(?:\b(?:instead|rather than)\b|, not\b)"),
+    (1, r"\b(?:must|mustn't|ha(?:s|ve) to|not allowed|forbidden|banned)\b"),
+    # It limits itself to this task.
+    (
+        -2,
+        r"\b(?:just this once|this time|for now|one-off|just for this|only for this|only here"
+        r"|for today|never mind)\b",
+    ),
+)
+
+
+def correction_score(message: str) -> int:
+    """0 for an ordinary request or question, and higher for each sign of a lasting rule."""
+    if len(message) > 2 * _READ:
+        message = f"{message[:_READ]}\n{message[-_READ:]}"
+    text = re.sub(_PASTED, "code", message).lower().replace("’", "'")
+    return max(0, sum(points for points, pattern in _SIGNS if re.search(pattern, text)))

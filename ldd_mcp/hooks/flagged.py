@@ -1,0 +1,133 @@
+"""Running the triggers for a hook, and wording what they flag."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from ldd_mcp.hooks import telling
+from ldd_mcp.lessons.deliveries.quoting import describe_lesson, inline
+from ldd_mcp.lessons.triggers.scanner import Scanner
+from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
+from ldd_mcp.shrink import take_within
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from pathlib import Path
+
+    from ldd_mcp.hooks.call import HookCall
+    from ldd_mcp.hooks.conversation import State
+    from ldd_mcp.lessons.lesson import Lesson
+
+_SCAN_SECONDS = 3.0
+_PATH_SHOWN, _LINES_SHOWN = 200, 5
+#: Each catch reads its file again, so one message logs at most this many.
+_CATCHES = 20
+
+
+class Flag(NamedTuple):
+    """One lesson, and the lines of one file on which it fires."""
+
+    lesson: Lesson
+    root: Path
+    findings: list[Finding]
+
+    @property
+    def key(self) -> str:
+        return telling.key(self.lesson.id, self.findings[0].path)
+
+    @property
+    def blocks(self) -> bool:
+        return self.lesson.severity == "block"
+
+
+@contextmanager
+def scanning(call: HookCall, lessons: Sequence[Lesson]) -> Iterator[Scanner]:
+    """A scanner of these lessons' triggers. Those that it gives up on are logged for `doctor`."""
+    triggers = [(each.id, Trigger(each.when, each.unless, each.paths, each.on)) for each in lessons]
+    timeout, root = call.settings.trigger_timeout, call.project.root
+    with Scanner(triggers, timeout=timeout, budget=_SCAN_SECONDS, root=root) as scanner:
+        yield scanner
+    if scanner.broken:
+        from ldd_mcp.lessons.deliveries import log
+        from ldd_mcp.lessons.deliveries.catches import trigger_digest
+        from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
+
+        cut_offs = [
+            CutOff(id_, timestamp(), reason, trigger_digest(call.lessons[id_]))
+            for id_, reason in scanner.broken.items()
+        ]
+        log.append(call.project, cut_offs)
+
+
+def flags_of(call: HookCall, root: Path, findings: Iterable[Finding]) -> list[Flag]:
+    flags: dict[tuple[str, str], Flag] = {}
+    for finding in findings:
+        blank = Flag(call.lessons[finding.lesson_id], root, [])
+        flag = flags.setdefault((finding.lesson_id, finding.path), blank)
+        # One more than is shown tells that there are more.
+        if len(flag.findings) <= _LINES_SHOWN:
+            flag.findings.append(finding)
+    return list(flags.values())
+
+
+def by_lesson(call: HookCall, state: State, flags: Iterable[Flag]) -> list[list[Flag]]:
+    """Each lesson's flags, the lessons that matter most first."""
+    groups: dict[str, list[Flag]] = {}
+    for flag in flags:
+        groups.setdefault(flag.lesson.id, []).append(flag)
+    flagged_before = {each.partition(" ")[0] for each in state.catches}
+
+    def rank(group: list[Flag]) -> tuple[bool, ...]:
+        lesson = group[0].lesson
+        return (
+            not group[0].blocks,
+            lesson.id in flagged_before,
+            not lesson.when,
+            # The request's topics and the code agree, which is the best sign that it applies.
+            lesson.id not in state.prompt_lessons,
+            not lesson.proven,
+        )
+
+    return sorted(groups.values(), key=rank)
+
+
+def fitting(groups: list[list[Flag]], room: int) -> list[list[Flag]]:
+    """The leading lessons that fit. The first is always told: silence would cost more."""
+    return take_within(groups, room, lambda group: len(describe(group)) + 1) or groups[:1]
+
+
+def describe(group: Sequence[Flag]) -> str:
+    """A lesson, and under it each place where it fires."""
+    from ldd_mcp.lessons.deliveries.catches import shown_line
+
+    lesson = group[0].lesson
+    lines = [describe_lesson(lesson)]
+    for flag in group[:_LINES_SHOWN]:
+        first, *others = flag.findings
+        has_line = first.line and first.text
+        place = inline(first.path, _PATH_SHOWN) + (f":{first.line}" if has_line else "")
+        if lesson.when:
+            place += f" “{shown_line(first.text)}”"
+        if numbers := [str(each.line) for each in others if each.line]:
+            numbers[_LINES_SHOWN - 1 :] = ["more"] * len(numbers[_LINES_SHOWN - 1 :])
+            place += f", and at line {', '.join(numbers)}"
+        lines.append(f"  at {place}")
+    if rest := group[_LINES_SHOWN:]:
+        names = ", ".join(flag.findings[0].path for flag in rest)
+        lines.append(f"  and in {len(rest):,} more: {inline(names, _PATH_SHOWN)}")
+    return "\n".join(lines)
+
+
+def log_flags(call: HookCall, text: str, flags: Sequence[Flag]) -> None:
+    """Log a message with its catches, and keep their ids so that `stop` can judge them."""
+    from ldd_mcp.lessons.deliveries.catches import new_catch
+
+    catches = {
+        flag.key: new_catch(flag.root, call.event, flag.lesson, flag.findings[0])
+        for flag in flags[:_CATCHES]
+    }
+    lesson_ids = [flag.lesson.id for flag in flags]
+    telling.log_message(call, call.event, text, lesson_ids, list(catches.values()))
+    with call.conversation.update() as state:
+        state.catches |= {key: catch.id for key, catch in catches.items()}

@@ -1,0 +1,83 @@
+"""The prompt hook: the lessons that the user's message calls for."""
+
+from __future__ import annotations
+
+from ldd_mcp.hooks import faults, telling, turns
+from ldd_mcp.hooks.conversation import WORKING
+from ldd_mcp.hooks.corrections import LIKELY, correction_score
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ldd_mcp.hooks.call import HookCall
+    from ldd_mcp.lessons.lesson import Lesson
+
+#: Whether a message that reads like a correction brings a reminder to record it.
+REMIND_TO_RECORD = True
+
+_REMINDER = (
+    "ldd: if this message corrects you or sets a rule that outlasts this task, record it now with "
+    "log_lesson, and say so in one line. Skip one-off remarks."
+)
+_HEADING = (
+    "ldd: this project's recorded lessons may bear on this request. Follow each that applies, "
+    "unless the user asks otherwise."
+)
+#: Half of a turn's allowance is left for the lines that the agent goes on to write.
+_ROOM = telling.TURN_CHARACTERS // 2
+#: Characters read from each end of a message. What lies between is usually pasted.
+_READ = 5000
+
+
+def message(call: HookCall) -> str | None:
+    prompt = call.hook.prompt.strip()
+    # Some clients send the stop hook's message back as a prompt.
+    if prompt.startswith("ldd: "):
+        return None
+    with call.conversation.update() as state:
+        is_new_turn = state.phase != WORKING
+        if is_new_turn:
+            turns.begin(call, state, WORKING)
+        state.spent, state.prompt_lessons = {}, []
+    if is_new_turn:
+        turns.snapshot(call)
+
+    matches: list[Lesson] = []
+    with faults.contained(call.event):
+        matches = _matches(call, prompt)
+    reminder = [_REMINDER] if REMIND_TO_RECORD and correction_score(prompt) >= LIKELY else []
+    if not matches and not reminder:
+        return None
+    with call.conversation.update() as state:
+        state.prompt_lessons = [lesson.id for lesson in matches[: call.settings.hook_lessons]]
+        lines, shown = lines_for(call, matches, telling.lessons_told(call, state))
+        text = "\n".join(lines + reminder)
+        telling.mark(call, state, map(telling.key, shown), len(text))
+    telling.log_message(call, call.event, text, shown)
+    return text
+
+
+def lines_for(
+    call: HookCall, matches: Sequence[Lesson], known: set[str]
+) -> tuple[list[str], list[str]]:
+    """The lines that tell the best matches that the agent does not know yet, and their ids."""
+    due = [each for each in matches if each.id not in known and not call.client_has(each)]
+    due = due[: call.settings.hook_lessons]
+    if not due:
+        return [], []
+    from ldd_mcp.lessons.deliveries.quoting import describe_lesson
+    from ldd_mcp.shrink import take_within
+
+    due = take_within(due, _ROOM, lambda lesson: len(describe_lesson(lesson))) or due[:1]
+    return [_HEADING, *map(describe_lesson, due)], [lesson.id for lesson in due]
+
+
+def _matches(call: HookCall, prompt: str) -> list[Lesson]:
+    if not prompt or not call.lessons:
+        return []
+    from ldd_mcp.lessons.matching.request import match_request
+
+    if len(prompt) > 2 * _READ:
+        prompt = f"{prompt[:_READ]}\n{prompt[-_READ:]}"
+    return match_request(prompt, list(call.lessons.values()), len(call.lessons))
