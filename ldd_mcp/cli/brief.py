@@ -47,4 +47,6 @@ def command(file: Path | None, project: str | None) -> None:
     held = pluralize(len(brief.held), "lesson")
     say(f"Wrote {held} to {file}." if changed else f"{file} is up to date, with {held}.")
     if brief.stranded:
-        say(f"{len(brief.stranded):,} more did not fit. Raise brief_characters in .ldd/config.toml.")
+        say(
+            f"{len(brief.stranded):,} more did not fit. Raise brief_characters in .ldd/config.toml."
+        )

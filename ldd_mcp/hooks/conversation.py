@@ -78,7 +78,10 @@ class State:
             self.turns[:2] = [[self.turns[0][0], self.turns[1][1]]]
         self.turns.append([now, now])
 
-    def extend_turn(self, now: float, ) -> None:
+    def extend_turn(
+        self,
+        now: float,
+    ) -> None:
         self.turns[-1][1] = max(self.turns[-1][1], now)
         self.phase = WORKING
 

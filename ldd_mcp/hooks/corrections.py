@@ -16,14 +16,18 @@ _SIGNS = (
         2,
         r"\b(?:from now on|from here on|going forward|in (?:the )?future|next time|as a rule"
         r"|for (?:the )?future|for the record|(?:house|standing|team) (?:rule|style)"
-        r"|(?:our|the) (?:convention|policy|rule)|keep in mind|bear in mind|remember(?: that| to|:))",
+        r"|(?:our|the) (?:convention|policy|rule)|(?:keep|bear) in mind"
+        r"|remember(?: that| to|:))",
     ),
     (2, rf"{_CLAUSE}(?:always|never(?! mind)|(?:don't|do not) ever) \w"),
     (2, r"\b(?:must|should|has to|have to|needs? to) (?:always|never)\b"),
     (2, r"\bwe (?:always|never|only|prefer|avoid|no longer|(?:don't|do not) (?!know|need|have))"),
     (2, r"\b(?:i (?:already |just )?told you|how many times|you keep \w+ing|you (?:always|never))"),
     (2, rf"{_CLAUSE}stop \w+ing\b"),
-    (1, r"\b(?:always|never(?! mind)|everywhere|anywhere|whenever|every time|any time|every|any)\b"),
+    (
+        1,
+        r"\b(?:always|never(?! mind)|everywhere|anywhere|whenever|every time|any time|every|any)\b",
+    ),
     (1, r"\b(?:in|across|throughout) (?:this|our|the whole) (?:repo|project|code ?base|team)"),
     (1, r"\bwe (?:use|keep|write|put|store|name|call|run)\b|\bi prefer\b|\bour \w"),
     # It objects to something.

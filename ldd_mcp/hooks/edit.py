@@ -19,7 +19,7 @@ _HEADING = (
     "now, unless the user asked otherwise."
 )
 #: Characters of the turn's allowance that a second or third lesson leaves for later messages.
-_RESERVED = 400
+_RESERVED = 600
 _REMEMBERED_FILES, _REMEMBERED_LINES = 200, 1000
 
 
@@ -97,7 +97,9 @@ def _scan(call: HookCall, scanner: Scanner, file: _EditedFile) -> list[Finding]:
         return findings
     from ldd_mcp.changes import file_lines
 
-    earlier = [line for line in file_lines(file.root / file.path) if digest(line[1]) in file.earlier]
+    earlier = [
+        line for line in file_lines(file.root / file.path) if digest(line[1]) in file.earlier
+    ]
     firing = {each.lesson_id for each in scanner.scan_file(file.path, earlier + file.added)}
     return [each for each in findings if each.lesson_id in firing or scanner.out_of_time]
 

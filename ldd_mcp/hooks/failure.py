@@ -18,9 +18,9 @@ def message(call: HookCall) -> str | None:
     if not call.has_memory or not (output := call.hook.failure) or not _has_lessons(call):
         return None
     from ldd_mcp.lessons.deliveries.quoting import quote, recorder
-    from ldd_mcp.lessons.recall import match_error
+    from ldd_mcp.lessons.recall import recall_error
 
-    matches = match_error(call.store(), call.project.team_lessons_path, output, limit=1)
+    matches = recall_error(call.store(), output, limit=1)
     if not matches:
         return None
     lesson = matches[0]

@@ -10,7 +10,7 @@ from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.chains_worked_on import chains_worked_on
 from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.store import records
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import pluralize, printable, quoted
 
 _MAX_TOKENS = 290

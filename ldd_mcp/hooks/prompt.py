@@ -25,7 +25,7 @@ _HEADING = (
     "unless the user asks otherwise."
 )
 #: Half of a turn's allowance is left for the lines that the agent goes on to write.
-_ROOM = telling.TURN_CHARACTERS // 2
+_ROOM = telling.TURN_CHARACTERS // 2 - len(_HEADING)
 #: Characters read from each end of a message. What lies between is usually pasted.
 _READ = 5000
 

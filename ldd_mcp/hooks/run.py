@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from ldd_mcp.clients import registry
 from ldd_mcp.clients.client import EVENTS
 from ldd_mcp.clients.fields import parse_object
+from ldd_mcp.hooks.faults import contained
 
 _OFF = ("off", "0", "false", "no")
 #: Seconds. Clients are told to allow ten.
@@ -24,7 +25,7 @@ def switched_off() -> bool:
     return os.environ.get("LDD_HOOKS", "").strip().lower() in _OFF
 
 
-def main(arguments: Sequence[str]) -> None:
+def answer_and_exit(arguments: Sequence[str]) -> None:
     """Answer the hook that the words after `hook` name, and end the process."""
     event, client = _parse(arguments)
     _thread.start_new_thread(_exit_at_deadline, ())
@@ -36,14 +37,13 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def run_hook(event: str, client_name: str) -> None:
-    from ldd_mcp.hooks.faults import contained
-
     with contained(event):
         data = _read_input()
         if switched_off() or data is None:
             return
-        payload = parse_object(data) if data.strip() else {}
-        if payload is None or (not payload and data.strip() not in (b"", b"{}")):
+        payload = parse_object(data)
+        # An empty payload is a person trying the hook out. An unreadable one gets no answer.
+        if not payload and data.strip(b"{} \t\r\n"):
             return
         client = registry.sender(client_name, payload)
         if event in client.hooks:

@@ -24,13 +24,15 @@ def message(call: HookCall) -> str | None:
     if after_the_user:
         turns.snapshot(call)
 
-    chains = brief = ""
+    loss = chains = brief = ""
+    with faults.contained(call.event):
+        loss = _loss_notice(call)
     with faults.contained(call.event):
         chains = _chains(call)
         telling.log_message(call, "chains", chains, ())
     with faults.contained(call.event):
-        brief = tell_brief(call, call.hook.client.context_limit - len(chains) - 2)
-    return "\n\n".join(filter(None, (brief, chains)))
+        brief = tell_brief(call, call.hook.client.context_limit - len(loss + chains) - 4)
+    return "\n\n".join(filter(None, (loss, brief, chains)))
 
 
 def tell_brief(call: HookCall, room: int) -> str:
@@ -44,10 +46,12 @@ def tell_brief(call: HookCall, room: int) -> str:
     budget = min(call.settings.brief_characters, room)
     with call.conversation.update() as state:
         known = telling.lessons_told(call, state)
-        unloaded = [each for each in lessons if each.id not in in_files and not call.client_has(each)]
+        unloaded = [
+            each for each in lessons if each.id not in in_files and not call.client_has(each)
+        ]
         routes = {"by_topics": "prompt" in events, "by_triggers": "edit" in events}
         brief = compose(unloaded, budget, **routes)
-        # A resumed conversation still has its earlier brief, and needs only what is new in this one.
+        # A resumed conversation still has its earlier brief, and needs only what is new.
         if known:
             brief = compose([each for each in brief.held if each.id not in known], budget, **routes)
         held = [lesson.id for lesson in brief.held]
@@ -62,6 +66,16 @@ def _in_instruction_files(call: HookCall, lessons: list[Lesson]) -> set[str]:
 
     names = [name for name in call.hook.client.instruction_files if "*" not in name]
     return lessons_in_blocks([call.project.root / name for name in names], lessons)
+
+
+def _loss_notice(call: HookCall) -> str:
+    git_folder = call.project.git_folder
+    if git_folder is None or not (git_folder / "ldd-mcp").is_dir():
+        return ""
+    from ldd_mcp.store.copies import loss_notice
+
+    notice = loss_notice(call.project)
+    return f"ldd: {notice}" if notice else ""
 
 
 def _chains(call: HookCall) -> str:

@@ -37,7 +37,7 @@ def message(call: HookCall) -> str | None:
     text = "\n\n".join(filter(None, parts))
     if not text:
         with call.conversation.update() as state:
-            state.phase = STOPPED
+            state.phase, state.spent = STOPPED, {}
     return text
 
 
@@ -60,15 +60,21 @@ def _flagged_lines(call: HookCall) -> str:
 
     with call.conversation.update() as state:
         told = telling.told(call, state)
-        due = [f for f in flags if (f"stop {f.key}" not in state.reminded if f.blocks else f.key not in told)]
+        # A lesson that blocks is told here once more, even if the edit hook has told it.
+        due = [f for f in flags if f.blocks and f"stop {f.key}" not in state.reminded]
+        due += [f for f in flags if not f.blocks and f.key not in told]
         groups = flagged.by_lesson(call, state, due)
         if not groups:
             return ""
-        room = telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING) - len(_more(999))
+        room = (
+            telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING) - len(_more(999))
+        )
         room += _CHARACTERS_A_FILE * max(files - _ORDINARY_FILES, 0)
         blocking = flagged.fitting([group for group in groups if group[0].blocks], _MOST_CHARACTERS)
         shown = max(flagged.fitting(groups, min(room, _MOST_CHARACTERS)), blocking, key=len)
-        text = "\n".join([_HEADING, *map(flagged.describe, shown)]) + _more(len(groups) - len(shown))
+        text = "\n".join([_HEADING, *map(flagged.describe, shown)]) + _more(
+            len(groups) - len(shown)
+        )
         flags = [flag for group in shown for flag in group]
         state.reminded += [f"stop {flag.key}" for flag in flags if flag.blocks]
         telling.mark(call, state, (flag.key for flag in flags), len(text))

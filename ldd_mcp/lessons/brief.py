@@ -41,7 +41,9 @@ def compose(
         return int(by_topics and bool(lesson.topics))
 
     # Among equals the newest comes first: it is the correction most likely to be needed again.
-    ranked = sorted((each for each in reversed([*lessons]) if each.standing and each.text), key=rank)
+    ranked = sorted(
+        (each for each in reversed([*lessons]) if each.standing and each.text), key=rank
+    )
     lines = {lesson.id: line_of(lesson) for lesson in ranked}
     whole = _render(ranked, lines)
     if len(whole) <= budget:

@@ -38,11 +38,18 @@ def run_hook(event, payload, *, command=PROGRAM, **env):
 def said(event, root, env=None, **payload):
     """What the model would be told, or None."""
     done = run_hook(event, {"session_id": "one", "cwd": root} | payload, **(env or {}))
-    assert done.stderr == b""
+    assert done.stderr == b"", done.stderr
     if not done.stdout:
         return None
     reply = json.loads(done.stdout)
-    return reply["reason"] if event == "stop" else reply["hookSpecificOutput"]["additionalContext"]
+    if event == "stop":
+        assert reply["decision"] == "block"
+        return reply["reason"]
+    output = reply["hookSpecificOutput"]
+    if event == "command":
+        assert output["permissionDecision"] == "deny"
+        return output["permissionDecisionReason"]
+    return output["additionalContext"]
 
 
 def record(transcript, tool, arguments, result):

@@ -38,7 +38,9 @@ def needing_attention(
 ) -> list[Attention]:
     """At most one entry a lesson, the most pressing kind first."""
     found = [
-        Attention(id_, "cut_off", f"its trigger {reason}; simplify --when, or retire it", _retire(id_))
+        Attention(
+            id_, "cut_off", f"its trigger {reason}; simplify --when, or retire it", _retire(id_)
+        )
         for id_, reason in cut_off_among(lessons, entries).items()
     ]
     for lesson in lessons:

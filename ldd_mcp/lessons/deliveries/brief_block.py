@@ -91,7 +91,9 @@ def _with_block(path: Path, text: str, body: str) -> str:
 
 def _span(path: Path, text: str) -> tuple[int, int] | None:
     """Only a mark on a line of its own counts, and a lesson never has a line to itself."""
-    pattern = rf"(?<![^\r\n\ufeff])({re.escape(BRIEF_START)}|{re.escape(BRIEF_END)})[ \t]*(?![^\r\n])"
+    pattern = (
+        rf"(?<![^\r\n\ufeff])({re.escape(BRIEF_START)}|{re.escape(BRIEF_END)})[ \t]*(?![^\r\n])"
+    )
     marks = list(re.finditer(pattern, text))
     if not marks:
         return None

@@ -1,0 +1,80 @@
+import pytest
+
+from ldd_mcp.hooks.corrections import LIKELY, correction_score
+from tests.support.hooks import FORCE, ROUND, Chat, share
+from tests.support.lessons import teach
+from tests.support.project_files import tree, write
+
+REQUEST = "Add sales tax to the checkout."
+
+
+def test_a_request_brings_its_lesson_once(root):
+    share(root, ROUND, FORCE)
+    chat = Chat(root)
+    assert chat.prompt("Fix the typo in the README.") is None
+    assert chat.prompt(f"ldd: lines added match. {REQUEST}") is None
+    text = chat.prompt(REQUEST)
+    assert ROUND["lesson"] in text
+    assert FORCE["id"] not in text
+    assert chat.prompt(REQUEST) is None
+
+
+def test_what_the_brief_held_is_not_told_again(root):
+    share(root, ROUND)
+    chat = Chat(root)
+    assert ROUND["id"] in chat.start()
+    assert chat.prompt(REQUEST) is None
+    assert chat.start("resume") is None
+    share(root, ROUND, FORCE)
+    text = chat.start("resume")
+    assert (FORCE["id"] in text, ROUND["id"] in text) == (True, False)
+    assert ROUND["id"] in chat.start("compact")
+
+
+def test_a_subagent_gets_the_brief_and_the_requests_lessons(root):
+    share(root, ROUND | {"task_type": "code"}, FORCE)
+    chat = Chat(root)
+    assert ROUND["id"] not in chat.start()
+    assert ROUND["id"] in chat.prompt(REQUEST)
+    text = chat.hook("subagent", agent_id="helper")
+    assert ROUND["id"] in text
+    assert FORCE["id"] in text
+
+
+def test_a_chains_lesson_is_found_by_its_words(workspace, root):
+    teach(workspace, text="Webhook retries duplicate invoices without an idempotency header.")
+    assert "idempotency" in Chat(root).prompt("Webhook retries duplicate our invoices.")
+
+
+def test_what_the_client_loads_anyway_is_told_only_at_a_line(root):
+    share(root, ROUND | {"origin": ["CLAUDE.md#0123abcd"]})
+    assert Chat(root, "before").start()
+    write(root / "CLAUDE.md", ROUND["lesson"])
+    chat = Chat(root)
+    assert [chat.start(), chat.prompt(REQUEST)] == [None, None]
+    assert chat.write("a.py", "round(1)\n")
+
+
+def test_a_correction_brings_a_reminder_even_with_no_lessons(root):
+    assert "log_lesson" in Chat(root).prompt("No, we never log card numbers.")
+    assert Chat(root).prompt(REQUEST) is None
+    assert tree(root) == {}
+
+
+@pytest.mark.parametrize(
+    ("message", "likely"),
+    [
+        ("From now on, put migrations in their own commit.", True),
+        ("Looks fine. Always pass a timeout to requests.", True),
+        ("No, use pnpm, not npm.", True),
+        ("We don’t use mocks for the database here.", True),
+        ("Stop adding emoji to log lines", True),
+        ("Don't change the API, just fix the typo.", False),
+        ("Why does the cache never expire?", False),
+        ("Never mind, that was my mistake.", False),
+        ("No, use a list instead, just this once.", False),
+        ("Fix this:\n```\n# Always close the file. We never leak.\n```", False),
+    ],
+)
+def test_a_standing_rule_is_told_from_an_ordinary_request(message, likely):
+    assert (correction_score(message) >= LIKELY) is likely

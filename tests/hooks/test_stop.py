@@ -1,0 +1,174 @@
+"""`write` stands for an edit that no hook sees: the user's, or the agent's through the shell."""
+
+import json
+import re
+import shutil
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.hooks.chains_worked_on import _is_move
+from tests.support.hooks import BAD, GOOD, ROUND, Chat, commit, git, share
+from tests.support.project_files import write
+
+LEGACY = "old = round(legacy)\n"
+
+
+def places(text):
+    return sorted(re.findall(r"^  at (.+?:\d+)", text or "", re.MULTILINE))
+
+
+def begun(root):
+    chat = Chat(root)
+    chat.start()
+    chat.prompt()
+    return chat
+
+
+@pytest.fixture
+def repository(root):
+    share(root, ROUND)
+    write(root / "a.py", LEGACY)
+    commit(root)
+    return root
+
+
+def test_shell_edits_new_files_and_commits_are_told_once_with_todays_lines(repository):
+    chat = begun(root := repository)
+    write(root / "a.py", LEGACY + BAD)
+    write(root / "mended.py", BAD)
+    commit(root)
+    write(root / "a.py", "import os\n" + LEGACY + BAD)
+    write(root / "mended.py", GOOD)
+    write(root / "new é.py", "\n" + BAD)
+    assert chat.stop(stop_hook_active=True) is None
+    assert places(chat.stop()) == ["a.py:3", "new é.py:2"]
+    assert chat.stop() is None
+
+
+def test_what_the_edit_hook_told_is_repeated_only_if_it_blocks(root):
+    share(root, ROUND, ROUND | {"id": "l_0000ff", "lesson": "Required.", "severity": "block"})
+    chat = begun(root)
+    assert chat.write("a.py", BAD)
+    text = chat.stop()
+    assert ("l_0000ff" in text, ROUND["id"] in text) == (True, False)
+    assert chat.stop() is None
+
+
+def test_the_users_earlier_lines_are_theirs_even_when_the_agent_copies_and_commits_them(repository):
+    root = repository
+    write(root / "a.py", f"{LEGACY}def theirs():\n{BAD}")
+    write(root / "draft.py", BAD)
+    chat = begun(root)
+    write(root / "a.py", f"def ours():\n{BAD}{LEGACY}def theirs():\n{BAD}")
+    write(root / "draft.py", BAD + GOOD)
+    commit(root)
+    text = chat.stop()
+    assert places(text) == ["a.py:2"]
+    assert "and at line" not in text
+
+
+def test_what_the_user_does_between_turns_is_theirs(repository):
+    chat = begun(root := repository)
+    assert chat.stop() is None
+    write(root / "a.py", LEGACY + BAD)
+    commit(root)
+    write(root / "b.py", BAD)
+    chat.prompt()
+    write(root / "a.py", LEGACY + BAD + GOOD)
+    write(root / "b.py", BAD + "y = round(z)\n")
+    assert places(chat.stop()) == ["b.py:2"]
+
+
+@pytest.mark.parametrize("move", ["checkout", "merge", "rebase", "conflict"])
+def test_what_a_checkout_or_a_pull_brings_is_not_the_agents(repository, move):
+    git(root := repository, "checkout", "-qb", "theirs")
+    write(root / "theirs.py", BAD)
+    write(root / "a.py", LEGACY + BAD)
+    commit(root)
+    git(root, "checkout", "-q", "main")
+    chat = begun(root)
+    if move == "checkout":
+        git(root, "checkout", "-q", "theirs")
+    write(root / "ours.py", BAD)
+    if move == "conflict":
+        write(root / "a.py", LEGACY + GOOD)
+    commit(root)
+    if move != "checkout":
+        git(root, move.replace("conflict", "merge"), "theirs")
+    assert places(chat.stop()) == ["ours.py:1"]
+
+
+def test_a_moved_file_and_an_undone_commit_add_nothing(repository):
+    write((root := repository) / "b.py", BAD)
+    commit(root)
+    chat = begun(root)
+    git(root, "reset", "--soft", "HEAD~")
+    write(root / "b.py", BAD + GOOD)
+    git(root, "mv", "a.py", "c.py")
+    write(root / "c.py", LEGACY)
+    assert chat.stop() is None
+
+
+def test_a_first_lesson_in_mid_conversation_covers_earlier_turns(root):
+    write(root / "a.py", LEGACY)
+    commit(root)
+    write(root / "draft.py", BAD)
+    write(root / "shared.py", BAD)
+    chat = begun(root)
+    write(root / "a.py", LEGACY + BAD)
+    chat.write("shared.py", BAD + "y = round(z)\n")
+    assert chat.stop() is None
+    chat.prompt()
+    share(root, ROUND)
+    assert places(chat.stop()) == ["a.py:2", "shared.py:2"]
+
+
+@pytest.mark.parametrize("history", ["no commit", "first commit", "no reflog", "no git"])
+def test_with_little_or_no_history(root, history):
+    share(root, ROUND)
+    write(root / "a.py", LEGACY)
+    if history == "no git":
+        shutil.rmtree(root / ".git")
+    if history == "no reflog":
+        git(root, "config", "core.logAllRefUpdates", "false")
+        commit(root)
+    chat = begun(root)
+    write(root / "a.py", LEGACY + BAD)
+    write(root / "b.py", BAD)
+    if history in ("first commit", "no reflog"):
+        commit(root)
+    assert places(chat.stop()) == ["a.py:2", "b.py:1"]
+
+
+def test_with_no_earlier_hook_the_transcript_says_when_work_began(repository, tmp_path):
+    root = repository
+    write(root / "draft.py", BAD)
+    assert Chat(root, "no transcript").stop() is None
+    now = datetime.now(UTC).isoformat()
+    line = {"type": "user", "timestamp": now, "message": {"content": "Add tax."}}
+    transcript = write(tmp_path / "t.jsonl", json.dumps(line) + "\n")
+    # File times lag the clock by a few milliseconds.
+    time.sleep(0.05)
+    write(root / "b.py", BAD)
+    assert places(Chat(root).stop(transcript_path=transcript)) == ["b.py:1"]
+
+
+def test_a_trigger_of_paths_alone_fires_only_where_the_agent_worked(root):
+    share(root, {"id": "l_0000cc", "lesson": "Update the changelog.", "paths": ["api/*"]})
+    write(root / "api/theirs.py", GOOD)
+    chat = begun(root)
+    write(root / "api/theirs.py", GOOD)
+    assert chat.stop() is None
+    chat.prompt()
+    write(root / "api/ours.py", GOOD)
+    assert places(chat.stop()) == ["api/ours.py:1"]
+
+
+def test_a_long_heredoc_is_read_in_one_pass():
+    # With one pattern for the three words, this input would take days.
+    heredoc = "cat <<END\n" + "ldd-mcp call " * 100_000
+    assert not _is_move(Entry("call", heredoc, tool="Bash"))
+    assert _is_move(Entry("call", heredoc + "log_step", tool="Bash"))
