@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from ldd_mcp.similarity import NEGATIONS, content_words, split_words
+from ldd_mcp.similarity import NEGATIONS, split_words, stem
 
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
 _OPPOSITES = """before/after more/less more/fewer most/least faster/slower fast/slow better/worse
@@ -49,14 +49,10 @@ def negates(first: str, second: str) -> bool:
     return bool(one) and one == other and one_negated != other_negated
 
 
-def _stem(word: str) -> str:
-    return next(iter(content_words(word)), word)
-
-
 @lru_cache(maxsize=1024)
 def _stems(text: str) -> tuple[str, ...]:
     """Stop words are kept, since "to" or "than" may be all that stands between two terms."""
-    return tuple(_stem(word) for word in split_words(text) if word not in _SYMMETRIC_WORDS)
+    return tuple(stem(word) for word in split_words(text) if word not in _SYMMETRIC_WORDS)
 
 
 def _swaps_roles(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
@@ -91,12 +87,12 @@ def _opposites_of(word: str) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _opposite_pairs() -> list[tuple[str, ...]]:
-    return [tuple(map(_stem, pair.split("/"))) for pair in _OPPOSITES.split()]
+    return [tuple(map(stem, pair.split("/"))) for pair in _OPPOSITES.split()]
 
 
 @lru_cache(maxsize=16_384)
 def _proposition(text: str) -> tuple[tuple[str, ...], bool]:
-    """The words of a claim without its negation, and whether it is negated. None if hedged."""
+    """The words of a claim without its negation, and whether it is negated. No words if hedged."""
     text = _NO_LONGER.sub("not", _PREAMBLE.sub("", text))
     text = _WITHOUT.sub("not with", _CANNOT.sub("can not", text))
     words: list[str] = []
@@ -113,7 +109,7 @@ def _proposition(text: str) -> tuple[tuple[str, ...], bool]:
             elif word not in _NEUTRAL_WORDS:
                 positive = word if subordinate else _without_negating_prefix(word)
                 negations += positive != word
-                words.append(_stem(_SAME_WORD.get(positive, positive)))
+                words.append(stem(_SAME_WORD.get(positive, positive)))
     if negations > 1:
         return (), False
     return (*words, *_SIGN.findall(text)), negations == 1
@@ -122,6 +118,6 @@ def _proposition(text: str) -> tuple[tuple[str, ...], bool]:
 def _without_negating_prefix(word: str) -> str:
     # "In" and "a" are left out: "inside" does not negate "side".
     match = re.fullmatch(
-        r"(?:un|non|im(?=m|poss)|il(?=l)|ir(?=r)|in(?=corr|val|sec|cons))(\w+)", word
+        r"(?:un|non|im(?=m|poss)|il(?=l)|ir(?=r)|in(?=corr|valid|sec|cons))(\w+)", word
     )
     return match[1] if match and len(match[1]) >= _SHORTEST_NEGATED_STEM else word

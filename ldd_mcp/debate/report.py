@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.record_format import from_record
@@ -33,7 +34,8 @@ _STATUS_WORDS: dict[ClaimStatus, str] = {
     "disputed": "disputed by {}, defended",
     "withdrawn": "refuted by {}, withdrawn",
 }
-# The user wrote the sides, and the whole record has the rest.
+_SHORT_CLAIM = 140
+# The caller wrote the sides and knows the owner. The grounds cover a concession.
 _LEFT_OUT_OF_SHORT_REPORT = re.compile(r"Side [AB]\b|Owner")
 
 
@@ -79,30 +81,27 @@ def report(debate: Debate, *, limit: int | None = None, claims: int | None = Non
 
     lines = [f"Question: {show(debate.framing.question)}"]
     lines += [f"{name}: {text}" for name, text in _decision(debate, show)]
-    return "\n".join([*lines, *_leading_claims(debate, show, claims)])
+    for title, entries in _arguments(debate, show):
+        shown = entries[:claims]
+        lines += [f"{title}:", *shown]
+        if len(shown) < len(entries):
+            lines.append(f"- and {len(entries) - len(shown)} more")
+    return "\n".join(lines)
 
 
 def short_report(debate: Debate, limit: int, claims: int) -> str:
-    """The decision for the agent that framed the question, and so need not be told it again."""
-
-    def show(text: str) -> str:
-        return safe_line(text, limit)
-
+    """The ruling and the best `claims` of each side that did not lose, without the framing."""
     lines = [
         f"{name}: {text}"
-        for name, text in _decision(debate, show)
+        for name, text in _decision(debate, partial(safe_line, limit=limit))
         if not _LEFT_OUT_OF_SHORT_REPORT.match(name)
     ]
-    return "\n".join([*lines, *(_leading_claims(debate, show, claims) if claims else ())])
-
-
-def _leading_claims(debate: Debate, show: Show, limit: int | None) -> Iterator[str]:
-    for title, entries in _arguments(debate, show):
-        shown = entries[:limit]
-        yield f"{title}:"
-        yield from shown
-        if len(shown) < len(entries):
-            yield f"- and {len(entries) - len(shown)} more"
+    winner = debate.final_ruling.winner if debate.final_ruling else None
+    for side in (winner,) if winner else SIDES:
+        show = partial(safe_line, limit=_SHORT_CLAIM)
+        if best := _claim_entries(debate, side, show, lost=False)[0][:claims]:
+            lines += [f"Best surviving argument of side {side}:", *best]
+    return "\n".join(lines)
 
 
 def markdown(record: Record) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ldd_mcp.debate.moves import Role
 from ldd_mcp.debate.prompts import FittedPrompt, brief, prompt, submission_text
 from ldd_mcp.debate.report import report, short_report
-from ldd_mcp.debate.state import Debate
+from ldd_mcp.debate.state import AcceptedTurn, Debate
 from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.text import RESULT_ROOM, Json, compact_json
 
@@ -17,13 +17,12 @@ from ldd_mcp.text import RESULT_ROOM, Json, compact_json
 RELAY_BUDGET = 3000
 
 # What the relay spends besides the framing and the briefs: the opening call's and result's other
-# fields, the closing call, and the indentation that `ldd-mcp call` adds.
-_RELAY_OVERHEAD = 620
-_LONGEST_REPLY = len("next: referee")
-_LEAST_RELAY_RESULT = 750
+# fields, one earlier debate, the closing call, and the indentation that `ldd-mcp call` adds.
+_RELAY_OVERHEAD = 560
+_LEAST_RELAY_RESULT = 700
 # Tried in turn, as (characters a text, claims a side), until the report fits.
 _REPORTS = ((None, None), (2000, None), (1000, 20), (500, 12), (250, 6), (100, 2), (50, 0))
-_SHORT_REPORTS = ((2000, 3), (600, 2), (400, 1), (300, 1), (200, 1), (150, 1), (150, 0), (100, 0))
+_SHORT_REPORTS = ((2000, 3), (600, 2), (300, 1), (300, 0), (200, 0), (150, 0), (100, 0))
 
 
 def result(debate: Debate, *, earlier: Sequence[Json] = (), with_prompt: bool = True) -> Json:
@@ -52,7 +51,7 @@ def relay_result(debate: Debate, *, earlier: Sequence[Json] = ()) -> Json:
             "Give `brief` to a fresh subagent. Repeat with the role that it names next. "
             "Once closed, send debate_id alone."
         )
-        return shown | {"brief": brief(debate.id, debate.speaker)} | _advice(advice, earlier)
+        return shown | {"brief": brief(debate.id, debate.speaker)} | _advice(advice, earlier[:1])
     versions = (
         shown | {"report": short_report(debate, limit, claims), "next": _closing_advice(debate)}
         for limit, claims in _SHORT_REPORTS
@@ -69,9 +68,14 @@ def player_result(debate: Debate, role: Role, *, moved: bool) -> Json:
         return _with_prompt(debate, shown, submission_text(debate))
     if moved and role != "referee":
         shown["citations"] = _citations(debate)
-    reply = f"next: {debate.speaker}" if debate.speaker else "closed"
+    reply = _hand_over(debate.speaker)
     news = "Your move is stored" if moved else "It is not your turn"
     return shown | {"next": f'{news}. Make no more calls, and reply with only "{reply}".'}
+
+
+def _hand_over(speaker: Role | None) -> str:
+    """A subagent's whole reply to the relay."""
+    return f"next: {speaker}" if speaker else "closed"
 
 
 def _status(debate: Debate) -> Json:
@@ -140,8 +144,9 @@ def _relay_spent(debate: Debate) -> int:
     """An upper estimate of what the relay has sent and received before the decision."""
     framing = debate.framing
     texts = [framing.question, framing.side_a, framing.side_b, framing.context]
-    dispatch = len(brief(debate.id, "referee")) + _LONGEST_REPLY
-    return _RELAY_OVERHEAD + len(compact_json(texts)) + dispatch * len(debate.moves)
+    roles: list[Role] = [m.side if isinstance(m, AcceptedTurn) else "referee" for m in debate.moves]
+    dispatches = sum(len(brief(debate.id, role)) + len(_hand_over(role)) for role in roles)
+    return _RELAY_OVERHEAD + len(compact_json(texts)) + dispatches
 
 
 def _fits(shown: Json) -> bool:

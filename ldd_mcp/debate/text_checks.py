@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from ldd_mcp.contrast import contrasts
 from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.state import AcceptedClaim, Debate, opponent_of
-from ldd_mcp.similarity import NEGATIONS, content_words, same_claim
+from ldd_mcp.similarity import NEGATIONS, STOPWORDS, same_claim, split_words
 from ldd_mcp.text import normalised
 
 _POINT = re.compile(r"(?<![A-Z0-9])([AB])[\s._-]?0*([0-9]{1,6})(?![A-Z0-9])")
@@ -32,7 +32,10 @@ _POLITE_WORDS = """a b
     sense show side solid sound stand strong stronger suppose sure take thank thanks thesis thing
     think time tired too totally true up valid very view want way well whatever whole win wins wish
     withdraw won wrap wrong yeah yes yield yours"""
-_EMPTY_WORDS = frozenset(content_words(_POLITE_WORDS)) | NEGATIONS
+_REPEAT_OVERLAP = 0.8
+# Part of the released rules. `similarity.stem` equates more forms, such as `drop` and `dropped`,
+# and so would refuse turns that programs rely on being accepted.
+_IGNORED_ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ed|es|ly|e)|(?<=\w\w[^s])s)$")
 _OWN_WORDS = 3
 
 
@@ -53,24 +56,29 @@ def points_named(text: str, among: Collection[str]) -> tuple[str, ...]:
 
 def restated(texts: Sequence[str], earlier: Sequence[AcceptedClaim]) -> list[list[AcceptedClaim]]:
     """For each text, the earlier claims that say the same."""
-    known = [(claim, *_words(claim.text)) for claim in earlier] if texts else []
+    known = [(claim, _words(claim.text)) for claim in earlier] if texts else []
     return [
         [
             claim
-            for claim, its_words, its_numbered in known
-            # `utf8` against `utf16` is another claim, however long the sentence around it.
-            if its_numbered == numbered
-            and 2 * len(words & its_words) >= len(words)
+            for claim, its_words in known
+            if _nearly_equal(words, its_words)
             and same_claim(claim.text, text)
             and not contrasts(claim.text, text)
         ]
-        for text, (words, numbered) in zip(texts, map(_words, texts), strict=True)
+        for text, words in zip(texts, map(_words, texts), strict=True)
     ]
 
 
-def _words(text: str) -> tuple[set[str], set[str]]:
-    words = set(content_words(text))
-    return words, {word for word in words if word.isascii() and not word.isalpha()}
+def _nearly_equal(one: set[str], other: set[str]) -> bool:
+    # `utf8` against `utf16` is another claim, however long the sentence around it.
+    return 2 * len(one & other) >= _REPEAT_OVERLAP * (len(one) + len(other)) and not any(
+        word.isascii() and not word.isalpha() for word in one ^ other
+    )
+
+
+def _words(text: str) -> set[str]:
+    words = (word for word in split_words(text) if word not in STOPWORDS)
+    return {word if word in NEGATIONS else _IGNORED_ENDING.sub("", word) for word in words}
 
 
 def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_point: bool) -> bool:
@@ -80,8 +88,8 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
         return True
     framing = debate.framing
     # Naming the winning side is no reason for it, so the framing's words do not count.
-    given = content_words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
-    own = set(content_words(concession)) - _EMPTY_WORDS - set(given)
+    given = _words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
+    own = _words(concession) - _words(_POLITE_WORDS) - NEGATIONS - given
     # Real ids were accepted above, so any id that is left names no claim.
     own = {word for word in own if not _NAMED_POINT.fullmatch(word.upper())}
     their_texts = [
@@ -90,7 +98,7 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
     their_texts += [
         answer.text for turn in debate.turns_of(opponent_of(side)) for answer in turn.answers
     ]
-    if any(not own.isdisjoint(content_words(text)) for text in their_texts):
+    if any(not own.isdisjoint(_words(text)) for text in their_texts):
         return True
     if any(
         " " in claim.text and claim.text.casefold() in concession.casefold() for claim in theirs

@@ -241,3 +241,30 @@ def test_any_play_keeps_the_floor_the_cap_and_the_need_for_a_concession(data, ma
             assert any(
                 turn.concession for turn in debate.turns_of(opponent_of(debate.final_ruling.winner))
             )
+
+
+@pytest.mark.parametrize(
+    ("opening", "later"),
+    [
+        ("The scheduler blocks the worker", "The worker blocks the scheduler"),
+        (
+            "One shared connection makes nightly batch imports faster on large tables",
+            "One shared connection makes nightly batch imports slower on large tables",
+        ),
+    ],
+)
+def test_the_same_words_with_another_meaning_are_a_new_claim(opening, later):
+    start = play({"claims": [claim(opening)]}, reply(["A1"], "It does not matter."))
+    assert play(reply(["B1"], later), start=start).turns[-1].claims[0].repeats is None
+    as_answer = reply([]) | {"answers": [{"point": "B1", "stance": "refute", "text": later}]}
+    assert play(as_answer, start=start).speaker == "B"
+    assert "only repeat" in refusal(reply(["B1"], opening), start=start)
+
+
+@pytest.mark.parametrize(
+    ("opening", "later"),
+    [("Writers drop jobs", "Writers dropped jobs"), ("Backups copy files", "Backups copied files")],
+)
+def test_a_turn_that_an_earlier_release_accepted_still_is(opening, later):
+    debate = play({"claims": [claim(opening)]}, reply(["A1"], "So what?"), reply(["B1"], later))
+    assert debate.turns[-1].claims[0].repeats is None

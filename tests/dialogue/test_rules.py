@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.dialogue import view as dialogue_view
+from ldd_mcp.dialogue import view
 from ldd_mcp.dialogue.moves import Comparison, DialogueMove, Extraction
 from ldd_mcp.dialogue.rules import judge_move, judge_stages
 from ldd_mcp.dialogue.state import Dialogue, evolve
@@ -80,7 +80,35 @@ def test_any_moves_leave_a_sound_state_that_fits_its_room(moves, room):
         pairs = [frozenset((found.earlier, found.later)) for found in dialogue.unresolved]
         assert all(len(pair) == 2 and pair <= live for pair in pairs)
         assert len(set(pairs)) == len(pairs)
-    state = dialogue_view.state(dialogue, room, len)
+    state = view.state(dialogue, room, len)
     assert len(compact_json(state)) <= room
     left_out = state.get("left_out", {}).get("positions", 0)
     assert len(state["positions"]) + left_out == len(dialogue.live)
+
+
+ASSUMING = {"assumptions": ["Pages repeat"]}
+
+
+@pytest.mark.parametrize(
+    ("moves", "unexamined"),
+    [
+        ([{"resolves": "p1"}], False),
+        ([{"positions": {"text": "Cache most", "refines": "p1"}}], True),
+        ([{"positions": {"text": "Cache most", "refines": "p1"}}, {"resolves": "p2"}], False),
+        ([{"positions": "Shard it"}, {"resolves": "p2"}], True),
+        ([{"positions": "Shard it", **ASSUMING}, {"resolves": "p1"}], True),
+        ([{"positions": "Shard it", **ASSUMING}, {"resolves": ["p1", "p2"]}], False),
+        ([{"resolves": "p1"}, {"positions": "Shard it", **ASSUMING}], True),
+    ],
+)
+def test_an_assumption_goes_with_the_last_position_that_it_supports(moves, unexamined):
+    dialogue = after(Dialogue("s"), positions=["Cache all"], **ASSUMING)
+    for move in moves:
+        dialogue = after(dialogue, **move)
+    assert [each.id for each in dialogue.unexamined] == ["a1"] * unexamined
+    assert [each.withdrawn for each in dialogue.assumptions] == [not unexamined]
+
+
+def test_an_assumption_stated_alone_outlasts_any_position():
+    dialogue = after(after(Dialogue("s"), positions=["Cache all"]), **ASSUMING)
+    assert len(after(dialogue, resolves="p1").unexamined) == 1

@@ -203,3 +203,17 @@ def test_a_pile_of_combining_marks_neither_hangs_the_check_nor_loosens_it(root):
     write(root, "a.md", "a" + "\u0323\u0301" * 400_000 + f"\nfrom {rule} to\n")
     assert check(root, "a.md", f"from {rule} to").line == 2
     assert check(root, "a.md", f"from {rule[1:]} to").status == "not_found"
+
+
+@pytest.mark.parametrize(
+    ("hint", "line"), [(793, 792), (791, 792), (193, 192), (1, 192), (500, 792), (9000, 900)]
+)
+def test_the_occurrence_nearest_to_the_given_line_is_reported(root, hint, line):
+    lines = ["x = f(1)" if n in (192, 792, 900) else "pass" for n in range(1, 1001)]
+    (root / "a.py").write_text("\n".join(lines))
+    assert check(root, f"a.py:{hint}", "x = f(1)").line == line
+
+
+def test_a_line_inside_a_long_quote_picks_that_occurrence(root):
+    (root / "a.py").write_text("a\nb\nc\nd\n" * 2)
+    assert [check(root, f"a.py:{n}", "a b c d").line for n in (4, 5)] == [1, 5]

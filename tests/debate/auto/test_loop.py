@@ -213,3 +213,13 @@ async def test_prompts_shrink_to_a_window_smaller_than_the_setting(workspace):
     with serve(small) as server:
         async with connect(workspace, server.endpoint) as agent:
             assert (await agent.call(TOOL, **AUTO, context="fact " * 4000))["state"] == "closed"
+
+
+async def test_a_model_is_never_asked_to_run_a_command(workspace, root):
+    configure(root, "context_window = 4000")
+    with serve(player()) as server:
+        async with connect(workspace, server.endpoint) as agent:
+            await agent.call(TOOL, **AUTO, context="A long setting. " * 1000)
+    assert any("shortened to fit" in request.text for request in server.requests)
+    for request in server.requests:
+        assert not any(word in request.text for word in ("ldd-mcp", "command", "shell"))

@@ -10,6 +10,7 @@ from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.server.tools.dialogue import TOOLS
 from ldd_mcp.store import records
 from ldd_mcp.text import compact_json
+from tests.support import relay
 from tests.support.client import cli, connect, spawn
 from tests.support.dialogue import long_dialogue, state_in
 
@@ -223,3 +224,46 @@ def test_an_unknown_id_creates_no_store(root):
     assert result.exit_code == 1
     assert "s_0123456789ab" in result.stderr
     assert not (root / ".ldd").exists()
+
+
+async def test_the_skills_path_costs_under_half_and_leaves_out_only_the_prompt(workspace):
+    example = re.search(r"```json\n(.*?)```", guides.read("socratic-dialogue/SKILL.md"), re.DOTALL)
+    options = {"compact": json.loads(example[1])["compact"]}
+    async with connect(workspace) as agent:
+        before, full = await relay.dialogue(relay.by_tool(agent))
+        after, compact = await relay.dialogue(relay.by_tool(agent), **options)
+    assert after <= min(7500, before / 2)
+    for one, other in zip(full, compact, strict=True):
+        assert one.keys() - other.keys() == {"prompt"}
+        assert {name for name in other if one[name] != other[name]} == {"dialogue_id", "next"}
+    assert "x1" in compact[1]["next"]
+    assert "summary" in compact[5]["next"]
+
+
+async def test_an_unlinked_negation_is_pointed_out_and_can_be_linked_later(workspace):
+    denial = "We should not cache checkout"
+    async with connect(workspace) as agent:
+        same = await begin(agent, "We should cache checkout", "Pages are slow")
+        noticed = await agent.call(TOOL, message="No", positions=[denial], **same)
+        link = {"text": denial, "contradicts": ["p1"]}
+        linked = await agent.call(TOOL, message="Both", positions=[link], **same)
+    assert noticed["possible_contradictions"] == [{"earlier": "p1", "later": "p3"}]
+    assert noticed["contradictions"] == []
+    assert "We should cache checkout" in noticed["notes"][0]
+    assert state_in(noticed["prompt"])["seems_to_contradict"] == "p1 and p3"
+    assert [(c["earlier"], c["later"]) for c in linked["contradictions"]] == [("p1", "p3")]
+    assert "possible_contradictions" not in linked
+
+
+@pytest.mark.parametrize(
+    "move",
+    [
+        {"positions": {"text": "Do not cache it", "contradicts": "p1"}},
+        {"positions": {"text": "Do not cache it", "refines": "p1"}},
+        {"positions": "Do not cache it", "resolves": "p1"},
+    ],
+)
+async def test_a_negation_that_the_caller_dealt_with_is_not_pointed_out(workspace, move):
+    async with connect(workspace) as agent:
+        result = await agent.call(TOOL, message="No", **move, **await begin(agent, "Cache it"))
+    assert not {"possible_contradictions", "notes"} & result.keys()
