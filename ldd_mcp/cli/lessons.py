@@ -61,7 +61,7 @@ def _field_options(function: Command) -> Command:
             choice = click.Choice(fields.CHOICES[kind])
             options.append(click.option(flag, type=choice, help=meaning))
         elif field.default == ():
-            settings = {"metavar": _METAVARS[kind], "help": f"{meaning} Repeatable."}
+            settings: Json = {"metavar": _METAVARS[kind], "help": f"{meaning} Repeatable."}
             options.append(click.option(flag, flag[:-1], name, multiple=True, **settings))
         else:
             options.append(click.option(flag, metavar=_METAVARS.get(kind, "TEXT"), help=meaning))

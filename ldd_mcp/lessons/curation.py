@@ -122,7 +122,7 @@ class Curation:
     @classmethod
     def load(cls, data: Json) -> "Curation":
         """What `dump` gave to our own store, so it is not checked."""
-        values = data | {"edits": from_json(data.get("edits", {}))}
+        values: Json = data | {"edits": from_json(data.get("edits", {}))}
         for name in data.keys() & {"added", "team"}:
             values[name] = LessonFields(**from_json(data[name]))
         return cls(**values)
@@ -147,7 +147,7 @@ def _filled(first: LessonFields | None, second: LessonFields | None) -> LessonFi
     """`first`, with its blank fields taken from `second`. Triggers are never mixed."""
     if first is None or second is None:
         return first or second
-    kept = first.filled_in() | {"text": first.text}
+    kept: Json = first.filled_in() | {"text": first.text}
     if first.has_trigger:
         kept |= {name: getattr(first, name) for name in TRIGGER_FIELDS}
     return LessonFields(**second.values() | kept)

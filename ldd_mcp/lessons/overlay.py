@@ -11,6 +11,7 @@ from ldd_mcp.lessons import team_file, team_state
 from ldd_mcp.lessons.columns import COLUMNS, as_lesson
 from ldd_mcp.lessons.curation import Curation, TeamLine
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.text import Json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def curation_of(db: Db, lesson_id: str) -> Curation:
 def _merged(db: Db | None, line: TeamLine, stored: Lesson | None) -> Lesson | None:
     if (resolved := resolve(db, line, stored)) is None:
         return stored
-    values = vars(resolved.wording) | {"retired": resolved.retired}
+    values: Json = vars(resolved.wording) | {"retired": resolved.retired}
     if stored:
         return replace(stored, **values) if stored.task_type == line.task_type else stored
     return Lesson(id=line.id, task_type=line.task_type, source="team", **values)

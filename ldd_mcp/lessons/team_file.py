@@ -138,7 +138,7 @@ def _precedence(line: TeamLine) -> tuple[int, bool, str]:
 def usable_fields(data: Json) -> tuple[LessonFields, dict[str, str]]:
     """The fields that can be used, and the fault behind each of the others."""
     values = {name: checks.read_field(name, data[name]) for name in _ESSENTIAL if name in data}
-    skipped = {}
+    skipped: dict[str, str] = {}
     for name in _OPTIONAL:
         try:
             if name in data:

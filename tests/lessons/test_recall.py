@@ -192,3 +192,43 @@ def test_the_bundled_set_meets_its_targets(workspace):
         right.setdefault(query["kind"], []).append(good)
     for kind, target in (("near", 0.85), ("far", 0.25), ("unrelated", 0.7)):
         assert sum(right[kind]) >= target * len(right[kind]), kind
+
+
+@pytest.mark.parametrize(
+    ("lesson", "thesis", "unrelated"),
+    [
+        (
+            "주문의 금액은 정수로 저장해야 합니다",
+            "주문을 받고 금액도 실수로 둔다",
+            "버튼의 색은 파란색으로 바꿉니다",
+        ),
+        (
+            "캐시에서는 토큰을 갱신하지 않는다",
+            "캐시가 토큰의 갱신을 맡는다",
+            "문서에서는 오타를 고치지 않는다",
+        ),
+        (
+            "Суммы заказов хранятся в копейках",
+            "Сумму заказа держим дробной",
+            "Поменяем цвет кнопки",
+        ),
+        ("المبالغ في الطلبات أعداد صحيحة", "نخزن مبالغ طلبات كسرية", "نغير لون الزر"),
+    ],
+)
+def test_a_word_is_found_whatever_particle_or_ending_it_has(workspace, lesson, thesis, unrelated):
+    teach(workspace, thesis="", text=lesson)
+    assert recalled(workspace, thesis) == [lesson]
+    assert recalled(workspace, unrelated) == []
+
+
+def test_another_task_type_that_holds_a_match_is_named(workspace):
+    teach(workspace, task_type="debugging")
+    teach(workspace, "c_2", "Sockets close.", "They leak.", task_type="math")
+
+    def other(thesis, task_type="code"):
+        probe = workspace.recaller.prepare(thesis)
+        with workspace.store.read() as db:
+            return workspace.recaller.other_type_with_match(db, probe, task_type=task_type)
+
+    assert other(THESIS) == "debugging"
+    assert other(THESIS, "debugging") is other("The string is fine.") is None

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import team_file
+from ldd_mcp.lessons.lesson import FIELDS
 from ldd_mcp.lessons.recall import recall_error
 from ldd_mcp.lessons.team_export import export_team_file
 from ldd_mcp.project import find_project
@@ -155,7 +156,7 @@ def test_forgetting_a_chain_keeps_a_teammates_lesson_until_that_is_forgotten_too
 _json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=3
 )
-_names = st.sampled_from([*json.loads(LINE), "files", "failure_mode", "revision", "retired", "x"])
+_names = st.sampled_from([*json.loads(LINE), *FIELDS, "revision", "retired", "x"])
 
 
 @given(

@@ -9,6 +9,8 @@ from tests.support.client import cli
 
 THESIS = "parse_duration can split the string on colons."
 TEXT = "Durations over a day carry a day count, which the split read as hours."
+MONEY = "Use Decimal for money, since binary fractions lose cents."
+TRIGGER = {"when": r"\bfloat\(", "bad": "total = float(price)", "good": "total = Decimal(price)"}
 
 
 def teach(workspace, chain_id="c_1", thesis=THESIS, text=TEXT, task_type="code", **more):

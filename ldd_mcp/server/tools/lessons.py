@@ -28,7 +28,7 @@ class LessonArguments(Arguments):
     good: Verbatim = Field("", description="The same, corrected")
     said: Note = Field("", description="The user's words")
     files: tuple[Note, ...] = ()
-    task_type: Label | None = Field(None, description="Omit for the whole project")
+    task_type: Label | None = Field(None, description="Omit: project-wide")
     failure_mode: Label | None = None
     replaces: Id | None = Field(None, description="Id of a lesson this corrects")
     candidate: Id | None = None

@@ -1,14 +1,22 @@
+import os
 import sys
+import threading
+from importlib import import_module
 
 import pytest
 
+from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.matching import semantic
 from ldd_mcp.lessons.matching.terms import SearchTerms
 from ldd_mcp.lessons.matching.thesis import Query, Scorer
+from ldd_mcp.workspace import Workspace
 from tests.support.chains import finished
 from tests.support.client import connect
-from tests.support.lessons import TEXT, THESIS, forget, recalled, run, stored, teach
+from tests.support.lessons import TEXT, THESIS, forget, recalled, record, run, stored, teach
 
+#: A folder with all-MiniLM-L6-v2. CI sets it, and then no test here may skip.
+PUBLISHED_MODEL = os.environ.get("TEST_EMBEDDING_MODEL")
 WORDS = ["[UNK]", "physician", "doctor", "vehicle", "automobile"]
 
 
@@ -30,8 +38,8 @@ def _message(*fields):
 @pytest.fixture
 def model(tmp_path):
     """A real model in a folder, which knows that two pairs of words are synonyms."""
-    np = pytest.importorskip("numpy")
-    pytest.importorskip("onnxruntime")
+    require = import_module if PUBLISHED_MODEL else pytest.importorskip
+    np, _ = require("numpy"), require("onnxruntime")
     table = np.array([[0, 0], [1, 0], [1, 0], [0, 1], [0, 1]], dtype="<f4").tobytes()
 
     def port(name, kind):
@@ -54,10 +62,10 @@ def model(tmp_path):
 
 
 def test_nearness_in_meaning_can_speak_alone_and_never_hides_a_restatement():
-    cues = SearchTerms.of(LessonFields(THESIS, TEXT))
+    terms = SearchTerms.of(LessonFields(THESIS, TEXT))
     stranger, restatement = (Scorer(Query.of(text), {}, 1) for text in ("Elapsed time", THESIS))
-    assert stranger.score(cues, 0.3) < 1 <= stranger.score(cues, 0.8)
-    assert restatement.score(cues, 0.0) >= 1
+    assert stranger.score(terms, 0.3) < 1 <= stranger.score(terms, 0.8)
+    assert restatement.score(terms, 0.0) >= 1
 
 
 @pytest.mark.parametrize("name", ["./no-such-folder", "nobody/no-model"])
@@ -101,3 +109,32 @@ def test_a_model_finds_other_words_and_follows_every_change(workspace, root, mod
     assert recalled(workspace, "automobile") == []
     with workspace.store.read() as db:
         assert db.execute("SELECT * FROM lesson_vectors").fetchall() == []
+
+
+@pytest.mark.skipif(not PUBLISHED_MODEL, reason="TEST_EMBEDDING_MODEL names no model")
+def test_a_published_model_finds_a_paraphrase_that_words_miss(workspace):
+    lesson = "Physicians must countersign each prescription."
+    thesis = "A doctor need not approve the medication order."
+    record(workspace, lesson)
+    assert recalled(workspace, thesis) == []
+    with Workspace(workspace.project, embedding_model=PUBLISHED_MODEL) as with_model:
+        with_model.recaller.wait_for_model()
+        assert recalled(with_model, thesis) == [lesson]
+        assert recalled(with_model, "Make the toolbar icons larger.") == []
+        assert with_model.recaller.note is None
+
+
+def test_a_search_under_the_write_lock_does_not_wait_for_the_model(workspace, monkeypatch):
+    release = threading.Event()
+
+    def load(name):
+        release.wait(60)
+        raise LddError("it was never there")
+
+    monkeypatch.setattr(semantic, "Embedder", load)
+    monkeypatch.setattr(semantic, "_LOAD_WAIT", 60)
+    workspace.embedding_model = "slow/model"
+    with workspace.store.write():
+        assert workspace.recaller.prepare(THESIS, write=False).vector is None
+    assert "still loading" in workspace.recaller.note
+    release.set()
