@@ -1,8 +1,10 @@
-"""Each hook's time beyond Python's own start. Run: python -m benchmarks.hooks [CHAINS]"""
+"""Each hook's time, as a multiple of a bare Python start. Run: python -m benchmarks.hooks [ROUNDS]
+
+Every round is a new conversation, so the edit hook always has a lesson to tell.
+"""
 
 import json
 import os
-import random
 import resource
 import statistics
 import subprocess
@@ -11,72 +13,94 @@ import tempfile
 import time
 from pathlib import Path
 
-import anyio
-
+from benchmarks.delivery import Row, lessons, new_project, read_rows
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace
-from tests.hooks.test_hooks import busy_project
-from tests.support.chains import finished
-from tests.support.client import connect
-from tests.support.project_files import record
+from tests.support.client import cli
+from tests.support.project_files import record, write
 
-ROUNDS = 21
-TRANSCRIPT_BYTES = 10_000_000
-
-
-async def fill(workspace: Workspace, transcript: Path, chains: int) -> dict[str, object]:
-    rng = random.Random(1)
-    words = ["".join(rng.choices("abcdefghiklmnoprstu", k=7)) for _ in range(3000)]
-    async with connect(workspace) as agent:
-        for n in range(chains):
-            thesis, lesson = (" ".join(rng.sample(words, 12)) for _ in range(2))
-            await finished(agent, bool(n % 2), thesis, **({} if n % 2 else {"lesson": lesson}))
-    _, payload = await busy_project(workspace, transcript)
-    pad(transcript, rng, words)
-    return payload
+TRANSCRIPT_BYTES = 2_000_000
+#: -E, as installed, also ignores PYTHONDONTWRITEBYTECODE.
+PYTHON = [sys.executable, "-E", "-P"]
 
 
-def pad(transcript: Path, rng: random.Random, words: list[str]) -> None:
-    while transcript.stat().st_size < TRANSCRIPT_BYTES:
-        record(transcript, "Read", {"file_path": "a.py"}, " ".join(rng.sample(words, 1000)))
+def payloads(root: Path) -> dict[str, Row]:
+    """A payload for each event, in the order of a conversation."""
+    tasks = read_rows("trigger_changes.jsonl")
+    # The faulty lines of all twelve tasks as one file: a large edit, on which several lessons fire.
+    lines = [line for task in tasks for added in task["faulty"].values() for line in added]
+    content = "\n".join(lines) + "\n"
+    edit = {"file_path": str(root / "datasette/views/table.py"), "content": content}
+    shell = {"tool_name": "Bash", "tool_input": {"command": "pytest -q"}}
+    return {
+        "start": {"source": "startup"},
+        "prompt": {"prompt": tasks[0]["request"]},
+        "edit": {"tool_name": "Write", "tool_input": edit},
+        "command": shell,
+        "failure": shell | {"error": "Exit code 1\nKeyError: 'sort_desc'"},
+        "stop": {},
+    }
 
 
-def timed(
-    argv: list[str], payload: dict[str, object], env: dict[str, str]
-) -> tuple[float, float, bytes]:
-    """Elapsed and processor milliseconds, and the output."""
+def timed(argv: list[str], payload: Row, home: Path) -> tuple[float, float, bytes]:
+    """Elapsed and processor seconds, and the output."""
+    data, env = json.dumps(payload).encode(), {"PATH": os.defpath, "HOME": str(home)}
     used, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    data = json.dumps(payload, default=str).encode()
     output = subprocess.run(argv, input=data, env=env, capture_output=True, check=True).stdout
     elapsed, now = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    processor = now.ru_utime + now.ru_stime - used.ru_utime - used.ru_stime
-    return elapsed * 1000, processor * 1000, output
+    return elapsed, now.ru_utime + now.ru_stime - used.ru_utime - used.ru_stime, output
 
 
-def main(folder: Path, chains: int) -> None:
-    with Workspace(find_project(folder)) as workspace:
-        payload = anyio.run(fill, workspace, folder / "transcript.jsonl", chains)
-    # -E, as installed, also ignores PYTHONDONTWRITEBYTECODE.
-    python = [sys.executable, "-E", "-P"]
-    commands = {"python": [*python, "-c", "pass"]}
-    commands |= {e: [*python, "-m", "ldd_mcp", "hook", e] for e in ("start", "failure", "stop")}
-    env = {"PATH": os.defpath, "HOME": str(folder)}
-    samples = {name: [] for name in commands}
-    for n in range(ROUNDS + 1):
-        for name, argv in commands.items():
-            *times, output = timed(argv, payload | {"cwd": folder, "session_id": f"s{n}"}, env)
-            assert output or name == "python", f"{name} had nothing to say"
-            samples[name].append(times)
+def prepare(root: Path, count: int, source: str) -> None:
+    new_project(root, lessons(count))
+    if source == "store":
+        with Workspace(find_project(root)) as workspace, workspace.store.write():
+            pass
+        if count:
+            # Any write takes the team file in, and the hooks then read the store alone.
+            done = cli(root, "lessons", "add", "Keep lines short.")
+            assert done.exit_code == 0, done.output
+
+
+def measure(root: Path, count: int, source: str, transcript: Path, rounds: int) -> None:
+    prepare(root, count, source)
+    events = payloads(root)
+    edit = events["edit"]["tool_input"]
+    samples: dict[str, list[list[float]]] = {name: [] for name in ("python", *events)}
+    for n in range(rounds + 1):
+        common = {"cwd": str(root), "session_id": f"s{n}", "transcript_path": str(transcript)}
+        for event, payload in events.items():
+            if event == "edit":
+                write(Path(edit["file_path"]), edit["content"])
+            argv = [*PYTHON, "-m", "ldd_mcp", "hook", event]
+            *times, output = timed(argv, common | payload, root.parent)
+            if event in ("start", "edit"):
+                assert bool(output) == bool(count), f"{event} said {output!r}"
+            samples[event].append(times)
+            samples["python"].append([*timed([*PYTHON, "-c", "pass"], {}, root.parent)[:2]])
+        Path(edit["file_path"]).unlink()
     medians = {
         name: [statistics.median(column) for column in zip(*rows[1:], strict=True)]
         for name, rows in samples.items()
     }
     base = medians.pop("python")
-    print(f"Python alone: {base[0]:.0f} ms elapsed, {base[1]:.0f} ms processor. Beyond that:")
-    for name, (elapsed, processor) in medians.items():
-        print(f"{name}: {elapsed - base[0]:.0f} ms elapsed, {processor - base[1]:.0f} ms processor")
+    cells = [f"{wall / base[0]:.1f} ({cpu / base[1]:.1f})" for wall, cpu in medians.values()]
+    print(f"| {count:,}, {source} | {base[0] * 1000:.0f} ms | {' | '.join(cells)} |", flush=True)
+
+
+def main(folder: Path, rounds: int) -> None:
+    transcript = write(folder / "transcript.jsonl", "")
+    while transcript.stat().st_size < TRANSCRIPT_BYTES:
+        record(transcript, "Read", {"file_path": "a.py"}, "total = price * rate\n" * 400)
+    events = payloads(folder)
+    print("Median elapsed time (and processor time), as a multiple of Python's own start.\n")
+    print(f"| Lessons | Python | {' | '.join(events)} |\n" + "|---" * (len(events) + 2) + "|")
+    cases = [(0, "no store"), (0, "store")]
+    cases += [(count, source) for count in (120, 1000) for source in ("store", "team file")]
+    for n, (count, source) in enumerate(cases):
+        measure(folder / f"project{n}", count, source, transcript, rounds)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 1000)
+        main(Path(scratch).resolve(), int(sys.argv[1]) if sys.argv[1:] else 15)
