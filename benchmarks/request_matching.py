@@ -1,6 +1,7 @@
 """What the prompt hook tells, and when it is silent. Run: python -m benchmarks.request_matching
 
-Lessons, requests and their pairing are model-written and model-labelled.
+Lessons, requests and their pairing are model-written and model-labelled. The shop's topics
+were written from its lessons alone, without sight of the requests that should find them.
 """
 
 import json
@@ -44,6 +45,10 @@ def padded(lessons: list[Lesson], count: int) -> list[Lesson]:
     ]
 
 
+def of_kind(queries: list[dict], kind: str) -> list[tuple[str, list[str]]]:
+    return [(row["thesis"], row["expect"]) for row in queries if row["kind"] == kind]
+
+
 def found(requests: list[tuple[str, list[str]]], lessons: list[Lesson]) -> str:
     hits = sum(
         any(lesson.id in expected for lesson in match_request(request, lessons))
@@ -64,10 +69,15 @@ def main() -> None:
         name: [row["thesis"] for row in queries[name] if row["kind"] == "unrelated"]
         for name in RECALL_SETS
     }
+    topics = {row["id"]: row["topics"] for row in rows("trigger_shop_topics")}
+    shop = [Lesson(one.id, one.text, topics[one.id]) for one in lessons_in("recall_shop_lessons")]
     for lessons in (real, padded(real, 1000)):
         print(f"{len(lessons):,} lessons with topics: right one told, {found(tasks, lessons)}")
         for name in RECALL_SETS:
             print(f"  silent on unrelated work ({name}): {silent(unrelated[name], lessons)}")
+        for kind in ("near", "far"):
+            asked = of_kind(queries["recall_shop"], kind)
+            print(f"  and the shop's 30, {kind} requests: {found(asked, lessons + shop)}")
         pasted = " ".join(lesson.text for lesson in padded(real, 1000))[:100_000]
         for label, request in (("a request", tasks[0][0]), ("100 KB", pasted)):
             started = time.process_time()
@@ -75,7 +85,7 @@ def main() -> None:
             print(f"  {label}: {1000 * (time.process_time() - started):.0f} ms of CPU")
     for name in RECALL_SETS:
         lessons = lessons_in(f"{name}_lessons")
-        near = [(row["thesis"], row["expect"]) for row in queries[name] if row["kind"] == "near"]
+        near = of_kind(queries[name], "near")
         print(
             f"{len(lessons)} lessons without topics ({name}): right one told, "
             f"{found(near, lessons)}; silent, {silent(unrelated[name], lessons)}"

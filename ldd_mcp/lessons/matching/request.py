@@ -14,20 +14,22 @@ from itertools import chain, pairwise
 from typing import Protocol, TypeVar
 
 from ldd_mcp.lessons.matching import request_words, vocabulary
-from ldd_mcp.lessons.matching.terms import ends, stem, stems
-from ldd_mcp.similarity import STOPWORDS, split_words
+from ldd_mcp.lessons.matching.terms import ends, stems
+from ldd_mcp.similarity import STOPWORDS, split_words, stem
 
 _SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
 _UPKEEP = stems(request_words.UPKEEP)
 
 # Weights are in units of one distinctive word that no other lesson holds.
-_COMMON_WORDS = dict.fromkeys(stems(request_words.EVERYDAY), 0.55)
-_COMMON_WORDS |= dict.fromkeys(stems(vocabulary.GENERIC), 0.35)
-_NUMBER = 0.35
+_EVERYDAY_WORD, _GENERIC_WORD = 0.55, 0.35
+_COMMON_WORDS = dict.fromkeys(stems(request_words.EVERYDAY), _EVERYDAY_WORD)
+_COMMON_WORDS |= dict.fromkeys(stems(vocabulary.GENERIC), _GENERIC_WORD)
 #: Lessons that name a word as a topic make it less common than those that use it in passing.
 _AS_TOPIC = 0.15
 #: A topic that the lesson's own text never mentions is at the edge of what it is about.
 _NOT_IN_TEXT = 0.8
+#: One word with nothing to back it says less when it is one of more topics than this.
+_FEW_TOPICS = 4
 #: A phrase whose words are near each other, but not side by side.
 _SCATTERED, _NEAR = 0.8, 4
 #: A word without the sign or small word that its topic gives it, as in `C++` or `log in`.
@@ -145,6 +147,8 @@ class _Scorer:
         shared = (in_text | in_topics) & self._asked.places.keys()
         others = self._total(shared.difference(matched) & self._asked.own_words)
         evidence = sum(matched.values()) + min(_SUPPORT * others, _MOST_SUPPORT) if matched else 0
+        if len(matched) == 1 and others <= _GENERIC_WORD:
+            evidence *= min(_FEW_TOPICS / max(len(lesson.topics), 1), 1)
         if len(shared) > 1:
             multiple = _BESIDE_TOPICS if in_topics else _WITHOUT_TOPICS
             evidence = max(evidence, (sum(matched.values()) + others) / multiple)
@@ -185,7 +189,7 @@ class _Scorer:
     def _weight(self, word: str) -> float:
         holders = self._in_passing[word] + _AS_TOPIC * self._as_topic[word]
         rarity = math.log(self._lessons / max(holders, 1)) / self._rarest
-        return min(rarity, 1) * (_NUMBER if word.isdigit() else _COMMON_WORDS.get(word, 1))
+        return min(rarity, 1) * (_GENERIC_WORD if word.isdigit() else _COMMON_WORDS.get(word, 1))
 
     def _total(self, words: Iterable[str]) -> float:
         return sum(map(self._weight, words))

@@ -66,7 +66,8 @@ _OTHER_ERROR = re.compile(r"(?:E +)?[\w.]*(?<!Assertion)(?<!AssertionFailed)(?:E
 _STOCK_PHRASE = re.compile(
     r"""
     ^E\ + | Assertion(?:Failed)?Error(?:\ \[ERR_ASSERTION\])? | //\ (?:Object\.is|deep)\ equality
-    | Expected\ values\ to\ be\ [\w\ -]+: | \bexpect\(received\)\S+ | assertion\ `left\ .=\ right`\ failed
+    | Expected\ values\ to\ be\ [\w\ -]+: | \bexpect\(received\)\S+
+    | assertion\ `left\ .=\ right`\ failed
     | called\ `\w+::unwrap\(\)`\ on\ an?\ `\w+`\ value | ^(?:left|right|got|want): | ,\ want\b
     | \bto\ (?:be|(?:deeply\ |strictly\ )?equal)\b(?=.*//|\ [\d'"\[{])
     """,

@@ -22,6 +22,8 @@ from ldd_mcp.text import clean
 
 #: A large file is searched in batches, each with its own time limit.
 _BATCH_LINES, _BATCH_CHARACTERS = 2000, 100_000
+#: A pattern is ruled out for this many lines at a time. More lines hold more text by chance.
+_BLOCK_LINES = 40
 #: Signals are noticed too late in a search of a longer line, so the rest of it is not read.
 _LONGEST_LINE = 100_000
 #: Seconds for a trigger's first try, and more for each line. A sound one needs a fraction of this.
@@ -48,7 +50,10 @@ class _Batch:
     def __init__(self, lines: list[tuple[int, str]], is_last: bool) -> None:
         self.lines, self.is_last = lines, is_last
         self.texts = [text for _, text in lines]
-        self.joined = Text("\n".join(self.texts))
+        self.blocks: list[tuple[range, Text]] = []
+        for start in range(0, len(lines), _BLOCK_LINES):
+            end = min(start + _BLOCK_LINES, len(lines))
+            self.blocks.append((range(start, end), Text("\n".join(self.texts[start:end]))))
 
 
 class Scanner:
@@ -194,12 +199,17 @@ class Scanner:
         return True
 
     def _matches(self, pattern: str, batch: _Batch, seconds: float) -> list[int]:
-        if len(pattern) <= MAX_PATTERN:
-            if pattern not in self._prefilters:
-                self._prefilters[pattern] = Prefilter(pattern)
-            if not self._prefilters[pattern].may_match(batch.joined):
-                return []
-        return self._search(pattern, batch.texts, seconds)
+        """The indexes of the batch's lines that match."""
+        if len(pattern) > MAX_PATTERN:
+            return self._search(pattern, [], seconds)
+        if pattern not in self._prefilters:
+            self._prefilters[pattern] = Prefilter(pattern)
+        may_match = self._prefilters[pattern].may_match
+        indexes = [index for block, text in batch.blocks if may_match(text) for index in block]
+        if not indexes:
+            return []
+        texts = [batch.texts[index] for index in indexes]
+        return [indexes[found] for found in self._search(pattern, texts, seconds)]
 
     def _search(self, pattern: str, lines: Sequence[str], seconds: float) -> list[int]:
         if pattern in self._invalid:
