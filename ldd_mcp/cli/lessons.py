@@ -10,6 +10,7 @@ from ldd_mcp.cli.options import Command, json_option, say, say_json, with_worksp
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import encoding_of, read_text
 from ldd_mcp.lessons import bulk, describe, fields, service
+from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
 from ldd_mcp.lessons.recording import record
@@ -18,6 +19,8 @@ from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.workspace import Workspace
 
 _METAVARS = {"name": "NAME", "paths": "PATH", "phrases": "WORD", "globs": "GLOB", "regex": "REGEX"}
+#: Catches, and lessons that need a person, that lead the list.
+_LEADING = 10
 _NO_LESSONS = (
     "No lessons. An agent records one when you correct it. `ldd-mcp learn` finds some in your "
     "instruction files, and `ldd-mcp lessons add` takes your own."
@@ -101,14 +104,23 @@ def list_(
     found = service.listed(
         workspace.lessons, task_type=task_type, retired=None if both else retired, limit=limit
     )
-    _print(workspace, found, as_json, "No retired lessons." if retired else _NO_LESSONS)
-    team_path = workspace.project.team_lessons_path
-    if not as_json and team_path.exists() and workspace.store.exists():
-        with workspace.lessons.read() as db:
-            unshared = count_unshared(db, team_path)
-        if unshared:
-            lacks = f"The team file is behind on {pluralize(unshared, 'lesson')}."
-            say(f"\n{lacks} Run `ldd-mcp export --lessons`, and commit it.")
+    if as_json or not found:
+        _print(workspace, found, as_json, "No retired lessons." if retired else _NO_LESSONS)
+        return
+    summary = summarize(workspace.project)
+    _print_note(workspace)
+    described = (describe.as_text(each, summary.lessons.get(each.id)) for each in found)
+    say("\n\n".join(filter(None, [summary.text(_LEADING), *described, _sharing_hint(workspace)])))
+
+
+def _sharing_hint(workspace: Workspace) -> str | None:
+    path = workspace.project.team_lessons_path
+    if not path.exists() or not workspace.store.exists():
+        return None
+    with workspace.lessons.read() as db:
+        unshared = count_unshared(db, path)
+    behind = f"The team file is behind on {pluralize(unshared, 'lesson')}."
+    return f"{behind} Run `ldd-mcp export --lessons`, and commit it." if unshared else None
 
 
 @command.command()
@@ -250,12 +262,16 @@ def _print(
     *,
     headline: str = "",
 ) -> None:
-    if note := workspace.recaller.note:
-        say(note, err=True)
+    _print_note(workspace)
     if as_json:
         say_json([_as_json(lesson) for lesson in found])
     else:
         say("\n\n".join(filter(None, [headline, *map(describe.as_text, found)])) or nothing)
+
+
+def _print_note(workspace: Workspace) -> None:
+    if note := workspace.recaller.note:
+        say(note, err=True)
 
 
 def _print_one(lesson: Lesson, as_json: bool, headline: str, told: Json) -> None:

@@ -75,6 +75,10 @@ class Curation:
         # An older branch's file does not undo an edit that has already arrived.
         if line.revision < max(self.trusted_from, self.team_revision):
             return merged
+        if line.wording.severity == "block" and self.team and self.team.severity != "block":
+            # A teammate has made it block. Earlier changes here, perhaps an agent's, give way.
+            edits = {name: v for name, v in self.edits.items() if name not in TRIGGER_FIELDS}
+            merged = replace(merged, edits=edits)
         return replace(merged, team=line.wording, team_revision=line.revision)
 
     def without_team(self) -> "Curation":

@@ -1,5 +1,6 @@
 """A lesson's fields as a person reads them."""
 
+from ldd_mcp.lessons.deliveries.summary import LessonReturn
 from ldd_mcp.lessons.lesson import FIELDS, Lesson
 from ldd_mcp.text import Json, one_line, pluralize
 
@@ -11,7 +12,7 @@ def labelled_fields(lesson: Lesson) -> list[tuple[str, str]]:
     return [(_label(name), value) for name, value in _shown_fields(lesson)]
 
 
-def as_text(lesson: Lesson) -> str:
+def as_text(lesson: Lesson, deliveries: LessonReturn | None = None) -> str:
     facts = [lesson.id, "standing" if lesson.standing else lesson.task_type, lesson.failure_mode]
     if lesson.source == "chain" or lesson.seen > 1:
         facts.append(f"seen {lesson.seen:,}")
@@ -19,6 +20,9 @@ def as_text(lesson: Lesson) -> str:
         facts.append(f"confirmed {lesson.confirmed:,}, refuted {lesson.refuted:,}")
     if lesson.when:
         facts.append("proven" if lesson.proven else "unproven")
+    if deliveries and deliveries.told:
+        heeded = f", heeded {deliveries.mended:,} of {deliveries.flagged:,}"
+        facts.append(f"told {deliveries.told:,}" + (heeded if deliveries.flagged else ""))
     facts += ["retired" if lesson.retired else None, f"({lesson.provenance()})"]
     lines = [
         "  ".join(filter(None, facts)),

@@ -1,11 +1,12 @@
 """Recall: matchers score lessons, and the best are ranked by score and by their record."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ldd_mcp.lessons import team_state
 from ldd_mcp.lessons.identity import repeats
@@ -15,7 +16,11 @@ from ldd_mcp.lessons.matching.error_output import ErrorOutput
 from ldd_mcp.lessons.overlay import overlay
 from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.project import Project
-from ldd_mcp.store.store import Db, Store
+
+if TYPE_CHECKING:
+    from ldd_mcp.store.database import Db
+    from ldd_mcp.store.read_only import ReadOnlyStore
+    from ldd_mcp.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,7 @@ def current_view(
     return LessonView(db, overlay(db, project.team_lessons_path, changed, about))
 
 
-def match_error(store: Store, team_file: Path, error: str, *, limit: int = 1) -> list[Lesson]:
-    return recall_error(store, error, limit=limit)
-
-
-def recall_error(store: Store, error: str, *, limit: int = 1) -> list[Lesson]:
+def recall_error(store: ReadOnlyStore | Store, error: str, *, limit: int = 1) -> list[Lesson]:
     """The lessons, of any task type, that a failed command's output clearly shows."""
     output = ErrorOutput.of(error)
     # Even an empty store in memory would cost a hook more time than it has.

@@ -20,7 +20,7 @@ _SHOWN = 3
 _ENOUGH = 0.25
 _SHARE_OF_BEST = 0.6
 _TOPIC_WORD, _GENERIC_WORD = 1.5, 0.3
-_SAME_TOPIC = 0.1
+_SAME_TOPIC = 0.05
 #: One lesson's trigger fires on what the other calls good, or both fire on the same bad example.
 _CONTRADICTS, _OVERLAPS = 0.25, 0.15
 #: Words that share this many letters count as one, such as `indent` and `indentation`.

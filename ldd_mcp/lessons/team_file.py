@@ -131,8 +131,9 @@ def _add(contents: Contents, text: str) -> None:
     contents.ours |= "id" in data
 
 
-def _precedence(line: TeamLine) -> tuple[int, bool, str]:
-    return line.revision, line.wording.has_trigger, repr(line.wording)
+def _precedence(line: TeamLine) -> tuple[int, bool, bool, str]:
+    wording = line.wording
+    return line.revision, wording.severity == "block", wording.has_trigger, repr(wording)
 
 
 def usable_fields(data: Json) -> tuple[LessonFields, dict[str, str]]:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.lessons import bulk
+from ldd_mcp.lessons.deliveries.log import count_shown
 from ldd_mcp.lessons.lesson import FIELDS
 from tests.support.client import cli
 from tests.support.lessons import MONEY, TEXT, THESIS, TRIGGER, recalled, run, teach
@@ -142,3 +143,14 @@ def test_with_only_a_team_file_no_store_is_created(root, words):
     result = cli(root, "lessons", *words)
     assert (TEXT in result.stdout) == ("retire" not in words)
     assert [path.name for path in (root / ".ldd").iterdir()] == ["lessons.jsonl"]
+
+
+def test_the_listing_leads_with_what_lessons_cost_and_which_need_a_person(root, workspace):
+    (root / "pay.py").write_text("")
+    told = run(root, "add", MONEY, *flags(TRIGGER))["id"]
+    stale = run(root, "add", TEXT, "--paths", "gone/*.py")["id"]
+    count_shown(workspace.project, "prime_antithesis", 321, [told])
+    head, _, rest = cli(root, "lessons").stdout.partition("\n\n")
+    assert "321" in head
+    assert f"lessons retire {stale}" in head
+    assert re.search(f"{told} .* told 1 ", rest)

@@ -202,3 +202,14 @@ def test_an_old_store_is_read_in_place_and_then_gains_the_new_fields_and_terms(w
 def test_a_field_that_is_at_its_default_is_left_off_the_line():
     line = team_file.TeamLine("l_aaaaaa", "code", LessonFields(text=TEXT))
     assert json.loads(team_file.render(line, {})).keys() == {"id", "task_type", "lesson"}
+
+
+def test_an_agents_earlier_changes_give_way_when_a_teammate_makes_a_lesson_block(workspace):
+    line = {"id": "l_aaaaaa", "lesson": MONEY, **TRIGGER}
+    write_lines(workspace.project, line)
+    for glob in ("a/*", "b/*"):
+        record(workspace, MONEY, replaces=line["id"], author="agent:any", paths=[glob])
+    write_lines(workspace.project, line | {"severity": "block", "revision": 1})
+    for _ in ("before it is taken in", "and after"):
+        assert [(x.severity, x.paths) for x in active_lessons(workspace.project)] == [("block", ())]
+        workspace.lessons.update()

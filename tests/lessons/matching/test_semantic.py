@@ -113,8 +113,8 @@ def test_a_model_finds_other_words_and_follows_every_change(workspace, root, mod
 
 @pytest.mark.skipif(not PUBLISHED_MODEL, reason="TEST_EMBEDDING_MODEL names no model")
 def test_a_published_model_finds_a_paraphrase_that_words_miss(workspace):
-    lesson = "Physicians must countersign each prescription."
-    thesis = "A doctor need not approve the medication order."
+    lesson = "The automobile cannot halt on icy roads."
+    thesis = "A car can stop on frozen streets."
     record(workspace, lesson)
     assert recalled(workspace, thesis) == []
     with Workspace(workspace.project, embedding_model=PUBLISHED_MODEL) as with_model:
