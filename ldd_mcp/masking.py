@@ -1,68 +1,93 @@
-"""Masks common shapes of keys and tokens. Agents paste logs, and logs hold secrets."""
+"""Masks keys, tokens and passwords. Agents paste logs, and logs hold secrets.
+
+This module sees through colours and escapes. `secret_shapes` says what a secret looks like.
+"""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from ldd_mcp.secret_shapes import HINTS, Span, find_secrets
 
 MASK = "[masked]"
 
-# Each entry is (cheap hints, pattern). Only the `secret` group is replaced, and a pattern runs
-# only when the lowered text holds a hint, since this is on the path of every write.
-_SHAPES = (
-    (
-        ("private key",),
-        r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-        r"(?:(?:(?!-----)[\s\S])*-----END [A-Z ]{1,50}-----|(?:\s*[A-Za-z0-9+/=]{16,})*))",
-    ),
-    (("sk-",), r"(?<![\w-])(?P<secret>sk-(?=[\w-]{0,80}[0-9A-Z])[\w-]{20,})"),
-    (("k_live_", "k_test_"), r"\b(?P<secret>[sr]k_(?:live|test)_[A-Za-z0-9]{16,})"),
-    (
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        r"\b(?P<secret>gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})",
-    ),
-    (("glpat-",), r"\b(?P<secret>glpat-[\w-]{20,})"),
-    (("xox", "xapp-"), r"\b(?P<secret>(?:xox[abeoprs]|xapp)-[A-Za-z0-9-]{10,})"),
-    (("akia", "asia"), r"\b(?P<secret>A[KS]IA[A-Z0-9]{16})\b"),
-    (("aiza", "ya29."), r"\b(?P<secret>AIza[\w-]{30,}|ya29\.[\w-]{20,})"),
-    (("hf_", "npm_", "gsk_"), r"\b(?P<secret>(?:hf|npm|gsk)_[A-Za-z0-9]{30,})"),
-    (("pypi-",), r"\b(?P<secret>pypi-[\w-]{50,})"),
-    (("eyj",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"),
-    (("bearer ",), r"(?i)\bbearer +(?P<secret>(?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*)"),
-    (("authorization",), r"(?i)authorization[\"']?: *[\"']?basic +(?P<secret>[\w+/]{8,}=*)"),
-    (("://",), r"://[^\s:/@]{0,100}:(?P<secret>[^\s/@\[]{1,200})@"),
-    (
-        # A value needs a digit and a letter and is no call, so `token = read_token()` is kept.
-        ("key", "secret", "token", "passw"),
-        r"(?i)(?:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d)[\"']? ?[=:] ?"
-        r"[\"']?(?P<secret>(?=[\w+/!@#$%^&*~-]{0,80}\d)(?=[\d+/_-]{0,80}[a-z])"
-        r"[\w+/!@#$%^&*~-]{8,}+=*)(?![(\[]|\.\w)",
-    ),
+# The escape character: itself, and as JSON, Python, a shell, `cat -v` and XML spell it.
+_ESCAPE_SPELLINGS = ("\x1b", "\\u001b", "\\x1b", "\\033", "\\e[", "^[", "&#27;", "#x1b")
+_COLOUR = (
+    r"(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e)|\^\[|&#27;|&?#x1[bB];?)"
+    r"(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B)"
 )
-_ANY_HINT = tuple(hint for hints, _ in _SHAPES for hint in hints)
+# Escaped punctuation and white space. Letters and digits are not escaped in practice.
+_ESCAPED = (
+    r"\\{1,8}(?:(?P<letter>[nrtfv/])|(?:u00|x)(?P<code>0[9aAdD]|2[0267bBfF]|3[a-eA-E]|[aA]0))"
+    r"|%(?:25)?(?P<percent>0[9aAdD]|2[0267bBcCfF]|3[aAdDfF]|40)"
+    r"|&(?P<entity>quot|apos|amp|lt|gt|nbsp|#0?3[49]|#x2[27]);"
+)
+_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "f": " ", "v": " ", "/": "/"}
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "nbsp": " ", "quot": '"', "#34": '"', "#034": '"'}
+# A colour can fall inside a hint, as when grep marks its match.
+_ANY_HINT = (*HINTS, *_ESCAPE_SPELLINGS)
 _SHORTEST = 8
 
 
-def _hide(match: re.Match[str]) -> str:
-    start, end = match.span("secret")
-    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
-
-
 def may_hold_secret(text: str) -> bool:
-    """A quick test that is true for every text that `mask` would change."""
+    """A quick test that is true for any text that `mask` would change, and for its JSON."""
     return any(map(text.lower().__contains__, _ANY_HINT))
 
 
 def holds_secret(text: str) -> bool:
     """Whether `mask` would change `text`."""
-    return mask(text) != text
+    return bool(_secret_spans(text))
 
 
 def mask(text: str) -> str:
     """`text` with each recognised secret replaced. Masking twice changes nothing more."""
-    if len(text) < _SHORTEST:
-        return text
-    lowered = text.lower()
-    present = {hint for hint in _ANY_HINT if hint in lowered}
-    if present:
-        for hints, pattern in _SHAPES:
-            if not present.isdisjoint(hints):
-                text = re.sub(pattern, _hide, text)
+    # A second pass finds anything only where one secret ran straight into another.
+    while spans := _secret_spans(text):
+        kept, position = [], 0
+        for start, end in sorted(spans):
+            if start > position or not kept:
+                kept.append(text[position:start])
+            position = max(position, end)
+        text = MASK.join([*kept, text[position:]])
     return text
+
+
+def _secret_spans(text: str) -> list[Span]:
+    if len(text) < _SHORTEST or not may_hold_secret(text):
+        return []
+    spans = list(find_secrets(text))
+    if any(mark in text for mark in "\x1b\\%&^#"):
+        spans += _find_decoded(text, colour="")
+        # A colour may also be all that parts a key from the word before it.
+        if "[" in text and re.search(_COLOUR, text):
+            spans += _find_decoded(text, colour=" ")
+    return [(start, end) for start, end in spans if text[start:end] != MASK]
+
+
+def _find_decoded(text: str, *, colour: str) -> Iterator[Span]:
+    """The secrets that show once escapes are decoded and colours replaced, as spans of `text`."""
+    pieces: list[str] = []
+    # Where each piece starts in the decoded text, and in the original.
+    starts, origins = [0], [0]
+    for match in re.finditer(f"{_COLOUR}|{_ESCAPED}", text):
+        plain = text[origins[-1] : match.start()]
+        decoded = _decode(match) if match.lastgroup else colour
+        pieces += (plain, decoded)
+        starts += (starts[-1] + len(plain), starts[-1] + len(plain) + len(decoded))
+        origins += match.span()
+    if not pieces:
+        return
+    for start, end in find_secrets("".join(pieces) + text[origins[-1] :]):
+        first, last = bisect_right(starts, start) - 1, bisect_right(starts, end - 1) - 1
+        # Odd pieces are escapes, which are masked whole.
+        stop = origins[last + 1] if last % 2 else origins[last] + end - starts[last]
+        yield origins[first] + start - starts[first], stop
+
+
+def _decode(escape: re.Match[str]) -> str:
+    if escape["letter"]:
+        return _LETTERS[escape["letter"]]
+    if escape["entity"]:
+        return _ENTITIES.get(escape["entity"], '"' if escape["entity"] == "#x22" else "'")
+    return chr(int(escape["code"] or escape["percent"], 16))

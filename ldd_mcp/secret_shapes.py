@@ -1,0 +1,203 @@
+"""Where secrets stand in plain text: after a provider's prefix, a telling name or a header.
+
+Patterns are compiled on first use, and run only on text that holds one of their hints. A repeat
+that can fail is bounded, so that a search takes linear time.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+from ldd_mcp import secret_values as values
+
+Span = tuple[int, int]
+
+_ALONE = r"(?<![\w-])"
+# Each provider's key. Hints are in lower case, and hold nothing that JSON or a URL would escape.
+_KEYS = (
+    (("sk-",), _ALONE + r"sk-(?=[\w-]{0,80}(?:[0-9]{2}|[0-9][a-z]|[A-Z]))[\w-]{20}"),
+    (("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16}"),
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20}"),
+    (("github_pat_",), r"github_pat_(?=\w{0,80}[0-9A-Z])\w{20}"),
+    (("glpat-", "glrt-", "gldt-"), r"gl(?:pat|rt|dt)-[\w-]{20}(?:[\w-]*\.[0-9a-z]{2}\.\w)?"),
+    (("xox", "xapp-"), r"(?:xox[abceoprs]|xapp)-(?!your)[A-Za-z0-9-]{10}"),
+    (("akia", "asia"), r"(?<![A-Z0-9])A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    (
+        ("aiza", "ya29.", "gocspx-"),
+        _ALONE + r"(?:AIza[\w-]{30}|(?:ya29\.(?:c\.)?|GOCSPX-)[\w-]{20})",
+    ),
+    (("hf_", "npm_", "gsk_", "r8_"), r"(?<![A-Za-z0-9])(?:hf|npm|gsk|r8)_[A-Za-z0-9]{30}"),
+    (("xai-", "pplx-"), _ALONE + r"(?:xai|pplx)-[A-Za-z0-9]{40}"),
+    (("pypi-",), _ALONE + r"pypi-(?=[\w-]{0,50}[A-Z])[\w-]{50}"),
+    (("sg.",), _ALONE + r"SG\.[\w-]{16,80}\.[\w-]{16}"),
+    (("_v1_", "shpat_", "dckr_pat_"), r"(?:do[opr]_v1|shpat)_[0-9a-f]{32}|dckr_pat_[\w-]{20}"),
+    (("hvs.",), _ALONE + r"hvs\.[A-Za-z0-9][\w-]{23}"),
+    (("secret",), r"AGE-SECRET-KEY-1[0-9A-Z]{50}"),
+    (("eyj",), _ALONE + r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8}(?:[\w-]*\.[\w-]{8})*"),
+    (("hooks",), r"(?<=hooks\.slack\.com/services/)T\w{6,20}/B\w{6,20}/\w{20}"),
+    (("hooks",), r"(?<=/api/webhooks/)[0-9]{15,22}/[\w-]{50}"),
+)
+
+# A quote keeps the backslashes that escape it, so that it can be paired with its like.
+_QUOTE = r"""\\{0,15}["'`]"""
+_SPACE = r"[ \t\xa0]"
+_NAME_END = rf"(?:{_QUOTE}|[”’]|\*\*)?\]?"
+_NAME = (
+    r"(?:(?P<password>pass(?:w(?:or)?d|phrase|code)|pwd|(?<![a-z])(?:pass|pw)|(?-i:Pass)"
+    r"|(?-i:(?<=DB|PG|SH)PASS)|identified\s{1,20}by)"
+    r"|(?P<token>secret|token|(?:api|access|secret|private|signing|encryption|master|auth|account"
+    r"|app|license|subscription)[_ -]?key)"
+    r"|(?P<vague>credentials?|auth|(?<=[?&])(?:key|sig)|(?<=[?&-])signature|(?<=[a-z0-9][_-])key))"
+    r"(?:[_-]?(?:base|value|prod|production|live|dev|test|staging|[0-9]))?(?![a-z0-9])"
+)
+_BINDING = (
+    rf"{_NAME_END}(?:"
+    # The first two have a type, as in `password: str = `, or a `value` field on the way.
+    rf"(?P<sign>:?{_SPACE}*+&?(?:str|string|bytes)(?: \| None)?{_SPACE}*+="
+    rf"|,?\s{{1,40}}{_NAME_END}value{_NAME_END}{_SPACE}*+[:=]"
+    rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-))(?P<gap>[\s\xa0]*+)"
+    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:is:?{_SPACE}++)?)"
+)
+_OPENING = rf"""(?:[bru@]?(?P<quote>(?:\\{{0,7}}"){{3}}|(?:\\{{0,7}}'){{3}}|{_QUOTE}|[“‘]))?"""
+# It ends at a separator only if another field or a space follows, as passwords hold such signs.
+_BARE = r"""(?:(?![;&,]{1,2}(?:[\w.-]{1,40}[=:]|[\s"'\\]|$))[^\s\x00-\x1f"'`\\<>“”‘’])"""
+_CLOSING_QUOTES = {"“": "”", "‘": "’"}
+_TRAILING = ".,:;)]}"
+_LONGEST_JUDGED = 200
+
+_NOT_A_SECRET_NAME = (
+    r"(?i)(?:public|pub|cache|primary|foreign|sort|partition|idempotency|gpg|host|object)[_-]key$"
+    r"|(?:^|[^\w.-])(?-i:PASS|pass|Pass):$"
+)
+_CREDENTIAL = r"(?P<secret>[\w.~+/:-]{8,}+=*)(?![(\[])"
+_HEADER = (
+    rf"(?i)authorization{_NAME_END}\s{{0,80}}(?:=>|:=|[:=,])\s{{0,80}}(?:{_QUOTE})?"
+    rf"(?:[a-z][\w-]{{1,20}}{_SPACE}++(?:token=(?:{_QUOTE})?)?)?{_CREDENTIAL}"
+)
+_BEARER = rf"(?i)bearer{_SPACE}++(?=\S{{16}}){_CREDENTIAL}"
+_COOKIES = r"(?i)cookie[\\\"']{0,8}:[^\n]+"
+_URL_LOGIN = (
+    r"""://[^\s:/?#"'`<>\[\\]{0,100}:(?![0-9]{1,5}[/?#,;])"""
+    r"""(?P<secret>[^\s/"'`<>]{1,3000}|[\w+/=]{16,200})@(?=[\w\[{$<%/])"""
+)
+_LOGIN_WITHOUT_NAME = r"://(?P<secret>[\w-]{20,200}):?@"
+_FLAG_VALUE = rf"(?:{_QUOTE})?(?P<secret>{_BARE}++)"
+# A one-letter flag means a password only to certain programs.
+_SHORT_FLAG = (
+    rf"(?:\b(?:mysql\w*|mariadb)\b[^\n|;&]{{0,200}}?{_SPACE}-p"
+    rf"|\b(?:sshpass|(?:docker|podman)\s++login)\b[^\n|;&]{{0,200}}?{_SPACE}-p{_SPACE}*+"
+    rf"|\bredis-cli\b[^\n|;&]{{0,200}}?{_SPACE}-a{_SPACE}++"
+    rf"|\bcurl\b[^|;&]{{0,300}}?\s(?:-u|--user)[\s=]*+(?:{_QUOTE})?[\w.@+-]{{0,100}}:){_FLAG_VALUE}"
+)
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"(?P<body>(?:(?!-----)[\s\S])*+-----END [A-Z0-9 ]{1,50}-----"
+    # Without its end, the key is the lines of base64 that follow.
+    r"|(?:\s++[A-Z][\w-]{1,20}: [^\n]{1,80})*+(?:\s*+[A-Za-z0-9+/=]{16,}+)++)"
+)
+
+
+def find_secrets(text: str) -> Iterator[Span]:
+    """The span of each secret in `text`, in no order. Spans may overlap."""
+    lowered = text.lower()
+    present = {hint for hint in HINTS if hint in lowered}
+    for hints, pattern in _KEYS:
+        if not present.isdisjoint(hints):
+            yield from (key.span() for key in re.finditer(rf"(?a)(?:{pattern})[\w-]*", text))
+    for hints, find in _FINDERS:
+        if not present.isdisjoint(hints):
+            yield from find(text)
+
+
+def _named_values(text: str) -> Iterator[Span]:
+    """Values given to a name such as `password`: in code, settings, flags, queries or XML."""
+    done = 0
+    # The first class lets the search pass quickly over letters with which no name starts.
+    for match in re.finditer(f"(?ai)(?=[acteiklmps]){_NAME}(?={_BINDING}{_OPENING}())", text):
+        start = match.end(match.re.groups)
+        if start < done:
+            continue
+        end = _value_end(text, start, match["quote"], start + _LONGEST_JUDGED)
+        if end - start >= values.SHORTEST and _is_named_secret(match, text[start:end]):
+            done = _value_end(text, start, match["quote"], len(text))
+            yield start, done
+
+
+def _value_end(text: str, start: int, quote: str | None, limit: int) -> int:
+    if quote:
+        closing = re.escape(_CLOSING_QUOTES.get(quote, quote))
+        stop = re.compile(rf"(?<!\\){closing}|(?P<unclosed>\n)").search(text, start, limit)
+        if stop and not stop["unclosed"]:
+            return stop.start()
+    bare = re.compile(f"{_BARE}*+").match(text, start, limit)
+    return start + len(bare[0].rstrip(_TRAILING) if bare else "")
+
+
+def _is_named_secret(match: re.Match[str], value: str) -> bool:
+    before = match.string[max(0, match.start() - 60) : match.end()]
+    sign, quoted = match["sign"], bool(match["quote"])
+    if re.search(_NOT_A_SECRET_NAME, before + (sign or "") * (sign == ":" and not quoted)):
+        return False
+    name = re.split(r"[^\w-]", before)[-1]
+    is_flag = name.startswith("-")
+    kind = "password" if match["password"] else "token"
+    if match["vague"]:
+        return bool(sign or match["tag"]) and values.is_generated(value, shortest=16)
+    if match["tag"] or (sign and quoted) or (is_flag and quoted):
+        return values.is_secret(value, kind, "literal")
+    if sign == "=" and not match["gap"] and (is_flag or name.isupper()):
+        return values.is_secret(value, kind, "shell")
+    if sign and "\n" not in match["gap"]:
+        return values.is_secret(value, kind, "bare")
+    if match["call"]:
+        return quoted and values.is_generated(value, shortest=8)
+    if is_flag or (quoted and kind == "password" and match["quote"] != "`"):
+        return values.is_secret(value, kind, "bare")
+    return values.is_generated(value, shortest=10)
+
+
+def _matches(pattern: str, accept: Callable[[str], bool]) -> Callable[[str], Iterator[Span]]:
+    """A finder of the pattern's `secret` group, wherever `accept` takes it for one."""
+
+    def find(text: str) -> Iterator[Span]:
+        found = re.finditer(pattern, text)
+        return (match.span("secret") for match in found if accept(match["secret"]))
+
+    return find
+
+
+def _cookies(text: str) -> Iterator[Span]:
+    for header in re.finditer(_COOKIES, text):
+        for cookie in re.compile(r"=([\w.%+/:~-]{16,}+=*)").finditer(text, *header.span()):
+            if values.is_generated(cookie[1], shortest=16):
+                yield cookie.span(1)
+
+
+def _private_keys(text: str) -> Iterator[Span]:
+    for key in re.finditer(_PRIVATE_KEY, text):
+        # Code and patterns name the two markers with no key between them.
+        lines = re.findall(r"[A-Za-z0-9+/=]{16,}", key["body"])
+        if any(len(line) >= 40 or not values.is_words(line) for line in lines):
+            yield key.span()
+
+
+_FINDERS: tuple[tuple[tuple[str, ...], Callable[[str], Iterator[Span]]], ...] = (
+    (
+        ("pass", "pw", "identified", "secret", "token", "key", "credential", "auth", "sig"),
+        _named_values,
+    ),
+    (("auth",), _matches(_HEADER, values.is_credential)),
+    (("bearer",), _matches(_BEARER, values.is_credential)),
+    (("cookie",), _cookies),
+    (("@", "%40", "%2540"), _matches(_URL_LOGIN, values.is_login_password)),
+    (
+        ("@", "%40", "%2540"),
+        _matches(_LOGIN_WITHOUT_NAME, lambda user: values.is_generated(user, 20)),
+    ),
+    (
+        ("mysql", "mariadb", "sshpass", "login", "redis-cli", "curl"),
+        _matches(_SHORT_FLAG, values.is_login_password),
+    ),
+    (("private",), _private_keys),
+)
+#: Every secret comes with one of these, in any case.
+HINTS = tuple(dict.fromkeys(hint for hints, _ in (*_FINDERS, *_KEYS) for hint in hints))
