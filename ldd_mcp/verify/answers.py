@@ -1,10 +1,12 @@
 """Compares an answer with its ground truth. No verdict or refusal quotes either one."""
 
+import re
 import unicodedata
 from itertools import product
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import MAX_TEXT
+from ldd_mcp.verify.markup import without_markup
 from ldd_mcp.verify.numerals import MAX_EXPONENT, ExponentTooLarge, Numeral, read_numeral
 from ldd_mcp.verify.spacing import without_idle_spaces
 from ldd_mcp.verify.verdict import Verdict
@@ -17,16 +19,34 @@ _TYPOGRAPHY = {
 
 
 def compare(answer: str, ground_truth: str) -> Verdict:
-    """Right if the two are equal as numbers, or as text apart from case and spacing."""
+    """Right if the two are equal as numbers, or as text apart from case, spacing and markup."""
     given, truth = _folded("answer", answer), _folded("ground_truth", ground_truth)
-    if without_idle_spaces(given) == without_idle_spaces(truth):
+    as_written = _same_text(given, truth)
+    given, truth = without_markup(given), without_markup(truth)
+    if as_written or _same_text(given, truth):
         return Verdict(True, "ground_truth", "Equal as text.")
+    if _same_text(_unquoted(given), _unquoted(truth)):
+        raise RuleViolation(
+            "answer",
+            "the comparison with ground_truth is ambiguous, because they differ only in the "
+            "quotes or underscores around them, which may be part of the value",
+            "Write both in the same way",
+        )
     first, second = _numeral("answer", given), _numeral("ground_truth", truth)
     if first and second:
         return _compare_numbers(first, second)
     if first or second:
         return Verdict(False, "ground_truth", "Different: only one of them is a bare number.")
     return Verdict(False, "ground_truth", "Different as text.")
+
+
+def _same_text(first: str, second: str) -> bool:
+    return without_idle_spaces(first) == without_idle_spaces(second)
+
+
+def _unquoted(text: str) -> str:
+    inside = re.fullmatch(r"""(?:["'“‘]|__)(.+?)(?:["'”’]|__)""", text)
+    return inside[1] if inside else text
 
 
 def _folded(field: str, text: str) -> str:
@@ -61,7 +81,7 @@ def _compare_numbers(first: Numeral, second: Numeral) -> Verdict:
         return Verdict(False, "ground_truth", "Different currencies.")
     pairs = list(product(first.readings, second.readings))
     if {first.marks, second.marks} == {frozenset(","), frozenset()}:
-        # With no point in sight, a comma that can group thousands does.
+        # If neither has a point, a comma before three digits groups thousands.
         pairs = pairs[:1]
     left, right = (100 if numeral.percent else 1 for numeral in (first, second))
     equal = [a / left == b / right for a, b in pairs]

@@ -18,6 +18,7 @@ from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
 MAX_BYTES = 20_000_000
 MAX_ENTRIES = 20_000
+OUTSIDE_ANY_TEST = "(outside any test)"
 
 # Seconds by which the clock of the machine that ran the tests may be behind.
 _CLOCK_SKEW = 5
@@ -36,6 +37,9 @@ class ReportedTests(NamedTuple):
 
     passed: frozenset[str]
     failed: frozenset[str]
+    """It holds `OUTSIDE_ANY_TEST` if something failed that the report does not name."""
+    flaky: int = 0
+    """How many tests passed only on a rerun."""
 
 
 def read_report(
@@ -85,8 +89,9 @@ def read_tests(path: Path, *, not_before: datetime) -> ReportedTests:
     """
     work = [Change(not_before.timestamp(), "the command")]
     results, _ = _read_path(path, path, str(path), work)
-    failed = frozenset(results.failed_names)
-    return ReportedTests(frozenset(results.passed_names) - failed, failed)
+    unnamed = results.suite_errors or (results.failed and not results.failed_names)
+    failed = frozenset(results.failed_names | ({OUTSIDE_ANY_TEST} if unnamed else set()))
+    return ReportedTests(frozenset(results.passed_names) - failed, failed, results.flaky)
 
 
 def _work(opened: datetime, last_step: datetime | None, edit: Change | None) -> list[Change]:
@@ -241,8 +246,11 @@ def _decoded(data: bytes) -> str:
 
 def _judge(results: Results, note: str = "") -> Verdict:
     correct = not results.has_failures
-    if correct and results.interrupted:
-        raise _refusal("the run was interrupted before its last test ended", _RUN_AGAIN)
+    if correct and results.doubt:
+        raise _refusal(
+            f"{results.doubt}, so the report cannot show whether the run passed",
+            "Run the tests again with `ldd-mcp run`, which sees their exit status, and give run",
+        )
     if correct and not results.passed:
         skipped = f" ({results.skipped:,} skipped)" if results.skipped else ""
         raise _refusal(

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from xml.sax import SAXParseException
-from xml.sax.handler import ContentHandler
+from xml.sax.handler import ContentHandler, LexicalHandler, property_lexical_handler
 from xml.sax.xmlreader import AttributesImpl
 
 from defusedxml import DTDForbidden
@@ -25,6 +25,10 @@ _RERUNS = ("rerunFailure", "rerunError")
 # CTest and GoogleTest put the result in an attribute.
 _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed"}
 _FAILED = {"fail", "failed", "failure", "error"}
+# CTest writes a test that it could not start as skipped. A real skip has one of these messages.
+_CTEST_SKIP = re.compile(r"SKIP_|Disabled|$")
+# Node ends its report with counts, in comments. They alone show that a parent test failed.
+_NODE_COUNT = re.compile(r" ?(pass|fail|cancelled|duration_ms) ([0-9]{1,18})[0-9.]* ?")
 # Runners copy a test's output into the report, even the characters that XML forbids.
 _FORBIDDEN = re.compile(
     r"[\x01-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
@@ -58,7 +62,7 @@ class Results:
     suite_errors: int = 0
     examples: list[str] = field(default_factory=list)
     ended_by: datetime | None = None  # The latest moment at which the run can have ended.
-    interrupted: bool = False
+    doubt: str = ""  # Why the run may have failed, although the report lists no failure.
     from_jest: bool = False
     markup: int = 0
     passed_names: set[str] = field(default_factory=set)
@@ -78,7 +82,9 @@ class Results:
         if self.markup > MAX_MARKUP:
             raise TooBig(f"has more than {MAX_MARKUP:,} tags and attributes")
         parser = create_parser(forbid_dtd=True)
-        parser.setContentHandler(_Reader(self))
+        reader = _Reader(self)
+        parser.setContentHandler(reader)
+        parser.setProperty(property_lexical_handler, reader)
         parser.feed("")
         # SAX has no switch for this, and without it each line of output costs a call.
         parser._parser.buffer_text = True  # type: ignore[attr-defined]
@@ -103,15 +109,22 @@ class _Element:
     flakes: int = 0
     cases: int = 0  # Directly below it.
     passed: int = 0
-    skipped: bool = False
+    excused: int = 0  # Failures at or below it that its runner does not count.
+    skipped: AttributesImpl | None = None
     message: str = ""
 
 
-class _Reader(ContentHandler):
+class _Reader(ContentHandler, LexicalHandler):
     def __init__(self, results: Results) -> None:
         super().__init__()
         self.results = results
         self.open: list[_Element] = []
+        self.node_counts: dict[str, int] = {}
+        self.passed_before = results.passed
+
+    def comment(self, content: str) -> None:
+        if len(self.open) == 1 and (count := _NODE_COUNT.fullmatch(content)):
+            self.node_counts[count[1]] = int(count[2])
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
         tag = name.rpartition(":")[2]
@@ -134,13 +147,27 @@ class _Reader(ContentHandler):
         elif element.tag in _SUITES:
             self._count_suite(element)
         if not self.open:
+            self._apply_node_counts(element)
             return
         parent = self.open[-1]
         if element.tag in _FAULTS + _RERUNS:
             self._count_fault(element, parent)
         parent.faults += element.faults
         parent.flakes += element.flakes + (element.tag in _FLAKES)
-        parent.skipped |= element.tag == "skipped"
+        parent.excused += element.excused
+        if element.tag == "skipped":
+            parent.skipped = element.attributes
+
+    def _apply_node_counts(self, root: _Element) -> None:
+        if "duration_ms" not in self.node_counts:
+            return
+        counted = self.node_counts.get("fail", 0) + self.node_counts.get("cancelled", 0)
+        if counted and not root.faults:
+            self.results.failed += counted
+            self.results.examples.append("A parent test failed or was cancelled; Node omits which.")
+        if self.node_counts.get("pass") == 0:
+            # Node writes an empty suite as a test that passed.
+            self.results.passed = self.passed_before
 
     def _count_fault(self, fault: _Element, parent: _Element) -> None:
         stated = fault.attributes.get("message", "")
@@ -157,16 +184,24 @@ class _Reader(ContentHandler):
     def _count_case(self, case: _Element, suite: _Element) -> None:
         suite.cases += 1
         states = {case.attributes.get(key, "").lower() for key in ("status", "result")}
+        skip = dict(case.skipped.items()) if case.skipped is not None else {}
+        if case.faults and skip.get("type") in ("todo", "skipped") and "failure" in case.attributes:
+            # Node expects a todo test to fail. Its versions differ on a skipped one that throws.
+            case.excused, case.faults = case.faults, 0
+            if skip["type"] == "skipped":
+                self.results.doubt = "a test threw after it was marked as skipped"
+        elif "notrun" in states and not _is_chosen_skip(case, skip):
+            case.faults, case.message = 1, f"not run: {skip['message']}"
         if case.faults or states & _FAILED:
             case.faults = case.faults or 1
             self.results.failed += 1
             self.results.failed_names.add(_name_of(case))
             self._keep_example(case, case.message)
-        elif case.skipped or states & _NOT_RUN:
+        elif case.skipped is not None or states & _NOT_RUN:
             self.results.skipped += 1
         elif case.attributes.keys() == ["time"]:
             # All that pytest writes of the test during which it was interrupted.
-            self.results.interrupted = True
+            self.results.doubt = "the run was interrupted before its last test ended"
         else:
             suite.passed += 1
             self.results.passed += 1
@@ -175,7 +210,7 @@ class _Reader(ContentHandler):
 
     def _count_suite(self, suite: _Element) -> None:
         declared = sum(_count(suite.attributes.get(key, "")) for key in ("failures", "errors"))
-        unlisted = declared - suite.flakes
+        unlisted = declared - suite.flakes - suite.excused
         if unlisted > 0 and not suite.faults:
             suite.faults = unlisted
             self.results.suite_errors += unlisted
@@ -192,6 +227,11 @@ class _Reader(ContentHandler):
         if len(self.results.examples) < _EXAMPLES:
             name = _shown(_name_of(element), 100) or "(unnamed)"
             self.results.examples.append(f"{name}: {_shown(message, 400)}".removesuffix(": "))
+
+
+def _is_chosen_skip(case: _Element, skip: dict[str, str]) -> bool:
+    # GoogleTest's `notrun` is always a choice, and only it writes a `result`.
+    return "result" in case.attributes or bool(_CTEST_SKIP.match(skip.get("message", "")))
 
 
 def _name_of(element: _Element) -> str:

@@ -9,5 +9,5 @@ MAX_DETAIL = 600
 @dataclass(frozen=True)
 class Verdict:
     correct: bool
-    verified_by: Literal["ground_truth", "junit", "check", "reported"]
+    verified_by: Literal["ground_truth", "junit", "check", "run", "reported"]
     detail: str

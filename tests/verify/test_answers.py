@@ -19,8 +19,22 @@ RIGHT = [
     ("４２．０", "42"), ("٤٢", "42"), ("3.10", "3.1"), ("9" * 9000, "9" * 9000 + ".0"),
     ("  Hello \n World", "hello world"), ("x + 1", "X+1"), ("[1, 2]", "[1,2]"), ("1/0", "1 / 0"),
     ("STRASSE", "straße"), ("caf\u00e9", "cafe\u0301"), ("1e999999999", "1E999999999"),
+    ("**12**", "12"), (r"\boxed{12}", "12"), ("$12$", "12"), (r"\frac{3}{4}", "0.75"),
+    ("yes.", "yes"), ("**Yes**.", "yes"), ("No!", "no"), ("*12*", "`12`"), ("__12__", "_12_"),
+    (r"$$\boxed{\dfrac{3}{4}}$$", "3/4"), (r"\(-\tfrac12\)", "-0.5"), (r"\[ 12 \].", "12"),
+    (r"-\frac{-1}{2}", ".5"), (r"1\frac{1}{2}", "1.5"), (r"\frac{a+b}{2}", "(a + b)/2"),
+    (r"\boxed{\text{Paris}}", "paris"), (r"$\$1{,}234$", "1234"), (r"1\,000", "1000"),
+    (r"50\%", "0.5"), ("**50**%", "0.5"), (r"3 \times 10^{-2}", "0.03"), ("**$5**", "5"),
+    (r"\left(1, 2\right)", "(1,2)"), (r"90^\circ", "90°"), (r"12\text{ cm}", "12 cm"),
+    ("是。", "是"),
 ]  # fmt: skip
 WRONG = [
+    ("**13**", "12"), (r"\boxed{1}\boxed{2}", "12"), ("$1$ or $2$", "1"), ("~~12~~", "12"),
+    (r"\frac{4}{3}", "0.75"), (r"\frac{1}{2}3", "1/23"), (r"\frac{1}{2x}", "1/2x"), ("5!", "5"),
+    (r"\frac{a+b}{c}", "a+b/c"), (r"2\frac{1}{2}", "21/2"), (r"2^{1}0", "2^10"), ("n!", "n"),
+    ("2**3**2", "232"), ("**kwargs", "kwargs"), ("**a*", "a"), ("0.3...", "0.3"), ("yes?", "yes"),
+    (r"\boxed{}", r"\text{}"), ("cd .", "cd"), ("*.py*", ".py"), (r"\sqrt{4}", "4"),
+    ("-**5**", "5"),
     ("142", "42"), ("4", "42"), ("The answer is 42", "42"), ("not yes", "yes"), ("-5", "5"),
     ("--5", "5"), ("-$-5", "5"), ("5 kg", "5"), ("$5", "€5"), ("50%", "0.5%"), ("50%", "5"),
     ("0.333", "1/3"), ("0.30000000000000004", "0.3"), ("9007199254740993", "9007199254740992"),
@@ -30,6 +44,7 @@ WRONG = [
     ("nan", "0"), ("inf", "infinity"), (".", "0"), ("$", "0"), ("42..", "42"), ("1/2/2024", "0.5"),
 ]  # fmt: skip
 AMBIGUOUS = [
+    ("__init__", "init"), ('"12"', "12"),
     ("1,234", "1.234"), ("1.234", "1234"), ("5,600", "5.6"), ("$1.000", "$1,000"), ("50%", "50"),
 ]  # fmt: skip
 
@@ -82,7 +97,9 @@ def test_a_blank_or_overlong_value_is_refused(text, why):
         compare(text, text)
 
 
-@pytest.mark.parametrize("unit", ["1", "1,", "1 ", "111 ", "1.", "½", "1/", ",11", "²"])
+@pytest.mark.parametrize(
+    "unit", ["1", "1,", "1 ", "111 ", "1.", "½", "1/", ",11", "²", "**1", "$", "\\text{"]
+)
 def test_the_longest_near_numbers_get_a_verdict(unit):
     assert outcome(unit * (19_990 // len(unit)) + "x", "7") is False
 
@@ -104,12 +121,24 @@ def test_a_whole_number_equals_its_own_spellings_and_not_its_neighbour(n):
         assert outcome(spelling, str(n + 1)) is False
 
 
+MARKUP = ["**#**", "$#$", "`#`", "#.", r"\boxed{#}", r"\(#\)", r"\[ # \]"]
+
+
+@given(st.lists(st.sampled_from(MARKUP), max_size=4, unique=True), st.fractions(), st.fractions())
+def test_markup_changes_no_verdict(layers, a, b):
+    text = rf"\frac{{{a.numerator}}}{{{a.denominator}}}"
+    for layer in layers:
+        text = layer.replace("#", text)
+    assert outcome(text, str(a)) is True
+    assert outcome(text, str(b)) is (a == b)
+
+
 @given(st.fractions(), st.fractions())
 def test_fractions_compare_exactly(a: Fraction, b: Fraction):
     assert outcome(f"{a.numerator * 2}/{a.denominator * 2}", str(b)) is (a == b)
 
 
-TEXTS = st.text("0123456789" * 2 + ".,,  -+/$%e'_½²×^٣", max_size=9) | st.text(max_size=20)
+TEXTS = st.text("0123456789" * 2 + ".,,  -+/$%e'_½²×^٣*`\\{}!", max_size=9) | st.text(max_size=20)
 
 
 @settings(max_examples=500)

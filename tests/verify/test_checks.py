@@ -28,7 +28,9 @@ anyio.run(lambda: run_check("tests", sys.argv[1], cwd=pathlib.Path(), timeout=30
 
 
 @pytest.fixture
-def check(tmp_path):
+def check(tmp_path, monkeypatch):
+    for number in range(10):  # As in a login session, wherever the tests run.
+        monkeypatch.setenv(f"SESSION_{number}", "1")
     return lambda command, timeout=60: run_check("tests", command, cwd=tmp_path, timeout=timeout)
 
 
@@ -180,3 +182,22 @@ def test_no_child_outlives_a_server_that_is_ended_mid_check(tmp_path, name):
         ours.send_signal(signal.Signals[name])
     assert running
     assert group_ends(tmp_path)
+
+
+async def test_a_check_that_ran_no_tests_gives_no_verdict(check):
+    with pytest.raises(RuleViolation, match=r"ran no tests \(exit status 5\), so there is no"):
+        await check(f"{shlex.quote(sys.executable)} -m pytest")
+
+
+async def test_a_hidden_status_is_named_and_refused_if_the_output_shows_failures(check):
+    assert "last command in the pipe" in (await check("false | tail -5")).detail
+    with pytest.raises(RuleViolation, match="its output shows failures"):
+        await check("""sh -c 'echo "1 failed, 2 passed"; exit 1' | tail -5""")
+
+
+async def test_a_failure_in_a_bare_environment_says_so(check, monkeypatch):
+    assert "bare" not in (await check("false")).detail
+    for name in set(os.environ) - {"HOME", "PATH"}:
+        monkeypatch.delenv(name)
+    assert "environment is bare" in (await check('test -n "$PYTHONPATH"')).detail
+    assert "bare" not in (await check("true")).detail

@@ -1,6 +1,5 @@
-"""The files in reports/ were written by pytest 9, jest-junit 17, Surefire 2.22 and gotestsum 1.8.
-
-Only paths, properties and library stack frames were taken out.
+"""The files in reports/ were written by pytest 9, jest-junit 17, Surefire 2.22, gotestsum 1.8,
+Node's test runner and CTest. Only paths, properties and library stack frames were taken out.
 """
 
 import os
@@ -15,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.verify.junit import MAX_BYTES, judge_text, read_report
+from ldd_mcp.verify.junit import MAX_BYTES, OUTSIDE_ANY_TEST, judge_text, read_report, read_tests
 from ldd_mcp.verify.verdict import MAX_DETAIL
 
 REPORTS = Path(__file__).parent / "reports"
@@ -64,6 +63,15 @@ def reports(tmp_path):
         ("gotestsum-fail", False, "TestTotal/tax: a_test.go:1: got 6, want 5"),
         ("gotestsum-build", False, "shop/broken [build failed]"),
         ("gotestsum-main", False, "leaked goroutine"),
+        ("ctest-not-built", False, "did_not_build: not run: Unable to find executable"),
+        ("ctest-missing-file", False, "needs: not run: Required Files Missing"),
+        ("ctest-skipped", True, "1 passed, 0 failed, 3 skipped."),
+        ("node-parent", False, "1 passed, 1 failed."),
+        ("node-cancelled", False, "2 passed, 1 failed."),
+        ("node-todo", True, "1 passed, 0 failed, 1 skipped."),
+        ("node-todo-parent", True, "1 passed, 0 failed, 2 skipped."),
+        # Node exited with 1, but wrote no sign of it. The manual names this limit.
+        ("node-suite-hook", True, "1 passed, 0 failed."),
     ],
 )
 def test_what_real_runners_write_is_read(reports, name, correct, seen):
@@ -73,7 +81,9 @@ def test_what_real_runners_write_is_read(reports, name, correct, seen):
     assert judge((reports / f"{name}.xml").read_text("utf-8")) == verdict
 
 
-@pytest.mark.parametrize("name", ["pytest-empty", "pytest-skipped", "jest-todo", "gotestsum-empty"])
+@pytest.mark.parametrize(
+    "name", ["pytest-empty", "pytest-skipped", "jest-todo", "gotestsum-empty", "node-empty"]
+)
 def test_a_report_in_which_no_test_ran_is_refused(reports, name):
     with pytest.raises(RuleViolation, match=r"^junit_report: no test ran"):
         read(reports, f"{name}.xml")
@@ -82,6 +92,25 @@ def test_a_report_in_which_no_test_ran_is_refused(reports, name):
 def test_an_interrupted_run_is_not_a_pass(reports):
     with pytest.raises(RuleViolation, match="interrupted"):
         read(reports, "pytest-interrupted.xml")
+
+
+def test_a_skipped_test_that_threw_is_refused_since_node_s_versions_differ(reports):
+    with pytest.raises(RuleViolation, match=r"marked as skipped.*ldd-mcp run"):
+        read(reports, "node-skip-then-throw.xml")
+
+
+def test_the_names_of_a_report_s_tests_are_read_wherever_it_lies(reports):
+    assert read_tests(reports / "ctest-not-built.xml", not_before=LONG_AGO) == (
+        {"ok"},
+        {"did_not_build"},
+        0,
+    )
+    assert read_tests(reports / "node-parent.xml", not_before=LONG_AGO).failed == {OUTSIDE_ANY_TEST}
+    assert read_tests(reports / "surefire", not_before=LONG_AGO).flaky == 2
+    assert "shop.RerunTest.totals" in read_tests(reports / "surefire", not_before=LONG_AGO).failed
+    date(reports / "node-todo.xml", LONG_AGO)
+    with pytest.raises(RuleViolation, match="older than the command"):
+        read_tests(reports / "node-todo.xml", not_before=datetime.now(UTC))
 
 
 def test_the_installed_pytest_is_read(tmp_path, monkeypatch):
