@@ -11,6 +11,7 @@ from ldd_mcp.model.tokens import Message
 from ldd_mcp.text import compact_json
 
 _NAMES_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured|grammar")
+_RAISED_LIMIT = 4
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Capabilities:
     takes_temperature: bool = True
     # The older name goes first: an endpoint that lacks the newer one may ignore it in silence.
     limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
+    # Reasoning counts against the limit, so a model that reasons needs a multiple of it.
+    limit_factor: int = 1
     keeps_to_schema: bool = True
 
     def request(
@@ -32,7 +35,7 @@ class Capabilities:
         if self.takes_temperature:
             body["temperature"] = temperature
         if self.limit and max_tokens:
-            body[self.limit] = max_tokens
+            body[self.limit] = max_tokens * self.limit_factor
         if shape is None:
             return body
         if self.format != "text":
@@ -44,10 +47,16 @@ class Capabilities:
             body["messages"] = _with_schema(messages, shape)
         return body
 
+    def with_higher_limit(self) -> "Capabilities":
+        """A raised limit on a reply's tokens, or none if it was raised already."""
+        if self.limit_factor == 1:
+            return replace(self, limit_factor=_RAISED_LIMIT)
+        return replace(self, limit=None)
+
     def after_refusal(
         self, body: dict[str, Any], status: int, reason: str
     ) -> "Capabilities | None":
-        """A plainer dialect to try after `body` was refused, or None if that would not help."""
+        """A simpler form of request to try after `body` was refused, or None if none would help."""
         reason = reason.lower()
         malformed = status in (400, 422)
         if not (malformed or status in (404, 415, 500, 501)):

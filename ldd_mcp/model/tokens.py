@@ -9,6 +9,9 @@ Message = dict[str, str]
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[ \t]{2,8}|[\x00-\x1f!-\x7f]")
 _CHAT_MARKUP = 6
+# A tokeniser spends at least one token on each of these.
+_WORD_OR_SIGNS = re.compile(r"[^\w\s]?\w+|[^\w\s]+")
+_USUAL_WINDOWS = (2048, 4096, 8192, 16384, 32768)
 
 
 def estimate_tokens(text: str) -> int:
@@ -22,9 +25,16 @@ def estimate_messages(messages: Sequence[Message]) -> int:
     return sum(estimate_tokens(message["content"]) + _CHAT_MARKUP for message in messages)
 
 
+def was_truncated(messages: Sequence[Message], prompt_tokens: int) -> bool:
+    """Whether the endpoint counted a round number of tokens, and too few for these messages."""
+    if all(abs(prompt_tokens - window) > 8 for window in _USUAL_WINDOWS):
+        return False
+    return prompt_tokens < sum(len(_WORD_OR_SIGNS.findall(m["content"])) for m in messages)
+
+
 @dataclass
 class Usage:
-    """What one `Model` has used since it was made. What it was told was `spent` is not in here."""
+    """The tokens that one `Model` has used. Its `spent` argument is not included."""
 
     prompt_tokens: int = 0
     completion_tokens: int = 0

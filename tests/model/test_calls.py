@@ -4,22 +4,16 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import anyio
 import pytest
 
 from ldd_mcp.arguments import Arguments, Probability, Text
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
-from ldd_mcp.model import (
-    BadReply,
-    BudgetSpent,
-    ContextOverflow,
-    Model,
-    ModelError,
-    ModelTimeout,
-    require,
-)
+from ldd_mcp.model.chat import Model, require
+from ldd_mcp.model.failures import BadReply, BudgetSpent, ContextOverflow, ModelError, ModelTimeout
 from tests.support import endpoint as replies
-from tests.support.endpoint import Reply, completion, serve, status
+from tests.support.endpoint import NO_WAIT, Reply, completion, serve, status
 
 HELLO = [{"role": "user", "content": "Hello"}]
 GUESS = {"text": "Heads", "prior": 0.5}
@@ -45,6 +39,22 @@ async def guess(endpoint):
         return await model.structured(HELLO, Guess, temperature=0.5, max_tokens=50)
 
 
+def behind_gateway(raw):
+    return status(403, "Provider returned error", metadata={"provider_name": "Acme", "raw": raw})
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The waits between tries, which are recorded and skipped."""
+    waits = []
+
+    async def skip(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(anyio, "sleep", skip)
+    return waits
+
+
 async def test_a_shape_is_asked_for_by_strict_schema():
     with serve([GUESS]) as server:
         assert await guess(server.endpoint) == Guess(**GUESS)
@@ -59,7 +69,8 @@ async def test_a_shape_is_asked_for_by_strict_schema():
     ("reply", "kind", "words", "requests"),
     [
         (status(401), ModelError, "wants a key", 1),
-        (status(402), ModelError, "add credit", 1),
+        (status(402, retry_after=None), ModelError, "quota is spent", 1),
+        (status(402), ModelError, "wait, or add credit", 4),
         (status(403), ModelError, "may use", 1),
         (status(404, "No such model."), ModelError, "No such model.*scripted", 1),
         (status(429), ModelError, "rate limit", 4),
@@ -70,10 +81,16 @@ async def test_a_shape_is_asked_for_by_strict_schema():
         (replies.NO_QUOTA, ModelError, "quota is spent", 1),
         (replies.OVERFLOW, ContextOverflow, "context_window", 1),
         (replies.HTML, ModelError, "web page", 1),
-        (replies.ERROR_BODY, ModelError, "upstream provider failed", 1),
-        (replies.BROKEN_JSON, BadReply, "not a JSON object", 1),
-        (replies.EMPTY_CHOICES, BadReply, "no choices", 1),
-        (Reply({"choices": [7], "usage": "none"}), BadReply, "no choices", 1),
+        (replies.ERROR_BODY, ModelError, "upstream provider failed", 4),
+        (replies.ERROR_CHOICE, ModelError, "HTTP 502.*It hung up", 4),
+        (Reply({"choices": [{"error": {"code": "401"}}]}), ModelError, "wants a key", 1),
+        (replace(completion("Hal", finish="error"), headers=NO_WAIT), ModelError, "part of", 4),
+        (replies.BROKEN_JSON, ModelError, "not a JSON object", 4),
+        (replies.EMPTY_CHOICES, ModelError, "no choices", 4),
+        (Reply({"choices": [7], "usage": "none"}, headers=NO_WAIT), ModelError, "no choices", 4),
+        (behind_gateway("No such region"), ModelError, "Acme: No such region", 1),
+        (behind_gateway('{"error": {"message": "Barred"}}'), ModelError, "Acme: Barred", 1),
+        (behind_gateway({"message": "Barred"}), ModelError, "Acme: Barred", 1),
         (replies.NULL_CONTENT, BadReply, "empty reply", 1),
         (replies.REFUSAL, BadReply, "declined.*cannot help", 1),
         (replies.LENGTH, BadReply, "cut off", 1),
@@ -88,9 +105,69 @@ async def test_each_failure_has_its_own_message(reply, kind, words, requests):
     assert len(server.requests) == requests
 
 
-async def test_passing_faults_are_retried():
+async def test_transient_faults_are_retried():
     with serve([replies.HANG_UP, status(429), status(502), "At last"]) as server:
         assert await say(server.endpoint) == "At last"
+
+
+async def test_a_failure_inside_a_200_is_backed_off(pauses):
+    with serve([Reply({"choices": []})] * 3 + ["At last"]) as server:
+        assert await say(server.endpoint) == "At last"
+    assert 0.3 < pauses[0] < pauses[1] < pauses[2] <= 4
+
+
+async def test_a_rate_limit_that_names_no_wait_is_tried_for_longer_than_a_minute(pauses):
+    with serve([status(429, retry_after=None)] * 9 + ["At last"]) as server:
+        assert await say(server.endpoint, timeout=600) == "At last"
+    assert sum(pauses) > 60
+
+
+async def test_a_rate_limit_is_named_when_the_deadline_leaves_no_room_to_wait():
+    limited = serve(lambda _: status(429, retry_after=None))
+    with limited as server, pytest.raises(ModelError, match=r"rate limit|model_timeout"):
+        await say(server.endpoint, timeout=0.9)
+    assert len(server.requests) <= 1
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        completion('{"text": "He', finish="length", reasoning_content="Hmm"),
+        completion('<think>Hmm</think>{"text": "He', finish="length"),
+        completion('{"text": "He', finish="length", usage=(100, 2000)),
+    ],
+)
+async def test_a_reply_that_reasoning_cut_short_gets_a_higher_limit_and_then_none(cut):
+    with serve([cut, GUESS, cut, GUESS]) as server:
+        assert await guess(server.endpoint) == await guess(server.endpoint) == Guess(**GUESS)
+    assert [request.get("max_tokens") for request in server.requests] == [50, 200, 200, None]
+
+
+async def test_any_other_cut_object_is_refused_and_the_next_try_has_more_room():
+    with serve([replies.LENGTH, replies.OVERFLOW, GUESS]) as server:
+        with pytest.raises(BadReply, match="cut off"):
+            await guess(server.endpoint)
+        await guess(server.endpoint)
+    assert [request.get("max_tokens") for request in server.requests] == [50, 200, None]
+
+
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+async def test_an_object_is_read_from_the_reasoning_but_prose_is_not(field):
+    with serve(lambda _: completion("", **{field: f"So: {json.dumps(GUESS)}"})) as server:
+        assert await guess(server.endpoint) == Guess(**GUESS)
+        with pytest.raises(BadReply, match="empty reply"):
+            await say(server.endpoint)
+
+
+async def test_a_prompt_that_the_server_cut_in_silence_is_noticed():
+    def prompt(words):
+        return [{"role": "user", "content": "word " * words}]
+
+    with serve(lambda _: completion("Fine", usage=(4096, 1))) as server:
+        async with opened(server.endpoint) as model:
+            assert await model.text(prompt(4000), temperature=0) == "Fine"
+            with pytest.raises(ContextOverflow, match=r"4,096 tokens.*OLLAMA_CONTEXT_LENGTH"):
+                await model.text(prompt(6000), temperature=0)
 
 
 @pytest.mark.parametrize("reply", [replies.HANG, replies.DRIP])
@@ -179,7 +256,7 @@ async def test_replies_are_cleaned(content, text):
 async def test_the_key_is_sent_and_never_echoed(reply):
     with serve(lambda _: reply) as server:
         try:
-            shown = await say(replace(server.endpoint, api_key=KEY))
+            shown = await say(Endpoint(replies.MODEL, server.url, KEY))
         except ModelError as error:
             shown = str(error)
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
@@ -236,5 +313,5 @@ def test_a_model_that_is_not_set_up_is_refused_with_both_ways_on(endpoint, words
 
 
 def test_importing_the_module_leaves_openai_unloaded():
-    code = "import sys, ldd_mcp.model; sys.exit('openai' in sys.modules)"
+    code = "import sys, ldd_mcp.model.play; sys.exit('openai' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

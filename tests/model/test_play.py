@@ -2,7 +2,8 @@ import pytest
 
 from ldd_mcp.arguments import Arguments, Count
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.model import BadReply, Model, ModelError
+from ldd_mcp.model.chat import Model
+from ldd_mcp.model.failures import BadReply, ModelError
 from ldd_mcp.model.play import play
 from tests.support.endpoint import serve, status
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from pydantic import Field
 
 from ldd_mcp.arguments import Arguments, Probability, Text
-from ldd_mcp.model import BadReply, estimate_tokens
+from ldd_mcp.model.failures import BadReply
 from ldd_mcp.model.structured import read_shape, strict_schema
+from ldd_mcp.model.tokens import estimate_tokens
 
 
 class Part(Arguments):

@@ -77,9 +77,14 @@ HANG = Reply(delay=3600)
 HANG_UP = Reply(hang_up=True)
 DRIP = replace(completion("slowly " * 500), drip=0.05)
 HTML = Reply("<!doctype html><title>Sign in</title>", headers={"Content-Type": "text/html"})
-BROKEN_JSON = Reply('{"choices": [{"mess')
-ERROR_BODY = Reply({"error": {"message": "The upstream provider failed."}})
-EMPTY_CHOICES = Reply({"choices": []})
+NO_WAIT = {"Retry-After": "0"}
+BROKEN_JSON = Reply('{"choices": [{"mess', headers=NO_WAIT)
+ERROR_BODY = Reply({"error": {"message": "The upstream provider failed."}}, headers=NO_WAIT)
+ERROR_CHOICE = Reply(
+    {"choices": [{"message": {"content": "{"}, "error": {"code": 502, "message": "It hung up."}}]},
+    headers=NO_WAIT,
+)
+EMPTY_CHOICES = Reply({"choices": []}, headers=NO_WAIT)
 NULL_CONTENT = completion(None)
 REFUSAL = completion(None, refusal="I cannot help with that.")
 LENGTH = completion('{"text": "cut o', finish="length")

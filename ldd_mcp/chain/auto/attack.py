@@ -7,7 +7,8 @@ import anyio
 
 from ldd_mcp.chain.auto.roles import Attack, prompt, reply_limit
 from ldd_mcp.config import Endpoint, Settings
-from ldd_mcp.model import Model, ModelTimeout
+from ldd_mcp.model.chat import Model
+from ldd_mcp.model.failures import ModelTimeout
 from ldd_mcp.model.play import EXPLORING, as_given, play
 from ldd_mcp.text import clip, compact_json
 

@@ -13,7 +13,8 @@ from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
-from ldd_mcp.model import BadReply, BudgetSpent, ContextOverflow, Model, ModelError, ModelTimeout
+from ldd_mcp.model.chat import Model
+from ldd_mcp.model.failures import BadReply, BudgetSpent, ContextOverflow, ModelError, ModelTimeout
 from ldd_mcp.model.play import JUDGING, play
 from ldd_mcp.verify import answers
 from ldd_mcp.workspace import Workspace
@@ -57,12 +58,12 @@ class Attempt:
         return self.prompt_tokens + self.completion_tokens
 
     @property
-    def counts(self) -> bool:
-        """Whether it says something about the model, and not only about the endpoint's day."""
+    def is_final(self) -> bool:
+        """False if the endpoint failed, which says nothing about the model and is tried again."""
         return self.ended not in ("timeout", "endpoint_error")
 
     @property
-    def broke_off(self) -> bool:
+    def ended_in_error(self) -> bool:
         return self.ended in (*_ENDINGS.values(), "endpoint_error")
 
 
@@ -72,9 +73,10 @@ async def run_chain(
     """However it ends, a chain that was opened is closed, with the reason as its evidence."""
     async with AsyncExitStack() as stack:
         names = dict.fromkeys(filter(None, (setup.endpoint.model, setup.adversary_model)))
+        url, key = setup.endpoint.base_url, setup.endpoint.api_key
         models = [
             await stack.enter_async_context(
-                Model.bounded_by(workspace.settings, replace(setup.endpoint, model=name))
+                Model.bounded_by(workspace.settings, Endpoint(name, url, key))
             )
             for name in names
         ]
@@ -88,7 +90,7 @@ async def run_chain(
                 with anyio.CancelScope(shield=True):
                     await player.log_outcome(evidence="The run was interrupted.")
             raise
-    if attempt.correct is None and (player.chain_id or attempt.counts):
+    if attempt.correct is None and (player.chain_id or attempt.is_final):
         if not player.chain_id:
             # The model never gave a thesis to open the chain with.
             await player.prime(task.task)
@@ -100,7 +102,7 @@ async def _reason_and_verify(player: Player, task: Task, max_steps: int) -> Atte
     try:
         ended = await player.reason(max_steps)
     except ModelError as error:
-        return _broken_off(error)
+        return _failed_attempt(error)
     if ended != "answered":
         return Attempt(ended, note=_NO_ANSWER[ended])
     try:
@@ -117,7 +119,7 @@ async def _reason_and_verify(player: Player, task: Task, max_steps: int) -> Atte
 
 
 async def run_greedy(workspace: Workspace, setup: Setup, task: Task) -> Attempt:
-    """It predicts nothing, so nothing is stored and calibration never hears of it."""
+    """Plain chain-of-thought. It predicts nothing, so it is neither stored nor calibrated."""
 
     async def answer_of(solution: roles.Solution) -> str:
         if not solution.answer.strip():
@@ -138,13 +140,13 @@ async def run_greedy(workspace: Workspace, setup: Setup, task: Task) -> Attempt:
             )
             attempt = Attempt("answered", answers.compare(answer, task.ground_truth).correct)
         except ModelError as error:
-            attempt = _broken_off(error)
+            attempt = _failed_attempt(error)
         except RuleViolation as violation:
             attempt = Attempt("not_comparable", note=str(violation))
     return _with_usage(attempt, answer, model)
 
 
-def _broken_off(error: ModelError) -> Attempt:
+def _failed_attempt(error: ModelError) -> Attempt:
     return Attempt(_ENDINGS.get(type(error), "endpoint_error"), note=str(error))
 
 

@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
-from ldd_mcp.chain.auto.journal import Journal
 from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.store import records
 from ldd_mcp.store.threads import writing
 from ldd_mcp.workspace import Workspace
 
-# One fault may be that task's own. This many in a row are the endpoint's.
+# One failure may be caused by its task. This many in a row mean that the endpoint is down.
 _FAULTS_IN_A_ROW = 3
 
 
@@ -26,7 +26,7 @@ class Job:
 
     @property
     def finished(self) -> bool:
-        return self.attempt is not None and self.attempt.counts
+        return self.attempt is not None and self.attempt.is_final
 
 
 class Batch:
@@ -36,9 +36,10 @@ class Batch:
         setup: Setup,
         tasks: Mapping[int, Task],
         methods: Sequence[Method],
+        *,
+        afresh: bool = False,
     ) -> None:
         self._workspace, self._setup = workspace, setup
-        self._journal = Journal(workspace.project)
         self.jobs: list[Job] = []
         repeats: Counter[Task] = Counter()
         for line, task in tasks.items():
@@ -47,12 +48,16 @@ class Batch:
                 Job(line, task, method, _key(setup, task, repeats[task], method))
                 for method in methods
             ]
+        batch_state.adopt_old_file(workspace.project, workspace.store)
+        if afresh:
+            with workspace.store.write() as db:
+                batch_state.discard(db, (job.key for job in self.jobs))
         with workspace.store.read() as db:
             for job in self.jobs:
-                earlier = self._journal.finished.get(job.key)
+                earlier = batch_state.find(db, job.key)
                 # A chain that has since been forgotten is no longer a finished task.
                 if earlier and (not earlier.chain_id or records.find(db, earlier.chain_id)):
-                    job.attempt, job.resumed = earlier, True
+                    job.attempt, job.resumed = Attempt(**earlier.model_dump(exclude={"key"})), True
 
     async def run(self, done: Callable[[Job, Attempt], None]) -> None:
         faults = 0
@@ -62,14 +67,18 @@ class Batch:
             else:
                 job.attempt = await run_chain(self._workspace, self._setup, job.task, _quiet)
             if job.finished:
-                await writing(self._journal.add, job.key, job.attempt)
+                await writing(self._save, job.key, job.attempt)
             done(job, job.attempt)
             faults = 0 if job.finished else faults + 1
             if faults == _FAULTS_IN_A_ROW:
                 return
 
+    def _save(self, key: str, attempt: Attempt) -> None:
+        with self._workspace.store.write() as db:
+            batch_state.save(db, batch_state.FinishedAttempt(key=key, **asdict(attempt)))
+
     def attempts(self) -> dict[Method, list[Attempt]]:
-        """Only of the tasks that every method has finished, so that like is set against like."""
+        """Only of the tasks that every method has finished, so that the totals can be compared."""
         unfinished = {job.line for job in self.jobs if not job.finished}
         found: dict[Method, list[Attempt]] = {job.method: [] for job in self.jobs}
         for job in self.jobs:
@@ -79,7 +88,7 @@ class Batch:
 
 
 def _key(setup: Setup, task: Task, repeat: int, method: Method) -> str:
-    """By content, so that the file may be moved, reordered or added to between runs."""
+    """Made from the task's content, so that the file may be moved or edited between runs."""
     facts = {**task.model_dump(), "repeat": repeat, "model": setup.endpoint.model}
     if method == "dialectical":
         facts |= {"adversary": setup.adversary_model, "max_steps": setup.max_steps}

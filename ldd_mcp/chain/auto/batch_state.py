@@ -12,8 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project
-from ldd_mcp.store.records import Db
-from ldd_mcp.store.store import Store
+from ldd_mcp.store.store import Db, Store
 from ldd_mcp.text import Json
 
 # Where release 0.1.0 kept this state.
@@ -25,6 +24,8 @@ _Count = Annotated[int, Field(ge=0, le=10**15)]
 
 
 class FinishedAttempt(BaseModel):
+    """The stored part of an `Attempt`. Its answer and note are ignored."""
+
     key: _Word
     ended: _Word
     correct: bool | None = None

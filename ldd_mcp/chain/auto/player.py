@@ -12,7 +12,7 @@ from ldd_mcp.chain.auto import roles
 from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.chain.rules import MAX_STEPS
 from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.model import Model
+from ldd_mcp.model.chat import Model
 from ldd_mcp.model.play import EXPLORING, JUDGING, A, T, as_given, play
 from ldd_mcp.store.threads import writing
 from ldd_mcp.text import Json, compact_json, one_line
@@ -37,7 +37,7 @@ class Player:
         self._workspace, self._model, self._adversary = workspace, model, adversary
         self._task, self._task_type, self._tell = task, task_type, tell
         self._steps: list[str] = []
-        self._rejected: list[str] = []
+        self._rejected: list[tuple[str, list[str]]] = []
         self._backtrack_to: int | None = None
         self._logged = 0
 
@@ -93,7 +93,7 @@ class Player:
             "proposer",
             roles.Proposal,
             as_given,
-            rejected=roles.excerpts(self._rejected),
+            rejected=roles.rejections(self._rejected),
             number=len(self._steps) + 1,
             max_steps=max_steps,
         )
@@ -150,7 +150,7 @@ class Player:
         return revision.synthesis, revision.answer
 
     async def _backtrack(self, step: StepArguments) -> None:
-        self._rejected.append(step.thesis)
+        self._rejected.append((step.thesis, _objections(step)))
         count = len(self._steps)
         if not count:
             return
@@ -158,7 +158,7 @@ class Player:
         async def retreat(point: roles.BranchPoint) -> None:
             self._require_step("keep", point.keep, lowest=0)
             if point.keep < count:
-                self._rejected.append(self._steps[point.keep])
+                self._rejected.append((self._steps[point.keep], [point.reason]))
                 del self._steps[point.keep :]
                 self._backtrack_to = point.keep
                 self._tell(f"  Back to before step {point.keep + 1}: {one_line(point.reason, 200)}")
@@ -195,9 +195,11 @@ class Player:
         )
 
 
-def _under_attack(step: StepArguments) -> dict[str, str]:
+def _objections(step: StepArguments) -> list[str]:
+    """The step's antitheses, the one that lowers its score most first."""
     ranked = sorted(step.antitheses, key=lambda item: -item.as_antithesis().loss)
-    return {
-        "thesis": compact_json(step.thesis),
-        "antitheses": roles.listed([item.text for item in ranked]),
-    }
+    return [item.text for item in ranked]
+
+
+def _under_attack(step: StepArguments) -> dict[str, str]:
+    return {"thesis": compact_json(step.thesis), "antitheses": roles.listed(_objections(step))}

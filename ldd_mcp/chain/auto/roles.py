@@ -1,6 +1,6 @@
 """What each of a chain's roles is shown, and the shape of its reply. None gets a ground truth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Annotated, Any
 
@@ -9,12 +9,14 @@ from pydantic import Field, create_model
 from ldd_mcp import guides
 from ldd_mcp.arguments import Arguments, Count, Label, Number, Probability, Text, Verbatim
 from ldd_mcp.config import Settings
-from ldd_mcp.model import Message, estimate_messages, estimate_tokens
+from ldd_mcp.model.tokens import Message, estimate_messages, estimate_tokens
+from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.text import clip, compact_json
 
 _ROLES = "dialectical-cot/references/roles.md"
 _MOVE_TOKENS = 2000
 _EXCERPT = 300
+_OBJECTIONS_SHOWN = 2
 
 
 class Proposal(Arguments):
@@ -24,14 +26,14 @@ class Proposal(Arguments):
     prior: Probability
 
 
-class Antithesis(Arguments):
+class ProposedAntithesis(Arguments):
     text: Text
     probability: Probability
     impact: Number = Field(ge=-1, le=1)
 
 
 class Attack(Arguments):
-    antitheses: Annotated[tuple[Antithesis, ...], Field(min_length=1, max_length=5)]
+    antitheses: Annotated[tuple[ProposedAntithesis, ...], Field(min_length=1, max_length=5)]
 
 
 class Revision(Arguments):
@@ -60,7 +62,9 @@ class Solution(Arguments):
 @cache
 def ratings_shape(count: int) -> type[Arguments]:
     """A field for each primer, so that none can be skipped and no id can be garbled."""
-    fields: dict[str, Any] = {f"warning_{n}": (Antithesis, ...) for n in range(1, count + 1)}
+    fields: dict[str, Any] = {
+        f"warning_{n}": (ProposedAntithesis, ...) for n in range(1, count + 1)
+    }
     return create_model("Ratings", __base__=Arguments, **fields)
 
 
@@ -73,14 +77,19 @@ def listed(texts: Sequence[str], prefix: str = "") -> str:
     return "\n".join(lines) or "(none)"
 
 
-def excerpts(texts: Sequence[str]) -> str:
-    return listed([clip(text, _EXCERPT) for text in texts])
+def rejections(rejected: Sequence[tuple[str, Sequence[str]]]) -> str:
+    """Each rejected thesis, with the objections that it fell to."""
+    lines = []
+    for number, (thesis, objections) in enumerate(rejected, start=1):
+        lines.append(f"{number}: {_excerpt(thesis)}")
+        lines += [f"   Objection: {_excerpt(text)}" for text in objections[:_OBJECTIONS_SHOWN]]
+    return "\n".join(lines) or "(none)"
 
 
 def prompt(
     role: str, settings: Settings, task: str, steps: Sequence[str], **values: object
 ) -> list[Message]:
-    """The role's charge, then the case and the role's brief, fitted to the model's window."""
+    """The role's instructions, then the task, the steps and its request, within the window."""
     parts = guides.sections(_ROLES)
     brief = guides.fill(parts[f"{role} brief"], **values)
 
@@ -89,7 +98,7 @@ def prompt(
         return _messages(role, f"{case}\n\n{brief}")
 
     room = settings.context_window - reply_limit(settings) - estimate_messages(showing(""))
-    return showing(_fitted(steps, room))
+    return showing(first_that_fits(_shorter(steps), lambda text: estimate_tokens(text) <= room))
 
 
 def greedy_prompt(task: str) -> list[Message]:
@@ -99,18 +108,21 @@ def greedy_prompt(task: str) -> list[Message]:
 
 def _messages(role: str, request: str) -> list[Message]:
     parts = guides.sections(_ROLES)
-    charge = guides.fill(parts[role], answer_form=parts["answer form"])
-    return [{"role": "system", "content": charge}, {"role": "user", "content": request}]
+    instructions = guides.fill(parts[role], answer_form=parts["answer form"])
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": request}]
 
 
-def _fitted(steps: Sequence[str], room: int) -> str:
-    """The steps, with the oldest cut short and then left out until the rest fit."""
+def _excerpt(text: str) -> str:
+    return compact_json(clip(text, _EXCERPT))
+
+
+def _shorter(steps: Sequence[str]) -> Iterator[str]:
+    """The steps in full, then with the oldest cut short, then with the oldest left out."""
     lines = listed(steps).split("\n")
-    costs = [estimate_tokens(line) + 1 for line in lines]
-    for index, short in enumerate(excerpts(steps).split("\n")):
-        if sum(costs) > room:
-            lines[index], costs[index] = short, estimate_tokens(short) + 1
-    first = 0
-    while first < len(steps) - 1 and sum(costs[first:]) > room:
-        first += 1
-    return "\n".join([f"(up to {first} left out)"] * bool(first) + lines[first:])
+    yield "\n".join(lines)
+    for index, step in enumerate(steps):
+        if len(step) > _EXCERPT:
+            lines[index] = f"{index + 1}: {_excerpt(step)}"
+            yield "\n".join(lines)
+    for first in range(1, len(steps)):
+        yield "\n".join([f"(up to {first} left out)", *lines[first:]])

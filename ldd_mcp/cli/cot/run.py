@@ -24,6 +24,7 @@ def _read_price(_: object, __: object, price: float | None) -> float | None:
     type=click.Path(path_type=Path, readable=False),
     help="Run each {task, task_type, ground_truth} of a JSON Lines file. Run it again to resume.",
 )
+@click.option("--afresh", is_flag=True, help="With --tasks: also run the tasks that are finished.")
 @click.option(
     "--max-steps",
     type=click.IntRange(1, 200),
@@ -62,6 +63,7 @@ def command(
     task_type: str | None,
     ground_truth: str | None,
     tasks: Path | None,
+    afresh: bool,
     max_steps: int,
     adversary_model: str | None,
     compare_greedy: bool,
@@ -87,7 +89,7 @@ def command(
     from ldd_mcp.chain.auto.comparison import Prices
     from ldd_mcp.chain.auto.tasks import read_task, read_tasks
     from ldd_mcp.cli.cot.run_output import Run
-    from ldd_mcp.model import require
+    from ldd_mcp.model.chat import require
 
     keyless = (
         "Without one, let your coding agent play the chain through prime_antithesis, log_step "
@@ -101,4 +103,4 @@ def command(
     if tasks is None:
         run.one(read_task({"task": task, "task_type": task_type, "ground_truth": ground_truth}))
     else:
-        run.many(read_tasks(tasks, task_type))
+        run.many(read_tasks(tasks, task_type), afresh=afresh)

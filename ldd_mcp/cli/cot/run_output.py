@@ -40,23 +40,23 @@ class Run:
         attempts: dict[Method, list[Attempt]] = {"dialectical": [attempt]}
         lines = _chain_lines(result) if attempt.chain_id else []
         last = attempt
-        if self.compare_greedy and attempt.counts:
+        if self.compare_greedy and attempt.is_final:
             with console.status("Solving it the plain way"):
                 last = anyio.run(run_greedy, self.workspace, self.setup, task)
             result["greedy"] = self._fields(last)
             lines += ["", f"Greedy: {_verdict(last)}. {last.answer or last.note or ''}".strip()]
-            if last.counts:
+            if last.is_final:
                 result["summary"] = summarise(attempts | {"greedy": [last]}, self.prices)
                 lines += ["", *_summary_lines(result["summary"])]
         self._print(result, lines)
-        if attempt.broke_off or not last.counts:
-            raise LddError(attempt.note if attempt.broke_off else last.note)
+        if attempt.ended_in_error or not last.is_final:
+            raise LddError(attempt.note if attempt.ended_in_error else last.note)
 
-    def many(self, tasks: Mapping[int, Task]) -> None:
+    def many(self, tasks: Mapping[int, Task], *, afresh: bool) -> None:
         methods: list[Method] = ["dialectical"]
         if self.compare_greedy:
             methods.append("greedy")
-        batch = Batch(self.workspace, self.setup, tasks, methods)
+        batch = Batch(self.workspace, self.setup, tasks, methods, afresh=afresh)
         fault = None
         try:
             _run_with_bar(batch)
@@ -73,8 +73,9 @@ class Run:
         result = {"tasks": len(tasks), "unfinished": left, "summary": summary, "results": results}
         self._print(result, _summary_lines(summary) if left < len(tasks) else [])
         if left:
+            resume = "Run it again without --afresh to go on." if afresh else _RESUME
             notes = [job.attempt.note for job in batch.jobs if job.attempt and not job.finished]
-            raise LddError(f"{fault or notes[-1]} {pluralize(left, 'task')} unfinished. {_RESUME}")
+            raise LddError(f"{fault or notes[-1]} {pluralize(left, 'task')} unfinished. {resume}")
 
     def _fields(self, attempt: Attempt) -> Json:
         cost = round(self.prices.of(attempt), 9) if self.prices else None
@@ -110,7 +111,8 @@ def _run_with_bar(batch: Batch) -> None:
     resumed = sum(job.resumed for job in batch.jobs)
     console = Console(stderr=True)
     if resumed:
-        _tell(console, f"{resumed:,} of {pluralize(len(batch.jobs), 'attempt')} finished earlier.")
+        attempts = pluralize(len(batch.jobs), "attempt")
+        _tell(console, f"{resumed:,} of {attempts} finished earlier. --afresh runs them again.")
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=console, redirect_stdout=False) as bar:
         row = bar.add_task("", total=len(batch.jobs), completed=resumed)

@@ -6,8 +6,10 @@ import threading
 
 import pytest
 
+from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.errors import LddError
 from tests.support.client import PROGRAM, cli
-from tests.support.endpoint import HANG, serve, status
+from tests.support.endpoint import EMPTY_CHOICES, ERROR_CHOICE, HANG, serve, status
 from tests.support.scripted_chain import asked, health, proposal, roles
 
 NO_LESSON = {"diagnosis": "I cannot find it"}
@@ -64,8 +66,6 @@ def test_an_outage_stops_the_batch_and_the_next_run_does_only_what_is_left(root)
     words = write_tasks(root, [1] * 6)
     with serve(always("1", Proposal=[proposal("So", "1"), *[status(401)] * 3])) as server:
         assert batch(root, server, words, exit_code=1)["unfinished"] == 5
-    with (root / ".ldd" / "batch_results.jsonl").open("a") as journal:
-        journal.write('\n{"torn')
     with serve(always("1")) as server:
         for _ in range(2):
             assert batch(root, server, words)["summary"]["dialectical"]["correct"] == 6
@@ -134,11 +134,59 @@ def test_bad_lines_are_named_before_anything_is_run(root, text, words):
     assert all(each in ran.stderr for each in words), ran.stderr
 
 
-def test_someone_elses_file_is_not_taken_for_the_journal(root):
+@pytest.mark.parametrize("failure", [ERROR_CHOICE, EMPTY_CHOICES])
+def test_a_failure_inside_a_200_leaves_the_task_to_be_resumed(root, failure):
+    words = write_tasks(root, [1])
+    with serve(lambda _: failure) as server:
+        assert batch(root, server, words, exit_code=1)["unfinished"] == 1
+    with serve(always("1")) as server:
+        assert batch(root, server, words)["summary"]["dialectical"]["correct"] == 1
+
+
+def resumed(root, words, *flags):
+    with serve(always("1")) as server:
+        return [result["resumed"] for result in batch(root, server, words, *flags)["results"]]
+
+
+def test_afresh_runs_finished_tasks_again(root):
+    words = write_tasks(root, [1])
+    runs = [resumed(root, words, *flags) for flags in ([], ["--afresh"], [])]
+    assert runs == [[False], [False], [True]]
+
+
+def test_the_state_can_be_dumped_forgotten_and_restored(root, workspace):
+    words = write_tasks(root, [1, 1])
+    resumed(root, words)
+    with workspace.store.write() as db:
+        rows = list(batch_state.dump(db))
+        batch_state.forget(db, rows[0]["chain_id"])
+        assert list(batch_state.dump(db)) == rows[1:]
+        assert [batch_state.restore(db, row) for row in rows] == [True, False]
+        with pytest.raises(LddError, match="no valid calls"):
+            batch_state.restore(db, rows[0] | {"calls": -1})
+    assert "Riddle" not in json.dumps(rows)
+    assert resumed(root, words) == [True, True]
+
+
+def test_the_file_that_0_1_0_kept_is_moved_into_the_store(root):
+    # As release 0.1.0 wrote it for this task and model, but for the chain's id and a torn line.
+    old = root / ".ldd" / "batch_results.jsonl"
+    old.parent.mkdir()
+    old.write_text(
+        '{"format": "ldd-mcp batch results", "version": 1}\n'
+        '{"91b6be36216a743cdf139e57d517872f": {"ended": "answered", "correct": true, '
+        '"chain_id": null, "prompt_tokens": 200, "completion_tokens": 40, "calls": 2, '
+        '"tokens_estimated": false}}\n[1]\n{"torn'
+    )
+    words = write_tasks(root, [1, 1])
+    assert resumed(root, words) == [True, False]
+    assert not old.exists()
+    assert resumed(root, words) == [True, True]
+
+
+def test_someone_elses_file_of_that_name_is_left_alone(root):
     theirs = root / ".ldd" / "batch_results.jsonl"
     theirs.parent.mkdir()
     theirs.write_text("mine\n")
-    with serve([]) as server:
-        ran = cli(root, *write_tasks(root, [1]), env=server.env)
-    assert "did not write it" in ran.stderr
+    assert resumed(root, write_tasks(root, [1])) == [False]
     assert theirs.read_text() == "mine\n"

@@ -99,7 +99,7 @@ def test_a_rejection_goes_back_to_the_branch_point(root):
     theses = [proposal(text) for text in ("Sound", "Misleading", "Absurd")]
     script = roles(
         Proposal=[*theses, proposal("Better", TRUTH)],
-        Attack=[attack(), attack(), attack(0.9), attack()],
+        Attack=[attack(), attack(), attack(0.9, "It divides by zero"), attack()],
         BranchPoint=[{"reason": "Far", "keep": 9}, {"reason": "The second misled", "keep": 1}],
     )
     with serve(script) as server:
@@ -107,7 +107,8 @@ def test_a_rejection_goes_back_to_the_branch_point(root):
     assert [step["thesis"] for step in result["steps"] if step["on_chain"]] == ["Sound", "Better"]
     assert (result["backtracks"], result["predicted"]) == (1, 0.81)
     assert "Misleading" not in asked(server, "Attack")[-1].text
-    assert "Absurd" in asked(server, "Proposal")[-1].text
+    told = asked(server, "Proposal")[-1].text
+    assert told.index("Absurd") < told.index("It divides by zero") < told.index("The second misled")
 
 
 def test_a_fourth_rejection_ends_the_chain_as_partial(root):

@@ -3,13 +3,14 @@
 import json
 import re
 import time
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ldd_mcp.config import Endpoint, is_loopback
 from ldd_mcp.masking import MASK, mask
-from ldd_mcp.model.failures import BadReply, ContextOverflow, ModelError
+from ldd_mcp.model.failures import ContextOverflow, ModelError
 from ldd_mcp.text import clean, map_strings, printable, quoted
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _OVERFLOW = re.compile(
 _NO_QUOTA = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re.IGNORECASE)
 
 
-class Refused(ModelError):
+class RequestFailed(ModelError):
     """A request that failed, and might not if it were sent later or in a plainer form."""
 
     def __init__(
@@ -36,12 +37,12 @@ class Refused(ModelError):
         *,
         status: int = 0,
         reason: str = "",
-        passing: bool = False,
+        transient: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.status, self.reason = status, reason
-        self.passing, self.retry_after = passing, retry_after
+        self.transient, self.retry_after = transient, retry_after
 
 
 def address(endpoint: Endpoint) -> str:
@@ -71,7 +72,7 @@ def address(endpoint: Endpoint) -> str:
     return endpoint.base_url.rstrip("/").removesuffix("/chat/completions")
 
 
-class Wire:
+class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         url = address(endpoint)
         self._model, self._key = endpoint.model, endpoint.api_key
@@ -121,24 +122,25 @@ class Wire:
             request.headers["Authorization"] = f"Bearer {self._key}"
 
     async def send(self, body: dict[str, Any]) -> dict[str, Any]:
-        """The completion as plain data. The library's own parsing lets broken ones through."""
+        """A completion with a first choice. The library's own parsing lets broken ones through."""
         import openai
 
         body = map_strings({"model": self._model, **body}, clean)
         try:
-            text = await self._client.post("/chat/completions", body=body, cast_to=str)
+            response = await self._client.post(
+                "/chat/completions", body=body, cast_to=openai.AsyncAPIResponse[str]
+            )
         except openai.APIStatusError as error:
-            wait = _seconds(error.response.headers.get("retry-after", ""))
-            raise self._failure(error.status_code, error.body, wait) from None
+            raise self._failure(error.status_code, error.body, _wait(error.response)) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
-            nobody_there = self._local and type(cause).__name__ == "ConnectError"
-            raise Refused(
+            not_running = self._local and type(cause).__name__ == "ConnectError"
+            raise RequestFailed(
                 f"The connection to {self._host} failed: "
                 f"{self.quote(str(cause) or type(cause).__name__)}. Is it running? {_CHECK_URL}",
-                passing=not nobody_there,
+                transient=not not_running,
             ) from None
-        return self._completion(text)
+        return self._completion(await response.text(), _wait(response))
 
     def without_key(self, text: str) -> str:
         if self._key and len(self._key) >= _SHORTEST_KEY:
@@ -146,13 +148,13 @@ class Wire:
         return text
 
     def quote(self, text: str) -> str:
-        """The endpoint's own words, made fit to show."""
+        """The endpoint's own words, quoted, with keys and control characters removed."""
         text = printable(text)
         if self._key:
             text = re.sub(rf"(?<!\w){re.escape(self._key)}(?!\w)", MASK, self.without_key(text))
         return quoted(mask(text), 300)
 
-    def _completion(self, text: str) -> dict[str, Any]:
+    def _completion(self, text: str, wait: float | None) -> dict[str, Any]:
         if text.lstrip().startswith("<"):
             raise ModelError(f"{self._host} sent a web page instead of a completion. {_CHECK_URL}")
         try:
@@ -160,23 +162,36 @@ class Wire:
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict):
-            raise BadReply(f"{self._host} sent a body that is not a JSON object. {_CHECK_URL}")
-        if data.get("error") and not data.get("choices"):
-            # Gateways send 200 at once, and a later failure in the body.
-            error = data["error"]
-            code = error.get("code") if isinstance(error, dict) else None
-            raise self._failure(code if isinstance(code, int) else 200, error, None)
+            raise self._incomplete(f"a body that is not a JSON object. {_CHECK_URL}", wait)
+        choices = data.get("choices")
+        choice = as_object(choices[0]) if isinstance(choices, list) and choices else {}
+        # Gateways send 200 at once, and report a later failure in the body.
+        if error := choice.get("error") or (not choice.get("message") and data.get("error")):
+            code = str(as_object(error).get("code"))
+            raise self._failure(
+                int(code) if re.fullmatch("[45][0-9]{2}", code) else 200, error, wait
+            )
+        if choice.get("finish_reason") == "error":
+            raise self._incomplete("a reply that failed part of the way. Try again later.", wait)
+        if not choice.get("message") and not choice.get("finish_reason"):
+            raise self._incomplete("a completion with no choices. Try again later.", wait)
         return data
 
+    def _incomplete(self, what: str, wait: float | None) -> RequestFailed:
+        return RequestFailed(f"{self._host} sent {what}", transient=True, retry_after=wait)
+
     def _failure(self, status: int, error: object, wait: float | None) -> ModelError:
-        reason = str(error or "")
-        words = str(error.get("message") or reason) if isinstance(error, dict) else reason
+        reason, words = str(error or ""), _explanation(error)
         said = f": {self.quote(words)}" if words and not words.lstrip().startswith("<") else ""
         if status == 401:
             # Providers quote parts of the key here, which no pattern could be sure to catch.
             fault = "did not accept the key" if self._key else "wants a key"
             return ModelError(f"{self._host} {fault} (HTTP 401). Set OPENAI_API_KEY to its key.")
         what = f"{self._host} answered {'with an error' if status == 200 else f'HTTP {status}'}"
+        # OpenRouter's 402 with Retry-After means that earlier requests are not yet paid for.
+        if status == 402 and wait is not None:
+            repair = "Its spending limit is reached for now: wait, or add credit."
+            return RequestFailed(f"{what}{said}. {repair}", transient=True, retry_after=wait)
         if status == 402 or _NO_QUOTA.search(reason):
             return ModelError(f"{what}{said}. The quota is spent: add credit, or change the model.")
         if status == 413 or (status != 429 and _OVERFLOW.search(reason)):
@@ -184,20 +199,20 @@ class Wire:
                 f"{what}{said}. The request is too long for the model: shorten the input, or set "
                 "context_window in .ldd/config.toml to what the model takes."
             )
-        passing = status in (408, 409, 429) or (status >= 500 and status != 501)
-        return Refused(
-            f"{what}{said}. {self._repair(status, passing)}",
+        transient = status in (200, 408, 409, 429) or (status >= 500 and status != 501)
+        return RequestFailed(
+            f"{what}{said}. {self._repair(status, transient)}",
             status=status,
             reason=reason,
-            passing=passing,
+            transient=transient,
             retry_after=wait,
         )
 
-    def _repair(self, status: int, passing: bool) -> str:
+    def _repair(self, status: int, transient: bool) -> str:
         model = quoted(self._model, 80)
         if status == 429:
             return "That is its rate limit: wait, then try again."
-        if passing:
+        if transient:
             return "The fault is on its side: try again later."
         if status == 403:
             return f"Check that the key in OPENAI_API_KEY may use {model}."
@@ -206,7 +221,28 @@ class Wire:
         return f"Check that it serves a chat model named {model}. {_CHECK_URL}"
 
 
-def _seconds(retry_after: str) -> float | None:
+def as_object(value: object) -> dict[str, Any]:
+    """`value` if it is a JSON object, else an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def _explanation(error: object) -> str:
+    """An error's message, followed by that of the provider behind a gateway such as OpenRouter."""
+    fields = as_object(error)
+    message = str(fields.get("message") or error or "")
+    metadata = as_object(fields.get("metadata"))
+    if not (raw := metadata.get("raw")):
+        return message
+    with suppress(ValueError, TypeError, RecursionError):
+        raw = json.loads(raw)
+    upstream = as_object(raw).get("error") or raw
+    provider = metadata.get("provider_name") or "upstream"
+    return f"{message} ({provider}: {as_object(upstream).get('message') or upstream})"
+
+
+def _wait(response: Any) -> float | None:
+    """The seconds that a response's Retry-After header asks for."""
+    retry_after = response.headers.get("retry-after", "")
     if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
         return float(retry_after)
     date = parsedate_tz(retry_after)
