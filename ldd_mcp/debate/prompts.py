@@ -31,7 +31,7 @@ class FittedPrompt:
 
 
 @dataclass(frozen=True)
-class _View:
+class _Sizes:
     """How much is shown. Lengths are characters for each text."""
 
     whole_turns: int
@@ -95,8 +95,8 @@ def prompt(
     """
     writer = _Writer(debate, reply_text(debate) if reply is None else reply, has_tools)
     turns = len(debate.turns)
-    view = _View(whole_turns=turns, summarised_turns=turns)
-    if fits(whole := writer.write(view)):
+    sizes = _Sizes(whole_turns=turns, summarised_turns=turns)
+    if fits(whole := writer.write(sizes)):
         return whole
     for name, least in (
         ("whole_turns", min(turns, 1)),
@@ -106,33 +106,37 @@ def prompt(
         ("summarised_turns", 0),
         ("framing", 200),
     ):
-        view, found = _shrunk(view, name, least, lambda view: fits(writer.write(view)))
+        sizes, found = _largest_that_fits(
+            sizes, name, least, lambda sizes: fits(writer.write(sizes))
+        )
         if found:
-            return writer.write(view)
+            return writer.write(sizes)
     # The newest turn must be shortened anyway, so give some room back to the other parts.
     for fallback, least in (
-        (replace(view, framing=600, summarised_turns=2), 200),
-        (view, 60),
-        (replace(view, framing=100, with_sources=False), 1),
+        (replace(sizes, framing=600, summarised_turns=2), 200),
+        (sizes, 60),
+        (replace(sizes, framing=100, with_sources=False), 1),
     ):
-        view, found = _shrunk(fallback, "newest", least, lambda view: fits(writer.write(view)))
+        sizes, found = _largest_that_fits(
+            fallback, "newest", least, lambda sizes: fits(writer.write(sizes))
+        )
         if found:
             break
-    return writer.write(view)
+    return writer.write(sizes)
 
 
-def _shrunk(
-    view: _View, name: str, least: int, fits: Callable[[_View], bool]
-) -> tuple[_View, bool]:
-    """`view` with one measure as large as fits, else at its least."""
+def _largest_that_fits(
+    sizes: _Sizes, name: str, least: int, fits: Callable[[_Sizes], bool]
+) -> tuple[_Sizes, bool]:
+    """`sizes` with the field `name` as large as fits, else at `least`, and whether it fits."""
 
-    def at(value: int) -> _View:
+    def at(value: int) -> _Sizes:
         change: dict[str, Any] = {name: value}
-        return replace(view, **change)
+        return replace(sizes, **change)
 
     if not fits(at(least)):
         return at(least), False
-    larger = range(least + 1, getattr(view, name) + 1)
+    larger = range(least + 1, getattr(sizes, name) + 1)
     return at(least + bisect_left(larger, True, key=lambda value: not fits(at(value)))), True
 
 
@@ -144,11 +148,11 @@ class _Writer:
         self._safe_line = lru_cache(maxsize=None)(safe_line)
         self._cut: dict[str, str] = {}
 
-    def write(self, view: _View) -> FittedPrompt:
+    def write(self, sizes: _Sizes) -> FittedPrompt:
         debate = self._debate
         self._cut = {}
-        framing = "\n".join(self._framing(view.framing))
-        exchange = "\n".join(self._exchange(view)) or "Nothing yet."
+        framing = "\n".join(self._framing(sizes.framing))
+        exchange = "\n".join(self._exchange(sizes)) or "Nothing yet."
         if self._cut:
             exchange += "\n" + role_text("shortened")
             if self._has_tools:
@@ -185,23 +189,23 @@ class _Writer:
         if framing.human_owned:
             yield role_text("human owned")
 
-    def _exchange(self, view: _View) -> Iterator[str]:
+    def _exchange(self, sizes: _Sizes) -> Iterator[str]:
         last = len(self._debate.turns)
-        summarised = last - view.whole_turns
-        dropped = max(0, summarised - view.summarised_turns)
+        summarised = last - sizes.whole_turns
+        dropped = max(0, summarised - sizes.summarised_turns)
         if dropped:
             self._cut["dropped"] = f"turns up to {dropped} are left out"
             yield f"Turns up to {dropped} are left out."
-        if not view.with_sources:
+        if not sizes.with_sources:
             self._cut["sources"] = "the newest turn's steelman, sources and quotes are left out"
         number = 0
         for move in self._debate.moves:
             number += isinstance(move, AcceptedTurn)
             if number <= dropped:
                 continue
-            limit, part = view.newest, "the newest turn is too large, and is"
+            limit, part = sizes.newest, "the newest turn is too large, and is"
             if number <= summarised:
-                limit, part = view.summary, "older turns are"
+                limit, part = sizes.summary, "older turns are"
             if isinstance(move, AcceptedRuling):
                 yield f"The referee ruled continue: {self._show(move.grounds, limit, part)}"
                 if move.crux:
@@ -212,7 +216,7 @@ class _Writer:
                 yield from self._turn(move, limit, part, summarised=True)
             else:
                 yield f"Turn {number}, side {move.side}"
-                yield from self._turn(move, limit, part, summarised=not view.with_sources)
+                yield from self._turn(move, limit, part, summarised=not sizes.with_sources)
 
     def _turn(
         self, turn: AcceptedTurn, limit: int, part: str, *, summarised: bool

@@ -1,4 +1,4 @@
-"""What a turn's words can show: the point meant, a repeated claim, a concession's reason.
+"""Word-level checks of a turn: which point it names, repeated claims, a concession's reason.
 
 These catch the plain cases only. Whether a player is sincere is for the referee to say.
 """

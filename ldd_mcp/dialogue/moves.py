@@ -1,4 +1,4 @@
-"""What a player may send in a dialogue, be it the calling agent or the configured model."""
+"""What a player may send in a dialogue, whether it is the calling agent or the configured model."""
 
 from typing import Annotated, Any, Literal
 

@@ -26,7 +26,7 @@ def result(dialogue: Dialogue, move: DialogueMove, every: int) -> Json:
         "contradictions": [view.contradiction(c) for c in dialogue.unresolved[::-1]],
         "assumptions": [{"id": a.id, "text": a.text} for a in dialogue.unexamined[::-1]],
     }
-    kept = view.fitted(lists, _LISTS[move.mode], len)
+    kept = view.fit_lists(lists, _LISTS[move.mode], len)
     shown |= kept
     cut = [said for name in lists if (said := _cut(name, lists[name], kept[name]))]
 
@@ -64,7 +64,7 @@ def _escaped(text: str) -> int:
 
 
 def _within(text: str, room: int) -> str:
-    return view.shortened(text, room, _escaped)
+    return view.clip_to_cost(text, room, _escaped)
 
 
 def _whole(dialogue: Dialogue) -> str:

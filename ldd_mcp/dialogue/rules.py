@@ -65,9 +65,9 @@ def judge_move(
 def judge_stages(
     dialogue: Dialogue, turn: int, extraction: Extraction, comparison: Comparison | None = None
 ) -> MessageAnalysed:
-    """What the model's first two stages found, held to the rules that bind any caller."""
+    """What the model's first two stages found, judged by the same rules as a caller's move."""
     earlier = {position.id: position for position in dialogue.positions_before(turn)}
-    texts = labelled(extraction)
+    texts = label_new_positions(extraction)
     links = comparison.links if comparison else ()
     for at, link in enumerate(links):
         if link.new not in texts:
@@ -112,7 +112,7 @@ def unlinked_negations(dialogue: Dialogue) -> list[tuple[Position, Position]]:
     ]
 
 
-def labelled(extraction: Extraction) -> dict[str, str]:
+def label_new_positions(extraction: Extraction) -> dict[str, str]:
     """New positions have no ids until they are merged, so a comparison calls them n1, n2…"""
     return {f"n{n}": text for n, text in enumerate(dict.fromkeys(extraction.positions), 1)}
 

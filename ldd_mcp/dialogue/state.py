@@ -122,7 +122,7 @@ class SummaryWritten:
 
 @dataclass(frozen=True)
 class HistoryCompressed:
-    """Stands in for every turn up to `turn` in a model's context."""
+    """Replaces every turn up to `turn` in the requests sent to a model."""
 
     turn: int
     text: str

@@ -1,4 +1,4 @@
-"""What words alone can tell: whether a position is a repeat, and whether a reply is a question."""
+"""Word-level checks: whether a position is a repeat, and whether a reply is a question."""
 
 import re
 import unicodedata
@@ -88,7 +88,7 @@ def is_repeat(first: str, second: str) -> bool:
 
 
 def may_restate(first: str, second: str) -> bool:
-    """Whether a player who calls these one claim may be believed."""
+    """Whether to accept a model's judgement that these two texts make the same claim."""
     if not same_claim(first, second, 0) or contrasts(first, second):
         return False
     one, other = content_words(first), content_words(second)

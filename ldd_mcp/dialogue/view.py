@@ -29,14 +29,14 @@ def state(dialogue: Dialogue, room: int, cost: Cost, **extra: str) -> Json:
     head: Json = {"turn": dialogue.turn}
     for name, text in texts.items():
         if text:
-            head[name] = shortened(text, room // 6, lambda part: cost(compact_json(part)))
+            head[name] = clip_to_cost(text, room // 6, lambda part: cost(compact_json(part)))
     lists = {
         "positions": positions(dialogue),
         "contradictions": [_with_sides(dialogue, found) for found in dialogue.unresolved[::-1]],
         "assumptions": [{"id": a.id, "text": a.text} for a in dialogue.unexamined[::-1]],
     }
     frame = {**head, **dict.fromkeys(lists, ()), "left_out": dict.fromkeys(lists, 10_000)}
-    kept = fitted(lists, room - cost(compact_json(frame)), cost)
+    kept = fit_lists(lists, room - cost(compact_json(frame)), cost)
     left_out = {name: n for name in lists if (n := len(lists[name]) - len(kept[name]))}
     return head | kept | ({"left_out": left_out} if left_out else {})
 
@@ -73,7 +73,7 @@ def contradiction(found: Contradiction) -> Json:
     return item | ({"reason": found.reason} if found.reason else {})
 
 
-def fitted(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, list[Json]]:
+def fit_lists(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, list[Json]]:
     """As much of each list as fits, in the order of its ids. Lists come most needed first, and
     take turns. Long texts are shortened before any item is left out."""
     queue = [
@@ -97,7 +97,7 @@ def fitted(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, lis
     return {name: [item for owner, item in kept if owner == name] for name in lists}
 
 
-def shortened(text: str, room: int, cost: Cost) -> str:
+def clip_to_cost(text: str, room: int, cost: Cost) -> str:
     """`text`, or as much of its start as `room` pays for."""
     while len(text) > 1 and (price := cost(text)) > room:
         text = clip(text, min(len(text) - 1, len(text) * max(room, 0) // price))

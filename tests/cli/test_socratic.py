@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import pexpect
 
-from ldd_mcp.dialogue import service as dialogues
-from ldd_mcp.model import estimate_messages
+from ldd_mcp.dialogue import service
+from ldd_mcp.model.tokens import estimate_messages
 from tests.support.client import PROGRAM, cli
 from tests.support.dialogue import said, sent, socrates, stage_of, state_in
 from tests.support.endpoint import HANG, serve, status
@@ -70,7 +70,7 @@ def terminal(root, server, *words, **env):
 
 
 def messages(workspace):
-    return [turn.message for turn in dialogues.latest(workspace).turns]
+    return [turn.message for turn in service.latest(workspace).turns]
 
 
 def test_stages_run_in_order_at_their_temperatures_against_a_snapshot(root):
@@ -158,7 +158,7 @@ def test_editing_paste_history_and_interrupts(root, workspace):
             person.enter("scrap this\x03" + f"ys{LEFT}e")
             person.enter(UP)
             assert "Stored: 4 turns" in person.leave("\x04")
-        with terminal(root, server, "--resume", dialogues.latest(workspace).id) as person:
+        with terminal(root, server, "--resume", service.latest(workspace).id) as person:
             person.enter(UP + " indeed")
             person.leave("\x03")
     assert messages(workspace) == [
@@ -210,7 +210,7 @@ def test_save_load_export_and_close(root, workspace, tmp_path):
         output = cli(root, "socratic", input="\n".join(lines), env=server.env).output
     for expected in ("nothing to save", "not valid JSON", "left alone", "cannot be a file's name"):
         assert expected in output
-    assert (messages(workspace), dialogues.latest(workspace).closed) == (["One", "Three"], True)
+    assert (messages(workspace), service.latest(workspace).closed) == (["One", "Three"], True)
     assert re.search(r"> One.*> Three.*## Dialectical appendix", page.read_text(), re.DOTALL)
 
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.cli.socratic.loading import load
-from ldd_mcp.dialogue import files as dialogue_files
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue import files, service
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.report import markdown
 from ldd_mcp.errors import LddError
@@ -19,22 +18,22 @@ from tests.support.dialogue import long_dialogue
 @pytest.fixture
 def saved(workspace, tmp_path):
     path = tmp_path / "saved.json"
-    dialogue_files.save(workspace, long_dialogue(workspace, 10).id, path)
+    files.save(workspace, long_dialogue(workspace, 10).id, path)
     return path
 
 
 def test_a_saved_dialogue_loads_in_another_project_from_any_encoding(workspace, saved, tmp_path):
     saved.write_text(saved.read_text().replace("\n", "\r\n"), encoding="utf-16", newline="")
     with Workspace(find_project(tmp_path)) as other:
-        assert load(other, saved) == dialogues.latest(workspace)
+        assert load(other, saved) == service.latest(workspace)
 
 
 def test_loading_never_rewinds_the_stored_dialogue(workspace, saved):
-    original = dialogues.latest(workspace)
+    original = service.latest(workspace)
     assert load(workspace, saved) == original
-    dialogues.say(workspace, DialogueMove.parse({"message": "More", "dialogue_id": original.id}))
+    service.say(workspace, DialogueMove.parse({"message": "More", "dialogue_id": original.id}))
     copy = load(workspace, saved)
-    assert (copy.turn, dialogues.named(workspace, original.id).turn) == (10, 11)
+    assert (copy.turn, service.named(workspace, original.id).turn) == (10, 11)
 
 
 @pytest.mark.parametrize(
@@ -78,11 +77,11 @@ def test_whatever_is_damaged_a_file_is_refused_or_sound(workspace, saved, at, va
     damaged.write_text(json.dumps(data))
     with suppress(LddError):
         load(workspace, damaged)
-    stored = dialogues.load_record(workspace, dialogues.latest(workspace).id)
+    stored = service.load_record(workspace, service.latest(workspace).id)
     assert "## Dialectical appendix" in markdown(stored)
 
 
-@pytest.mark.parametrize("write", [dialogue_files.save, dialogue_files.export])
+@pytest.mark.parametrize("write", [files.save, files.export])
 def test_only_our_own_files_are_overwritten(workspace, tmp_path, write):
     dialogue, path = long_dialogue(workspace, 2), tmp_path / "file"
     write(workspace, dialogue.id, path)
@@ -101,8 +100,8 @@ def test_markdown_has_every_turn_and_an_appendix_and_keeps_text_as_text(workspac
         "resolves": ["p9", "a1"],
         "summary": "So far",
     }
-    dialogues.say(workspace, DialogueMove.parse(move))
-    text = markdown(dialogues.load_record(workspace, dialogue.id))
+    service.say(workspace, DialogueMove.parse(move))
+    text = markdown(service.load_record(workspace, dialogue.id))
     assert text.count("### Turn ") == 11
     assert "> &lt;script>\n> \\# Mine\n> !\\[x](y)" in text
     assert "**x1** (turn 10, resolved: p9 was withdrawn in turn 11)" in text

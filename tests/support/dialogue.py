@@ -2,7 +2,7 @@
 
 import json
 
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue import service
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.prompts import stage
 from ldd_mcp.dialogue.rules import judge_move
@@ -57,7 +57,7 @@ def socrates(**overrides):
 def long_dialogue(workspace, turns):
     """Each turn adds a position and an assumption, and every tenth a contradiction."""
     first = {"message": "Opening", "positions": ["Zebras are the root of the matter"]}
-    dialogue = dialogues.say(workspace, DialogueMove.parse(first))
+    dialogue = service.say(workspace, DialogueMove.parse(first))
 
     def judge(now):
         events = []
@@ -74,4 +74,4 @@ def long_dialogue(workspace, turns):
                 events.append(event)
         return events
 
-    return dialogues.amend(workspace, dialogue.id, judge)
+    return service.amend(workspace, dialogue.id, judge)

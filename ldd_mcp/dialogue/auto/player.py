@@ -18,7 +18,7 @@ from ldd_mcp.dialogue.auto import requests
 from ldd_mcp.dialogue.auto.requests import ContextWindow, StageRequest
 from ldd_mcp.dialogue.moves import Comparison, Extraction
 from ldd_mcp.dialogue.prompts import stage
-from ldd_mcp.dialogue.rules import judge_stages, labelled, summary_due
+from ldd_mcp.dialogue.rules import judge_stages, label_new_positions, summary_due
 from ldd_mcp.dialogue.state import (
     Dialogue,
     DialogueEvent,
@@ -39,7 +39,7 @@ from ldd_mcp.store.threads import writing
 from ldd_mcp.text import MAX_TEXT, clip, printable
 from ldd_mcp.workspace import Workspace
 
-READING, SUMMING, ASKING = 0.0, 0.3, 0.8
+EXTRACT_TEMPERATURE, SUMMARY_TEMPERATURE, QUESTION_TEMPERATURE = 0.0, 0.3, 0.8
 #: The share of the remaining time that an optional stage may take. The rest is for the question.
 _STAGE_SHARE = 1 / 3
 
@@ -158,14 +158,19 @@ class _TurnStages:
             return comparison
 
         await self._on_stage("Comparing them with earlier ones")
-        build = partial(requests.compare, self._window, new=labelled(extraction))
+        build = partial(requests.compare, self._window, new=label_new_positions(extraction))
         return await self._send_within_window(build, partial(self._move, Comparison, check))
 
     async def _move(
         self, shape: type[A], check: Callable[[A], Awaitable[A]], messages: list[Message]
     ) -> A:
         return await play(
-            self._model, messages, shape, check, temperature=READING, max_tokens=self._window.reply
+            self._model,
+            messages,
+            shape,
+            check,
+            temperature=EXTRACT_TEMPERATURE,
+            max_tokens=self._window.reply,
         )
 
     async def _make_room(self) -> None:
@@ -182,7 +187,9 @@ class _TurnStages:
         )
 
     async def _sum_up(self, messages: list[Message]) -> str:
-        reply = await self._model.text(messages, temperature=SUMMING, max_tokens=self._window.reply)
+        reply = await self._model.text(
+            messages, temperature=SUMMARY_TEMPERATURE, max_tokens=self._window.reply
+        )
         if text := _showable(reply):
             return text
         raise BadReply(f"{self._model.name} sent nothing that can be shown. Try again.")
@@ -207,7 +214,7 @@ class _TurnStages:
                 self._model,
                 messages,
                 check,
-                temperature=ASKING,
+                temperature=QUESTION_TEMPERATURE,
                 max_tokens=self._window.reply,
                 ask_again=ask_again,
             )

@@ -6,7 +6,7 @@ from math import ceil
 
 from ldd_mcp.dialogue.prompts import stage, with_state
 from ldd_mcp.dialogue.state import Dialogue, Exchange
-from ldd_mcp.dialogue.view import by_relevance, fitted, shortened
+from ldd_mcp.dialogue.view import by_relevance, clip_to_cost, fit_lists
 from ldd_mcp.model.tokens import Message, estimate_messages, estimate_tokens
 from ldd_mcp.text import compact_json
 
@@ -62,7 +62,7 @@ def extract(window: ContextWindow, dialogue: Dialogue) -> StageRequest:
         "extract", dialogue, _share(window, "extract"), window.cost, last_question=question
     )
     message = dialogue.turns[-1].message
-    part = shortened(message, _left(window, system), window.cost)
+    part = clip_to_cost(message, _left(window, system), window.cost)
     notes = ["The message is too long for the model, so positions come from its start only."]
     return StageRequest(_pair(system, part), notes if part != message else [])
 
@@ -78,9 +78,11 @@ def compare(window: ContextWindow, dialogue: Dialogue, new: dict[str, str]) -> S
     }
     # Rule 5 asks whether the person owned a change of mind, which only their message shows.
     share = _left(window, system) // 3
-    message = shortened(dialogue.turns[-1].message, share, lambda t: window.cost(compact_json(t)))
+    message = clip_to_cost(
+        dialogue.turns[-1].message, share, lambda t: window.cost(compact_json(t))
+    )
     frame = compact_json({"message": message} | dict.fromkeys(lists, ()))
-    kept = fitted(lists, _left(window, system, frame), window.cost)
+    kept = fit_lists(lists, _left(window, system, frame), window.cost)
     return StageRequest(_pair(system, compact_json({"message": message} | kept)))
 
 
@@ -101,7 +103,7 @@ def to_compress(window: ContextWindow, dialogue: Dialogue) -> Sequence[Exchange]
 def compress(window: ContextWindow, dialogue: Dialogue, turns: Sequence[Exchange]) -> StageRequest:
     system = stage("compress")
     if dialogue.compressed:
-        notes = shortened(dialogue.compressed.text, window.room // 4, window.cost)
+        notes = clip_to_cost(dialogue.compressed.text, window.room // 4, window.cost)
         system += f"\n\nEarlier notes: {compact_json(notes)}"
     return StageRequest(_pair(system, _transcript(window, turns, _left(window, system))))
 
@@ -176,7 +178,7 @@ def _shortened_evenly(
 
     kept = list(texts)
     for done, at in enumerate(sorted(range(len(texts)), key=lambda at: cost(texts[at]))):
-        kept[at] = shortened(texts[at], room // (len(texts) - done), cost)
+        kept[at] = clip_to_cost(texts[at], room // (len(texts) - done), cost)
         room -= cost(kept[at])
     return kept
 

@@ -5,7 +5,7 @@ import json
 import anyio
 import pytest
 
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue import service
 from ldd_mcp.model.tokens import estimate_messages
 from ldd_mcp.server.tools import dialogue as dialogue_tool
 from tests.support.client import connect
@@ -44,7 +44,7 @@ async def test_the_message_is_stored_before_any_model_call(workspace):
     seen = []
 
     def extract(request):
-        seen.append(dialogues.latest(workspace).turns[-1].message)
+        seen.append(service.latest(workspace).turns[-1].message)
         return {"positions": []}
 
     with serve(socrates(extract=extract)) as server:
@@ -106,7 +106,7 @@ async def test_a_failed_question_is_retried_as_the_same_turn(workspace, failures
     with serve(socrates(ask=list(failures))) as server:
         async with connect(workspace, server.endpoint) as agent:
             error = await agent.refused("run_socratic", message="Cache all", mode="auto")
-            kept = dialogues.latest(workspace).id
+            kept = service.latest(workspace).id
             again = {"message": "Cache all", "dialogue_id": kept, "mode": mode}
             result = await agent.call("run_socratic", **again)
             assert await agent.call("run_socratic", **again) == result
@@ -142,7 +142,7 @@ async def test_two_callers_at_once_each_get_their_own_turn(workspace):
             group.start_soon(go, "Shard it")
             group.start_soon(go, "Log it")
     assert sorted(r["reply"] for r in results) == ["Why so, in turn 2?", "Why so, in turn 3?"]
-    assert len(dialogues.latest(workspace).live) == 3
+    assert len(service.latest(workspace).live) == 3
 
 
 @pytest.mark.parametrize("window", [2000, 8192])
@@ -169,7 +169,7 @@ async def test_a_message_longer_than_the_window_is_stored_whole(root, workspace)
         result = await talk(workspace, server, message)
     assert max(map(size, server.requests)) <= 3000
     assert len(result["notes"]) == 2
-    assert dialogues.latest(workspace).turns[0].message == message
+    assert service.latest(workspace).turns[0].message == message
 
 
 async def test_failed_compression_still_keeps_within_the_window(root, workspace):
@@ -199,3 +199,18 @@ async def test_the_endpoint_s_own_count_brings_compression_on(workspace, factor,
     with serve(socrates(extract=extract)) as server:
         await talk(workspace, server, "Go on", dialogue_id=dialogue.id)
     assert len(sent(server, "compress")) == compressions
+
+
+async def test_a_verdict_before_a_question_is_asked_for_again(workspace):
+    verdict = "Kant was right: lying is always wrong. What will you tell her?"
+    with serve(socrates(ask=[verdict, "What will you tell her?"])) as server:
+        result = await talk(workspace, server, "May I lie to my friend?")
+    assert result["reply"] == "What will you tell her?"
+    assert "a view of its own" in said(sent(server, "ask")[1])
+
+
+async def test_a_negation_that_the_model_missed_reaches_its_question(workspace):
+    with serve(socrates()) as server:
+        result = await talk(workspace, server, "Lying is wrong", "Lying is not wrong")
+    assert result["possible_contradictions"] == [{"earlier": "p1", "later": "p2"}]
+    assert '"seems_to_contradict":"p1 and p2"' in sent(server, "ask")[-1]["messages"][0]["content"]

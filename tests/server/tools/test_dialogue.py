@@ -5,7 +5,7 @@ import pytest
 
 from ldd_mcp import guides
 from ldd_mcp.config import Settings
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.dialogue import service
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.server.tools.dialogue import TOOLS
 from ldd_mcp.store import records
@@ -111,7 +111,7 @@ async def test_a_contradiction_can_be_resolved(workspace, settling, live, how):
         result = await agent.call(TOOL, message="I see", **settling, **same)
     assert ids(again["contradictions"]) == ["x1"]
     assert (result["contradictions"], ids(result["positions"])) == ([], live)
-    assert how in dialogues.latest(workspace).contradictions[0].resolution
+    assert how in service.latest(workspace).contradictions[0].resolution
 
 
 @pytest.mark.parametrize(
@@ -133,9 +133,9 @@ async def test_a_refusal_changes_nothing(workspace, fault, named):
         same = await begin(agent, "Cache all")
         refined = {"text": "Cache some", "refines": "p1"}
         await agent.call(TOOL, message="Well", positions=refined, **same)
-        before = dialogues.load_record(workspace, same["dialogue_id"])
+        before = service.load_record(workspace, same["dialogue_id"])
         assert named in await agent.refused(TOOL, **({"message": "More"} | same | fault))
-    assert dialogues.load_record(workspace, same["dialogue_id"]) == before
+    assert service.load_record(workspace, same["dialogue_id"]) == before
 
 
 async def test_a_refused_opening_leaves_no_dialogue(workspace):
@@ -154,7 +154,7 @@ async def test_a_summary_is_due_every_sixth_turn_and_enters_the_prompt(workspace
     assert [result["turn"] for result in results if result["summary_due"]] == [6, 12]
     assert [r["turn"] for r in results if "A summary is due" in r["prompt"]] == [6, 12]
     assert state_in(results[-1]["prompt"])["summary"] == "So far"
-    assert dialogues.latest(workspace).summaries[0].turn == 6
+    assert service.latest(workspace).summaries[0].turn == 6
 
 
 async def test_a_resent_call_is_one_turn_but_a_later_yes_is_another(workspace, monkeypatch):
@@ -162,7 +162,7 @@ async def test_a_resent_call_is_one_turn_but_a_later_yes_is_another(workspace, m
         same, other = await begin(agent), await begin(agent)
         first = await agent.call(TOOL, message="yes", **same)
         assert await agent.call(TOOL, message="yes", **same) == first
-        monkeypatch.setattr(dialogues, "REPEAT_SECONDS", 0)
+        monkeypatch.setattr(service, "REPEAT_SECONDS", 0)
         assert (await agent.call(TOOL, message="yes", **same))["turn"] == 3
     assert same != other
 
