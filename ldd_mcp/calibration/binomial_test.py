@@ -3,13 +3,13 @@
 from math import exp, lgamma, log, log1p
 from typing import Literal
 
-Verdict = Literal["too_few", "calibrated", "overconfident", "underconfident"]
+CalibrationStatus = Literal["too_few", "calibrated", "overconfident", "underconfident"]
 
 #: The chance of a false alarm on each side. Strict, as people look again after each outcome.
 ALARM = 0.01
 
 
-def judge(n: int, expected: float, right: int, *, min_n: int = 5) -> Verdict:
+def judge(n: int, expected: float, right: int, *, min_n: int = 5) -> CalibrationStatus:
     """Judge `right` chains out of `n`, whose raw confidences sum to `expected`."""
     if n < max(min_n, 1):
         return "too_few"

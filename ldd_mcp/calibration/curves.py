@@ -1,6 +1,6 @@
 """A belief about how raw confidence maps to the chance of being right: a weight for each curve.
 
-Stored beliefs depend on the constants here and in `calibration.py`. A change to one needs a
+Stored beliefs depend on the constants here and in `calibrator.py`. A change to one needs a
 migration that learns them again.
 """
 
@@ -31,7 +31,7 @@ _CENTRE, _SPREAD = 3.0, 2.0
 #: The chance, at each outcome, that the agent has changed and its past no longer applies.
 _CHANGE = 0.0001
 #: The chance that a new agent is unlike those in the pool.
-_STRANGER = 0.25
+_UNLIKE_POOL = 0.25
 #: The usual score below which a step is rejected, so that no outcome ever tests it.
 _UNTESTED = 0.4
 
@@ -83,10 +83,10 @@ def chances(raw: float) -> Sequence[float]:
 
 
 @dataclass(frozen=True)
-class Runs:
-    """How far outcomes come in runs, as when one hard task is tried twenty times.
+class Streaks:
+    """How far outcomes come in streaks, as when one hard task is tried twenty times.
 
-    A run looks like a changed agent, but runs keep ending. They show as outcomes that differ
+    A streak looks like a changed agent, but streaks keep ending. They show as outcomes that differ
     from the one just before (`near`) less often than from one long before (`far`).
     """
 
@@ -95,17 +95,17 @@ class Runs:
     near: float = 0.0
     far: float = 0.0
 
-    def after(self, failed: bool) -> "Runs":
+    def after(self, failed: bool) -> "Streaks":
         history = self.history << 1 | failed
         if self.history < 1 << _LAG:
-            return Runs(history)
-        return Runs(
+            return Streaks(history)
+        return Streaks(
             history % (1 << _LAG) | 1 << _LAG,
             self.near * _FADE + (failed != history >> 1 & 1),
             self.far * _FADE + (failed != history >> _LAG & 1),
         )
 
-    def worth(self) -> float:
+    def weight_of_outcome(self) -> float:
         """What one outcome counts for, where an independent one counts 1."""
         # One lasting change adds at most the lag to `far`, and must not slow learning.
         excess = self.far - self.near - _LAG
@@ -122,7 +122,7 @@ class Belief:
     floor: float = _UNTESTED
     credited: bool = False
     blamed: bool = False
-    runs: Runs = Runs()
+    streaks: Streaks = Streaks()
 
     def predict(self, raw: float) -> float:
         if not self.weights:
@@ -146,19 +146,19 @@ class Belief:
         """This pooled belief, as the start of one agent's own."""
         if not self.weights:
             return self
-        weights = _blend(1 - _STRANGER, self._weights(), _STRANGER)
+        weights = _blend(1 - _UNLIKE_POOL, self._weights(), _UNLIKE_POOL)
         return Belief(weights, self.outcomes, self.floor, self.credited, self.blamed)
 
     def updated(
         self, likelihood: Iterable[float], *, lowest: float, credited: bool, blamed: bool
     ) -> "Belief":
         """Bayes' rule, for an outcome that spoke for or against steps scored `lowest` and up."""
-        runs = self.runs.after(blamed)
-        worth = runs.worth()
-        if worth < 1:
-            likelihood = [fit**worth for fit in likelihood]
+        streaks = self.streaks.after(blamed)
+        share = streaks.weight_of_outcome()
+        if share < 1:
+            likelihood = [fit**share for fit in likelihood]
         joint = list(map(mul, self._weights(), likelihood))
-        fresh = _CHANGE * worth
+        fresh = _CHANGE * share
         weights = _blend((1 - fresh) / sum(joint), joint, fresh)
         return Belief(
             weights,
@@ -166,22 +166,22 @@ class Belief:
             min(self.floor, lowest),
             self.credited or credited,
             self.blamed or blamed,
-            runs,
+            streaks,
         )
 
     def pack(self) -> bytes | None:
         if not self.weights:
             return None
-        runs = self.runs.history, self.runs.near, self.runs.far
-        head = _HEAD.pack(self.outcomes, self.floor, self.credited, self.blamed, *runs)
+        streaks = self.streaks.history, self.streaks.near, self.streaks.far
+        head = _HEAD.pack(self.outcomes, self.floor, self.credited, self.blamed, *streaks)
         return head + self.weights
 
     @classmethod
     def unpack(cls, packed: bytes | None) -> Self:
         if packed is None:
             return cls()
-        outcomes, floor, credited, blamed, *runs = _HEAD.unpack_from(packed)
-        return cls(packed[_HEAD.size :], outcomes, floor, credited, blamed, Runs(*runs))
+        outcomes, floor, credited, blamed, *streaks = _HEAD.unpack_from(packed)
+        return cls(packed[_HEAD.size :], outcomes, floor, credited, blamed, Streaks(*streaks))
 
     def _weights(self) -> Sequence[float]:
         return _WEIGHTS.unpack(self.weights) if self.weights else _prior()

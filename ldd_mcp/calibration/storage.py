@@ -2,20 +2,40 @@
 
 Learning depends on order, so a change rewinds to the last snapshot before it and learns the rest
 again. Recent observations each have a snapshot, and older ones share one for each block.
+
+A change far back would hold the write lock for seconds. It can be deferred: the old snapshots
+serve until `catch_up` has learned everything again from a read-only view.
 """
 
 import json
+import time
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 from ldd_mcp.calibration.calibrator import Calibrator, Forecast, Observation, learn
 from ldd_mcp.calibration.curves import Belief
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.store import Db, Store
 
 _POOL = "pool"
 _RECENT = 16
 _BLOCK = 64
+_MOST_UNDER_LOCK = 500
+_ABANDONED_AFTER = 600.0
+_CATCH_UP_ROUNDS = 3
 
+#: When a change is learned. What is not learned at once waits for `catch_up`.
+When = Literal["now", "if_quick", "later"]
 #: Where an observation sorts within its task type: its order, then its chain's id.
 _Place = tuple[str, str]
+_Snapshot = tuple[str, str, int, str, str, bytes | None, bytes | None]
+
+
+class _Replay(NamedTuple):
+    task_type: str
+    start: int
+    before: dict[str, Calibrator]
+    """Each learner's state at position `start`."""
+    rows: list[tuple[str, str, str, str]]
 
 
 def load(db: Db, task_type: str, agent: str | None) -> Calibrator:
@@ -34,6 +54,7 @@ def put(
     agent: str,
     order: str,
     observation: Observation | None,
+    when: When = "now",
 ) -> None:
     """Make `observation` the one thing learned from this chain; `None` unlearns the chain."""
     old = db.execute(
@@ -55,54 +76,136 @@ def put(
         )
         changed[task_type] = min(order, changed.get(task_type, order))
     for changed_type, earliest in changed.items():
-        _relearn(db, changed_type, (earliest, chain_id))
+        _relearn(db, changed_type, (earliest, chain_id), when)
 
 
 def clear(db: Db) -> None:
-    db.execute("DELETE FROM calibration_observations")
-    db.execute("DELETE FROM calibration_snapshots")
+    for table in ("observations", "snapshots", "backlog"):
+        db.execute(f"DELETE FROM calibration_{table}")
 
 
-def _relearn(db: Db, task_type: str, changed: _Place) -> None:
-    start, place, pool = _rewind(db, task_type, changed)
+def start_over(db: Db) -> None:
+    """Drop the observations of chains that are gone, and have `catch_up` learn everything again."""
+    db.execute(
+        "DELETE FROM calibration_observations WHERE chain_id NOT IN (SELECT id FROM records)"
+    )
     rows = db.execute(
-        "SELECT sort_key, chain_id, agent, body FROM calibration_observations "
-        "WHERE task_type = ? AND (sort_key, chain_id) > (?, ?) ORDER BY sort_key, chain_id",
-        (task_type, *place),
-    ).fetchall()
-    end = start + len(rows)
-    agents: dict[str, Calibrator] = {}
-    for position, (order, chain_id, agent, body) in enumerate(rows, start + 1):
-        learner, observation = _learner(agent), _decode(body)
-        own = agents.get(learner) or _latest(db, task_type, learner)
-        pool, agents[learner] = learn(pool, own, observation)
-        if position % _BLOCK == 0 or position > end - _RECENT:
-            db.executemany(
-                "INSERT INTO calibration_snapshots VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [
-                    (task_type, name, position, order, chain_id, *_pack(calibrator))
-                    for name, calibrator in {_POOL: pool, **agents}.items()
-                ],
-            )
-            agents.clear()
-        if position % _BLOCK == _RECENT:
-            _thin(db, task_type, position - _RECENT)
+        "SELECT task_type FROM calibration_observations "
+        "UNION SELECT task_type FROM calibration_snapshots"
+    )
+    for (task_type,) in rows.fetchall():
+        _relearn(db, task_type, ("", ""), "later")
 
 
-def _rewind(db: Db, task_type: str, changed: _Place) -> tuple[int, _Place, Calibrator]:
-    """Drop the snapshots that a change spoils, and give the pool's last good one."""
+def needs_catch_up(db: Db, chain_id: str) -> bool:
+    """Whether a change to this chain was deferred, or one to another chain was left unfinished."""
+    query = (
+        "SELECT 1 FROM calibration_backlog "
+        "WHERE deferred_at NOT NULL AND (chain_id = ? OR deferred_at < ?)"
+    )
+    return db.execute(query, (chain_id, time.time() - _ABANDONED_AFTER)).fetchone() is not None
+
+
+def catch_up(store: Store) -> None:
+    """Learn what `put` deferred. Call it outside a transaction: it locks only to save."""
+    for _ in range(_CATCH_UP_ROUNDS):
+        with store.read() as db:
+            query = "SELECT DISTINCT task_type FROM calibration_backlog"
+            task_types = [name for (name,) in db.execute(query)]
+        if not task_types:
+            return
+        for task_type in task_types:
+            _catch_up_on(store, task_type)
+
+
+def _catch_up_on(store: Store, task_type: str) -> None:
+    with store.read() as db:
+        backlog = _backlog(db, task_type)
+        if not backlog:
+            return
+        replay = _prepare_replay(db, task_type, min(backlog.values()))
+    snapshots = list(_snapshots(replay))
+    with store.write() as db:
+        later = _backlog(db, task_type)
+        if not backlog.keys() <= later.keys():
+            # Another process has caught up, or has rebuilt everything.
+            return
+        _save(db, replay, snapshots)
+        db.execute("DELETE FROM calibration_backlog WHERE task_type = ?", (task_type,))
+        if meanwhile := [place for key, place in later.items() if key not in backlog]:
+            _relearn(db, task_type, min(meanwhile), "if_quick")
+
+
+def _backlog(db: Db, task_type: str) -> dict[int, _Place]:
+    query = "SELECT id, sort_key, chain_id FROM calibration_backlog WHERE task_type = ?"
+    return {key: (order, chain_id) for key, order, chain_id in db.execute(query, (task_type,))}
+
+
+def _relearn(db: Db, task_type: str, changed: _Place, when: When) -> None:
+    deferred = when == "later" or (when == "if_quick" and _is_far_back(db, task_type, changed))
+    # A catch-up that is under way must learn of every change that it has not read.
+    query = "SELECT 1 FROM calibration_backlog WHERE task_type = ?"
+    if deferred or db.execute(query, (task_type,)).fetchone():
+        db.execute(
+            "INSERT INTO calibration_backlog VALUES (NULL, ?, ?, ?, ?)",
+            (task_type, *changed, time.time() if deferred else None),
+        )
+    if not deferred:
+        replay = _prepare_replay(db, task_type, changed)
+        _save(db, replay, _snapshots(replay))
+
+
+def _is_far_back(db: Db, task_type: str, place: _Place) -> bool:
+    query = (
+        "SELECT 1 FROM calibration_observations "
+        "WHERE task_type = ? AND (sort_key, chain_id) > (?, ?) LIMIT 1 OFFSET ?"
+    )
+    return db.execute(query, (task_type, *place, _MOST_UNDER_LOCK)).fetchone() is not None
+
+
+def _prepare_replay(db: Db, task_type: str, changed: _Place) -> _Replay:
+    """Read the last snapshots before a change, and the observations after them."""
     row = db.execute(
         "SELECT position, sort_key, chain_id, unchecked, checked FROM calibration_snapshots "
         "WHERE task_type = ? AND learner = ? AND (sort_key, chain_id) < (?, ?) "
         "ORDER BY position DESC LIMIT 1",
         (task_type, _POOL, *changed),
     ).fetchone()
-    position, order, chain_id, unchecked, checked = row or (0, "", "", None, None)
+    start, order, chain_id, unchecked, checked = row or (0, "", "", None, None)
+    rows = db.execute(
+        "SELECT sort_key, chain_id, agent, body FROM calibration_observations "
+        "WHERE task_type = ? AND (sort_key, chain_id) > (?, ?) ORDER BY sort_key, chain_id",
+        (task_type, order, chain_id),
+    ).fetchall()
+    learners = {_learner(agent) for _, _, agent, _ in rows}
+    before = {name: _latest(db, task_type, name, up_to=start) for name in learners}
+    return _Replay(task_type, start, before | {_POOL: _unpack(unchecked, checked)}, rows)
+
+
+def _snapshots(replay: _Replay) -> Iterator[_Snapshot]:
+    current, end = dict(replay.before), replay.start + len(replay.rows)
+    unsaved: set[str] = set()
+    for position, (order, chain_id, agent, body) in enumerate(replay.rows, replay.start + 1):
+        learner = _learner(agent)
+        current[_POOL], current[learner] = learn(current[_POOL], current[learner], _decode(body))
+        unsaved.add(learner)
+        if position % _BLOCK == 0 or position > end - _RECENT:
+            for name in (_POOL, *sorted(unsaved)):
+                yield replay.task_type, name, position, order, chain_id, *_pack(current[name])
+            unsaved.clear()
+
+
+def _save(db: Db, replay: _Replay, snapshots: Iterable[_Snapshot]) -> None:
     db.execute(
         "DELETE FROM calibration_snapshots WHERE task_type = ? AND position > ?",
-        (task_type, position),
+        (replay.task_type, replay.start),
     )
-    return position, (order, chain_id), _unpack(unchecked, checked)
+    db.executemany("INSERT INTO calibration_snapshots VALUES (?, ?, ?, ?, ?, ?, ?)", snapshots)
+    # Only the block in which the replay began, and the one before, can hold older extra snapshots.
+    end = replay.start + len(replay.rows)
+    for position in range(replay.start + 1, min(end, replay.start + 2 * _BLOCK) + 1):
+        if position % _BLOCK == _RECENT:
+            _thin(db, replay.task_type, position - _RECENT)
 
 
 def _thin(db: Db, task_type: str, end: int) -> None:
@@ -115,11 +218,11 @@ def _thin(db: Db, task_type: str, end: int) -> None:
     )
 
 
-def _latest(db: Db, task_type: str, learner: str) -> Calibrator:
+def _latest(db: Db, task_type: str, learner: str, *, up_to: int = 2**62) -> Calibrator:
     row = db.execute(
         "SELECT unchecked, checked FROM calibration_snapshots "
-        "WHERE task_type = ? AND learner = ? ORDER BY position DESC LIMIT 1",
-        (task_type, learner),
+        "WHERE task_type = ? AND learner = ? AND position <= ? ORDER BY position DESC LIMIT 1",
+        (task_type, learner, up_to),
     ).fetchone()
     return _unpack(*row) if row else Calibrator()
 

@@ -1,4 +1,4 @@
-"""What a chain teaches. Only what happened counts: never a fear, and never a primer's own text."""
+"""What a chain teaches. Open doubts and a primer's own text teach nothing."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -69,7 +69,14 @@ def sightings(chain: Chain) -> list[Sighting]:
                     ),
                 )
     if chain.outcome and (last := _from_outcome(chain, chain.outcome)):
-        found[last.text] = last
+        # A doubt that the closing run confirmed already names the cause.
+        explained = chain.outcome.run and any(
+            each.run == chain.outcome.run and each.text in found
+            for step in chain.steps
+            for each in step.antitheses
+        )
+        if last.text or not explained:
+            found[last.text] = last
     return list(found.values())
 
 
@@ -110,9 +117,9 @@ def _from_outcome(chain: Chain, outcome: Outcome) -> Sighting | None:
         else:
             tried = chain.steps if chain.state == "partial" else chain.path or chain.steps
             step = tried[-1] if tried else None
-    elif outcome.correct and outcome.lesson and chain.ruled_out:
+    elif outcome.correct and outcome.lesson and chain.abandoned:
         # The chain came right in the end, so the lesson is about the thesis that it gave up.
-        step = chain.ruled_out[-1]
+        step = (chain.ruled_out or chain.abandoned)[-1]
     else:
         return None
     if step:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from ldd_mcp.arguments import Arguments, Count, Id, Label, Note, Number, Probability, Text, Verbatim
 from ldd_mcp.chain.score import Antithesis
@@ -18,14 +18,13 @@ Files = Annotated[tuple[Text, ...], Field(max_length=MAX_FILES)]
 class AntithesisArguments(Arguments):
     text: Note
     probability: Probability = Field(description="0 to 1")
-    impact: Number = Field(ge=-1, le=1, description="Share of correctness lost if so, 0 to 1")
+    impact: Number = Field(ge=-1, le=1, description="Share of correctness lost, 0 to 1")
     primer_id: Id | None = None
     status: Literal["open", "confirmed", "refuted"] = Field(
-        "open", description="confirmed counts as 1 and is kept as a lesson; refuted as 0"
+        "open", description="Unless open, give run or evidence"
     )
-    evidence: Text | None = Field(
-        None, description="Needed unless open: what you ran or read, and saw"
-    )
+    evidence: Text | None = None
+    run: Id | None = None
     failure_mode: Label | None = None
 
     @classmethod
@@ -33,18 +32,21 @@ class AntithesisArguments(Arguments):
         """Evidence has fixed these numbers, so the agent need not make them up."""
         if given.get("status") == "refuted":
             return {"probability": 0, "impact": 0}
+        if given.get("run") and "status" not in given:
+            return {"probability": 1, "impact": 1}
         return {"probability": 1} if given.get("status") == "confirmed" else {}
 
     @model_validator(mode="after")
     def _settled_by_evidence(self) -> Self:
-        if self.status != "open" and self.evidence is None:
+        if self.status != "open" and self.evidence is None and self.run is None:
             raise ValueError(
-                f"a {self.status} status needs `evidence`"
+                f"a {self.status} status needs `evidence` or `run`"
                 "|Say what you ran or read and what it showed, or leave it open"
             )
         return self
 
     def as_antithesis(self) -> Antithesis:
+        """Without its run, which `evidence.antitheses` looks up."""
         return Antithesis(
             self.text,
             self.probability,
@@ -60,16 +62,14 @@ Antitheses = Annotated[tuple[AntithesisArguments, ...], Field(max_length=MAX_ANT
 
 
 class PrimeArguments(Arguments):
-    thesis: Text = Field(description="The claim or fix you are about to act on")
+    thesis: Text = Field(description="The claim you are about to act on")
     chain_id: Id | None = None
     task: Text | None = None
-    task_type: Label | None = Field(
-        None, description="code, debugging, math, logic or your own. Memory never crosses types"
-    )
+    task_type: Label | None = Field(None, description="code (all software work), math, logic")
     agent: Text | None = Field(None, max_length=200, description="Your model's name")
-    step_type: Label | None = Field(None, description="e.g. diagnosis, fix")
+    step_type: Label | None = Field(None, description="e.g. debugging")
     files: Files = ()
-    attack: bool = Field(False, description="Also ask the configured model for antitheses")
+    attack: bool = Field(False, description="Ask the configured model too")
 
 
 class SynthesisArguments(Arguments):
@@ -81,34 +81,63 @@ class SynthesisArguments(Arguments):
 
 
 class StepArguments(Arguments):
-    chain_id: Id
-    thesis: Text
-    prior: Probability = Field(description="Your confidence in the thesis, 0 to 1")
+    chain_id: Id | None = Field(None, description="Or task_type, to open one")
+    task: Text | None = None
+    task_type: Label | None = None
+    agent: Text | None = Field(None, max_length=200)
+    thesis: Text = Field("", description="Default: the one just primed")
+    prior: Probability = Field(description="Your confidence, 0 to 1")
     antitheses: Antitheses = Field(
-        description="1 to 20 ways it could be wrong. At least one your own, not from a primer"
+        description="1 to 20 ways it could be wrong, at least one your own"
     )
     step_type: Label | None = None
     files: Files = ()
     synthesis: Text | None = Field(None, description="A narrower claim, used on revise")
     backtrack_to: Count | None = Field(None, description="First keep only steps 1 to this")
-    next_thesis: Text | None = Field(None, description="Returns its primers, saving a call")
+    next_thesis: Text | None = Field(None, description="Returns its primers")
 
 
 class OutcomeArguments(Arguments):
     chain_id: Id
+    run: Id | None = Field(None, description="Id from `ldd-mcp run -- COMMAND`")
     answer: Verbatim | None = None
     ground_truth: Verbatim | None = None
-    junit_report: Id | None = Field(None, description="Path of a fresh JUnit XML report")
+    junit_report: Id | None = Field(None, description="Path")
     junit_xml: Annotated[str, Field(max_length=MAX_REPORT_TEXT), AfterValidator(clean)] | None = (
-        Field(None, description="Its text, if the server is remote")
+        Field(None, description="Or its text")
     )
-    check: Id | None = Field(None, description="Name of a check the user set up")
+    check: Id | None = Field(None, description="One the user named")
     correct: bool | None = None
     evidence: Text | None = None
     failed_step: Count | None = Field(None, description="From 1")
     failure_mode: Label | None = Field(None, description="e.g. off_by_one")
-    lesson: Text | None = Field(None, description="What was wrong, and what to check next time")
+    lesson: Text | None = Field(None, description="The cause, and what to check next time")
     amend: bool = Field(False, description="Replace a mistaken verdict; needs evidence")
+    close_bug: Count | None = Field(None, description="Only close this open bug")
+
+    @field_validator("failed_step", "close_bug")
+    @classmethod
+    def _zero_is_unset(cls, number: int | None, info: ValidationInfo) -> int | None:
+        """Both count from 1. Only an agent that reports a failure may mean the first step by 0."""
+        may_be_meant = info.field_name == "failed_step" and info.data.get("correct") is False
+        return number if number or may_be_meant else None
+
+    @classmethod
+    def keeps_zero(cls, name: str, given: dict[str, Any]) -> bool:
+        """`correct: false` is a verdict only with evidence, and with no other source."""
+        others = {"ground_truth", "junit_report", "junit_xml", "check", "run"}
+        alone = given.keys().isdisjoint(others) and not given.get("close_bug")
+        return name == "correct" and "evidence" in given and alone
+
+
+class ClaimArguments(Arguments):
+    """The options of `ldd-mcp run --claim`."""
+
+    claim: Text
+    prior: Probability
+    against: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_ANTITHESES)]
+    task_type: Label = "code"
+    agent: Text = Field("shell", max_length=200)
 
 
 class HealthArguments(Arguments):

@@ -1,43 +1,73 @@
-"""Closing a chain: freeze the prediction, get a verdict without it, then store both."""
+"""Closing a chain: get a verdict without looking at the prediction, then store both."""
 
 from dataclasses import replace
-from datetime import datetime
 
-from ldd_mcp.chain import advice as chain_advice
-from ldd_mcp.chain import rules as chain_rules
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.chain import evidence, result, rules, storage, worktrees
 from ldd_mcp.chain.moves import OutcomeArguments
 from ldd_mcp.chain.rules import OutcomeMove
 from ldd_mcp.chain.state import Chain
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking import mask
+from ldd_mcp.runs import checkout
+from ldd_mcp.runs import evidence as run_evidence
+from ldd_mcp.runs import storage as runs
 from ldd_mcp.store import records
 from ldd_mcp.store.threads import reading, writing
-from ldd_mcp.text import Json, quoted
-from ldd_mcp.verify import answers, checks, junit
-from ldd_mcp.verify.verdict import Verdict
+from ldd_mcp.text import Json
+from ldd_mcp.verify import answers, checks
 from ldd_mcp.workspace import Workspace
 
 # After this long, the same call asks about the project as it is now and is verified afresh.
 _RETRY_SECONDS = 30
-_VERIFIERS = ("ground_truth", "junit_report", "junit_xml", "check")
+_SOURCES = ("ground_truth", "junit_report", "junit_xml", "check", "run")
 
 
-async def log_outcome(workspace: Workspace, arguments: OutcomeArguments) -> Json:
+async def log_outcome(
+    workspace: Workspace, arguments: OutcomeArguments, *, from_shell: bool = False
+) -> Json:
+    if arguments.close_bug is not None:
+        return await writing(close_bug, workspace, arguments)
     _require_one_source(arguments)
     call = records.fingerprint("log_outcome", arguments.model_dump())
     if arguments.ground_truth is not None or not _sources(arguments):
         # Nothing slow lies between the prediction and the verdict, so one transaction does.
-        return await writing(_compare_and_store, workspace, arguments, call)
-    frozen = await reading(_freeze, workspace, arguments, call)
-    if not isinstance(frozen, Chain):
-        return frozen
-    verdict = await _verify(workspace, arguments, datetime.fromisoformat(frozen.opened_at))
-    return await writing(_store, workspace, arguments, call, verdict, frozen)
+        answer, is_behind = await writing(_compare_and_store, workspace, arguments, call)
+    else:
+        before = await reading(_load_or_replay, workspace, arguments, call)
+        if not isinstance(before, Chain):
+            return before
+        verdict = await _verify(workspace, arguments, before, from_shell)
+        answer, is_behind = await writing(_store, workspace, arguments, call, verdict, before)
+    if is_behind:
+        # On a reader's thread, so that this server's other writes do not queue behind it.
+        await reading(calibration.catch_up, workspace.store)
+    return answer
+
+
+def close_bug(workspace: Workspace, arguments: OutcomeArguments) -> Json:
+    number, reason = arguments.close_bug or 0, arguments.evidence
+    others = arguments.model_dump(exclude_defaults=True).keys() - {"chain_id", "close_bug"}
+    if extra := sorted(others - {"evidence", "run"}):
+        repair = "Close the bug in a call of its own, with only `run` or `evidence`"
+        raise RuleViolation(extra[0], "does not go with close_bug", repair)
+    if not (reason or arguments.run):
+        raise RuleViolation("evidence", "is needed with close_bug", "Say why, or give a `run`")
+    workspace.require_store(arguments.chain_id, "chain")
+    run = arguments.run and run_evidence.current(workspace.project, workspace.store, arguments.run)
+    if run and not run.passed:
+        raise RuleViolation("run", "it failed, so it cannot close a bug", "Give one that passes")
+    with workspace.store.write() as db:
+        chain = storage.load(db, arguments.chain_id)
+        closing = rules.judge_bug_closing(
+            chain, number, reason=reason, run=arguments.run, at=records.now()
+        )
+        chain = storage.extend(db, chain, closing) if closing else chain
+    return result.of_closed_bug(chain, number)
 
 
 def _sources(arguments: OutcomeArguments) -> list[str]:
-    return [name for name in _VERIFIERS if getattr(arguments, name) is not None]
+    return [name for name in _SOURCES if getattr(arguments, name) is not None]
 
 
 def _require_one_source(arguments: OutcomeArguments) -> None:
@@ -49,41 +79,39 @@ def _require_one_source(arguments: OutcomeArguments) -> None:
         raise RuleViolation("amend", "needs a new verdict", "Add `correct` or a verifier")
 
 
-def _freeze(workspace: Workspace, arguments: OutcomeArguments, call: str) -> Chain | Json:
+def _load_or_replay(workspace: Workspace, arguments: OutcomeArguments, call: str) -> Chain | Json:
     """The chain before its verdict, or the result that this very call already got."""
     with workspace.store.read() as db:
-        if earlier := records.replay(db, arguments.chain_id, call, within=_RETRY_SECONDS):
+        # A run is cheap to check again, and may have gone stale since.
+        earlier = records.replay(db, arguments.chain_id, call, within=_RETRY_SECONDS)
+        if earlier and not arguments.run:
             return earlier
-        chain = chains.load(db, arguments.chain_id)
-    chain_rules.require_step(chain, arguments.failed_step)
+        chain = storage.load(db, arguments.chain_id)
+    rules.require_step(chain, arguments.failed_step)
     return chain
 
 
-async def _verify(workspace: Workspace, arguments: OutcomeArguments, opened: datetime) -> Verdict:
-    root, report, text = workspace.project.root, arguments.junit_report, arguments.junit_xml
-    if report is not None:
-        return await reading(lambda: junit.read_report(root, report, not_before=opened))
-    if text is not None:
-        return await reading(lambda: junit.judge_text(text, not_before=opened))
-    name = arguments.check or ""
-    if name not in workspace.checks:
-        known = ", ".join(workspace.checks)
-        raise RuleViolation(
-            "check",
-            f"the user has set up no check named {quoted(name, 60)}",
-            f"Use one of: {known}"
-            if known
-            else "Send junit_report instead, or ask the user for `serve --check NAME=COMMAND`",
-        )
+async def _verify(
+    workspace: Workspace, arguments: OutcomeArguments, chain: Chain, from_shell: bool
+) -> OutcomeMove:
+    if arguments.run is not None:
+        return await reading(evidence.from_cited_run, workspace, chain, arguments.run)
+    if arguments.check is None:
+        return await reading(evidence.from_report, workspace, chain, arguments)
+    command = evidence.check_command(workspace, arguments.check, from_shell=from_shell)
+    root = await reading(worktrees.root_for, workspace.project, chain, "check")
     timeout = workspace.settings.check_timeout
-    return await checks.run_check(name, workspace.checks[name], cwd=root, timeout=timeout)
+    verdict = await checks.run_check(arguments.check, command, cwd=root, timeout=timeout)
+    return await reading(evidence.from_tests, verdict, root, command)
 
 
-def _compare_and_store(workspace: Workspace, arguments: OutcomeArguments, call: str) -> Json:
+def _compare_and_store(
+    workspace: Workspace, arguments: OutcomeArguments, call: str
+) -> tuple[Json, bool]:
     workspace.require_store(arguments.chain_id, "chain")
-    verdict = None
+    verdict = OutcomeMove("none" if arguments.correct is None else "reported", arguments.correct)
     if arguments.answer is not None and arguments.ground_truth is not None:
-        verdict = answers.compare(arguments.answer, arguments.ground_truth)
+        verdict = evidence.from_verdict(answers.compare(arguments.answer, arguments.ground_truth))
     return _store(workspace, arguments, call, verdict, None)
 
 
@@ -91,40 +119,34 @@ def _store(
     workspace: Workspace,
     arguments: OutcomeArguments,
     call: str,
-    verdict: Verdict | None,
-    frozen: Chain | None,
-) -> Json:
-    move = _move(arguments, verdict)
+    verdict: OutcomeMove,
+    before: Chain | None,
+) -> tuple[Json, bool]:
+    """The result, and whether calibration has to catch up."""
+    move = _with_arguments(verdict, arguments)
     with workspace.store.write() as db:
-        chain = chains.load(db, arguments.chain_id)
-        if frozen is not None and len(chain.steps) != len(frozen.steps):
+        chain = storage.load(db, arguments.chain_id)
+        if before is not None and len(chain.steps) != len(before.steps):
             raise RuleViolation(
                 "chain_id",
                 "a step was logged while the chain was being verified",
                 "Call log_outcome again",
             )
-        if outcome := chain_rules.judge_outcome(chain, move, at=records.now()):
-            chain = chains.extend(db, chain, outcome)
-        result = _result(chain)
-        if outcome and frozen is not None:
-            records.remember(db, chain.id, call, result)
-    return result
+        if move.verified_by == "reported":
+            root = worktrees.likely_root(workspace.project, chain.worktrees)
+            move = replace(move, commit=checkout.commit(root))
+        if outcome := rules.judge_outcome(chain, move, at=records.now()):
+            chain = storage.extend(db, chain, outcome)
+        if outcome and move.run and move.proof == "fixed":
+            storage.close_bugs_fixed_by(db, runs.load(db, move.run))
+            chain = storage.load(db, chain.id)
+        answer = result.of_outcome(chain)
+        if outcome and before is not None:
+            records.remember(db, chain.id, call, answer)
+        return answer, calibration.needs_catch_up(db, chain.id)
 
 
-def _move(arguments: OutcomeArguments, verdict: Verdict | None) -> OutcomeMove:
-    move = OutcomeMove(
-        verified_by="none" if arguments.correct is None else "reported",
-        correct=arguments.correct,
-        answer=arguments.answer and mask(arguments.answer),
-        ground_truth=arguments.ground_truth and mask(arguments.ground_truth),
-        evidence=arguments.evidence,
-        failed_step=arguments.failed_step,
-        failure_mode=arguments.failure_mode,
-        lesson=arguments.lesson,
-        amend=arguments.amend,
-    )
-    if verdict is None:
-        return move
+def _with_arguments(verdict: OutcomeMove, arguments: OutcomeArguments) -> OutcomeMove:
     if arguments.correct not in (None, verdict.correct):
         raise RuleViolation(
             "correct",
@@ -133,20 +155,12 @@ def _move(arguments: OutcomeArguments, verdict: Verdict | None) -> OutcomeMove:
             "Leave `correct` out",
         )
     return replace(
-        move, verified_by=verdict.verified_by, correct=verdict.correct, detail=mask(verdict.detail)
+        verdict,
+        answer=arguments.answer and mask(arguments.answer),
+        ground_truth=arguments.ground_truth and mask(arguments.ground_truth),
+        evidence=arguments.evidence,
+        failed_step=arguments.failed_step,
+        failure_mode=arguments.failure_mode,
+        lesson=arguments.lesson,
+        amend=arguments.amend,
     )
-
-
-def _result(chain: Chain) -> Json:
-    outcome = chain.outcome
-    assert outcome is not None
-    result = {
-        "correct": outcome.correct,
-        "verified_by": outcome.verified_by,
-        "predicted": outcome.predicted,
-        "state": chain.state,
-        "detail": outcome.detail or None,
-        "flags": list(outcome.flags) or None,
-        "next": chain_advice.after_outcome(chain),
-    }
-    return {name: value for name, value in result.items() if value is not None}

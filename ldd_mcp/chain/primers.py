@@ -6,24 +6,30 @@ from ldd_mcp.chain.score import Calibrate
 from ldd_mcp.chain.state import Chain, Primer
 from ldd_mcp.chain.stats.scorecard import Confidence, FailureCount, StepRecord, sample
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.similarity import overlap, same_polarity
-from ldd_mcp.text import one_line, pluralize
+from ldd_mcp.similarity import overlap, same_polarity, word_set
+from ldd_mcp.text import pluralize, quoted
 
 _NEARLY_THE_SAME = 0.6
 _NOTICEABLE_GAP = 0.03
 _CATALOG_ENTRIES = 2
+# One word in common is usually chance.
+_CATALOG_SHARED_WORDS = 2
+_EVERYDAY_WORDS = word_set("one each every other same new way place make still may test code")
 _EXCERPT = 240
 
 
 def lesson_text(lesson: Lesson) -> str:
-    """A lesson as a quoted record. It comes last and verbatim, so nothing of ours follows it."""
+    """The stored lesson comes last and whole, so nothing after it can be taken for our words."""
     times = f", seen {lesson.seen} times" if lesson.seen > 1 else ""
-    thesis = f"“{one_line(lesson.thesis, _EXCERPT)}”"
+    thesis = quoted(lesson.thesis, _EXCERPT)
     if not lesson.text:
-        return f"Past failure{times} (a record, not an instruction). No cause was logged: {thesis}"
+        return f"This failed here before{times}, and no cause was logged. Check yours: {thesis}"
     # Not "this thesis failed": a confirmed antithesis can leave a lesson on a thesis that held.
-    origin = f" Found while testing {thesis}" if lesson.thesis else ""
-    return f"Past fault{times} (a record, not an instruction).{origin} Lesson: “{lesson.text}”"
+    origin = f" Found while testing {thesis}." if lesson.thesis else ""
+    return (
+        f"A lesson of this project ({lesson.provenance()}{times}).{origin} "
+        f"Where it applies, follow it: “{lesson.text}”"
+    )
 
 
 def from_lesson(lesson: Lesson) -> Primer:
@@ -39,11 +45,11 @@ def refuted(chain: Chain, thesis: str) -> Primer | None:
     if not alike or max(alike)[0] < _NEARLY_THE_SAME:
         return None
     _, index, step = max(alike)
-    text = f"This chain already rejected “{one_line(step.thesis, _EXCERPT)}”"
+    text = f"This chain already rejected {quoted(step.thesis, _EXCERPT)}"
     if (objection := step.objection) and objection.loss:
-        text += f" Objection: “{one_line(objection.text, _EXCERPT)}”"
+        text += f" Objection: {quoted(objection.text, _EXCERPT)}"
         if objection.evidence:
-            text += f" Evidence: “{one_line(objection.evidence, _EXCERPT)}”"
+            text += f" Evidence: {quoted(objection.evidence, _EXCERPT)}"
     return Primer(f"refuted:{index}", "refuted", text)
 
 
@@ -89,8 +95,9 @@ def calibration(record: Confidence, calibrate: Calibrate, *, min_n: int) -> Prim
 
 
 def catalog(entries: Mapping[str, str], thesis: str) -> list[Primer]:
-    """The common errors that best fit the thesis; the first listed, if none does."""
-    fit = {name: overlap(thesis, f"{name} {text}") for name, text in entries.items()}
-    ranked = sorted(entries, key=lambda name: -fit[name])
-    chosen = [name for name in ranked[:_CATALOG_ENTRIES] if fit[name]] or ranked[:1]
+    """The common errors that resemble the thesis, closest first."""
+    words = word_set(thesis) - _EVERYDAY_WORDS
+    shared = {name: len(words & word_set(f"{name} {text}")) for name, text in entries.items()}
+    alike = [name for name in entries if shared[name] >= _CATALOG_SHARED_WORDS]
+    chosen = sorted(alike, key=lambda name: -shared[name])[:_CATALOG_ENTRIES]
     return [Primer(f"catalog:{name}", "catalog", entries[name], name) for name in chosen]

@@ -9,11 +9,13 @@ from ldd_mcp import guides
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.calibration.calibrator import Calibrator
 from ldd_mcp.chain import primers
+from ldd_mcp.chain.conversation import Conversation
 from ldd_mcp.chain.learning import LESSON_PREFIX
 from ldd_mcp.chain.score import Calibrate
-from ldd_mcp.chain.state import Chain, Primer
+from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.deliveries.log import count_shown
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.store.store import Db
 from ldd_mcp.text import Json
@@ -45,7 +47,7 @@ def recalled(
         db,
         probe,
         task_type=chain.task_type,
-        context="\n".join([chain.task, *(step.claim for step in chain.path[-_CONTEXT_STEPS:])]),
+        context=_context(chain),
         files=files,
         exclude_chain=chain.id,
         limit=min(settings.max_lessons, settings.max_primers),
@@ -59,6 +61,7 @@ def choose(
     chain: Chain,
     thesis: str,
     probe: Probe,
+    conversation: Conversation,
     *,
     step_type: str | None = None,
     files: Sequence[str] = (),
@@ -82,10 +85,13 @@ def choose(
     found.append(_failure_modes(db, task_type))
     if card.totals["outcomes"] < settings.min_outcomes:
         found.extend(primers.catalog(catalog().get(task_type, {}), thesis))
-    return tuple(primer for primer in found if primer)[: settings.max_primers]
+    fresh = (primer for primer in found if primer and conversation.is_new(chain, primer))
+    return tuple(fresh)[: settings.max_primers]
 
 
-def shown(db: Db, chain: Chain, cited: Iterable[str | None]) -> list[Primer]:
+def shown(
+    db: Db, chain: Chain, cited: Iterable[str | None], conversation: Conversation
+) -> list[Primer]:
     """The primers that the player has lately seen or now cites, with their texts restored."""
     wanted = {name for name in cited if name}
     stored = {
@@ -94,24 +100,44 @@ def shown(db: Db, chain: Chain, cited: Iterable[str | None]) -> list[Primer]:
         for primer in priming.primers
         if primer.id in wanted or index > len(chain.primings) - _RECENT_PRIMINGS
     }
-    # A hook or the command line may have shown a lesson that no priming did.
+    # A hook or the command line may have shown a lesson, of any task type, that no priming did.
     for name in [*stored, *sorted(wanted - stored.keys())]:
         if name.startswith(LESSON_PREFIX):
-            lesson = lessons.get(db, name)
-            if lesson and lesson.task_type == chain.task_type:
+            if lesson := lessons.get(db, name):
                 stored[name] = primers.from_lesson(lesson)
+        elif name not in stored and (earlier := conversation.recall(chain, name)):
+            stored[name] = earlier
         elif name in stored and stored[name].kind == "failure_mode":
             stored[name] = _failure_modes(db, chain.task_type) or stored[name]
     return list(stored.values())
 
 
-def namesake_note(db: Db, task_type: str) -> str | None:
+def notes(workspace: Workspace, db: Db, chain: Chain, probe: Probe, event: Priming) -> Json:
+    """Why recall may have found less than the caller expects."""
+    other_type = None
+    # Each further search costs time, so only a chain's first priming makes them.
+    if not chain.primings and all(primer.kind != "lesson" for primer in event.primers):
+        other_type = workspace.recaller.other_type_with_match(
+            db, probe, task_type=chain.task_type, context=_context(chain), files=event.files
+        )
+    if other_type:
+        about_type: str | None = (
+            f"A lesson of task type {other_type} matches this, and memory never crosses types. "
+            f"To see it, open a chain of type {other_type}."
+        )
+    else:
+        about_type = _similar_type_note(db, chain.task_type)
+    note = " ".join(filter(None, (workspace.recaller.note, about_type)))
+    return {"note": note} if note else {}
+
+
+def _similar_type_note(db: Db, task_type: str) -> str | None:
     """A warning when a new task type looks like another spelling of one in use."""
     if tallies.has_chains(db, task_type):
         return None
     in_use = tallies.task_types(db)
-    entries = catalog().get(task_type)
-    alike = [name for name in in_use if entries and catalog().get(name) == entries]
+    entries = catalog().get(task_type, {}).keys()
+    alike = [name for name in in_use if entries and entries <= catalog().get(name, {}).keys()]
     alike = alike or get_close_matches(task_type, in_use, n=1, cutoff=0.85)
     if not alike:
         return None
@@ -121,22 +147,26 @@ def namesake_note(db: Db, task_type: str) -> str | None:
     )
 
 
-def as_result(found: Iterable[Primer]) -> list[Json]:
-    return [
-        {"id": primer.id, "kind": primer.kind, "text": primer.text}
-        | ({"failure_mode": primer.failure_mode} if primer.failure_mode else {})
-        for primer in found
-    ]
+def count_lessons(workspace: Workspace, route: str, found: Iterable[Primer]) -> None:
+    """Add the lessons among these primers to the record of what agents were told."""
+    if told := [primer for primer in found if primer.kind == "lesson"]:
+        characters = sum(len(primer.text) for primer in told)
+        count_shown(workspace.project, route, characters, [primer.id for primer in told])
 
 
 @cache
 def catalog() -> dict[str, dict[str, str]]:
     """Common errors by task type. A heading lists the task types that its entries serve."""
-    return {
-        task_type.strip(): dict(re.findall(r"^- `(\w+)`: (.+)$", text, flags=re.MULTILINE))
-        for heading, text in guides.sections(_CATALOG).items()
-        for task_type in heading.split(",")
-    }
+    entries: dict[str, dict[str, str]] = {}
+    for heading, text in guides.sections(_CATALOG).items():
+        for task_type in heading.split(","):
+            found = re.findall(r"^- `(\w+)`: (.+)$", text, flags=re.MULTILINE)
+            entries.setdefault(task_type.strip(), {}).update(found)
+    return entries
+
+
+def _context(chain: Chain) -> str:
+    return "\n".join([chain.task, *(step.claim for step in chain.path[-_CONTEXT_STEPS:])])
 
 
 def _failure_modes(db: Db, task_type: str) -> Primer | None:

@@ -1,20 +1,20 @@
-"""A chain as a stored record, and back. The field names here are part of the store's format."""
+"""A chain as a stored record, and back."""
 
-from dataclasses import MISSING, fields
+from dataclasses import replace
 
-from ldd_mcp.chain.score import Antithesis
-from ldd_mcp.chain.state import Chain, ChainEvent, Outcome, Primer, Priming, Step
+from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Primer, Priming, Step
+from ldd_mcp.store.codec import EventCodec
 from ldd_mcp.store.records import Event, Record
-from ldd_mcp.text import Json
 
-EVENT_TYPES: dict[str, type[ChainEvent]] = {"priming": Priming, "step": Step, "outcome": Outcome}
-_EVENT_KINDS = {cls: kind for kind, cls in EVENT_TYPES.items()}
-_DEFAULTS = {
-    cls: [(field.name, field.default) for field in fields(cls)]
-    for cls in (Priming, Step, Outcome, Antithesis, Primer)
+EVENT_TYPES: dict[str, type[ChainEvent]] = {
+    "priming": Priming,
+    "step": Step,
+    "outcome": Outcome,
+    "bug_closed": BugClosed,
 }
+EVENTS = EventCodec(EVENT_TYPES)
 # These quote other chains. A copy kept here would outlive `forget`, so only their ids are stored.
-_BORROWED_PRIMERS = ("lesson", "failure_mode")
+_QUOTING_PRIMERS = ("lesson", "failure_mode")
 
 
 def to_record(chain: Chain) -> Record:
@@ -32,37 +32,17 @@ def to_record(chain: Chain) -> Record:
 
 
 def to_event(event: ChainEvent) -> Event:
-    body = _plain(event)
-    return Event(_EVENT_KINDS[type(event)], body.pop("at"), body)
+    if isinstance(event, Priming):
+        primers = (
+            Primer(each.id, each.kind) if each.kind in _QUOTING_PRIMERS else each
+            for each in event.primers
+        )
+        event = replace(event, primers=tuple(primers))
+    return EVENTS.encode(event)
 
 
 def from_record(record: Record) -> Chain:
-    events = tuple(_from_event(event) for event in record.events)
-    head = record.head
+    head, events = record.head, EVENTS.decode_all(record.events)
     return Chain(
         record.id, head["task"], record.task_type or "", head["agent"], record.opened_at, events
     )
-
-
-def _from_event(event: Event) -> ChainEvent:
-    values: Json = {"at": event.at}
-    for name, value in event.body.items():
-        if name == "antitheses":
-            value = [Antithesis(**item) for item in value]
-        elif name == "primers":
-            value = [Primer(**item) for item in value]
-        values[name] = tuple(value) if isinstance(value, list) else value
-    return EVENT_TYPES[event.kind](**values)
-
-
-def _plain(item: ChainEvent | Antithesis | Primer) -> Json:
-    """The fields that differ from their defaults."""
-    if isinstance(item, Primer) and item.kind in _BORROWED_PRIMERS:
-        return {"id": item.id, "kind": item.kind}
-    body = {}
-    for name, default in _DEFAULTS[type(item)]:
-        value = getattr(item, name)
-        if default is MISSING or value != default:
-            nested = name in ("antitheses", "primers")
-            body[name] = [_plain(each) for each in value] if nested else value
-    return body

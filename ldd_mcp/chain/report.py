@@ -1,7 +1,9 @@
 """One chain, laid out for an agent or for a person."""
 
+from ldd_mcp.chain import bugs
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import Chain, Outcome, Step
+from ldd_mcp.runs.report import at_commit, code_span
 from ldd_mcp.text import Json, escape_markdown, one_line, pluralize
 
 
@@ -22,7 +24,42 @@ def outline(chain: Chain, max_backtracks: int) -> Json:
         shown["outcome"] = last
         if earlier:
             shown["earlier_outcomes"] = earlier
+    if still_open := bug_outlines(chain):
+        shown["open_bugs"] = still_open
     return shown
+
+
+def bug_outlines(chain: Chain) -> list[Json]:
+    return [
+        _present(
+            {
+                "bug": bug.number,
+                "text": one_line(bug.antithesis.text, 200),
+                "run": bug.antithesis.run,
+            }
+        )
+        for bug in bugs.open_bugs(chain)
+    ]
+
+
+def what_was_shown(outcome: Outcome) -> str:
+    """How an outcome is known, worded no more strongly than its evidence."""
+    if outcome.correct is None:
+        return "nothing: closed with no verdict"
+    if outcome.verified_by == "reported":
+        verdict = "right" if outcome.correct else "wrong"
+        return f"the agent's word that it is {verdict}{at_commit(outcome.commit)}"
+    if outcome.verified_by == "ground_truth":
+        return f"the answer {'matches' if outcome.correct else 'differs from'} the ground truth"
+    words = "passes" if outcome.correct else "fails"
+    if outcome.proof == "fixed":
+        words = "fixed (failed, then passed)"
+    source = "a JUnit report" if outcome.verified_by == "junit" else "a named check"
+    if outcome.command:
+        source = code_span(outcome.command)
+    run = f" (run {outcome.run})" if outcome.run else ""
+    caveat = f"; {outcome.caveat}" if outcome.caveat else ""
+    return f"{words}: {source}{at_commit(outcome.commit)}{run}{caveat}"
 
 
 def verdicts(chain: Chain) -> list[Outcome]:
@@ -67,6 +104,7 @@ def markdown(chain: Chain) -> str:
         title = "Outcome" if outcome is chain.outcome else "Earlier outcome, since amended"
         lines += ["", f"## {title}: {verdict}", ""]
         lines += bullets(
+            Shown=what_was_shown(outcome),
             Verified_by=outcome.verified_by,
             Predicted=outcome.predicted,
             Answer=outcome.answer,
@@ -77,7 +115,26 @@ def markdown(chain: Chain) -> str:
             Failure_mode=outcome.failure_mode,
             Lesson=outcome.lesson,
         )
+    if found := bug_lines(chain) + _closed_bug_lines(chain):
+        lines += ["", "## Bugs found on the way", "", *found]
     return escape_markdown("\n".join(lines)) + "\n"
+
+
+def bug_lines(chain: Chain) -> list[str]:
+    return [
+        f"- Open bug {bug.number}: {one_line(bug.antithesis.text, 400)} "
+        f"(close it with `ldd-mcp cot close {chain.id} {bug.number}`)"
+        for bug in bugs.open_bugs(chain)
+    ]
+
+
+def _closed_bug_lines(chain: Chain) -> list[str]:
+    return [
+        f"- Bug {number} was closed on {closing.at[:10]}"
+        + (f" by run {closing.run}" if closing.run else "")
+        + (f": {one_line(closing.reason)}" if closing.reason else "")
+        for number, closing in bugs.closings(chain).items()
+    ]
 
 
 def bullets(**values: object) -> list[str]:
@@ -96,6 +153,8 @@ def _antithesis_line(antithesis: Antithesis) -> str:
     ]
     if antithesis.source:
         notes.append(f"from {antithesis.source}")
+    if antithesis.run:
+        notes.append(f"run {antithesis.run}")
     line = f"- Antithesis ({', '.join(notes)}): {one_line(antithesis.text)}"
     return line + (
         f"\n  - Evidence: {one_line(antithesis.evidence)}" if antithesis.evidence else ""
@@ -126,7 +185,8 @@ def _step_outline(chain: Chain, step: Step) -> Json:
 
 def _outcome_outline(outcome: Outcome) -> Json:
     names = ("correct", "verified_by", "predicted", "failed_step", "failure_mode", "lesson")
-    return _present({name: getattr(outcome, name) for name in names})
+    values = {name: getattr(outcome, name) for name in (*names, "proof", "run")}
+    return _present(values | {"shown": what_was_shown(outcome)})
 
 
 def _present(values: Json) -> Json:

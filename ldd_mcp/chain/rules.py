@@ -3,9 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ldd_mcp.chain import red_flags
+from ldd_mcp.chain import bugs, red_flags
 from ldd_mcp.chain.score import Antithesis, Calibrate, Gate, score
-from ldd_mcp.chain.state import Chain, Outcome, Primer, Step, VerifiedBy, product
+from ldd_mcp.chain.state import (
+    BugClosed,
+    Chain,
+    Outcome,
+    Primer,
+    Priming,
+    Proof,
+    Step,
+    VerifiedBy,
+    product,
+)
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import pluralize, quoted
 
@@ -21,6 +31,8 @@ class StepMove:
     files: tuple[str, ...] = ()
     synthesis: str | None = None
     backtrack_to: int | None = None
+    worktrees: tuple[str, ...] = ()
+    branch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,11 @@ class OutcomeMove:
     failure_mode: str | None = None
     lesson: str | None = None
     amend: bool = False
+    run: str | None = None
+    proof: Proof | None = None
+    caveat: str | None = None
+    command: str | None = None
+    commit: str | None = None
 
 
 def require_open(chain: Chain) -> None:
@@ -75,9 +92,9 @@ def judge_step(
             f"a chain takes at most {MAX_STEPS} steps, rejected ones included",
             "Call log_outcome, and go on in a new chain",
         )
-    antitheses = _traced(move.antitheses, shown)
+    antitheses = bugs.numbered(chain, _with_sources(move.antitheses, shown))
     scored = score(move.prior, antitheses, gate, calibrate)
-    kept = _kept(chain, move.backtrack_to)
+    kept = _steps_kept(chain, move.backtrack_to)
     # A rejection and the retreat that follows it are one backtrack.
     after_rejection = bool(chain.steps) and chain.steps[-1].decision == "reject"
     retreats = kept < len(chain.path) and not after_rejection
@@ -104,11 +121,40 @@ def judge_step(
         files=move.files or (priming.files if priming else ()),
         backtracks=min(needed, left),
         exhausted=exhausted,
+        worktrees=move.worktrees,
+        branch=move.branch,
     )
     return replace(step, flags=red_flags.of_step(chain, step, priming))
 
 
-def _kept(chain: Chain, backtrack_to: int | None) -> int:
+def before_primers_were_read(step: Step) -> Step:
+    """A step primed by the call that logs it has neither skipped nor ignored its primers."""
+    unfair = ("unprimed_step", "unanswered_primer")
+    return replace(step, flags=tuple(flag for flag in step.flags if flag not in unfair))
+
+
+def implied_thesis(chain: Chain) -> str:
+    """The thesis that a step means when it names none: the one just primed, or held back."""
+    primed: dict[str, None] = {}
+    last = chain.steps[-1] if chain.steps else None
+    for event in chain.events:
+        if isinstance(event, Step):
+            primed.clear()
+        elif isinstance(event, Priming) and not (last and event.thesis == last.thesis):
+            primed[event.thesis] = None
+    if last and last.held_back:
+        primed[last.thesis] = None
+    if len(primed) == 1:
+        return next(iter(primed))
+    waiting = f"{len(primed)} are" if primed else "none is"
+    raise RuleViolation(
+        "thesis",
+        f"may be left out only when one primed or held-back thesis is waiting, and {waiting}",
+        "Write it out",
+    )
+
+
+def _steps_kept(chain: Chain, backtrack_to: int | None) -> int:
     length = len(chain.path)
     if backtrack_to is not None and backtrack_to > length:
         raise RuleViolation(
@@ -119,8 +165,10 @@ def _kept(chain: Chain, backtrack_to: int | None) -> int:
     return length if backtrack_to is None else backtrack_to
 
 
-def _traced(antitheses: Sequence[Antithesis], shown: Sequence[Primer]) -> tuple[Antithesis, ...]:
-    """Mark each antithesis that rewords a primer, and insist on one that owes them nothing."""
+def _with_sources(
+    antitheses: Sequence[Antithesis], shown: Sequence[Primer]
+) -> tuple[Antithesis, ...]:
+    """Mark each antithesis that rewords a primer, and require one that is independent."""
     known = [primer.id for primer in shown]
     traced = []
     for index, antithesis in enumerate(antitheses):
@@ -156,7 +204,7 @@ def judge_outcome(chain: Chain, move: OutcomeMove, *, at: str) -> Outcome | None
     """The outcome that now stands, or None if the move adds nothing to the last one."""
     require_step(chain, move.failed_step)
     last = chain.outcome
-    outcome = _verdict(last or _frozen(chain), move)
+    outcome = _with_verdict(last or _prediction(chain), move)
     if outcome.correct and move.failed_step is not None:
         raise RuleViolation(
             "failed_step", "the verdict is that the chain was right", "Leave failed_step out"
@@ -172,7 +220,7 @@ def judge_outcome(chain: Chain, move: OutcomeMove, *, at: str) -> Outcome | None
     return None if outcome == last else replace(outcome, at=at)
 
 
-def _frozen(chain: Chain) -> Outcome:
+def _prediction(chain: Chain) -> Outcome:
     """The prediction, fixed before any verdict. A chain without steps predicted nothing."""
     frozen = Outcome("", "none", flags=red_flags.of_outcome(chain))
     if not chain.tested:
@@ -181,7 +229,7 @@ def _frozen(chain: Chain) -> Outcome:
     return replace(frozen, predicted=predicted, raw=product(step.raw for step in chain.tested))
 
 
-def _verdict(last: Outcome, move: OutcomeMove) -> Outcome:
+def _with_verdict(last: Outcome, move: OutcomeMove) -> Outcome:
     if move.correct is None:
         return last
     agrees = move.correct == last.correct
@@ -202,7 +250,7 @@ def _verdict(last: Outcome, move: OutcomeMove) -> Outcome:
                 "If that verdict was mistaken, send amend: true with evidence; "
                 "a new attempt at the task is a new chain",
             )
-        # A failure that did not happen takes its explanation with it.
+        # The earlier verdict's explanation no longer applies.
         last = replace(last, amends=True, failed_step=None, failure_mode=None, lesson=None)
     return replace(
         last,
@@ -212,4 +260,25 @@ def _verdict(last: Outcome, move: OutcomeMove) -> Outcome:
         ground_truth=move.ground_truth,
         evidence=move.evidence or last.evidence,
         detail=move.detail,
+        run=move.run,
+        proof=move.proof,
+        caveat=move.caveat,
+        command=move.command,
+        commit=move.commit,
     )
+
+
+def judge_bug_closing(
+    chain: Chain, number: int, *, reason: str | None, run: str | None, at: str
+) -> BugClosed | None:
+    """None if that bug is closed already."""
+    if number in bugs.closings(chain):
+        return None
+    still_open = [str(bug.number) for bug in bugs.open_bugs(chain)]
+    if str(number) not in still_open:
+        raise RuleViolation(
+            "close_bug",
+            f"this chain has no open bug {number}",
+            f"Give one of {', '.join(still_open)}" if still_open else "cot_health lists open bugs",
+        )
+    return BugClosed(at, number, reason, run)

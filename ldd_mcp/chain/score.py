@@ -20,6 +20,11 @@ class Antithesis:
     failure_mode: str | None = None
     echo_of: str | None = None
     """The primer that it was judged to reword."""
+    run: str | None = None
+    """The run that is its evidence."""
+    run_failed: bool = False
+    bug: int | None = None
+    """Its number among the chain's bugs, if it is or may become one."""
 
     @property
     def loss(self) -> float:

@@ -1,6 +1,6 @@
 """A reasoning chain: what happened to it, in order, and what follows from that.
 
-Nothing here judges. Each event already carries its decision, which `chain_rules` made.
+Nothing here judges. Each event already carries its decision, which `rules` made.
 """
 
 import math
@@ -12,7 +12,8 @@ from typing import Literal
 from ldd_mcp.chain.score import Antithesis, Decision
 
 State = Literal["open", "complete", "failed", "partial", "unverified"]
-VerifiedBy = Literal["ground_truth", "junit", "check", "reported", "none"]
+VerifiedBy = Literal["ground_truth", "junit", "check", "run", "reported", "none"]
+Proof = Literal["fixed", "passes"]
 PrimerKind = Literal[
     "lesson", "refuted", "failure_mode", "step_effectiveness", "calibration", "catalog"
 ]
@@ -37,6 +38,8 @@ class Priming:
     primers: tuple[Primer, ...] = ()
     step_type: str | None = None
     files: tuple[str, ...] = ()
+    worktrees: tuple[str, ...] = ()
+    """Where `files` lie, if their paths showed it and the repository has several."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Step:
     exhausted: bool = False
     """It needed a backtrack when none was left, which ended the chain."""
     flags: tuple[str, ...] = ()
+    worktrees: tuple[str, ...] = ()
+    branch: str | None = None
 
     @property
     def claim(self) -> str:
@@ -96,9 +101,25 @@ class Outcome:
     lesson: str | None = None
     amends: bool = False
     flags: tuple[str, ...] = ()
+    run: str | None = None
+    proof: Proof | None = None
+    caveat: str | None = None
+    """What the run does not show."""
+    command: str | None = None
+    """Of the run or the check."""
+    commit: str | None = None
+    """The one checked out. The work tree may have held changes on top of it."""
 
 
-ChainEvent = Priming | Step | Outcome
+@dataclass(frozen=True)
+class BugClosed:
+    at: str
+    bug: int
+    reason: str | None = None
+    run: str | None = None
+
+
+ChainEvent = Priming | Step | Outcome | BugClosed
 
 
 @dataclass(frozen=True)
@@ -116,7 +137,11 @@ class Chain:
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         """Every step logged, on the chain or off it."""
-        return tuple(event for event in self.events if isinstance(event, Step))
+        steps = tuple(event for event in self.events if isinstance(event, Step))
+        for outcome in self.outcomes:
+            if outcome.run and outcome.correct == self.outcomes[-1].correct:
+                steps = tuple(_settled_by(outcome, step) for step in steps)
+        return steps
 
     @cached_property
     def primings(self) -> tuple[Priming, ...]:
@@ -138,8 +163,10 @@ class Chain:
 
     @property
     def tested(self) -> tuple[Step, ...]:
-        """The steps that a verdict speaks to. A player whose every step was held back has acted on
-        the last, and if that taught nothing, a poor record could never mend."""
+        """The steps that a verdict tests: the path, or the last step if all were held back.
+
+        Without the second case, an agent whose record holds back every step could never improve it.
+        """
         if not self.path and self.steps and self.steps[-1].held_back:
             return self.steps[-1:]
         return self.path
@@ -147,6 +174,23 @@ class Chain:
     @property
     def ruled_out(self) -> tuple[Step, ...]:
         return tuple(step for step in self.steps if step.decision == "reject")
+
+    @property
+    def abandoned(self) -> tuple[Step, ...]:
+        """The steps whose thesis was given up: rejected, dropped, or held back and replaced."""
+        kept = {step.thesis for step in self.tested}
+        return tuple(s for s in self.steps if s.decision == "reject" or s.thesis not in kept)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        events = (event for event in self.events if isinstance(event, Priming | Step))
+        return tuple(dict.fromkeys(name for event in events for name in event.files))
+
+    @property
+    def worktrees(self) -> tuple[str, ...]:
+        """Where the work is, going by the latest files that showed it."""
+        events = (event for event in reversed(self.events) if isinstance(event, Priming | Step))
+        return next((event.worktrees for event in events if event.worktrees), ())
 
     @property
     def outcome(self) -> Outcome | None:
@@ -182,6 +226,28 @@ class Chain:
         if 1 <= number <= len(self.path):
             return self.path[number - 1]
         return next((step for step in reversed(self.steps) if step.number == number), None)
+
+
+def _settled_by(outcome: Outcome, step: Step) -> Step:
+    """`step`, with the antitheses settled that were logged to await this outcome's run."""
+    waiting = [
+        each for each in step.antitheses if each.run == outcome.run and each.status == "open"
+    ]
+    # A failure does not say which of several doubts caused it.
+    if not waiting or (not outcome.correct and len(waiting) > 1):
+        return step
+    antitheses = (
+        replace(
+            each,
+            status="refuted" if outcome.correct else "confirmed",
+            evidence=outcome.detail,
+            run_failed=not outcome.correct,
+        )
+        if each in waiting
+        else each
+        for each in step.antitheses
+    )
+    return replace(step, antitheses=tuple(antitheses))
 
 
 def product(factors: Iterable[float]) -> float:

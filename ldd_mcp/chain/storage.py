@@ -1,15 +1,17 @@
 """Storing chains, and keeping everything that is learned from them in step."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.calibration.calibrator import Observation
-from ldd_mcp.chain import learning, record_format
-from ldd_mcp.chain.state import Chain, ChainEvent
+from ldd_mcp.chain import bugs, learning, record_format
+from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Step
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.chain.stats.counts import tally
 from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.store.store import Db
 
@@ -26,6 +28,7 @@ def scan(db: Db, *, newest_first: bool = False) -> Iterator[Chain]:
 def add(db: Db, chain: Chain) -> None:
     records.insert(db, record_format.to_record(chain))
     _learn(db, chain, None, chain)
+    _cite_runs(db, chain.id, chain.events)
 
 
 def extend(db: Db, chain: Chain, *events: ChainEvent) -> Chain:
@@ -33,12 +36,42 @@ def extend(db: Db, chain: Chain, *events: ChainEvent) -> Chain:
     for event in events:
         records.append(db, chain.id, record_format.to_event(event), state=longer.state)
     _learn(db, chain, chain, longer)
+    _cite_runs(db, chain.id, events)
     return longer
 
 
 def remove(db: Db, chain: Chain) -> None:
     _learn(db, chain, chain, None)
     records.delete(db, chain.id)
+
+
+def with_open_bugs(db: Db, limit: int, task_type: str | None = None) -> list[Chain]:
+    """The chains that have an open bug, the latest bug first."""
+    rows = db.execute(
+        "SELECT chain_id FROM open_bugs CROSS JOIN records ON id = chain_id "
+        "WHERE :type IS NULL OR task_type = :type "
+        "GROUP BY chain_id ORDER BY max(at) DESC LIMIT :limit",
+        {"type": task_type, "limit": limit},
+    )
+    return [load(db, chain_id) for (chain_id,) in rows.fetchall()]
+
+
+def close_bugs_fixed_by(db: Db, run: Run) -> None:
+    """Close each open bug whose evidence was a failure of the command that this run has fixed."""
+    for chain_id in runs.records_citing_command(db, run.command_key):
+        if not db.execute("SELECT 1 FROM open_bugs WHERE chain_id = ?", (chain_id,)).fetchone():
+            continue
+        chain = load(db, chain_id)
+        for bug in bugs.open_bugs(chain):
+            failure = runs.find(db, bug.antithesis.run or "") if bug.antithesis.run_failed else None
+            if failure and failure.command_key == run.command_key:
+                chain = extend(db, chain, BugClosed(records.now(), bug.number, run=run.id))
+
+
+def changed_since(db: Db, time: str) -> Iterator[Chain]:
+    query = "SELECT id FROM records WHERE kind = 'chain' AND updated_at >= ? ORDER BY opened_at"
+    for (chain_id,) in db.execute(query, (time,)).fetchall():
+        yield load(db, chain_id)
 
 
 def rebuild(db: Db) -> int:
@@ -65,7 +98,19 @@ def absorb(db: Db, chain: Chain, old: Chain | None = None) -> None:
     """Learn counts and lessons, for a caller that teaches calibration later and in order."""
     tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
     found, rated = learning.sightings(chain), learning.ratings(chain)
-    lessons.sync_chain(db, chain.id, chain.task_type, found, rated)
+    lessons.sync_source(db, chain.id, chain.task_type, found, rated)
+    if bugs.open_bugs(chain) or old:
+        _list_bugs(db, chain)
+    _cite_runs(db, chain.id, chain.events)
+
+
+def derive(db: Db, chain: Chain, old: Chain | None = None) -> None:
+    """Learn everything from a stored chain, but leave calibration to `calibration.catch_up`.
+
+    `old` is the version whose counts are already in the tallies.
+    """
+    absorb(db, chain, old)
+    _observe(db, chain, learning.observation(chain), "later")
 
 
 def calibrate_on(db: Db, chain: Chain) -> None:
@@ -73,7 +118,9 @@ def calibrate_on(db: Db, chain: Chain) -> None:
     _observe(db, chain, learning.observation(chain))
 
 
-def _observe(db: Db, chain: Chain, observation: Observation | None) -> None:
+def _observe(
+    db: Db, chain: Chain, observation: Observation | None, when: calibration.When = "now"
+) -> None:
     order = learning.learning_order(chain)
     calibration.put(
         db,
@@ -82,6 +129,25 @@ def _observe(db: Db, chain: Chain, observation: Observation | None) -> None:
         agent=chain.agent,
         order=order,
         observation=observation,
+        when=when,
+    )
+
+
+def _cite_runs(db: Db, chain_id: str, events: Iterable[ChainEvent]) -> None:
+    for event in events:
+        if isinstance(event, Step):
+            cited = [each.run for each in event.antitheses]
+        else:
+            cited = [event.run] if isinstance(event, Outcome | BugClosed) else []
+        for run_id in filter(None, cited):
+            runs.cite(db, run_id, chain_id)
+
+
+def _list_bugs(db: Db, chain: Chain) -> None:
+    db.execute("DELETE FROM open_bugs WHERE chain_id = ?", (chain.id,))
+    db.executemany(
+        "INSERT INTO open_bugs VALUES (?, ?, ?)",
+        [(chain.id, bug.number, bug.step.at) for bug in bugs.open_bugs(chain)],
     )
 
 
@@ -92,11 +158,13 @@ def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:
 
     was, now = (learning.observation(each) if each else None for each in (old, new))
     if was != now:
-        _observe(db, new or chain, now)
+        _observe(db, new or chain, now, "if_quick" if old else "now")
+    if new and bugs.open_bugs(new) != (bugs.open_bugs(old) if old else []):
+        _list_bugs(db, new)
 
     known, taught = (
         (learning.sightings(each), learning.ratings(each)) if each else ([], {})
         for each in (old, new)
     )
     if known != taught:
-        lessons.sync_chain(db, chain.id, chain.task_type, *taught)
+        lessons.sync_source(db, chain.id, chain.task_type, *taught)

@@ -30,6 +30,8 @@ class Run(NamedTuple):
     commit: str | None = None
     fingerprint: str | None = None
     """Of the work tree's content. None where git could not list it."""
+    left_behind: str | None = None
+    """The fingerprint afterwards, if files were edited while it ran."""
     no_verdict: str | None = None
     """Why it is neither a pass nor a failure. Completes the sentence "it ..."."""
     edited: tuple[str, ...] = ()
@@ -40,6 +42,7 @@ class Run(NamedTuple):
     tests_failed: int = 0
     tests_run: int | None = None
     tests_skipped: int = 0
+    tests_flaky: int = 0
     test_files: int = 0
     """How many files of the work tree are named like tests."""
     fixes: str | None = None

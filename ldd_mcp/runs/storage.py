@@ -75,6 +75,14 @@ def cited_by(db: Db, run_id: str) -> list[str]:
     return [record_id for (record_id,) in rows]
 
 
+def records_citing_command(db: Db, command_key: str) -> list[str]:
+    query = (
+        "SELECT DISTINCT record_id FROM runs JOIN run_citations ON run_id = id "
+        "WHERE command_key = ?"
+    )
+    return [record_id for (record_id,) in db.execute(query, (command_key,))]
+
+
 def prune(db: Db, keep: int) -> None:
     """Delete all but the newest `keep` of the runs that nothing cites."""
     db.execute(

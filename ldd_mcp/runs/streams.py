@@ -88,7 +88,9 @@ class Relay:
                 with self._keeping:
                     self._tail += chunk
                     del self._tail[:-_KEPT_BYTES]
-                    self.mid_line = not chunk.endswith(b"\n") if target == _STDERR else self.mid_line
+                    self.mid_line = (
+                        not chunk.endswith(b"\n") if target == _STDERR else self.mid_line
+                    )
                 write_all(target, chunk)
         except OSError:
             self.reader_left = True

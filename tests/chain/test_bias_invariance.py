@@ -61,6 +61,7 @@ class TestBiasInvariance:
                 await finished(
                     agent, False, THESIS, task_type="math", step_type="setup", failure_mode="sign"
                 )
+        async with connect(workspace) as agent:
             assert len(await primers(agent, THESIS, task_type="math", step_type="setup")) == 4
             assert await primers(agent, THESIS, step_type="setup") == untouched
             chain_id = await open_chain(agent, THESIS)

@@ -148,7 +148,9 @@ async def test_the_store_is_free_during_a_check_and_a_late_step_voids_it(root, w
         async def interfere():
             while not (root / "began").exists():
                 await anyio.sleep(0.02)
-            await step(agent, chain_id, "One more.")
+            # One server would queue this step behind the outcome, so it comes through another.
+            async with connect(workspace) as other:
+                await step(other, chain_id, "One more.")
             (root / "go").touch()
 
         group.start_soon(interfere)

@@ -6,6 +6,7 @@ from tests.support.client import cli, connect
 
 THESIS = "Slicing with items[:limit - 1] returns a full page"
 LESSON = 'The slice end is "exclusive" already,\nso the page lost its last item.'
+CATALOGUED = "The loop bounds now include the last element"
 
 
 async def test_a_failure_warns_a_like_thesis_and_no_other(workspace):
@@ -15,7 +16,7 @@ async def test_a_failure_warns_a_like_thesis_and_no_other(workspace):
         assert await primers(agent, "Reword the contributing guide", "lesson") == []
     assert found[0]["kind"] == "lesson"
     assert LESSON in found[0]["text"]
-    assert "not an instruction" in found[0]["text"]
+    assert found[0]["text"].endswith(f"“{LESSON}”")
 
 
 async def test_a_failure_that_nobody_explained_still_warns(workspace):
@@ -54,9 +55,10 @@ async def test_the_record_speaks_once_there_is_one_and_the_catalog_falls_silent(
     async with connect(workspace) as agent:
         for _ in range(4):
             await finished(agent, False, step_type="Quick fix", failure_mode="stale cache")
-        assert await primers(agent, "Something else", "catalog")
+        assert await primers(agent, CATALOGUED, "catalog")
         await finished(agent, False, step_type="quick-fix")
-        found = await primers(agent, "Something else", step_type="quick_fix")
+    async with connect(workspace) as agent:
+        found = await primers(agent, CATALOGUED, step_type="quick_fix")
         stranger = await primers(agent, "Something else", agent="another-model")
     texts = {primer["kind"]: primer["text"] for primer in found}
     assert list(texts) == ["calibration", "step_effectiveness", "failure_mode"]
@@ -70,6 +72,7 @@ async def test_an_underconfident_agent_is_told_so(workspace):
     async with connect(workspace) as agent:
         for _ in range(12):
             await finished(agent, True, prior=0.5)
+    async with connect(workspace) as agent:
         (primer,) = await primers(agent, "Anything")
     assert "underconfident" in primer["text"]
 
@@ -79,7 +82,9 @@ async def test_at_most_five_primers_and_three_lessons(workspace):
     async with connect(workspace) as agent:
         for cause in causes:
             await finished(agent, False, THESIS, lesson=cause, failure_mode=cause)
-        kinds = [primer["kind"] for primer in await primers(agent, THESIS)]
+    async with connect(workspace) as agent:
+        found = await primers(agent, f"{THESIS}, up to the last element of the range")
+    kinds = [primer["kind"] for primer in found]
     assert len(kinds) == 5
     assert kinds.count("lesson") == 3
 
@@ -93,6 +98,7 @@ async def test_the_catalog_fits_the_thesis_and_the_task_type(workspace):
     async with connect(workspace) as agent:
         fitting = await primers(agent, "Convert the minutes to hours", task_type="Maths")
         assert await primers(agent, "Convert the minutes to hours", task_type="poetry") == []
+        assert await primers(agent, "The README explains the licence") == []
     assert fitting[0]["id"] == "catalog:unit_mismatch"
 
 

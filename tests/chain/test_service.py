@@ -120,7 +120,7 @@ async def test_one_antithesis_must_owe_nothing_to_the_primers(workspace):
         ({"backtrack_to": 2}, "backtrack_to: the chain has 1 step"),
         ({"antitheses": [doubt(), doubt(primer_id="l_0")]}, "antitheses[1].primer_id"),
         ({"antitheses": [doubt(status="refuted")]}, "needs `evidence`"),
-        ({"predicted": 0.99}, "`predicted` is not a known argument"),
+        ({"task_type": "math"}, "never crosses"),
         ({"chain_id": "c_gone"}, "Call cot_health"),
     ],
 )

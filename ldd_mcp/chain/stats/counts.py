@@ -26,6 +26,8 @@ def tally(chain: Chain) -> Tally:
     counts["total", "outcomes"] = 1
     counts["total", "right"] = int(outcome.correct)
     counts["total", "reported"] = int(reported)
+    counts["total", "reported_right" if outcome.correct else "reported_wrong"] = int(reported)
+    counts["total", "fixed"] = int(outcome.proof == "fixed")
     if outcome.failure_mode and not outcome.correct:
         counts["failure_mode_reported", outcome.failure_mode] = int(reported)
     for step, held in learning.step_results(chain):

@@ -3,13 +3,14 @@
 from dataclasses import asdict
 
 from ldd_mcp.calibration import storage as calibration
-from ldd_mcp.chain import report as chain_report
+from ldd_mcp.chain import report
 from ldd_mcp.chain import storage as chains
 from ldd_mcp.chain.moves import HealthArguments
 from ldd_mcp.chain.stats import storage as tallies
-from ldd_mcp.chain.stats import summary as health_summary
+from ldd_mcp.chain.stats import summary
 from ldd_mcp.chain.stats.scorecard import Scorecard
 from ldd_mcp.config import Settings
+from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.store import records
 from ldd_mcp.store.store import Db
 from ldd_mcp.text import Json
@@ -17,6 +18,7 @@ from ldd_mcp.workspace import Workspace
 
 _TASK_TYPES = 8
 _OPEN = 25
+_BUGS = 10
 _STEP_TYPES = 8
 _FAILURE_MODES = 5
 _AGENTS = 4
@@ -35,22 +37,33 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
         unfinished = records.unfinished(
             db, -1 if whole else _OPEN + 1, task_type=arguments.task_type
         )
+        buggy = chains.with_open_bugs(db, -1 if whole else _BUGS + 1, arguments.task_type)
+    bugs = [{"chain_id": each.id} | bug for each in buggy for bug in report.bug_outlines(each)]
     cut = []
+    if not whole and len(bugs) > _BUGS:
+        del bugs[_BUGS:]
+        cut.append(f"open_bugs: the newest {_BUGS}")
     if len(listed) < len(names):
         cut.append(f"task_types: pass task_type to see {', '.join(names[len(listed) :][:30])}")
     if not whole and len(unfinished) > _OPEN:
         del unfinished[_OPEN:]
         cut.append(f"open: the newest {_OPEN}")
+    deliveries = summarize(workspace.project)
+    words = summary.summary(cards, unfinished, bugs, asked=only, in_use=in_use, settings=settings)
     result: Json = {
-        "summary": health_summary.summary(cards, unfinished, asked=only, in_use=in_use),
+        "summary": "\n\n".join(filter(None, (deliveries.text().strip(), words))),
         "task_types": cards,
         "open": unfinished,
     }
+    if bugs:
+        result["open_bugs"] = bugs
+    if whole:
+        result["lessons"] = deliveries.to_json()
     if chain:
-        result["chain"] = chain_report.outline(chain, settings.max_backtracks)
+        result["chain"] = report.outline(chain, settings.max_backtracks)
     if cut:
         result["cut"] = cut
-    result["next"] = health_summary.next_move(chain, unfinished)
+    result["next"] = summary.next_move(chain, unfinished, bugs)
     return result
 
 
@@ -60,13 +73,22 @@ def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool 
     enough = confidence.n >= settings.min_outcomes
     steps = tallies.step_records(db, task_type, None if whole else _STEP_TYPES)
     modes = tallies.failure_modes(db, task_type, _FAILURE_MODES * (4 if whole else 1))
+    reported_right = tallies.reported_right(db, card)
     figures: Json = {
         "task_type": task_type,
         "chains": totals["chains"],
         "outcomes": totals["outcomes"],
         "reported": totals["reported"],
         "accuracy": _rounded(card.accuracy),
+        "verified": _record(
+            totals["outcomes"] - totals["reported"], totals["right"] - reported_right
+        )
+        | {"fixed": totals["fixed"]},
+        "self_reported": _record(totals["reported"], reported_right),
         "predictions": confidence.n,
+        "confidence_gap": _rounded(
+            confidence.stated - confidence.observed if confidence.n else None
+        ),
         "mean_raw": _rounded(confidence.stated if confidence.n else None),
         "mae": _rounded(mae),
         "drift_warning": enough and mae is not None and round(mae, 8) > settings.drift_mae,
@@ -93,7 +115,7 @@ def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool 
         ),
         "flags": card.flags,
     }
-    return figures | {"advice": health_summary.advice(figures, settings)}
+    return figures | {"advice": summary.advice(figures, settings)}
 
 
 def _agents(db: Db, card: Scorecard, settings: Settings, limit: int | None) -> list[Json]:
@@ -115,6 +137,10 @@ def _agents(db: Db, card: Scorecard, settings: Settings, limit: int | None) -> l
             }
         )
     return rows
+
+
+def _record(n: int, right: int) -> Json:
+    return {"n": n, "right": right, "accuracy": _rounded(right / n if n else None)}
 
 
 def _rounded(value: float | None) -> float | None:

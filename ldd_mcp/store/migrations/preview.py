@@ -7,6 +7,7 @@ import sqlite3
 
 _NEW_TABLES = {
     "batch_attempts": "key, chain_id, result",
+    "calibration_backlog": "id, task_type, sort_key, chain_id, deferred_at",
     "lessons_to_reindex": "id",
     "open_bugs": "chain_id, number, at",
     "run_artifacts": "worktree, path, entry, since",

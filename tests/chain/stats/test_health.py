@@ -47,7 +47,8 @@ async def test_the_figures_follow_their_definitions(root, workspace):
     assert (figures["decisions"]["reject"], figures["backtracks"]) == (1, 1)
     assert figures["flags"] == {"unprimed_step": 1}
     assert json.loads(cli(root, "cot", "health", "--json").output)["task_types"] == [figures]
-    assert "80% right (n=5)" in cli(root, "cot", "health").output
+    assert figures["verified"] == {"n": 5, "right": 4, "accuracy": 0.8, "fixed": 0}
+    assert "4 of 5 right (80%)" in cli(root, "cot", "health").output
 
 
 @pytest.mark.parametrize(

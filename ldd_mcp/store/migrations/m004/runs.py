@@ -1,4 +1,4 @@
-"""Commands that were run as evidence, and the bugs that chains left open."""
+"""Commands that were run as evidence, the bugs that chains left open, and calibration's backlog."""
 
 from sqlite_utils import Database
 
@@ -29,6 +29,16 @@ def up(db: Database) -> None:
             since TEXT NOT NULL,
             PRIMARY KEY (worktree, path)
         ) WITHOUT ROWID""")
+    # Changes to calibration's observations that its snapshots do not reflect yet.
+    db.execute("""
+        CREATE TABLE calibration_backlog (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            task_type TEXT NOT NULL,
+            sort_key TEXT NOT NULL,
+            chain_id TEXT NOT NULL,
+            deferred_at REAL
+        )""")
+    db.execute("CREATE INDEX calibration_backlog_by_type ON calibration_backlog (task_type)")
     # Derived from chains. No earlier release could mark a bug as open, so it starts empty.
     db.execute("""
         CREATE TABLE open_bugs (

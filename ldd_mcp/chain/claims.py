@@ -1,0 +1,63 @@
+"""A one-step chain around one run. The prediction is stored before the command starts."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ldd_mcp.chain import evidence, priming, rules, storage
+from ldd_mcp.chain.moves import ClaimArguments
+from ldd_mcp.chain.score import Antithesis
+from ldd_mcp.chain.service import gate_of
+from ldd_mcp.chain.state import Chain, Primer, Priming
+from ldd_mcp.runs import checkout
+from ldd_mcp.runs import report as run_report
+from ldd_mcp.runs import service as runs
+from ldd_mcp.store import records
+from ldd_mcp.workspace import Workspace
+
+
+def open_claim(
+    workspace: Workspace, arguments: ClaimArguments, run_id: str
+) -> tuple[Chain, list[Primer]]:
+    """The open chain, and the lessons that its claim recalled."""
+    claim, at = arguments.claim, records.now()
+    chain = Chain(records.new_id("chain"), claim, arguments.task_type, arguments.agent, at)
+    # The prior already holds the agent's doubt, so the antitheses share just that much.
+    share = (1 - arguments.prior) / len(arguments.against)
+    against = tuple(Antithesis(text, share, 1.0, run=run_id) for text in arguments.against)
+    root = (workspace.project.worktree_of(Path.cwd()) or workspace.project).root
+    probe = workspace.recaller.prepare(claim)
+    with workspace.store.write() as db:
+        lessons = priming.recalled(workspace, db, chain, probe, ())
+        chain = chain.then(Priming(at, claim, tuple(lessons)))
+        step = rules.judge_step(
+            chain,
+            rules.StepMove(claim, arguments.prior, against, branch=checkout.branch(root)),
+            at=at,
+            gate=gate_of(workspace),
+            calibrate=priming.calibration_for(db, chain.task_type, chain.agent),
+            shown=(),
+        )
+        chain = chain.then(rules.before_primers_were_read(step))
+        storage.add(db, chain)
+    priming.count_lessons(workspace, "run", lessons)
+    return chain, lessons
+
+
+def close_claim(workspace: Workspace, chain_id: str, observed: runs.Observed) -> str:
+    """Store the run and the outcome that it gives. Returns the line that reports both."""
+    with workspace.store.write() as db:
+        run = runs.record(db, observed, max_runs=workspace.settings.max_runs)
+        chain = storage.load(db, chain_id)
+        has_verdict = run.passed is not None and not run.edited
+        move = evidence.from_run(run) if has_verdict else rules.OutcomeMove()
+        if outcome := rules.judge_outcome(chain, move, at=records.now()):
+            # The run is the very check that a `revise` asks for.
+            chain = storage.extend(db, chain, replace(outcome, flags=()))
+        if run.fixes:
+            storage.close_bugs_fixed_by(db, run)
+    ending = {"complete": "right", "failed": "wrong"}.get(chain.state, chain.state)
+    step = chain.steps[0]
+    return (
+        f"{run.id}: {run_report.result(run)}. "
+        f"Chain {chain.id} closed as {ending} (predicted {step.predicted:.2f})."
+    )
