@@ -114,11 +114,9 @@ def list_(
 
 
 def _sharing_hint(workspace: Workspace) -> str | None:
-    path = workspace.project.team_lessons_path
-    if not path.exists() or not workspace.store.exists():
+    if not workspace.project.team_lessons_path.exists() or not workspace.store.exists():
         return None
-    with workspace.lessons.read() as db:
-        unshared = count_unshared(db, path)
+    unshared = count_unshared(workspace.lessons)
     behind = f"The team file is behind on {pluralize(unshared, 'lesson')}."
     return f"{behind} Run `ldd-mcp export --lessons`, and commit it." if unshared else None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
-from ldd_mcp.masking import holds_secret, mask
+from ldd_mcp.masking import holds_secret, mask, may_hold_secret
 from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
@@ -41,7 +41,7 @@ def read_label(value: Any, name: str) -> str:
 
 
 def read_task_type(value: Any) -> str:
-    return STANDING if value is None else read_label(value, "task_type")
+    return STANDING if value in (None, STANDING) else read_label(value, "task_type")
 
 
 def read_id(value: Any) -> str:
@@ -116,7 +116,12 @@ def _list(value: Any, name: str) -> tuple[str, ...]:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or len(items) > MAX_ITEMS:
         raise RuleViolation(name, f"must list at most {MAX_ITEMS} texts", "Correct it")
-    return tuple(filter(None, dict.fromkeys(read_text(item, name).strip() for item in items)))
+    texts = [_string(item, name).strip() for item in items]
+    # One look at them all is enough for most lists, and a hook may read thousands.
+    joined = "\n".join(texts)
+    if may_hold_secret(joined) or clean(joined) != joined:
+        texts = list(map(storable, texts))
+    return tuple(filter(None, dict.fromkeys(texts)))
 
 
 def _choice(value: Any, name: str) -> str:

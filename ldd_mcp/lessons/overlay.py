@@ -37,7 +37,7 @@ def overlay(
         contents = team_file.read(path, about=about) if stamp else team_file.Contents()
         if db and not contents.faults and not contents.passed_over:
             gone = removed_from(db, path, contents.lessons)
-            found.hidden.update(id_ for id_ in gone if _is_only_the_teams(db, id_))
+            found.hidden.update(id_ for id_ in gone if is_only_in_a_team_file(db, id_))
         if path != own:
             continue
         found.note, found.passed_over = contents.note(path), contents.passed_over
@@ -88,6 +88,6 @@ def _merged(db: Db | None, line: TeamLine, stored: Lesson | None) -> Lesson | No
     return Lesson(id=line.id, task_type=line.task_type, source="team", **values)
 
 
-def _is_only_the_teams(db: Db, lesson_id: str) -> bool:
+def is_only_in_a_team_file(db: Db, lesson_id: str) -> bool:
     stored = stored_lesson(db, lesson_id)
     return bool(stored and stored.source == "team" and curation_of(db, lesson_id).follows_team_file)

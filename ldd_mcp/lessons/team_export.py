@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import replacing
-from ldd_mcp.lessons import storage, team_file
+from ldd_mcp.lessons import storage, team_file, team_state
 from ldd_mcp.lessons.curation import TeamLine
 from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.lesson_store import LessonStore
-from ldd_mcp.lessons.overlay import curation_of, resolve
+from ldd_mcp.lessons.overlay import curation_of, is_only_in_a_team_file, resolve
 from ldd_mcp.lessons.paths import relative_files
 from ldd_mcp.lessons.rows import curate
 from ldd_mcp.lessons.team_file import Contents
@@ -29,7 +29,7 @@ def export_team_file(lessons: LessonStore, path: Path | None = None) -> tuple[Pa
         if any(clean(line) != line for line in contents.unread):
             raise LddError(f"{path} is not all UTF-8, so it is left alone. Save it as UTF-8.")
         with lessons.read() as db:
-            lines = _merged_lines(db, contents)
+            lines = _merged_lines(db, lessons.project, contents)
         for lesson_id, line in sorted(lines.items()):
             shared = replace(line, wording=_fit_to_share(lessons.project, line.wording))
             print(team_file.render(shared, contents.extras.get(lesson_id, {})), file=stream)
@@ -49,10 +49,11 @@ def export_team_file(lessons: LessonStore, path: Path | None = None) -> tuple[Pa
     return path, len(lines)
 
 
-def count_unshared(db: Db, path: Path) -> int:
-    """How many lessons an export would add to the team file at `path`, or change in it."""
-    contents = team_file.read(path)
-    lines = _merged_lines(db, contents)
+def count_unshared(lessons: LessonStore) -> int:
+    """How many lessons an export would add to the team file, or change in it."""
+    contents = team_file.read(lessons.project.team_lessons_path)
+    with lessons.read() as db:
+        lines = _merged_lines(db, lessons.project, contents)
     return sum(line != contents.lessons.get(line.id) for line in lines.values())
 
 
@@ -62,12 +63,18 @@ def _fit_to_share(project: Project, wording: LessonFields) -> LessonFields:
     return replace(checked, files=relative_files(project, checked.files))
 
 
-def _merged_lines(db: Db, contents: Contents) -> dict[str, TeamLine]:
+def _merged_lines(db: Db, project: Project, contents: Contents) -> dict[str, TeamLine]:
     stored = {lesson.id: lesson for lesson in storage.listing(db)}
+    # What only another worktree's file holds comes with that branch, when it is merged.
+    rows = db.execute(
+        "SELECT id FROM lesson_curation WHERE team_file != ?",
+        (team_state.key(project.team_lessons_path),),
+    )
+    elsewhere = {id_ for (id_,) in rows if is_only_in_a_team_file(db, id_)}
     lines = {
         lesson.id: curation_of(db, lesson.id).shared(lesson.id, lesson.task_type, lesson.wording())
         for lesson in stored.values()
-        if lesson.id not in contents.lessons
+        if lesson.id not in contents.lessons and lesson.id not in elsewhere
     }
     for line in contents.lessons.values():
         if resolved := resolve(db, line, stored.get(line.id)):

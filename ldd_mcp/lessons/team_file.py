@@ -36,6 +36,7 @@ class Contents:
     warnings: list[str] = field(default_factory=list)
     """Why parts of lines were skipped."""
     ours: bool = False
+    """Whether it looks like a team file, and so may be rewritten."""
     passed_over: int = 0
     """Lines that a shortlist left out."""
 
@@ -128,7 +129,7 @@ def _add(contents: Contents, text: str) -> None:
         (name, data[name]) for name in sorted(data.keys() - _KNOWN | data.keys() & skipped.keys())
     )
     contents.warnings += [f"part of {id_}, {fault}" for fault in dict.fromkeys(skipped.values())]
-    contents.ours |= "id" in data
+    contents.ours |= "id" in data or data.keys() <= _KNOWN
 
 
 def _precedence(line: TeamLine) -> tuple[int, bool, bool, str]:

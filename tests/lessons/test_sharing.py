@@ -155,6 +155,7 @@ def test_a_lesson_goes_with_the_worktree_whose_file_held_it(root, workspace, tmp
     with Workspace(find_project(tmp_path / "branch")) as branch:
         write_lines(branch.project, {"lesson": MONEY}, {"lesson": TEXT})
         assert recalled(branch, TEXT) == [TEXT]
+    assert export_team_file(workspace.lessons)[1] == 1
     subprocess.run([*git, "worktree", "remove", "--force", tmp_path / "branch"], check=True)
     assert [each.text for each in active_lessons(workspace.project)] == [MONEY]
     assert recalled(workspace, TEXT) == []
