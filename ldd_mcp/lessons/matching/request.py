@@ -41,6 +41,8 @@ _BESIDE_TOPICS, _WITHOUT_TOPICS = 3.6, 2.6
 
 #: What a match must weigh. Longer requests meet more lessons by chance, so it grows with them.
 _LEAST_NEEDED, _MOST_NEEDED, _PER_DOUBLING, _SHORT_REQUEST = 0.4, 0.75, 0.15, 3
+#: In a request with more distinct words than this, every lesson shares a few.
+_ORDINARY_REQUEST = 40
 #: Upkeep names much code that it does not change, so a lesson about that code needs more.
 _FOR_UPKEEP = 2.0
 #: A lesson that scores under this share of the best one matched by chance.
@@ -49,7 +51,7 @@ _SHARE_OF_BEST = 0.35
 _FEWEST_LESSONS = 100
 
 #: People say what they want before and after what they paste. Words only in between count less.
-_EDGE, _PASTED = 2000, 0.6
+_EDGE, _PASTED = 8000, 0.7
 _MAX_REQUEST = 200_000
 _SIGNED = re.compile(r"^[-_.@$]|[+#]$")
 _FIRST_CLAUSE = re.compile(r"[^\n]{0,200}?(?:[.?!;:,](?=\s)| and |\n|$)")
@@ -82,10 +84,7 @@ def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
     asked = _Request(request)
     if not asked.places:
         return []
-    texts = [_word_set(f"{lesson.text} {lesson.thesis}") for lesson in lessons]
-    topics = [_word_set(" ; ".join(lesson.topics)) for lesson in lessons]
-    scorer = _Scorer(asked, texts, topics)
-    scores = list(map(scorer.score, lessons, texts, topics))
+    scores = _Scorer(asked, lessons).scores()
     least = max(1.0, _SHARE_OF_BEST * max(scores, default=0))
     matches = [pair for pair in zip(lessons, scores, strict=True) if pair[1] >= least]
     return sorted(matches, key=lambda pair: -pair[1])
@@ -124,8 +123,12 @@ class _Request:
 
 
 class _Scorer:
-    def __init__(self, asked: _Request, texts: list[set[str]], topics: list[set[str]]) -> None:
+    def __init__(self, asked: _Request, lessons: Sequence[Topical]) -> None:
         self._asked = asked
+        texts = [_word_set(f"{lesson.text} {lesson.thesis}") for lesson in lessons]
+        topics = [_word_set(" ; ".join(lesson.topics)) for lesson in lessons]
+        self._candidates = list(zip(lessons, texts, topics, strict=True))
+        self._phrases = Counter(topic for lesson in lessons for topic in set(lesson.topics))
         self._as_topic = Counter(chain.from_iterable(topics))
         self._in_passing = Counter(chain.from_iterable(map(set.difference, texts, topics)))
         self._lessons = max(len(texts), _FEWEST_LESSONS)
@@ -133,10 +136,14 @@ class _Scorer:
         self._rarest = math.log(self._lessons * _FEWEST_LESSONS) / 2
         doublings = max(math.log2(len(asked.places) / _SHORT_REQUEST), 0)
         self._needed = min(_LEAST_NEEDED + _PER_DOUBLING * doublings, _MOST_NEEDED)
-        self._spellings = asked.joined | asked.places.keys()
+        self._by_chance = max(math.sqrt(len(asked.own_words) / _ORDINARY_REQUEST), 1)
+        self._spellings = (asked.joined | asked.own_words) - STOPWORDS
         self._topics: dict[str, dict[str, float]] = {}
 
-    def score(self, lesson: Topical, in_text: set[str], in_topics: set[str]) -> float:
+    def scores(self) -> list[float]:
+        return [self._score(*candidate) for candidate in self._candidates]
+
+    def _score(self, lesson: Topical, in_text: set[str], in_topics: set[str]) -> float:
         matched: dict[str, float] = {}
         for topic in lesson.topics:
             if topic not in self._topics:
@@ -151,7 +158,7 @@ class _Scorer:
             evidence *= min(_FEW_TOPICS / max(len(lesson.topics), 1), 1)
         if len(shared) > 1:
             multiple = _BESIDE_TOPICS if in_topics else _WITHOUT_TOPICS
-            evidence = max(evidence, (sum(matched.values()) + others) / multiple)
+            evidence = max(evidence, (sum(matched.values()) + others / self._by_chance) / multiple)
         about_upkeep = self._asked.upkeep & (in_topics or in_text)
         needed = self._needed * (_FOR_UPKEEP if self._asked.upkeep and not about_upkeep else 1)
         return evidence / needed
@@ -159,7 +166,7 @@ class _Scorer:
     def _match_topic(self, topic: str) -> dict[str, float]:
         """The topic's words that the request holds, each with its weight as evidence."""
         asked = self._asked
-        spelled = split_words(topic)
+        spelled = [word for word in split_words(topic) if word not in ("a", "an", "the")]
         phrase = [stem(word) for word in spelled if word not in _SKIPPED]
         found = [word for word in phrase if word in asked.places]
         joined = stem("".join(spelled))
@@ -176,6 +183,9 @@ class _Scorer:
         closeness = asked.closeness(phrase) if found == phrase else 0
         if len(phrase) == 1 and len(spelled) > 1:
             closeness = _IN_PART
+        if closeness == 1 and len(phrase) > 1:
+            # A phrase can be rare although each of its words is common.
+            closeness = max(self._rarity(self._phrases[topic]) / (self._total(phrase) or 1), 1)
         if not closeness:
             # Part of a phrase counts by how much of the phrase's meaning it carries.
             best = max(found, key=self._weight)
@@ -188,8 +198,11 @@ class _Scorer:
 
     def _weight(self, word: str) -> float:
         holders = self._in_passing[word] + _AS_TOPIC * self._as_topic[word]
-        rarity = math.log(self._lessons / max(holders, 1)) / self._rarest
-        return min(rarity, 1) * (_GENERIC_WORD if word.isdigit() else _COMMON_WORDS.get(word, 1))
+        known = _GENERIC_WORD if word.isdigit() else _COMMON_WORDS.get(word, 1)
+        return known * self._rarity(holders)
+
+    def _rarity(self, holders: float) -> float:
+        return min(math.log(self._lessons / max(holders, 1)) / self._rarest, 1)
 
     def _total(self, words: Iterable[str]) -> float:
         return sum(map(self._weight, words))

@@ -32,6 +32,8 @@ def told(request, *lessons):
         ("log in", "Build the login screen"),
         ("e-mail", "Send an email on dispatch"),
         ("export", "Add an export"),
+        ("the ledger", "Close ledgers monthly"),
+        ("OS", "Detect the OS"),
         ("café", "List each CAFE"),
         ("退款", "请给订单页面加上退款按钮"),
         ("税", "合計に税を加えてください"),
@@ -72,6 +74,11 @@ def test_a_word_that_every_lesson_uses_calls_for_none():
 
 def test_a_topic_that_many_lessons_share_still_brings_three():
     assert len(told("Add a discount line to each invoice", *[lesson("invoice")] * 30)) == 3
+
+
+def test_a_rare_phrase_of_common_words_is_found():
+    asked = "On the dashboard for warehouse staff, put each order total beside its carrier"
+    assert told(asked, lesson("order total")) == [lesson("order total")]
 
 
 def test_more_of_the_request_ranks_higher():
