@@ -7,7 +7,7 @@ Syntax that is not understood here rules nothing out, so `re` has the last word 
 import re
 from collections.abc import Iterator
 
-#: Any one branch must be met. A branch is met if all its strings and nested needs are.
+#: Any one branch must be met. A branch is met if its strings and nested needs are, in order.
 Need = list[list["str | Need"]]
 
 _TOKEN = re.compile(
@@ -24,6 +24,9 @@ _IGNORES_CASE = re.compile(r"\(\?[amsu]*i")
 # `re` takes these for ASCII letters when it ignores case, and `str.lower` does not.
 _ODD_CASES = {0x130: "i", 0x131: "i", 0x17F: "s"}
 _MAX_DEPTH = 20
+#: The commonest class in triggers is either kind of quote.
+_QUOTE_CLASSES = ("[\"']", "['\"]")
+_EITHER_QUOTE: Need = [['"'], ["'"]]
 
 
 class Text:
@@ -51,17 +54,24 @@ class Prefilter:
         """False only if the pattern matches nowhere in the text, nor in any line of it."""
         if self._need is None:
             return True
-        return _is_met(self._need, text.folded if self._ignores_case else text.exact)
+        return _earliest_end(self._need, text.folded if self._ignores_case else text.exact, 0) >= 0
 
 
-def _is_met(need: Need, text: str) -> bool:
+def _earliest_end(need: Need, text: str, start: int) -> int:
+    """Where the soonest way to meet a need ends, or -1 if there is none."""
+    earliest = -1
     for branch in need:
+        end = start
         for item in branch:
-            if not (item in text if isinstance(item, str) else _is_met(item, text)):
+            if not isinstance(item, str):
+                end = _earliest_end(item, text, end)
+            elif item and (end := text.find(item, end)) >= 0:
+                end += len(item)
+            if end < 0:
                 break
         else:
-            return True
-    return False
+            earliest = end if earliest < 0 else min(earliest, end)
+    return earliest
 
 
 def tokens(pattern: str) -> Iterator[tuple[str, str, str, str]]:
@@ -81,7 +91,7 @@ def _need(pattern: str, fold: bool) -> Need | None:
         if plain:
             branch.append(plain.lower() if fold else plain)
         elif unknown:
-            branch.append("")
+            branch.append(_EITHER_QUOTE if unknown in _QUOTE_CLASSES else "")
         elif repeat:
             if not can_repeat:
                 return None
@@ -95,7 +105,8 @@ def _need(pattern: str, fold: bool) -> Need | None:
             group = need
             need, opening = outer.pop()
             branch = need[-1]
-            branch.append("" if opening.endswith("!") else group)
+            looks_around = opening.endswith(("=", "!"))
+            branch.append("" if looks_around else group)
         elif sign == "{":
             branch.append(sign)
         elif sign[0] != "(" or len(outer) == _MAX_DEPTH:

@@ -206,9 +206,10 @@ class Scanner:
             self._prefilters[pattern] = Prefilter(pattern)
         may_match = self._prefilters[pattern].may_match
         indexes = [index for block, text in batch.blocks if may_match(text) for index in block]
-        if not indexes:
-            return []
         texts = [batch.texts[index] for index in indexes]
+        # The block may hold the needed text only across lines, which is not worth compiling for.
+        if not any(may_match(Text(text)) for text in texts):
+            return []
         return [indexes[found] for found in self._search(pattern, texts, seconds)]
 
     def _search(self, pattern: str, lines: Sequence[str], seconds: float) -> list[int]:

@@ -11,7 +11,7 @@ from ldd_mcp.lessons.triggers.literals import Prefilter, Text
 SYNTAX = r"""
     \b \w \s \. \\ \( \1 \x61 \141 \0 \n \u0061 \] \é
     (?: (?= (?! (?<= (?<! (?> (?i) (?i: (?-i: (?x) (?s) (?a) (?P<n> (?P=n) (?# (?(1)
-    {2} {0} {,2} {1,} {,} {} *? ++ [ab] [^a] []a] [^]] (a|b) (ab) ) ) )
+    {2} {0} {,2} {1,} {,} {} *? ++ [ab] ["'] " [^a] []a] [^]] (a|b) (ab) ) ) )
 """
 PIECES = [*"aabbsikAB.^$|()[]{}*+?- ,1#İıſ\u212aé", *SYNTAX.split(), r"\N{DIGIT ONE}"]
 
