@@ -44,7 +44,8 @@ def mask(text: str) -> str:
     """`text` with each recognised secret replaced. Masking twice changes nothing more."""
     # A second pass finds anything only where one secret ran straight into another.
     while spans := _secret_spans(text):
-        kept, position = [], 0
+        kept: list[str] = []
+        position = 0
         for start, end in sorted(spans):
             if start > position or not kept:
                 kept.append(text[position:start])

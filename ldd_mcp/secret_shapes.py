@@ -13,7 +13,7 @@ Span = tuple[int, int]
 
 _ALONE = r"(?<![\w-])"
 # Each provider's key. Hints are in lower case, and hold nothing that JSON or a URL would escape.
-_KEYS = (
+_KEYS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("sk-",), _ALONE + r"sk-(?=[\w-]{0,80}(?:[0-9]{2}|[0-9][a-z]|[A-Z]))[\w-]{20}"),
     (("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16}"),
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20}"),

@@ -46,7 +46,7 @@ async def play(
         ),
         apply,
         as_text=lambda move: move.model_dump_json(exclude_defaults=True),
-        correct=lambda reply, fault: sent_back(
+        correct=lambda reply, fault: _sent_back(
             reply, f"Refused. {fault}\nSend the whole JSON object again.", _MOVE_ECHO
         ),
     )
@@ -69,7 +69,7 @@ async def play_text(
         ),
         apply,
         as_text=str,
-        correct=lambda reply, fault: sent_back(reply, ask_again(fault), _TEXT_ECHO),
+        correct=lambda reply, fault: _sent_back(reply, ask_again(fault), _TEXT_ECHO),
     )
 
 
@@ -112,7 +112,7 @@ async def _until_accepted(
     raise BadReply(f"{model.name} made no valid move in {TRIES} tries. The last: {fault}", reply)
 
 
-def sent_back(reply: str, why: str, limit: int) -> list[Message]:
+def _sent_back(reply: str, why: str, limit: int) -> list[Message]:
     """The messages that return a reply, cut to `limit`, for another try."""
     return [
         {"role": "assistant", "content": clip(reply, limit) or "(nothing)"},

@@ -112,7 +112,7 @@ def shows_failures(output: str) -> bool:
 def _why_untested(status: int, command: str, output: str) -> str | None:
     if _has(_FAILED, output):
         return None
-    if status and _has(r"^!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)", output):
+    if _has(r"^!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)", output):
         return _INTERRUPTED
     if _has(_PASSED, output):
         return None

@@ -28,7 +28,7 @@ _SOURCE_FILE = re.compile(
 )
 _GENERATED_FOLDER = re.compile(
     r"\..*|node_modules|__pycache__|venv|site-packages|target|build|dist|out|coverage|htmlcov"
-    r"|obj|CMakeFiles|tmp|\w*[-_]reports?|reports?|test-results"
+    r"|obj|CMakeFiles|tmp|\w*[-_]reports?|reports|test-results"
 )
 
 
@@ -48,7 +48,7 @@ def written_by(status: os.stat_result) -> float:
 def seconds_ahead(moment: float, *, allow_drift: bool = False) -> float:
     """How far `moment` lies in the future, which shows that a clock was set back. Else 0."""
     ahead = moment - time.time()
-    return ahead if ahead > (_CLOCK_DRIFT if allow_drift else 0) else 0
+    return ahead if ahead > (_CLOCK_DRIFT if allow_drift else _WHOLE_SECOND_LAG) else 0
 
 
 def last_edit(root: Path, named: Iterable[str]) -> Change | None:
@@ -65,7 +65,8 @@ def last_edit(root: Path, named: Iterable[str]) -> Change | None:
         return None
     modified, path = max(edits)
     name = quoted(printable(os.path.relpath(path, root)), 120)
-    return Change(modified, f"the work ({name} was changed after it)")
+    # The same clock stamped the report, so this cancels the lag that `written_by` allows it.
+    return Change(modified + _FILE_CLOCK_LAG, f"the work ({name} was changed after it)")
 
 
 def _source_files(root: Path) -> Iterator[Path]:

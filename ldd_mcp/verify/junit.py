@@ -96,8 +96,10 @@ def read_tests(path: Path, *, not_before: datetime) -> ReportedTests:
 
 def _work(opened: datetime, last_step: datetime | None, edit: Change | None) -> list[Change]:
     """What a report must be newer than. The chain's opening comes first."""
-    step = last_step and Change(last_step.timestamp(), "the work (a step was logged after it)")
-    return list(filter(None, (Change(opened.timestamp(), "the chain"), step, edit)))
+    work = [Change(opened.timestamp(), "the chain")]
+    if last_step:
+        work.append(Change(last_step.timestamp(), "the work (a step was logged after it)"))
+    return [*work, edit] if edit else work
 
 
 def _read_path(root: Path, path: Path, name: str, work: list[Change]) -> tuple[Results, str]:

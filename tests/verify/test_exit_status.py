@@ -19,6 +19,7 @@ PASSES = "def test_a(): pass\n"
         (PASSES, "pytest --no-such-option", "wrong option"),
         (PASSES, "pytest missing.py", "wrong option"),
         (PASSES + "def test_b(): raise KeyboardInterrupt", "pytest", "interrupted"),
+        (PASSES + "def test_b(): __import__('pytest').exit('no', 0)", "pytest", "interrupted"),
         ("", "unittest", "ran no tests"),
         (PASSES, "pytest", None),
         ("import missing", "pytest", None),

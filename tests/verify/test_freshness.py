@@ -43,6 +43,17 @@ def test_a_report_must_be_newer_than_the_source_and_the_chain_s_files(tmp_path, 
         judge_text(dated, not_before=ago(30), root=tmp_path, files=["rates.csv"])
 
 
+def test_an_edit_counts_however_soon_it_follows_the_report(tmp_path, write):
+    for name in ("r.xml", "cart.py"):
+        write(name, 0)
+    written = (tmp_path / "r.xml").stat().st_mtime_ns
+    os.utime(tmp_path / "cart.py", ns=(written, written))
+    assert read_report(tmp_path, "r.xml", not_before=ago(1)).correct
+    os.utime(tmp_path / "cart.py", ns=(written + 4_000_000,) * 2)
+    with pytest.raises(RuleViolation, match="older than the work"):
+        read_report(tmp_path, "r.xml", not_before=ago(1))
+
+
 def test_what_a_test_run_writes_and_other_worktrees_are_not_the_work(tmp_path, write):
     write("r.xml", 10)
     for name in ("coverage.xml", "htmlcov/a.js", ".venv/a.py", "other/.git", "other/a.py"):
