@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 
@@ -112,3 +113,10 @@ def test_files_lead_to_a_worktree_made_after_the_project_was_found(root, place):
     assert project.worktree_of(root.parent / "elsewhere.py") is None
     with pytest.raises(LddError, match="several worktrees"):
         project.worktree_of_all([root / "both.py", linked / "both.py"])
+
+
+def test_what_every_hook_imports_is_light():
+    modules = "config", "files", "project", "shrink", "text", "store.copies", "store.read_only"
+    code = f"import sys, {', '.join(f'ldd_mcp.{name}' for name in modules)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"dataclasses", "typing", "sqlite_utils", "tomllib"}.isdisjoint(loaded)

@@ -17,15 +17,19 @@ def command(workspace: Workspace, file: Path | None) -> None:
 
     FILE may be a folder. Default: a dated file in .ldd/backups.
     """
+    from ldd_mcp.chain.auto.batch_state import adopt_old_file
+
     store = workspace.store
     if not store.exists():
         raise LddError(f"There is no store at {store.path} yet. Check --project.")
     if file is None or file.is_dir():
         folder = file or workspace.project.private_file("backups")
         file = folder / f"memory-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.db"
+    adopt_old_file(workspace.project, store)
     back_up(store, file)
     say(f"Wrote {file}")
     say(
-        f"To restore it: stop the agents, move {store.path.name}* out of {store.path.parent}, "
-        f"and copy the backup there as {store.path.name}."
+        f"`ldd-mcp restore FILE` brings back whatever is missing. To go back to it exactly: stop "
+        f"the agents, move {store.path.name}* out of {store.path.parent}, and copy the backup "
+        f"there as {store.path.name}."
     )

@@ -17,7 +17,7 @@ from ldd_mcp.workspace import Workspace
 )
 @with_workspace
 def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None:
-    """Write every chain, debate, dialogue and lesson to FILE.
+    """Write every lesson, chain, debate, dialogue and run to FILE.
 
     Default: .ldd/cot_traces.jsonl. `ldd-mcp import` reads it back without loss.
     """
@@ -27,7 +27,7 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None
         path, count = export_team_file(workspace.lessons, file)
         say(f"Wrote {pluralize(count, 'lesson')} to {path}. Commit it to share them.")
         return
-    from ldd_mcp.transfer.export import export, listed
+    from ldd_mcp.transfer.export import describe_counts, export
 
     path, written = export(workspace, file)
-    say(f"Exported {listed(written) or 'an empty store'} to {path}.")
+    say(f"Exported {describe_counts(written) or 'an empty store'} to {path}.")

@@ -8,11 +8,20 @@ from ldd_mcp.workspace import Workspace
 @click.argument("item_id", metavar="ID")
 @with_workspace
 def command(workspace: Workspace, item_id: str) -> None:
-    """Delete a chain, debate, dialogue or lesson for good.
+    """Delete a chain, debate, dialogue, lesson or run for good.
 
-    It leaves recall, the statistics and the store's file. A chain takes its lessons with it.
+    It leaves recall, the statistics, the store's file and its automatic copies. A chain takes its
+    lessons with it.
     """
     from ldd_mcp import browse
 
-    kind = browse.forget(workspace, item_id)
-    say(f"Forgot {kind} {item_id}. Exports, reports and backups made earlier may still hold it.")
+    forgotten = browse.forget(workspace, item_id)
+    say(
+        f"Forgot {forgotten.kind} {item_id}. "
+        "Exports, reports and backups made earlier may still hold it."
+    )
+    if forgotten.still_in:
+        say(
+            f"Some of its text is also in {', '.join(forgotten.still_in)}. "
+            "To remove that too, run `ldd-mcp forget` on each."
+        )

@@ -84,6 +84,7 @@ class LazyGroup(click.Group):
         "import": "import_",
         "export": "export",
         "backup": "backup",
+        "restore": "restore",
         "hook": "hook",
     },
 )

@@ -62,8 +62,8 @@ def command(
     gc.freeze()
     gc.enable()
     if not http:
-        # Otherwise Ctrl-C waits for a thread that reads the terminal. Every write is safe
-        # against a sudden end.
+        # Otherwise Ctrl-C waits for a thread that reads the terminal. Every write is a
+        # transaction, so being killed loses nothing.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         anyio.run(stdio.serve, server)
         return

@@ -8,10 +8,10 @@ from pathlib import Path
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project
 from ldd_mcp.store import attachments, errors
-from ldd_mcp.store.database import Db
+from ldd_mcp.store.database import COPY_CACHE_PAGES, Db
 from ldd_mcp.store.read_only import ReadOnlyStore
 
-_SQLITE_SUFFIXES = ("-wal", "-shm", "-journal")
+SQLITE_SUFFIXES = ("-wal", "-shm", "-journal")
 
 
 def back_up(store: ReadOnlyStore, target: Path) -> None:
@@ -21,7 +21,7 @@ def back_up(store: ReadOnlyStore, target: Path) -> None:
 
     if os.path.lexists(target):
         raise _exists_error(target)
-    if target.resolve() in (Path(f"{store.path.resolve()}{end}") for end in _SQLITE_SUFFIXES):
+    if target.resolve() in (Path(f"{store.path.resolve()}{end}") for end in SQLITE_SUFFIXES):
         raise LddError(f"{target} is a name that the store itself uses. Name another file.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -30,12 +30,13 @@ def back_up(store: ReadOnlyStore, target: Path) -> None:
             draft = Path(folder, "draft")
             with store.read() as source:
                 write_copy(source, store.project, draft)
-            _publish(draft, target)
+            publish(draft, target)
     except OSError as error:
         raise LddError(f"Cannot write {target}: {error.strerror}. Name another file.") from error
 
 
-def _publish(draft: Path, target: Path) -> None:
+def publish(draft: Path, target: Path) -> None:
+    """Give a finished file its name, unless something already has that name."""
     try:
         try:
             # Unlike a rename, a link overwrites nothing, even in a race.
@@ -56,6 +57,7 @@ def write_copy(source: Db, project: Project, path: Path) -> None:
     path.touch(mode=0o600)
     with closing(sqlite3.connect(path, isolation_level=None)) as copy:
         try:
+            copy.execute(f"PRAGMA cache_size = {COPY_CACHE_PAGES}")
             source.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
             attachments.pack(copy, project)

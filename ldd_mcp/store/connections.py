@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.project import Project
 from ldd_mcp.store import attachments, errors
-from ldd_mcp.store.database import Db, connect, format_of, require_sqlite
+from ldd_mcp.store.database import COPY_CACHE_PAGES, Db, connect, format_of, require_sqlite
 from ldd_mcp.store.file_watch import Stamp, open_or_create, stamp_of
 from ldd_mcp.store.lock_wait import ATTEMPT_SECONDS, LockDeadline
 from ldd_mcp.store.migrations import FORMAT, migrate
@@ -91,6 +91,7 @@ class Connections:
         # From its first read, a connection holds the log open.
         for each in (db, self.reader, self.spare):
             deadline.execute(each, "PRAGMA user_version")
+        self.spare.execute(f"PRAGMA cache_size = {COPY_CACHE_PAGES}")
         self.file.remember_files()
         self._watch_lessons()
 

@@ -83,8 +83,8 @@ class CopyKeeper:
             ):
                 self._copy()
 
-    def replace(self) -> None:
-        """Copy now, or raise. For a caller that deleted text which the old copy holds."""
+    def renew(self) -> None:
+        """Copy now, or raise. For a caller that cannot leave an older copy in place."""
         with self._copying:
             self._take_pending()
             if not copies.all_copies(self._project):
@@ -93,8 +93,8 @@ class CopyKeeper:
                 self._copy()
             except _FAILURES as error:
                 raise StoreError(
-                    f"It is deleted from the store, but its automatic copy in {self._folder} "
-                    f"could not be renewed ({error}). Delete that folder."
+                    f"The store was changed, but its automatic copy in {self._folder} could not "
+                    f"be renewed ({error}). Make that folder writable, or delete it."
                 ) from error
 
     def _take_pending(self) -> Change:

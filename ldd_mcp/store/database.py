@@ -8,6 +8,8 @@ from ldd_mcp.store.migrations import APPLICATION_ID, FORMAT, migrate
 
 Db = sqlite3.Connection
 
+#: A copy reads each page once, so a larger cache would only hold memory.
+COPY_CACHE_PAGES = 50
 #: The first release with `ON CONFLICT DO UPDATE` that names no column.
 _OLDEST_SQLITE = (3, 35)
 

@@ -1,6 +1,6 @@
 """Chains, debates and dialogues as stored: a fixed head, and events that only grow.
 
-An event holds a move together with how it was judged, so loading never judges again.
+An event holds a move together with the decision on it, so loading applies no rule again.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quote
 Kind = Literal["chain", "debate", "dialogue"]
 
 PREFIXES: dict[Kind, str] = {"chain": "c", "debate": "d", "dialogue": "s"}
-_TITLE = 120
+_MAX_TITLE = 120
 _COLUMNS = "id, kind, title, task_type, state, opened_at, updated_at, head"
 
 
@@ -45,10 +45,10 @@ class Record:
 
 
 def now() -> str:
-    return written(datetime.now(UTC))
+    return format_time(datetime.now(UTC))
 
 
-def written(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     """A time in UTC at a fixed width, so that times sort as text."""
     return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
@@ -66,11 +66,11 @@ def create(db: Db, kind: Kind, title: str, head: Json, *, task_type: str | None 
 
 def insert(db: Db, record: Record) -> None:
     """Store a whole record, events included."""
-    title = one_line(_storable(record.title), _TITLE)
+    title = one_line(_storable(record.title), _MAX_TITLE)
     row = (record.id, record.kind, title, record.task_type, record.state)
     db.execute(
         f"INSERT INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (*row, record.opened_at, record.updated_at, _dump(record.head)),
+        (*row, record.opened_at, record.updated_at, _masked_json(record.head)),
     )
     for event in record.events:
         _insert_event(db, record.id, event)
@@ -140,7 +140,7 @@ def remember(db: Db, record_id: str, call: str, result: Json) -> None:
     """Keep the result of the write just made, for a client that sends the call again."""
     db.execute(
         "UPDATE records SET last_call = ?, last_result = ? WHERE id = ?",
-        (call, _dump(result), record_id),
+        (call, _masked_json(result), record_id),
     )
 
 
@@ -161,14 +161,14 @@ def replay(db: Db, record_id: str, call: str, *, within: float | None = None) ->
 
 
 def drop_replays(db: Db) -> None:
-    """Kept results quote lessons and other records, so they go when anything is forgotten."""
+    """Delete the kept results. They quote lessons and other records, which may be forgotten."""
     db.execute("UPDATE records SET last_call = NULL, last_result = NULL WHERE last_call NOT NULL")
 
 
 def _insert_event(db: Db, record_id: str, event: Event) -> None:
     db.execute(
         "INSERT INTO events (record_id, kind, at, body) VALUES (?, ?, ?, ?)",
-        (record_id, event.kind, event.at, _dump(event.body)),
+        (record_id, event.kind, event.at, _masked_json(event.body)),
     )
 
 
@@ -187,9 +187,9 @@ def _storable(text: str) -> str:
     return mask(clean(text))
 
 
-def _dump(value: Json) -> str:
+def _masked_json(value: Json) -> str:
     text = compact_json(value)
-    # One look at the whole spares nearly every write a look at each string.
+    # One test of the whole text lets nearly every write skip masking string by string.
     if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:
         return compact_json(map_strings(value, _storable))
     return text

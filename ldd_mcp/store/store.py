@@ -85,14 +85,21 @@ class Store(ReadOnlyStore):
             db = connections.writer
             connections.check_pages_if_changed(connections.check_files(), deadline)
             deadline.execute(db, "VACUUM")
-            if self._keeper:
-                self._keeper.replace()
+            self.renew_copy()
             while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if not deadline.should_retry():
                     raise StoreError(
                         f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
                         "They go when every process has closed the store."
                     )
+
+    def renew_copy(self) -> None:
+        """Bring the automatic copy up to date now."""
+        if self._keeper:
+            # Reading opens the connections that the copy is made from.
+            with self.read():
+                pass
+            self._keeper.renew()
 
     def close(self) -> None:
         if self._keeper:

@@ -3,21 +3,36 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
+from typing import TextIO
 
 from ldd_mcp import files
+from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.project import Project
+from ldd_mcp.runs import storage as runs
 from ldd_mcp.store import records
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.store import Db, Store
 from ldd_mcp.text import Json, compact_json, pluralize
-from ldd_mcp.transfer import ldd_trace as legacy
+from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.jsonl import entries
 from ldd_mcp.workspace import Workspace
 
 FORMAT, VERSION = "ldd-mcp export", 1
 DEFAULT_NAME = "cot_traces.jsonl"
-KINDS = ("chain", "debate", "dialogue", "lesson")
+#: Each `kind` of line, and what a person would call one.
+KINDS = {
+    "chain": "chain",
+    "debate": "debate",
+    "dialogue": "dialogue",
+    "lesson": "lesson",
+    "run": "run",
+    "batch_attempt": "batch attempt",
+    "delivery": "delivery record",
+}
 
 # JSON may hold these as they are, but many readers take them for line ends.
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
@@ -30,13 +45,10 @@ def export(workspace: Workspace, path: Path | None = None) -> tuple[Path, Counte
     _require_ours(workspace, target)
     if path is None:
         workspace.project.private_file(DEFAULT_NAME)
-    written: Counter[str] = Counter()
+    if workspace.store.exists():
+        batch_state.adopt_old_file(workspace.project, workspace.store)
     with files.replacing(target, is_ours=lambda _: _stamp(target) == before) as stream:
-        with workspace.store.read() as db:
-            for item in _items(db):
-                # What remains of a deleted lesson only keeps it from coming back.
-                written[item["kind"]] += item["kind"] != "lesson" or "text" in item
-                stream.write(_as_line(item))
+        written = write_export(workspace.store, stream)
         if _stamp(target) != before:
             raise LddError(
                 f"Another program wrote to {target} during the export, so it is left alone. "
@@ -45,19 +57,34 @@ def export(workspace: Workspace, path: Path | None = None) -> tuple[Path, Counte
     return target, written
 
 
-def listed(counts: Counter[str]) -> str:
+def write_export(store: Store, stream: TextIO) -> Counter[str]:
+    written: Counter[str] = Counter()
+    with store.read() as db:
+        for item in _items(db, store.project):
+            # A deleted lesson has a line with no text, which keeps it from coming back.
+            written[item["kind"]] += item["kind"] != "lesson" or "text" in item
+            stream.write(_as_line(item))
+    return written
+
+
+def describe_counts(counts: Counter[str]) -> str:
     """Such as `3 chains and 1 lesson`. Empty if there is nothing."""
-    *rest, last = [pluralize(counts[kind], kind) for kind in KINDS if counts[kind]] or [""]
+    *rest, last = [pluralize(counts[k], noun) for k, noun in KINDS.items() if counts[k]] or [""]
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def _items(db: Db) -> Iterator[Json]:
+def _items(db: Db, project: Project) -> Iterator[Json]:
     for lesson in lessons.dump(db):
         yield {"kind": "lesson", **lesson}
     # The id breaks ties, so that the order does not depend on when a record arrived.
     for (record_id,) in db.execute("SELECT id FROM records ORDER BY opened_at, id").fetchall():
         if record := records.find(db, record_id):
             yield {"kind": record.kind, **vars(record), "events": list(map(vars, record.events))}
+    for kind, rows in (("run", runs.dump(db)), ("batch_attempt", batch_state.dump(db))):
+        yield from ({"kind": kind, **row} for row in rows)
+    # Nested, because an entry of that log has a `kind` of its own.
+    for entry in sorted(deliveries.dump(project), key=itemgetter("at", "id")):
+        yield {"kind": "delivery", "entry": entry}
 
 
 def _as_line(item: Json) -> str:
@@ -80,12 +107,12 @@ def _require_ours(workspace: Workspace, path: Path) -> None:
             if value.get("format") == FORMAT and value.get("version") == VERSION:
                 ours += 1
                 continue
-            forward = "Move it away, or name another file: `ldd-mcp export FILE`."
+            repair = "Move it away, or name another file: `ldd-mcp export FILE`."
             if value.get("format") == FORMAT:
                 why = "is an export of another release"
-            elif legacy.is_trace(value):
+            elif ldd_trace.is_trace(value):
                 why = "holds chains that the ldd_trace tool wrote"
-                forward = (
+                repair = (
                     f"Take them in with `ldd-mcp import {path}`, and export to another file: "
                     "`ldd-mcp export FILE`."
                 )
@@ -93,7 +120,7 @@ def _require_ours(workspace: Workspace, path: Path) -> None:
                 why = f"has a line ({entry.line}) that ldd-mcp did not write"
             else:
                 why = "exists and ldd-mcp did not write it"
-            raise LddError(f"{path} {why}, so it is left alone. {forward}")
+            raise LddError(f"{path} {why}, so it is left alone. {repair}")
     if ours and not workspace.store.exists():
         raise LddError(
             f"This project has no store, so an export would empty {path}. It is left alone. "

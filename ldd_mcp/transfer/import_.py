@@ -1,9 +1,8 @@
-"""Taking a file into the store: all of it is checked first, then it is stored in short turns."""
+"""Importing a file: all of it is checked first, and then stored in short transactions."""
 
 import json
 import re
 import sqlite3
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,32 +10,36 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ldd_mcp.chain import learning as chain_learning
-from ldd_mcp.chain import record_format
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.chain import learning, record_format
 from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.dialogue import files as dialogue_files
-from ldd_mcp.errors import LddError, RuleViolation, StoreError
+from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons import team_file
 from ldd_mcp.lessons.curation import Curation
+from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.deliveries.entries import from_json as read_delivery
+from ldd_mcp.runs import storage as runs
 from ldd_mcp.store import records
-from ldd_mcp.store.records import Event, Record
+from ldd_mcp.store.codec import decode
+from ldd_mcp.store.long_writes import write_in_batches
+from ldd_mcp.store.records import Record
 from ldd_mcp.store.store import Db
 from ldd_mcp.text import Json
-from ldd_mcp.transfer import ldd_trace as legacy
+from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.export import FORMAT, VERSION
 from ldd_mcp.transfer.jsonl import Entry, entries
-from ldd_mcp.transfer.relearn import Backlog
 from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
-_TURN_SECONDS = 0.5
-# SQLite has no queue: a waiting writer looks again every 100 ms, and must find the lock free.
-_PAUSE_SECONDS = 0.11
+#: Kinds of line that their own feature checks and stores. Each gives False for a repeat.
+_RESTORERS = {"run": runs.restore, "batch_attempt": batch_state.restore}
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}
 _TEAM_FAULT = re.compile(r"line (\d+), (?:which )?(.*)", re.DOTALL)
 
-_Fate = Literal["added", "updated", "unchanged"]
+_Status = Literal["added", "updated", "unchanged"]
 
 
 @dataclass
@@ -51,12 +54,15 @@ class Imported:
 
 def import_file(workspace: Workspace, path: Path) -> Imported:
     result = Imported()
-    # A database with no name is a temporary file, which sorts more than memory would hold.
+    delivery_rows: list[Json] = []
+    # A database with no name is a temporary file, so the import need not fit in memory.
     with closing(sqlite3.connect("")) as spool:
         try:
-            spool.execute("CREATE TABLE items (place TEXT, line INTEGER, body TEXT)")
-            spool.executemany("INSERT INTO items VALUES (?, ?, ?)", _checked(path, result))
-            items = spool.execute("SELECT line, body FROM items ORDER BY place, rowid")
+            spool.execute("CREATE TABLE items (sort_key TEXT, line INTEGER, body TEXT)")
+            spool.executemany(
+                "INSERT INTO items VALUES (?, ?, ?)", _checked(path, result, delivery_rows)
+            )
+            items = spool.execute("SELECT line, body FROM items ORDER BY sort_key, rowid")
         except sqlite3.Error as error:
             raise LddError(
                 f"Cannot sort {path} in a temporary file ({error}), and nothing was imported. "
@@ -70,12 +76,15 @@ def import_file(workspace: Workspace, path: Path) -> Imported:
             raise StoreError(
                 f"The import stopped part way; running it again takes in the rest. {error}"
             ) from error
+    _store_deliveries(workspace, delivery_rows, result)
     result.faults.sort()
     return result
 
 
-def _checked(path: Path, result: Imported) -> Iterator[tuple[str, int, str]]:
-    """Each sound item, with the place at which it is stored."""
+def _checked(
+    path: Path, result: Imported, delivery_rows: list[Json]
+) -> Iterator[tuple[str, int, str]]:
+    """Each valid item for the store, with a key that sorts them into the order of storing."""
     for entry in _team_entries(path) or entries(path):
         if entry.fault:
             result.faults.append((entry.line, entry.fault))
@@ -89,11 +98,13 @@ def _checked(path: Path, result: Imported) -> Iterator[tuple[str, int, str]]:
         if isinstance(item, Record):
             order = ""
             if item.kind == "chain":
-                order = chain_learning.learning_order(record_format.from_record(item))
+                order = learning.learning_order(record_format.from_record(item))
             yield f"record {order}", entry.line, json.dumps(item, default=vars)
+        elif item["kind"] == "delivery":
+            delivery_rows.append(item["entry"])
         else:
-            # Lessons go first: they say which lesson each chain's failure was merged into.
-            yield "lesson", entry.line, json.dumps(item)
+            # Lessons go before records: they say which lesson each failure was merged into.
+            yield "lesson" if item["kind"] == "lesson" else "rest", entry.line, json.dumps(item)
 
 
 def _team_entries(path: Path) -> list[Entry]:
@@ -103,7 +114,7 @@ def _team_entries(path: Path) -> list[Entry]:
         return []
     with closing(entries(path)) as found:
         first = next((entry.value for entry in found if isinstance(entry.value, dict)), {})
-    if "lesson" not in first or "format" in first or legacy.is_trace(first):
+    if "lesson" not in first or "format" in first or ldd_trace.is_trace(first):
         return []
     contents = team_file.read(path)
     faults = [
@@ -135,85 +146,97 @@ def _refuse_newer(value: Any, path: Path) -> None:
 
 
 def _read(value: Any) -> Record | Json:
-    """A record, or a lesson."""
+    """A record, or the JSON of any other kind of line."""
     if not isinstance(value, dict):
         raise Malformed("is not a JSON object")
     written_as = value.get("format")
     if isinstance(written_as, str) and written_as in _VERSIONS:
         if type(value.get("version")) is not int or value["version"] < 1:
             raise Malformed("version must be a whole number, 1 or more")
-        item = sanitize_json({key: value[key] for key in value if key not in ("format", "version")})
+        item = {key: value[key] for key in value if key not in ("format", "version")}
         if written_as != FORMAT:
-            return checked_record(item.get("dialogue"))
-        return item if item.get("kind") == "lesson" else checked_record(item)
-    if legacy.is_trace(value):
-        return record_format.to_record(legacy.to_chain(value))
+            return checked_record(sanitize_json(item.get("dialogue")))
+        return _read_export_line(item)
+    if ldd_trace.is_trace(value):
+        return record_format.to_record(ldd_trace.to_chain(value))
     if "common_failure_modes" in value:
         raise Malformed("holds statistics, not chains; import cot_traces.jsonl instead")
     raise Malformed("is neither from an export of ldd-mcp nor a chain of ldd_trace")
 
 
+def _read_export_line(item: Json) -> Record | Json:
+    kind = item.get("kind")
+    # A lesson masks its own prose, and keeps its patterns and examples as they were typed.
+    checked: Json = sanitize_json(item, masked=kind != "lesson")
+    if kind == "delivery" and read_delivery(checked.get("entry")) is None:
+        raise Malformed("entry is not a record of a delivery")
+    return checked if kind in ("lesson", "delivery", *_RESTORERS) else checked_record(checked)
+
+
 def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: Imported) -> None:
-    backlog = Backlog()
-    item = next(items, None)
+    def store_one(db: Db, item: tuple[int, str]) -> tuple[_Status, str] | None:
+        line, body = item
+        try:
+            return _store(db, json.loads(body))
+        except StoreError:
+            raise
+        except LddError as error:
+            result.faults.append((line, str(error)))
+            return None
+
+    def count(batch: list[tuple[_Status, str] | None]) -> None:
+        for status, kind in filter(None, batch):
+            getattr(result, status)[kind] += 1
+
     try:
-        while item:
-            done: list[tuple[_Fate, str]] = []
-            with workspace.store.write() as db:
-                until = time.monotonic() + _TURN_SECONDS
-                while item and (not done or time.monotonic() < until):
-                    line, body = item
-                    try:
-                        done += _store(db, json.loads(body), backlog)
-                    except (Malformed, RuleViolation) as error:
-                        result.faults.append((line, str(error)))
-                    item = next(items, None)
-            for fate, kind in done:
-                getattr(result, fate)[kind] += 1
-            if item:
-                time.sleep(_PAUSE_SECONDS)
+        write_in_batches(workspace.store, items, store_one, count)
     except KeyboardInterrupt:
-        backlog.settle(workspace.store)
+        calibration.catch_up(workspace.store)
         raise
-    backlog.settle(workspace.store)
+    calibration.catch_up(workspace.store)
 
 
-def _store(db: Db, item: Json, backlog: Backlog) -> list[tuple[_Fate, str]]:
-    if item["kind"] != "lesson":
-        events = tuple(Event(**event) for event in item.pop("events"))
-        record = Record(**item, events=events)
-        return [(_store_record(db, record, backlog), record.kind)]
+def _store(db: Db, item: Json) -> tuple[_Status, str] | None:
+    kind = item["kind"]
+    if kind in _RESTORERS:
+        return "added" if _RESTORERS[kind](db, item) else "unchanged", kind
+    if kind != "lesson":
+        return _store_record(db, decode(Record, item)), kind
     known = isinstance(item.get("id"), str) and lessons.get(db, item["id"]) is not None
     changed = lessons.restore(db, item)
     if "text" not in item:
-        # All that is left of a deleted lesson, which is not worth counting as one.
-        return []
-    return [(("updated" if known else "added") if changed else "unchanged", "lesson")]
+        # The marker of a deleted lesson is not counted.
+        return None
+    return ("updated" if known else "added") if changed else "unchanged", kind
 
 
-def _store_record(db: Db, record: Record, backlog: Backlog) -> _Fate:
+def _store_deliveries(workspace: Workspace, rows: list[Json], result: Imported) -> None:
+    if rows:
+        added = deliveries.restore(workspace.project, rows)
+        result.added += Counter(delivery=added)
+        result.unchanged += Counter(delivery=len(rows) - added)
+
+
+def _store_record(db: Db, record: Record) -> _Status:
     here = records.find(db, record.id)
     if here is None:
         records.insert(db, record)
     else:
         shared = min(len(here.events), len(record.events))
-        if _beginning(here, shared) != _beginning(record, shared):
+        if _prefix(here, shared) != _prefix(record, shared):
             raise Malformed(
                 f"{record.kind} {record.id} differs from the one in this project, which is kept; "
                 f"to take the file's, run `ldd-mcp forget {record.id}` and import again"
             )
         if shared == len(record.events):
-            if here.kind == "chain":
-                backlog.check(db, record_format.from_record(here))
             return "unchanged"
         for event in record.events[shared:]:
             records.append(db, record.id, event, state=record.state)
     if record.kind == "chain":
         chain = record_format.from_record(record)
-        chains.absorb(db, chain, record_format.from_record(here) if here else None)
-        backlog.learn(db, chain)
+        chains.derive(db, chain, record_format.from_record(here) if here else None)
     return "updated" if here else "added"
 
 
-def _beginning(record: Record, events: int) -> object:
+def _prefix(record: Record, events: int) -> object:
     return record.kind, record.task_type, record.opened_at, record.head, record.events[:events]

@@ -1,4 +1,4 @@
-"""Reading the JSON values in a file, so that one bad line spoils no other."""
+"""Reading the JSON values in a file, so that one bad line affects no other."""
 
 import codecs
 import io
@@ -77,7 +77,7 @@ def _read_line(number: int, text: str) -> Iterator[Entry]:
     if entry.fault is None:
         yield entry
         return
-    # A writer that died mid-line leaves no line end, so the next record is glued to its remains.
+    # A writer that died mid-line leaves no line end, so the next record starts on the same line.
     for start in [match.start() for match in _RECORD_START.finditer(text, 1)][-_RESCUE_TRIES:]:
         if (last := _parsed(number, text[start:])).fault is None:
             first = _parsed(number, text[:start].strip(_PADDING))

@@ -13,7 +13,7 @@ from typing import Any
 from ldd_mcp.chain.score import Antithesis, Decision
 from ldd_mcp.chain.state import Chain, Outcome, Step, VerifiedBy
 from ldd_mcp.text import Json, one_line, pluralize
-from ldd_mcp.transfer import validate as checks
+from ldd_mcp.transfer import validate
 
 AGENT = "ldd_trace"
 
@@ -63,39 +63,39 @@ def is_trace(data: Json) -> bool:
 
 
 def to_chain(data: Json) -> Chain:
-    trace = checks.shaped(_Trace, checks.sanitize_json(data), closed=False)
-    checks.short("", task=trace.task)
-    checks.within(trace.predicted_chain_correct, "predicted_chain_correct")
-    checks.within(trace.backtrack_count, "backtrack_count", 0, checks.MAX_BACKTRACKS)
+    trace = validate.typed(_Trace, validate.sanitize_json(data), allow_unknown=True)
+    validate.require_short("", task=trace.task)
+    validate.require_within(trace.predicted_chain_correct, "predicted_chain_correct")
+    validate.require_within(trace.backtrack_count, "backtrack_count", 0, validate.MAX_BACKTRACKS)
     at = opened = _opened(trace)
     steps: list[Step] = []
     length = 0
     for index, old in enumerate(trace.steps):
         where = f"steps[{index}]"
-        checks.check_length(index + 1, len(old.antitheses), where)
-        at = checks.parse_timestamp(old.timestamp, f"{where}.timestamp") if old.timestamp else at
+        validate.require_step_limits(index + 1, len(old.antitheses), where)
+        at = validate.parse_timestamp(old.timestamp, f"{where}.timestamp") if old.timestamp else at
         steps.append(_step(old, length + 1, at, f"{where}."))
         length += steps[-1].joined
     if steps:
         # That tool drops a rejected step and keeps only a count, which the last step carries.
         gave_up = trace.actual_correct is None and trace.backtrack_count > _BACKTRACK_BUDGET
         steps[-1] = replace(steps[-1], backtracks=int(trace.backtrack_count), exhausted=gave_up)
-    at = checks.parse_timestamp(trace.ended_at, "ended_at") if trace.ended_at else at
-    task_type = checks.name(trace.task_type, "task_type")
+    at = validate.parse_timestamp(trace.ended_at, "ended_at") if trace.ended_at else at
+    task_type = validate.checked_label(trace.task_type, "task_type")
     outcome = _outcome(trace, at, has_path=length > 0)
     chain = Chain("", trace.task, task_type, AGENT, opened, (*steps, outcome))
-    return replace(chain, id=_identity(chain, outcome))
+    return replace(chain, id=_content_id(chain, outcome))
 
 
 def _opened(trace: _Trace) -> str:
     times = (trace.started_at, *(step.timestamp for step in trace.steps), trace.ended_at)
-    return checks.parse_timestamp(next(filter(None, times), ""), "started_at")
+    return validate.parse_timestamp(next(filter(None, times), ""), "started_at")
 
 
 def _step(old: _Step, number: int, at: str, where: str) -> Step:
-    checks.short(where, thesis=old.thesis, synthesis=old.synthesis)
-    checks.within(old.thesis_prior, f"{where}thesis_prior")
-    checks.within(old.predicted_correct, f"{where}predicted_correct")
+    validate.require_short(where, thesis=old.thesis, synthesis=old.synthesis)
+    validate.require_within(old.thesis_prior, f"{where}thesis_prior")
+    validate.require_within(old.predicted_correct, f"{where}predicted_correct")
     antitheses = tuple(
         _antithesis(each, f"{where}antitheses[{index}].")
         for index, each in enumerate(old.antitheses)
@@ -119,9 +119,9 @@ def _step(old: _Step, number: int, at: str, where: str) -> Step:
 
 
 def _antithesis(old: _Antithesis, where: str) -> Antithesis:
-    checks.short(where, content=old.content)
-    checks.within(old.prob_applies, f"{where}prob_applies")
-    checks.within(old.impact, f"{where}impact", -1, 1)
+    validate.require_short(where, content=old.content)
+    validate.require_within(old.prob_applies, f"{where}prob_applies")
+    validate.require_within(old.impact, f"{where}impact", -1, 1)
     antithesis = Antithesis(old.content, old.prob_applies, old.impact)
     if old.source == "primer":
         return replace(antithesis, primer_id=_PRIMER)
@@ -137,7 +137,7 @@ def _quotes_a_primer(text: str, antitheses: tuple[Antithesis, ...]) -> bool:
 
 def _outcome(trace: _Trace, at: str, *, has_path: bool) -> Outcome:
     answer, truth = _as_text(trace.final_answer), _as_text(trace.ground_truth)
-    checks.short("", final_answer=answer, ground_truth=truth)
+    validate.require_short("", final_answer=answer, ground_truth=truth)
     predicted = trace.predicted_chain_correct if has_path else None
     verified_by: VerifiedBy = "reported" if truth is None else "ground_truth"
     detail = None
@@ -155,9 +155,11 @@ def _as_text(value: Any) -> str | None:
     return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
 
-def _identity(chain: Chain, outcome: Outcome) -> str:
-    """From what the chain says, so that it outlives a re-save. A change here would make every
-    chain that is already imported look new."""
+def _content_id(chain: Chain, outcome: Outcome) -> str:
+    """A digest of the chain's content, so that it is the same after the file is saved again.
+
+    A change here would make every chain that is already imported look new.
+    """
     steps = [
         [step.at, step.thesis, step.synthesis, step.prior, step.predicted, step.decision]
         + [(each.text, each.probability, each.impact, each.source) for each in step.antitheses]
@@ -165,5 +167,5 @@ def _identity(chain: Chain, outcome: Outcome) -> str:
     ]
     opening = [chain.task, chain.task_type, chain.opened_at, chain.backtracks]
     verdict = [outcome.correct, outcome.predicted, outcome.answer, outcome.ground_truth]
-    said = json.dumps([opening, steps, verdict, outcome.at, outcome.detail])
-    return "c_" + hashlib.blake2b(said.encode(), digest_size=6).hexdigest()
+    content = json.dumps([opening, steps, verdict, outcome.at, outcome.detail])
+    return "c_" + hashlib.blake2b(content.encode(), digest_size=6).hexdigest()

@@ -1,27 +1,26 @@
-"""What a record from a file must satisfy, so that no later command trips over it."""
+"""What a record from a file must satisfy, so that no later command fails on it."""
 
 import math
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
-
-from pydantic import TypeAdapter, ValidationError
 
 from ldd_mcp.arguments import MAX_LABEL
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain.moves import MAX_ANTITHESES, MAX_FILES
 from ldd_mcp.chain.rules import MAX_STEPS
 from ldd_mcp.chain.score import Antithesis
-from ldd_mcp.chain.state import Chain, ChainEvent, Outcome, Priming, Step
-from ldd_mcp.debate import service as debates
-from ldd_mcp.dialogue import service as dialogues
+from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Priming, Step
+from ldd_mcp.debate import record_format as debate_format
+from ldd_mcp.dialogue import record_format as dialogue_format
 from ldd_mcp.errors import LddError
 from ldd_mcp.masking import MASK, mask
 from ldd_mcp.store import records
+from ldd_mcp.store.codec import ShapeError, decode
 from ldd_mcp.store.records import Event, Record
-from ldd_mcp.text import MAX_TEXT, Json, clean, compact_json, label, one_line, quoted
+from ldd_mcp.text import MAX_TEXT, Json, clean, label, one_line
 
 T = TypeVar("T")
 _Part = TypeVar("_Part", bound=ChainEvent | Antithesis)
@@ -40,11 +39,11 @@ class Malformed(LddError):
     """One record cannot be imported. The rest of its file still can."""
 
 
-def sanitize_json(value: Any, where: str = "", depth: int = 0) -> Any:
+def sanitize_json(value: Any, where: str = "", depth: int = 0, *, masked: bool = True) -> Any:
     """A copy of JSON data that the store can hold, with its secrets masked."""
     if isinstance(value, str):
         _require(len(value) <= _MAX_STRING, where, f"is over {_MAX_STRING:,} characters long")
-        return mask(clean(value))
+        return mask(clean(value)) if masked else clean(value)
     if isinstance(value, int | float):
         _require(
             abs(value) <= _MAX_NUMBER and math.isfinite(value), where, "is not a usable number"
@@ -56,27 +55,21 @@ def sanitize_json(value: Any, where: str = "", depth: int = 0) -> Any:
     if isinstance(value, dict):
         keys = map(_storable_key, value)
         return {
-            key: sanitize_json(item, f"{where}.{key}" if where else key, depth + 1)
+            key: sanitize_json(item, f"{where}.{key}" if where else key, depth + 1, masked=masked)
             for key, item in zip(keys, value.values(), strict=True)
         }
-    return [sanitize_json(item, f"{where}[{index}]", depth + 1) for index, item in enumerate(value)]
+    return [
+        sanitize_json(item, f"{where}[{index}]", depth + 1, masked=masked)
+        for index, item in enumerate(value)
+    ]
 
 
-def shaped(kind: type[T], data: Any, where: str = "", *, closed: bool = True) -> T:
-    """Vetted data as a dataclass, with no type coerced. If `closed`, it has no other fields."""
+def typed(kind: type[T], data: Any, where: str = "", *, allow_unknown: bool = False) -> T:
+    """Sanitized data as a dataclass."""
     try:
-        read: T = _adapter(kind).validate_json(  # type: ignore[arg-type]
-            compact_json(data), strict=True, extra="forbid" if closed else "ignore"
-        )
-    except ValidationError as error:
-        fault = error.errors()[0]
-        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
-        rule = {
-            "missing": "is missing",
-            "unexpected_keyword_argument": "is not a field that this release knows",
-        }.get(fault["type"], fault["msg"].replace("Input should", "must"))
-        raise _fault((where + path).removeprefix("."), rule) from None
-    return read
+        return decode(kind, data, where, allow_unknown=allow_unknown)
+    except ShapeError as error:
+        raise _fault(error.where, error.rule) from None
 
 
 def parse_timestamp(text: str, where: str) -> str:
@@ -87,21 +80,21 @@ def parse_timestamp(text: str, where: str) -> str:
     except (ValueError, OverflowError):
         raise _fault(where, "must be a time such as 2026-05-06T09:30:00Z") from None
     _require(time.year in _YEARS, where, f"must lie between {_YEARS[0]} and {_YEARS[-1]}")
-    return records.written(time)
+    return records.format_time(time)
 
 
-def name(text: str, where: str) -> str:
-    """A task type, step type or failure mode in its one spelling."""
+def checked_label(text: str, where: str) -> str:
+    """A task type, step type or failure mode in its canonical spelling."""
     spelled = label(text)
     _require(0 < len(spelled) <= MAX_LABEL, where, f"needs 1 to {MAX_LABEL} characters")
     return spelled
 
 
-def within(value: float | None, where: str, low: float = 0, high: float = 1) -> None:
+def require_within(value: float | None, where: str, low: float = 0, high: float = 1) -> None:
     _require(value is None or low <= value <= high, where, f"must be from {low:g} to {high:g}")
 
 
-def short(where: str, **texts: str | None) -> None:
+def require_short(where: str, **texts: str | None) -> None:
     for field, text in texts.items():
         # A mask may be longer than the secret that it replaced.
         fits = len((text or "").replace(MASK, "*")) <= MAX_TEXT
@@ -109,8 +102,8 @@ def short(where: str, **texts: str | None) -> None:
 
 
 def checked_record(data: Json) -> Record:
-    """The record that vetted `data` describes, in the form in which it is stored."""
-    record = shaped(Record, data)
+    """The record that sanitized `data` describes, in the form in which it is stored."""
+    record = typed(Record, data)
     prefix = records.PREFIXES[record.kind]
     known_form = re.fullmatch(rf"{prefix}_[0-9a-f]{{6,64}}", record.id) is not None
     _require(known_form, "id", f"must be {prefix}_ and then hex digits")
@@ -128,26 +121,26 @@ def checked_record(data: Json) -> Record:
         chain = _chain(record)
         state, stored = chain.state, record_format.to_record(chain)
     elif record.kind == "debate":
-        state, stored = debates.from_record(record).state, replace(record, task_type=None)
+        state, stored = debate_format.from_record(record).state, replace(record, task_type=None)
     else:
-        state = dialogues.from_record(record).state
+        state = dialogue_format.from_record(record).state
         stored = replace(record, task_type=None)
     _require(record.state == state, "state", f"must be {state}, which is what its events say")
     return stored
 
 
-def check_length(steps: int, antitheses: int, where: str) -> None:
+def require_step_limits(steps: int, antitheses: int, where: str) -> None:
     _require(steps <= MAX_STEPS, where, f"is past the limit of {MAX_STEPS} steps")
     _require(antitheses <= _MAX_ANTITHESES, where, f"has over {_MAX_ANTITHESES} antitheses")
 
 
 def _chain(record: Record) -> Chain:
     _require(record.head.keys() == {"task", "agent"}, "head", "must hold task and agent")
-    task, agent = (shaped(str, record.head[key], f"head.{key}") for key in ("task", "agent"))
-    short("head.", task=task)
+    task, agent = (typed(str, record.head[key], f"head.{key}") for key in ("task", "agent"))
+    require_short("head.", task=task)
     _require(len(agent) <= 2 * MAX_LABEL, "head.agent", "is too long for a name")
     chain = Chain(
-        record.id, task, name(record.task_type or "", "task_type"), agent, record.opened_at
+        record.id, task, checked_label(record.task_type or "", "task_type"), agent, record.opened_at
     )
     events: list[ChainEvent] = []
     steps, length, ended = 0, 0, False
@@ -157,84 +150,87 @@ def _chain(record: Record) -> Chain:
         if isinstance(event, Step):
             steps += 1
             _require(not ended, where, "is a step after the chain ended")
-            check_length(steps, len(event.antitheses), where)
-            within(event.number, f"{where}.number", 1, length + 1)
+            require_step_limits(steps, len(event.antitheses), where)
+            require_within(event.number, f"{where}.number", 1, length + 1)
             length, ended = event.number - 1 + event.joined, event.exhausted
         elif isinstance(event, Outcome):
             ended = True
-            within(event.failed_step, f"{where}.failed_step", 1, steps)
-            _require(length > 0 or event.raw is None, f"{where}.raw", "has no steps to rest on")
+            require_within(event.failed_step, f"{where}.failed_step", 1, steps)
+            _require(steps > 0 or event.raw is None, f"{where}.raw", "has no steps to rest on")
         events.append(event)
     return chain.then(*events)
 
 
 def _event(stored: Event, where: str) -> ChainEvent:
-    kind = record_format.EVENT_TYPES.get(stored.kind)
-    if kind is None:
-        raise _fault(f"{where}.kind", f"{quoted(stored.kind, 40)} is not an event of a chain")
-    event: ChainEvent = shaped(kind, {**stored.body, "at": stored.at}, where)
+    try:
+        event = record_format.EVENTS.decode(stored, where, allow_unknown=False)
+    except ShapeError as error:
+        raise _fault(error.where, error.rule) from None
     where += "."
+    if isinstance(event, BugClosed):
+        require_short(where, reason=event.reason)
+        return event
     if not isinstance(event, Priming):
-        within(event.raw, f"{where}raw")
-        within(event.predicted, f"{where}predicted")
-        event = _with(event, flags=tuple(name(flag, f"{where}flags") for flag in event.flags))
+        require_within(event.raw, f"{where}raw")
+        require_within(event.predicted, f"{where}predicted")
+        event = _replace_if_changed(
+            event, flags=tuple(checked_label(flag, f"{where}flags") for flag in event.flags)
+        )
     if isinstance(event, Outcome):
         return _outcome(event, where)
-    short(where, thesis=event.thesis, files=max(event.files, key=len, default=None))
+    require_short(where, thesis=event.thesis, files=max(event.files, key=len, default=None))
     _require(len(event.files) <= MAX_FILES, f"{where}files", f"lists over {MAX_FILES} paths")
-    event = _with(event, step_type=_optional_name(event.step_type, f"{where}step_type"))
+    event = _replace_if_changed(
+        event, step_type=_optional_label(event.step_type, f"{where}step_type")
+    )
     return _step(event, where) if isinstance(event, Step) else event
 
 
 def _step(step: Step, where: str) -> Step:
-    short(where, synthesis=step.synthesis)
-    within(step.prior, f"{where}prior")
-    within(step.backtracks, f"{where}backtracks", 0, MAX_BACKTRACKS)
+    require_short(where, synthesis=step.synthesis)
+    require_within(step.prior, f"{where}prior")
+    require_within(step.backtracks, f"{where}backtracks", 0, MAX_BACKTRACKS)
     _require(
         not step.joined or step.decision != "reject", f"{where}joined", "is of a rejected step"
     )
     antitheses = []
     for index, each in enumerate(step.antitheses):
         at = f"{where}antitheses[{index}]."
-        short(at, text=each.text, evidence=each.evidence)
-        within(each.probability, f"{at}probability")
-        within(each.impact, f"{at}impact", -1, 1)
-        _require(each.status == "open" or bool(each.evidence), f"{at}evidence", "is missing")
-        mode = _optional_name(each.failure_mode, f"{at}failure_mode")
-        antitheses.append(_with(each, failure_mode=mode))
-    return _with(step, antitheses=tuple(antitheses))
+        require_short(at, text=each.text, evidence=each.evidence)
+        require_within(each.probability, f"{at}probability")
+        require_within(each.impact, f"{at}impact", -1, 1)
+        supported = each.status == "open" or bool(each.evidence or each.run)
+        _require(supported, f"{at}evidence", "is missing")
+        mode = _optional_label(each.failure_mode, f"{at}failure_mode")
+        antitheses.append(_replace_if_changed(each, failure_mode=mode))
+    return _replace_if_changed(step, antitheses=tuple(antitheses))
 
 
 def _outcome(outcome: Outcome, where: str) -> Outcome:
-    short(where, evidence=outcome.evidence, lesson=outcome.lesson)
-    short(where, answer=outcome.answer, ground_truth=outcome.ground_truth)
+    require_short(where, evidence=outcome.evidence, lesson=outcome.lesson)
+    require_short(where, answer=outcome.answer, ground_truth=outcome.ground_truth)
     has_verdict, has_source = outcome.correct is not None, outcome.verified_by != "none"
     _require(has_verdict == has_source, f"{where}verified_by", "does not fit `correct`")
     both_or_neither = (outcome.raw is None) == (outcome.predicted is None)
     _require(both_or_neither, f"{where}predicted", "and raw go together")
     return replace(
-        outcome, failure_mode=_optional_name(outcome.failure_mode, f"{where}failure_mode")
+        outcome, failure_mode=_optional_label(outcome.failure_mode, f"{where}failure_mode")
     )
 
 
-def _with(item: _Part, **values: Any) -> _Part:
-    """`replace`, which is slow, only where something changes."""
+def _replace_if_changed(item: _Part, **values: Any) -> _Part:
+    """`replace` is slow, and most items need no change."""
     same = all(getattr(item, field) == value for field, value in values.items())
     return item if same else replace(item, **values)
 
 
-def _optional_name(text: str | None, where: str) -> str | None:
-    return None if text is None else name(text, where)
+def _optional_label(text: str | None, where: str) -> str | None:
+    return None if text is None else checked_label(text, where)
 
 
 @lru_cache(maxsize=256)
 def _storable_key(key: str) -> str:
     return mask(clean(key))
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def _require(holds: bool, where: str, rule: str) -> None:

@@ -23,12 +23,19 @@ def test_a_refusal_goes_to_standard_error(root):
     for words, named in [
         (["log_step", "{"], "not valid JSON"),
         (["log_step", "[]"], "must be a JSON object"),
-        (["log_step", "{}"], "chain_id: is required"),
+        (["log_step", "{}"], "prior: is required"),
         (["quant_synthesis", '{"prior": NaN, "antitheses": []}'], "finite"),
         (["log"], "log_step"),
     ]:
         result = cli(root, "call", *words)
         assert (result.exit_code, result.stdout, named in result.stderr) == (1, "", True)
+
+
+def test_a_check_that_only_the_server_has_is_refused_with_the_flag_of_call(root):
+    opening = json.dumps({"task": "t", "task_type": "code", "thesis": "It fits."})
+    chain_id = json.loads(cli(root, "call", "prime_antithesis", opening).output)["chain_id"]
+    result = cli(root, "call", "log_outcome", json.dumps({"chain_id": chain_id, "check": "tests"}))
+    assert "call --check" in result.stderr
 
 
 def test_the_schema_and_the_version_can_be_asked_for(root):

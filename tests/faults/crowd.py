@@ -22,6 +22,7 @@ from pathlib import Path
 import anyio
 
 from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain.stats.aggregate import rebuild
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.project import find_project
 from ldd_mcp.server.tool import Call
@@ -151,8 +152,9 @@ def audit(root, calls):
                 assert made < 2 or len(chain.steps) == 1
                 assert made < 3 or chain.outcome is not None
         before = derived(workspace)
-        with workspace.store.write() as db:
-            assert chains.rebuild(db) == sum(1 for _ in records.scan(db, "chain"))
+        with workspace.store.read() as db:
+            stored = sum(1 for _ in records.scan(db, "chain"))
+        assert rebuild(workspace.store) == stored
         assert derived(workspace) == before
     assert not list(workspace.project.folder.glob("*orphan*"))
     return len(calls)

@@ -63,7 +63,8 @@ def test_a_report_with_entities_or_endless_nesting_is_refused(server, project, x
     chain_id = server.open_chain()
     (project / "report.xml").write_text(xml)
     for source in ({"junit_xml": xml}, {"junit_report": "report.xml"}):
-        assert "junit_" in server.refused("log_outcome", chain_id=chain_id, **source)
+        (field,) = source
+        assert server.refused("log_outcome", chain_id=chain_id, **source).startswith(f"{field}:")
 
 
 def test_a_huge_file_is_not_read(server, project):
@@ -99,7 +100,7 @@ def test_deep_nesting_is_refused(server):
         number = server.begin("prime_antithesis", **OPENING | {"thesis": thesis})
         server.ping()
         if depth == 150:
-            assert "thesis" in server.outcome(number)
+            assert server.outcome(number).startswith("thesis: must be a valid string")
 
 
 def test_the_costliest_texts_are_answered(server):

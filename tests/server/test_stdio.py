@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.faults.wire import Wire
 from tests.support.chains import card, doubt, open_chain, step
 from tests.support.client import PROGRAM, spawn
 
@@ -77,3 +78,9 @@ def test_a_file_serves_as_input_too(root):
     with (root / "requests").open("rb") as requests:
         run = subprocess.run([*PROGRAM, "serve"], cwd=root, stdin=requests, capture_output=True)
     assert json.loads(run.stdout)["result"]["serverInfo"]["name"] == "ldd"
+
+
+def test_serve_warns_of_a_check_whose_pipe_hides_its_status(root):
+    with Wire(root, "--check", "piped=false | tail -5", "--check", "plain=false") as server:
+        (warning,) = server.log.splitlines()
+    assert warning.startswith('Warning: check "piped"')

@@ -12,8 +12,7 @@ import pytest
 
 from ldd_mcp.errors import StoreError
 from ldd_mcp.project import find_project
-from ldd_mcp.store import lock_wait as deadline
-from ldd_mcp.store import migrations, records
+from ldd_mcp.store import lock_wait, migrations, records
 from ldd_mcp.store.backup import back_up
 from ldd_mcp.store.migrations import APPLICATION_ID, FORMAT, NAMES
 from ldd_mcp.store.store import Store, empty_database
@@ -100,7 +99,7 @@ def test_a_writer_waits_longer_for_a_busy_lock_than_for_a_stuck_one(
             other.executescript(f"UPDATE records SET title = {clock.now}; BEGIN IMMEDIATE")
 
     clock.sleep = sleep
-    monkeypatch.setattr(deadline, "time", clock)
+    monkeypatch.setattr(lock_wait, "time", clock)
     waiter = Store(find_project(root), lock_timeout=10)
     with closing(waiter), closing(sqlite3.connect(store.path)) as other:
         other.execute("BEGIN IMMEDIATE")

@@ -12,17 +12,21 @@ from hypothesis import strategies as st
 from ldd_mcp import browse
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.chain.stats.aggregate import rebuild
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.deliveries import log as deliveries
 from ldd_mcp.project import find_project
+from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.transfer import export as transfer_export
 from ldd_mcp.transfer import import_ as transfer_import
-from ldd_mcp.transfer import relearn as transfer_calibration
 from ldd_mcp.transfer.jsonl import entries
 from ldd_mcp.workspace import Workspace
 from tests.report.example import CASES, furnished
-from tests.support.chains import doubt, finished, primers, settled, step
+from tests.support.chains import doubt, finished, open_chain, primers, settled, step
 from tests.support.client import cli, connect
 from tests.transfer.test_ldd_trace import as_lines, trace
 
@@ -54,12 +58,19 @@ def history(tmp_path_factory):
         own = settled("confirmed", "A lock is held twice", failure_mode="Dead lock")
         await step(agent, opened["chain_id"], "Guess kept", antitheses=[rated, own])
 
+        trigger = {"when": r"token = \w+", "bad": "token = abc", "good": "token = read()"}
+        await agent.call("log_lesson", lesson="Read tokens late.", topics=["auth"], **trigger)
+
     acting(root, more)
     with Workspace(find_project(root)) as workspace, workspace.store.write() as db:
         named = {each.text.split(" ")[0]: each for each in lessons.listing(db)}
         lessons.edit(db, named["edited"], {"text": "Reworded by a person"})
         lessons.set_retired(db, named["retired"], True)
         lessons.delete(db, named["deleted"].id)
+        runs.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
+        runs.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
+        batch_state.save(db, batch_state.FinishedAttempt(key="task", ended="complete", calls=3))
+    deliveries.count_shown(find_project(root), "brief", 80, [named["kept"].id])
     return root
 
 
@@ -92,8 +103,8 @@ def calibrator(root, task_type="code"):
 
 
 def rebuilt(root):
-    with Workspace(find_project(root)) as workspace, workspace.store.write() as db:
-        chains.rebuild(db)
+    with Workspace(find_project(root)) as workspace:
+        rebuild(workspace.store)
     return root
 
 
@@ -101,7 +112,7 @@ def test_a_round_trip_loses_nothing(source, root):
     first = exported(source)
     assert cli(root, "import", first).exit_code == 0
     assert exported(root).read_bytes() == first.read_bytes()
-    assert {item["kind"] for item in items(first)} == {"chain", "debate", "dialogue", "lesson"}
+    assert {item["kind"] for item in items(first)} == set(transfer_export.KINDS)
     assert health(root) == health(source)
     assert calibrator(root, "debugging") == calibrator(source, "debugging")
     assert cli(root, "import", first).stdout.startswith("Imported nothing new. Already here: 18 ch")
@@ -121,6 +132,34 @@ def test_the_order_of_lines_does_not_matter(source, root, tmp_path):
     first = exported(source)
     cli(root, "import", saved(tmp_path / "reversed", *reversed(items(first))))
     assert exported(root).read_bytes() == first.read_bytes()
+
+
+@pytest.mark.parametrize("store_exists", [False, True])
+def test_a_backup_holds_all_that_an_export_does(source, root, tmp_path, store_exists):
+    cli(source, "backup", tmp_path / "backup.db")
+    if store_exists:
+        with Workspace(find_project(root)) as workspace, workspace.store.write():
+            pass
+    assert cli(root, "restore", tmp_path / "backup.db").exit_code == 0
+    assert exported(root).read_bytes() == exported(source).read_bytes()
+
+
+@pytest.mark.parametrize("command", ["export", "backup"])
+def test_the_batch_state_that_0_1_0_left_in_a_file_is_held(source, tmp_path, command):
+    header = {"format": "ldd-mcp batch results", "version": 1}
+    saved(source / ".ldd" / "batch_results.jsonl", header, {"oldtask": {"ended": "complete"}})
+    cli(source, command, tmp_path / "out")
+    assert b"oldtask" in (tmp_path / "out").read_bytes()
+
+
+def test_a_chain_whose_only_step_was_held_back_is_imported(root, tmp_path):
+    async def hesitate(agent):
+        chain_id = await open_chain(agent)
+        assert (await step(agent, chain_id, prior=0.6))["decision"] == "revise"
+        await agent.call("log_outcome", chain_id=chain_id, correct=True, evidence="Ran it")
+
+    acting(root, hesitate)
+    assert cli(tmp_path, "import", exported(root)).stdout == "Imported 1 chain.\n"
 
 
 def close(root, chain_id, correct):
@@ -238,7 +277,7 @@ def test_older_chains_are_each_learned_once_and_in_order(root, tmp_path, monkeyp
 def test_an_import_that_was_killed_is_finished_by_the_next(root, tmp_path, monkeypatch):
     cli(root, "import", of_year(tmp_path, 2026))
     with monkeypatch.context() as patch:
-        patch.setattr(transfer_calibration.Backlog, "settle", lambda *_: None)
+        patch.setattr(calibration, "catch_up", lambda *_: None)
         cli(root, "import", of_year(tmp_path, 2025))
     behind = calibrator(root)
     cli(root, "import", of_year(tmp_path, 2025))
@@ -247,17 +286,16 @@ def test_an_import_that_was_killed_is_finished_by_the_next(root, tmp_path, monke
 
 def test_others_may_write_while_old_chains_are_learned(root, tmp_path, monkeypatch):
     cli(root, "import", of_year(tmp_path, 2026))
-    follow = transfer_calibration._follow
+    learn = calibration.learn
 
-    def meanwhile(db, scratch, task_type, seen):
-        current = follow(db, scratch, task_type, seen)
-        if not seen:
-            acting(root, lambda agent: finished(agent, False))
-            with Workspace(find_project(root)) as other, other.store.write() as writing:
-                chains.remove(writing, chains.load(writing, min(current)))
-        return current
+    def meanwhile(*arguments):
+        monkeypatch.setattr(calibration, "learn", learn)
+        acting(root, lambda agent: finished(agent, False))
+        with Workspace(find_project(root)) as other, other.store.write() as db:
+            chains.remove(db, next(chains.scan(db)))
+        return learn(*arguments)
 
-    monkeypatch.setattr(transfer_calibration, "_follow", meanwhile)
+    monkeypatch.setattr(calibration, "learn", meanwhile)
     assert cli(root, "import", of_year(tmp_path, 2025)).exit_code == 0
     assert calibrator(root) == calibrator(rebuilt(root))
 

@@ -2,15 +2,19 @@ import json
 import tempfile
 
 import anyio
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldd_mcp.browse import forget
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.chain.stats import aggregate as aggregating
 from ldd_mcp.chain.stats.aggregate import aggregate
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.project import find_project
+from ldd_mcp.store import long_writes
 from ldd_mcp.workspace import Workspace
-from tests.support.chains import doubt, finished, open_chain, settled
+from tests.support.chains import doubt, finished, open_chain, primers, settled
 from tests.support.client import cli, connect
 
 THESES = ["The cache key has the tenant", "The cron job runs in UTC", "Retries are idempotent"]
@@ -91,6 +95,49 @@ async def test_it_repairs_lost_statistics_and_writes_the_summary(root, workspace
     assert summary["step_effectiveness_by_type"]["code"]["fix"]["success_rate"] == 0
     assert summary["common_failure_modes"]["code"][0]["failure_mode"] == "race"
     assert (summary["calibration"]["code"]["n"], summary["calibration"]["code"]["mae"]) == (1, 0.9)
+
+
+@pytest.mark.parametrize("stage", ["counting", "between transactions", "calibrating"])
+def test_other_agents_write_during_a_rebuild_and_are_counted(root, workspace, monkeypatch, stage):
+    async def work(where, chains):
+        async with connect(where) as agent:
+            for number in range(chains):
+                await finished(agent, number % 2 == 0, lesson=f"Lesson {number}.")
+            return await learned(where, agent)
+
+    owner, name = {
+        "counting": (aggregating, "tally"),
+        "between transactions": (long_writes.time, "sleep"),
+        "calibrating": (calibration, "learn"),
+    }[stage]
+    original, seen = getattr(owner, name), []
+
+    def meanwhile(*arguments):
+        monkeypatch.setattr(owner, name, original)
+        with Workspace(find_project(root)) as other:
+            seen.append(anyio.run(work, other, 2))
+        return original(*arguments)
+
+    anyio.run(work, workspace, 3)
+    monkeypatch.setattr(long_writes, "_TRANSACTION_SECONDS", 0)
+    monkeypatch.setattr(long_writes, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(owner, name, meanwhile)
+    aggregate(workspace)
+    assert seen == [anyio.run(work, workspace, 0)]
+
+
+@pytest.mark.parametrize(
+    "table", ["tallies", "lessons", "lesson_terms", "lesson_sightings", "calibration_snapshots"]
+)
+async def test_each_derived_table_is_rebuilt(workspace, table):
+    async with connect(workspace) as agent:
+        await finished(agent, False, THESES[0], lesson="Tenants shared a key.")
+        before = await learned(workspace, agent)
+        with workspace.store.write() as db:
+            db.execute(f"DELETE FROM {table}")
+        aggregate(workspace)
+        assert await learned(workspace, agent) == before
+        assert await primers(agent, THESES[0], "lesson")
 
 
 def test_another_tools_summary_is_left_alone(root):
