@@ -1,6 +1,6 @@
 """Measure ldd-mcp, an empty server on the same SDK, and two npm servers in one run.
 
-python -m benchmarks.speed --data DIR
+python -m benchmarks.speed --data DIR [--quick]
 """
 
 import argparse
@@ -30,15 +30,20 @@ from ldd_mcp.text import compact_json
 PEERS = ("server-memory", "server-sequential-thinking")
 FLOOR = [sys.executable, str(Path(__file__).with_name("floor.py"))]
 CHAINS_A_ROUND = 20
+QUICK = {"growth": 3, "rounds": 9, "calls": 10_000}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds the BIG-Bench chains")
-    parser.add_argument("--chains", type=int, default=10_000, help="the larger store has 10 times")
+    parser.add_argument("--chains", type=int, default=10_000, help="in the smaller store")
+    parser.add_argument("--growth", type=int, default=10, help="the larger has this many times")
     parser.add_argument("--rounds", type=int, default=15, help="of starts, and of 20 chains")
     parser.add_argument("--calls", type=int, default=50_000, help="for the memory test")
+    parser.add_argument("--quick", action="store_true", help=f"about five minutes: {QUICK}")
     parser.add_argument("--work", type=Path, help="a folder on the disk to measure")
+    if parser.parse_args().quick:
+        parser.set_defaults(**QUICK)
     options = parser.parse_args()
     # An installed package has its bytecode, and so do the SDK and the floor's imports.
     compileall.compile_dir(Path(ldd_mcp.__file__).parent, quiet=1)
@@ -52,7 +57,7 @@ def main() -> None:
         servers = {"floor": partial(Wire, FLOOR)} | _peers(work, plans, options.chains)
         servers["ldd, no store"] = partial(Wire, _serve(work))
         ours = []
-        for count in (options.chains, options.chains * 10):
+        for count in (options.chains, options.chains * options.growth):
             root = work / str(count)
             lessons = workload.fill(root, plans, count)
             size = (root / ".ldd" / "memory.db").stat().st_size / 2**20
@@ -117,8 +122,8 @@ def _starts(servers: dict[str, partial[Wire]], rounds: int) -> None:
     print("|---|---|---|---|")
     for name, each in times.items():
         ratio, ours = median(each) / median(times["floor"]), name.startswith("ldd")
-        shown = _judged(ratio, not ours or ratio <= 1.2)
-        size = _judged(sizes[name], not ours or sizes[name] <= 9000, ",")
+        shown = _marked(ratio, not ours or ratio <= 1.2)
+        size = _marked(sizes[name], not ours or sizes[name] <= 9000, ",")
         print(f"| {name} | {median(each):.0f} | {shown} | {size} |", flush=True)
 
 
@@ -133,7 +138,7 @@ def _calls(
         for round_ in range(rounds):
             batch = list(islice(plans, CHAINS_A_ROUND))
             for wire in (small, large):
-                last_steps = [workload.play(_split(wire), plan) for plan in batch]
+                last_steps = [workload.play(_timed_by_form(wire), plan) for plan in batch]
                 sizes += [len(compact_json(step).encode()) for step in last_steps]
             theses = [thesis for plan in batch for thesis in plan.theses]
             for thesis in theses:
@@ -159,15 +164,15 @@ def _calls(
         took, later = median(times), median(large.times[tool])
         search, write = (median(each) / took for each in memory.times.values())
         print(
-            f"| {tool} | {took:.2f} | {_p99(times):.1f} | {_judged(took / base, took <= 5 * base)} "
-            f"| {_judged(search, search >= 3)} | {_judged(write, write >= 3)} "
-            f"| {later:.2f} | {_judged(later / took, later <= 3 * took)} |"
+            f"| {tool} | {took:.2f} | {_p99(times):.1f} | {_marked(took / base, took <= 5 * base)} "
+            f"| {_marked(search, search >= 3)} | {_marked(write, write >= 3)} "
+            f"| {later:.2f} | {_marked(later / took, later <= 3 * took)} |"
         )
-    typical = _judged(median(sizes), median(sizes) <= 400, ".0f")
+    typical = _marked(median(sizes), median(sizes) <= 400, ".0f")
     print(f"\nA log_step result without primers (≤ 400 bytes): median {typical}, most {max(sizes)}")
 
 
-def _split(wire: Wire) -> Callable[[str, Json], Json]:
+def _timed_by_form(wire: Wire) -> Callable[[str, Json], Json]:
     """Time a tool's costlier form apart, so that it cannot hide behind the cheaper one's median."""
 
     def call(tool: str, arguments: Json) -> Json:
@@ -200,7 +205,7 @@ def _memory(floor: partial[Wire], ours: partial[Wire], plans: Plans, calls: int)
             while sum(map(len, wire.times.values())) < calls * share:
                 workload.play(wire.call, next(plans))
             used = wire.megabytes()
-            ratio = _judged(used / base, used <= 1.3 * base)
+            ratio = _marked(used / base, used <= 1.3 * base)
             print(f"| ldd, after {calls * share:,.0f} calls | {used:.1f} | {ratio} |", flush=True)
 
 
@@ -208,7 +213,7 @@ def _p99(times: Sequence[float]) -> float:
     return quantiles(times, n=100, method="inclusive")[98]
 
 
-def _judged(value: float, met: bool, form: str = ".2f") -> str:
+def _marked(value: float, met: bool, form: str = ".2f") -> str:
     return f"{value:{form}}" + ("" if met else " (missed)")
 
 

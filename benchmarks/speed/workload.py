@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
@@ -99,7 +100,8 @@ def play(call: Callable[[str, Json], Json], plan: Plan) -> Json:
 
 def fill(root: Path, plans: Plans, count: int) -> int:
     """Store closed chains by the product's own rules, many a transaction. Gives the lessons."""
-    root.mkdir(parents=True, exist_ok=True)
+    # In a repository, so that the cost of the automatic copy is measured too.
+    subprocess.run(["git", "init", "-q", root], check=True)
     with Workspace(find_project(root)) as workspace:
         for done in range(0, count, _BATCH):
             with workspace.store.write() as db:
