@@ -1,4 +1,4 @@
-"""How arguments are read, whoever sends them: tolerant of spelling, strict about meaning."""
+"""Parsing arguments, whoever sends them. Loose forms are accepted, and wrong values are refused."""
 
 import json
 import types

@@ -12,7 +12,7 @@ def portable_schema(model: type[BaseModel]) -> dict[str, Any]:
     """Types, choices and descriptions, with no `$ref`, union, title or default.
 
     Read straight from the fields: pydantic's generator would first build every validator,
-    which start-up cannot afford. Ranges belong in descriptions, as some clients hide keywords.
+    which would slow start-up. Ranges belong in descriptions, as some clients hide keywords.
     """
     properties = {}
     for name, field in model.model_fields.items():

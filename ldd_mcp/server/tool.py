@@ -1,4 +1,4 @@
-"""What a tool is, apart from any transport."""
+"""A tool's definition and how it is run, independent of the transport."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
