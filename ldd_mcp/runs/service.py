@@ -177,6 +177,7 @@ def _with_report(
         failed_tests=tuple(failed[:_KEPT_TESTS]),
         tests_failed=len(failed),
         tests_run=len(failed) + len(passed),
+        tests_flaky=tests.flaky,
         no_verdict="ran no tests, by its JUnit report" if nothing_ran else None,
     )
     return run, frozenset(passed)

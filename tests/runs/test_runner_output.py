@@ -1,0 +1,35 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ldd_mcp.runs.runner_output import summarize
+
+OUTPUTS = [
+    (
+        "FAILED t/a.py::T::test_x[1] - no\n=== 1 failed, 3 passed, 2 skipped in 0.1s ===",
+        (4, 2, ("t/a.py::T::test_x",)),
+    ),
+    (
+        "FAIL: test_x (a.T.test_x)\nRan 5 tests in 0.0s\nFAILED (failures=1, skipped=2)",
+        (3, 2, ("test_x",)),
+    ),
+    ("Test Suites: 1 failed, 1 total\nTests:   1 failed, 1 skipped, 2 passed, 4 total", (3, 1, ())),
+    ("test a::b ... FAILED\ntest result: FAILED. 2 passed; 1 failed; 3 ignored;", (3, 3, ("b",))),
+    ("--- FAIL: TestSum (0.00s)\nFAIL", (None, 0, ("TestSum",))),
+    ("# tests 4\n# pass 2\n# fail 1\n# skipped 1", (3, 1, ())),
+    ("  2 passing (3ms)\n  1 pending\n  1 failing", (3, 1, ())),
+    ("4 examples, 1 failure, 1 pending", (3, 1, ())),
+    ("uploaded; 3 passed validation", (None, 0, ())),
+]
+
+
+@pytest.mark.parametrize(("output", "expected"), OUTPUTS)
+def test_counts_and_names(output, expected):
+    assert summarize(output, with_names=True) == expected
+
+
+@given(st.sampled_from(OUTPUTS), st.integers(0, 80), st.text() | st.just("9" * 5000))
+def test_damaged_output_never_raises(sample, place, noise):
+    text = sample[0][:place] + noise + sample[0][place:]
+    assert summarize(text, with_names=False).failed_names == ()
+    assert summarize(text, with_names=True).skipped >= 0
