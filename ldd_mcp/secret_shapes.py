@@ -14,7 +14,7 @@ Span = tuple[int, int]
 _ALONE = r"(?<![\w-])"
 # Each provider's key. Hints are in lower case, and hold nothing that JSON or a URL would escape.
 _KEYS: tuple[tuple[tuple[str, ...], str], ...] = (
-    (("sk-",), _ALONE + r"sk-(?=[\w-]{0,80}(?:[0-9]{2}|[0-9][a-z]|[A-Z]))[\w-]{20}"),
+    (("sk-",), _ALONE + r"sk-(?=[\w-]{0,80}[0-9A-Z]|[a-z]{24})[\w-]{20}"),
     (("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16}"),
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20}"),
     (("github_pat_",), r"github_pat_(?=\w{0,80}[0-9A-Z])\w{20}"),
@@ -47,15 +47,16 @@ _NAME = (
     r"|(?P<token>secret|token|(?:api|access|secret|private|signing|encryption|master|auth|account"
     r"|app|license|subscription)[_ -]?key)"
     r"|(?P<vague>credentials?|auth|(?<=[?&])(?:key|sig)|(?<=[?&-])signature|(?<=[a-z0-9][_-])key))"
-    r"(?:[_-]?(?:base|value|prod|production|live|dev|test|staging|[0-9]))?(?![a-z0-9])"
+    r"(?:[_-]?(?:base|value|prod|production|live|dev|test|staging|[0-9]))?"
+    r"(?P<suffix>_(?!id|hash|sha|digest|name|file|url|arn|key|token|secret)[a-z]{2,20})??(?![a-z0-9])"
 )
 _BINDING = (
     rf"{_NAME_END}(?:"
     # The first two have a type, as in `password: str = `, or a `value` field on the way.
     rf"(?P<sign>:?{_SPACE}*+&?(?:str|string|bytes)(?: \| None)?{_SPACE}*+="
     rf"|,?\s{{1,40}}{_NAME_END}value{_NAME_END}{_SPACE}*+[:=]"
-    rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-))(?P<gap>[\s\xa0]*+)"
-    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:is:?{_SPACE}++)?)"
+    rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-))(?P<gap>(?:\s|\xa0|\\\n)*+)"
+    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:\\\r?\n{_SPACE}*+)?(?:is:?{_SPACE}++)?)"
 )
 _OPENING = rf"""(?:[bru@]?(?P<quote>(?:\\{{0,7}}"){{3}}|(?:\\{{0,7}}'){{3}}|{_QUOTE}|[“‘]))?"""
 # It ends at a separator only if another field or a space follows, as passwords hold such signs.
@@ -66,7 +67,8 @@ _LONGEST_JUDGED = 200
 
 _NOT_A_SECRET_NAME = (
     r"(?i)(?:public|pub|cache|primary|foreign|sort|partition|idempotency|gpg|host|object)[_-]key$"
-    r"|(?:^|[^\w.-])(?-i:PASS|pass|Pass):$"
+    r"|(?:first|second|last|next|single|one|two|per|render|all|tests?)[_ -]?pass:?$"
+    r"|(?:^|[^\w.-])(?-i:PASS):$"
 )
 _CREDENTIAL = r"(?P<secret>[\w.~+/:-]{8,}+=*)(?![(\[])"
 _HEADER = (
@@ -140,17 +142,21 @@ def _is_named_secret(match: re.Match[str], value: str) -> bool:
     name = re.split(r"[^\w-]", before)[-1]
     is_flag = name.startswith("-")
     kind = "password" if match["password"] else "token"
-    if match["vague"]:
-        return bool(sign or match["tag"]) and values.is_generated(value, shortest=16)
+    if match["vague"] or match["suffix"] or (name.lower() == "pass" and sign == ":" and not quoted):
+        return bool(sign or match["tag"]) and values.is_generated(value, shortest=12)
     if match["tag"] or (sign and quoted) or (is_flag and quoted):
         return values.is_secret(value, kind, "literal")
+    if is_flag and not sign:
+        # A plain word may be prose ("use --password instead"), and `id=npm` is an option.
+        form = "bare" if value.isalpha() else "shell"
+        return not re.match(r"[a-z]+=[^=]", value) and values.is_secret(value, kind, form)
     if sign == "=" and not match["gap"] and (is_flag or name.isupper()):
         return values.is_secret(value, kind, "shell")
     if sign and "\n" not in match["gap"]:
         return values.is_secret(value, kind, "bare")
     if match["call"]:
         return quoted and values.is_generated(value, shortest=8)
-    if is_flag or (quoted and kind == "password" and match["quote"] != "`"):
+    if quoted and kind == "password" and match["quote"] != "`":
         return values.is_secret(value, kind, "bare")
     return values.is_generated(value, shortest=10)
 

@@ -26,22 +26,26 @@ _ASKS_FOR_A_VALUE = (
 )
 # A word for the thing itself, or for its type or state.
 _DESCRIBES = (
-    r"(?i)(?:\w+[_.-]|my|new|old|db|the|test)?(?:pass(?:w(?:or)?[dt]|phrase)?|pwd?|secret|token)"
-    r"s?[0-9]?(?:[_.-][a-z_]+)?|required|optional|undefined|string|boolean|hidden|disabled|enabled"
+    r"(?i)(?:[a-z_]+[_.-]|my|new|old|db|the|test)?(?:pass(?:w(?:or)?[dt]|phrase)?|pwd?|secret|token)"
+    r"s?(?:[_.-][a-z_]+)?|(?:new_)?password[12]|required|optional|undefined|string|boolean|hidden|disabled|enabled"
     r"|(?:in)?valid|incorrect|missing|unknown|default|prompt|(?:en|un)(?:crypted|changed)|false"
 )
 _CODE = r"[-!&*@:]{0,2}[A-Za-z_$][\w.$:?-]*[(\[]|[(\[{]"
 _NAMED_FOR_A_SECRET = (
     r"[\w.]+(?:(?:Key|Token|Secret|Password)(?:[A-Z][a-z]+)?|_key|_token|_secret|_password)"
 )
-_NUMBER = r"[-+]?[0-9][0-9_.,:-]*|0[xX][0-9a-fA-F]{1,16}"
+# A number, a time or a version.
+_NUMBER = (
+    r"[-+]?[0-9][0-9_.,:T-]*Z?|0[xX][0-9a-fA-F]{1,16}|v?[0-9]{1,3}\.[0-9]{1,3}\.[0-9][\w.+-]{0,9}"
+)
 # Digits that belong to a name.
 _TECHNICAL = (
     r"(?i)(?:sha|md|base|b|utf|u?int|float|aes|rsa|crc|ed|[hre]s|x|pkcs|argon|pbkdf|win|iso)[_-]?"
     r"(?:25519|8601|2048|4096|128|224|256|384|509|512|16|32|58|64|85|12)(?![0-9])"
     r"|(?:md5|utf8|sha1|oauth2|argon2|pbkdf2)(?![0-9])"
-    r"|(?<![a-z0-9])(?:k8s|i18n|e2e|2fa|ec2|s3|v[0-9]{1,2}|[0-9]{1,4})(?![a-z0-9])"
+    r"|(?<![a-z0-9])(?:k8s|i18n|e2e|2fa|ec2|s3|v[0-9]{1,2})(?![a-z0-9])"
 )
+_NAME_WITH_A_DIGIT = r"[a-z_]{3,10}[0-9][a-z_]{3,10}"  # word2vec
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
 # Pairs of letters that English words hardly have, and that a fifth of random pairs are.
 _RARE_PAIR = (
@@ -59,22 +63,28 @@ def is_secret(value: str, kind: str, form: str) -> bool:
     """
     if len(value) < (SHORTEST if form == "shell" else _SHORTEST_OUTSIDE_A_SHELL):
         return False
-    if _is_placeholder(value) or (re.fullmatch(_DESCRIBES, value) and _is_plain(value)):
-        return False
-    if form != "literal" and _is_code(value, form):
+    if _is_placeholder(value) or (form != "literal" and _is_code(value, form)):
         return False
     if re.search(r"\s", value):
         return kind == "password" and _is_passphrase(value)
     if re.fullmatch(_NUMBER, value):
         return value.isdigit() and (kind == "password" or len(value) >= 16)
-    if kind == "token":
-        return not is_words(value) or (form == "shell" and value.isalpha() and len(value) >= 12)
-    # People choose words for passwords, so only what reads as a variable or as prose is kept.
-    if not is_words(value):
-        return True
-    if re.search(r"[_.]", value):
+    if kind == "token" and form == "bare" and re.fullmatch(_NAME_WITH_A_DIGIT, value):
+        return _has_random_letters(value)
+    return not is_words(value) or _are_chosen_words(value, kind, form)
+
+
+def _are_chosen_words(value: str, kind: str, form: str) -> bool:
+    """People choose words for secrets too. These are told from a variable or a resource's name."""
+    if re.fullmatch(_DESCRIBES, value):
         return False
-    return form != "bare" or bool(re.search(r"[0-9]", re.sub(_TECHNICAL + "[a-z]", "", value)))
+    has_digit = bool(re.search("[0-9]", re.sub(_TECHNICAL, "", value)))
+    is_variable = bool(re.search("[_.]", value))
+    if form == "bare":
+        return kind == "password" and has_digit and not is_variable
+    if kind == "password":
+        return has_digit or not is_variable
+    return has_digit or (form == "shell" and value.isalpha() and len(value) >= 12)
 
 
 def is_generated(value: str, shortest: int) -> bool:
@@ -93,7 +103,8 @@ def is_credential(value: str) -> bool:
 
 def is_login_password(value: str) -> bool:
     """Whether what stands where only a password can, as in a URL, is more than a placeholder."""
-    if "/" in value and not is_generated(value, 16):
+    # In `http://host:PORT?email=a@b.c`, the colon and the at sign belong to other parts.
+    if re.search(r"\?\w+=", value) or ("/" in value and not is_generated(value, 16)):
         return False
     generic = re.fullmatch(r"(?i)(?:[a-z]+_|my)?(?:pass(?:w(?:or)?d)?|pwd?)|-.*|\$.{0,2}", value)
     return not (generic or _is_placeholder(value))
@@ -103,8 +114,8 @@ def is_words(value: str) -> bool:
     """Whether it reads as a name, such as `my-app-tls-v2`, `sha256sum` or `settings2.password`."""
     if _has_random_letters(value) or re.search(r"[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}", value):
         return False
-    rest = re.sub(_TECHNICAL, "_", value)
-    rest = re.sub(r"(?<=[A-Za-z]{3})[0-9](?![^\W_])|(?<=[a-z]{3})[0-9](?=[A-Z][a-z]{2})", "_", rest)
+    rest = re.sub(r"(?<![^\W_])[0-9]{1,4}(?![^\W_])", "_", re.sub(_TECHNICAL, "_", value))
+    rest = re.sub(r"(?<=[A-Za-z]{2})[0-9](?![^\W_])|(?<=[a-z]{3})[0-9](?=[A-Z][a-z]{2})", "_", rest)
     return (
         _is_plain(rest) and not re.search("[0-9]", rest) and bool(re.search(r"[^\W\d_]{3}", value))
     )
@@ -137,7 +148,7 @@ def _is_placeholder(value: str) -> bool:
 
 
 def _is_code(value: str, form: str) -> bool:
-    if form == "bare" and re.fullmatch(_NAMED_FOR_A_SECRET, value):
+    if form == "bare" and re.fullmatch(rf"{_NAMED_FOR_A_SECRET}|(?:self|this)\.[\w.]+", value):
         return True
     call = re.match(_CODE, value)
     if not call:
