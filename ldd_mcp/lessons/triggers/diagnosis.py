@@ -9,10 +9,13 @@ import string
 from collections.abc import Iterable
 from contextlib import closing
 
-from ldd_mcp.lessons.triggers.literals import tokens
+from ldd_mcp.lessons.triggers.literals import OPENING, PLAIN, REPEAT, UNKNOWN, unescape
 from ldd_mcp.lessons.triggers.timed_search import InvalidPattern, OutOfTime, Searcher, open_searcher
 from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, Trigger
 
+_TOKEN = re.compile(
+    f"({PLAIN}) | ({REPEAT}) | ({UNKNOWN}) | ({OPENING} | .)", re.VERBOSE | re.DOTALL
+)
 _CHARACTERS = string.ascii_letters + string.digits + " \t" + string.punctuation
 _REPEATS = 120
 _MAX_LINES = 200
@@ -51,9 +54,9 @@ def _hard_lines(pattern: str) -> list[str]:
     # For each open group, a sample of each of its branches so far.
     groups = [[""]]
     repeatable = [""]
-    for plain, repeat, unknown, sign in tokens(pattern):
+    for plain, repeat, unknown, sign in _TOKEN.findall(pattern):
         if plain or unknown:
-            sample = plain or _sample(unknown)
+            sample = unescape(plain) or _sample(unknown)
             groups[-1][-1] += sample
             repeatable = [sample[-1:]]
         elif repeat:

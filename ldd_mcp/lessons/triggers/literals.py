@@ -5,35 +5,44 @@ Syntax that is not understood here rules nothing out, so `re` has the last word 
 """
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 
 #: Any one branch must be met. A branch is met if its strings and nested needs are, in order.
 Need = list[list["str | Need"]]
 
+# The parts of a pattern, as verbose regular expressions.
+PLAIN = r"(?: [^\\.^$*+?{\[()|]+ | \\[^0-9A-Za-z] | \{ (?![0-9]*,?[0-9]*\}) )++"
+REPEAT = r"(?: [*+?] | \{ (?: [0-9]+ (?:,[0-9]*)? | ,[0-9]* ) \} ) [?+]?"
+#: A class, an anchor or a back reference: it matches text that is not known in advance.
+UNKNOWN = r"""(?: \\[AbBdDsSwWZafnrtv] | \\[1-9] (?![0-9]) | [.^$]
+    | \[ \^?+ \]?+ (?: [^\\\]\[] | \\. )*+ \] )"""
+OPENING = r"\( (?: \? (?: [:=!>] | <[=!] | P<\w+> | [aimsu]+[:)] ) | (?!\?) )"
+
+_QUOTE = r"""\[ (?: "' | '" ) \]"""
+# Few and long tokens are quicker to read, so each takes its repeat with it.
 _TOKEN = re.compile(
-    r"""
-      ( (?: [^\\.^$*+?{\[()|] | \\[^0-9A-Za-z] )+ )             # plain text
-    | ( (?: [*+?] | \{ (?: [0-9]+ (?:,[0-9]*)? | ,[0-9]* ) \} ) [?+]? )  # a repeat
-    | ( \\[AbBdDsSwWZafnrtv1-9] (?![0-9]) | \\[AbBdDsSwWZ] | [.^$]
-      | \[ \^?+ \]?+ (?: [^\\\]\[] | \\. )* \] )                # matches text that is not known
-    | ( \( (?: \? (?: [:=!>] | <[=!] | P<\w+> | [aimsu]+[:)] ) | (?!\?) ) | . )
-    """,
+    rf"""(?: ( {PLAIN} )
+           | \( (?:\?:)? ( [\w|]+ ) \) | ( {_QUOTE} )
+           | (?: (?!{_QUOTE}) {UNKNOWN} (?:{REPEAT})? )++
+           | ( {OPENING} | . )
+         ) ( {REPEAT} )?""",
     re.VERBOSE | re.DOTALL,
 )
+_EITHER_QUOTE: Need = [['"'], ["'"]]
 _IGNORES_CASE = re.compile(r"\(\?[amsu]*i")
 # `re` takes these for ASCII letters when it ignores case, and `str.lower` does not.
 _ODD_CASES = {0x130: "i", 0x131: "i", 0x17F: "s"}
 _MAX_DEPTH = 20
-#: The commonest class in triggers is either kind of quote.
-_QUOTE_CLASSES = ("[\"']", "['\"]")
-_EITHER_QUOTE: Need = [['"'], ["'"]]
 
 
-class Text:
-    """Text to be searched, with a lower-case copy that is made when first needed."""
+class Lines:
+    """Lines joined for searching, with a lower-case copy that is made when first needed."""
 
-    def __init__(self, text: str) -> None:
-        self.exact = text
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.exact = "\n".join(lines)
+        self.starts = list(accumulate((len(line) + 1 for line in lines[:-1]), initial=0))
         self._folded: str | None = None
 
     @property
@@ -50,11 +59,24 @@ class Prefilter:
         known = pattern.isascii() or not self._ignores_case
         self._need = _need(pattern, self._ignores_case) if known else None
 
-    def may_match(self, text: Text) -> bool:
-        """False only if the pattern matches nowhere in the text, nor in any line of it."""
+    def first_candidate(self, lines: Lines) -> int | None:
+        """The index of the first line that the pattern may match. None if it matches none."""
         if self._need is None:
-            return True
-        return _earliest_end(self._need, text.folded if self._ignores_case else text.exact, 0) >= 0
+            return 0
+        text = lines.folded if self._ignores_case else lines.exact
+        index = 0
+        while (end := _earliest_end(self._need, text, lines.starts[index])) >= 0:
+            # No line before the one where the needed text ends can hold all of it.
+            reached = bisect_right(lines.starts, end) - 1
+            if reached == index:
+                return index
+            index = reached
+        return None
+
+
+def unescape(plain: str) -> str:
+    """The text that a `PLAIN` part matches."""
+    return "\\".join([part.replace("\\", "") for part in plain.split("\\\\")])
 
 
 def _earliest_end(need: Need, text: str, start: int) -> int:
@@ -65,55 +87,49 @@ def _earliest_end(need: Need, text: str, start: int) -> int:
         for item in branch:
             if not isinstance(item, str):
                 end = _earliest_end(item, text, end)
-            elif item and (end := text.find(item, end)) >= 0:
+            elif (end := text.find(item, end)) >= 0:
                 end += len(item)
             if end < 0:
                 break
         else:
-            earliest = end if earliest < 0 else min(earliest, end)
+            if earliest < 0 or end < earliest:
+                earliest = end
     return earliest
-
-
-def tokens(pattern: str) -> Iterator[tuple[str, str, str, str]]:
-    """Each token is one of: plain text, a repeat, a class or anchor, and any other sign."""
-    for plain, repeat, unknown, sign in _TOKEN.findall(pattern):
-        if "\\" in plain:
-            plain = "\\".join([part.replace("\\", "") for part in plain.split("\\\\")])
-        yield plain, repeat, unknown, sign
 
 
 def _need(pattern: str, fold: bool) -> Need | None:
     branch: list[str | Need] = []
     need: Need = [branch]
     outer: list[tuple[Need, str]] = []
-    can_repeat = False
-    for plain, repeat, unknown, sign in tokens(pattern):
+    for plain, words, quote, sign, repeat in _TOKEN.findall(pattern):
+        required = not repeat or repeat[0] == "+"
         if plain:
-            branch.append(plain.lower() if fold else plain)
-        elif unknown:
-            branch.append(_EITHER_QUOTE if unknown in _QUOTE_CLASSES else "")
-        elif repeat:
-            if not can_repeat:
-                return None
-            if repeat[0] != "+":
-                last = branch[-1]
-                branch[-1] = last[:-1] if isinstance(last, str) else ""
-        elif sign == "|":
-            branch = []
-            need.append(branch)
+            text = unescape(plain) if "\\" in plain else plain
+            # A repeat applies to the last character only.
+            text = text if required else text[:-1]
+            branch.append(text.lower() if fold else text)
+        elif words:
+            if required:
+                branch.append([[word] for word in (words.lower() if fold else words).split("|")])
+        elif quote:
+            if required:
+                branch.append(_EITHER_QUOTE)
         elif sign == ")" and outer:
             group = need
             need, opening = outer.pop()
             branch = need[-1]
             looks_around = opening.endswith(("=", "!"))
-            branch.append("" if looks_around else group)
-        elif sign == "{":
-            branch.append(sign)
-        elif sign[0] != "(" or len(outer) == _MAX_DEPTH:
+            if required and not looks_around:
+                branch.append(group)
+        elif not sign and not repeat:
+            continue
+        elif repeat or sign[0] not in "(|" or len(outer) == _MAX_DEPTH:
             return None
+        elif sign == "|":
+            branch = []
+            need.append(branch)
         elif not sign.endswith(")"):
             outer.append((need, sign))
             branch = []
             need = [branch]
-        can_repeat = bool(plain or unknown) or sign in (")", "{")
     return None if outer else need

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from ldd_mcp.lessons.triggers.globs import path_matches
-from ldd_mcp.lessons.triggers.literals import Prefilter, Text
+from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
 from ldd_mcp.lessons.triggers.own_text import brief_lines, is_own_file, outside_brief
 from ldd_mcp.lessons.triggers.timed_search import (
     MAX_PATTERN,
@@ -33,7 +33,7 @@ _SECOND_TRIES = 8
 #: One generated file may be too much for a sound trigger. After this many, it is not run again.
 _MAX_CUT_OFFS = 3
 #: A repeated group, the usual cause of a runaway.
-_REPEATED_GROUP = re.compile(r"(?<!\\)\)[*+{]")
+_REPEATED_GROUP = re.compile(r"\)[*+{](?<!\\..)")
 _ALLOWED = re.compile(r"ldd:\s*allow\s+([\w-]+(?:[,\s]+[\w-]+)*)")
 
 
@@ -50,10 +50,10 @@ class _Batch:
     def __init__(self, lines: list[tuple[int, str]], is_last: bool) -> None:
         self.lines, self.is_last = lines, is_last
         self.texts = [text for _, text in lines]
-        self.blocks: list[tuple[range, Text]] = []
+        self.blocks: list[tuple[range, Lines]] = []
         for start in range(0, len(lines), _BLOCK_LINES):
             end = min(start + _BLOCK_LINES, len(lines))
-            self.blocks.append((range(start, end), Text("\n".join(self.texts[start:end]))))
+            self.blocks.append((range(start, end), Lines(self.texts[start:end])))
 
 
 class Scanner:
@@ -204,12 +204,13 @@ class Scanner:
             return self._search(pattern, [], seconds)
         if pattern not in self._prefilters:
             self._prefilters[pattern] = Prefilter(pattern)
-        may_match = self._prefilters[pattern].may_match
-        indexes = [index for block, text in batch.blocks if may_match(text) for index in block]
-        texts = [batch.texts[index] for index in indexes]
-        # The block may hold the needed text only across lines, which is not worth compiling for.
-        if not any(may_match(Text(text)) for text in texts):
+        indexes: list[int] = []
+        for block, lines in batch.blocks:
+            if (first := self._prefilters[pattern].first_candidate(lines)) is not None:
+                indexes += block[first:]
+        if not indexes:
             return []
+        texts = [batch.texts[index] for index in indexes]
         return [indexes[found] for found in self._search(pattern, texts, seconds)]
 
     def _search(self, pattern: str, lines: Sequence[str], seconds: float) -> list[int]:

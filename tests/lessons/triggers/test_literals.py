@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.lessons.triggers.literals import Prefilter, Text
+from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
 
 SYNTAX = r"""
     \b \w \s \. \\ \( \1 \x61 \141 \0 \n \u0061 \] \é
@@ -35,11 +35,17 @@ def test_a_pattern_that_matches_is_never_ruled_out():
         for _ in range(12):
             alphabet = rng.choice([pattern, pattern.swapcase(), "abAB1 .\\İıſKSIk"])
             line = "".join(rng.choices(alphabet, k=rng.randint(0, 5)))
-            may_match = prefilter.may_match(Text(line))
+            may_match = prefilter.first_candidate(Lines([line])) == 0
             assert may_match or not regex.search(line), (pattern, line)
             matches += bool(regex.search(line))
             ruled_out += not may_match
     assert min(matches, ruled_out) > 5000
+
+
+def test_needed_text_must_stand_in_order_on_one_line():
+    prefilter = Prefilter(r"(?i)open\(.*mode")
+    assert prefilter.first_candidate(Lines(["mode open(", "mode"])) is None
+    assert prefilter.first_candidate(Lines(["İ open(", "mode", "OPEN(f, mode", ""])) == 2
 
 
 def test_real_patterns_are_mostly_ruled_out_and_never_wrongly():
@@ -55,11 +61,11 @@ def test_real_patterns_are_mostly_ruled_out_and_never_wrongly():
     ):
         prefilter, regex = Prefilter(pattern), re.compile(pattern)
         for line in lines:
-            kept.append(prefilter.may_match(Text(line)))
+            kept.append(prefilter.first_candidate(Lines([line])) == 0)
             assert kept[-1] or not regex.search(line), (pattern, line)
     assert sum(kept) < len(kept) / 10
 
 
 @pytest.mark.parametrize("pattern", ["(zz", "zz)", "zz[", "*zz", "zz**", r"zz\q", "zz\\", "zz(?z)"])
 def test_a_malformed_pattern_is_left_for_re_to_name(pattern):
-    assert Prefilter(pattern).may_match(Text("other"))
+    assert Prefilter(pattern).first_candidate(Lines(["other"])) == 0
