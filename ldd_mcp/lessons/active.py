@@ -20,29 +20,35 @@ _DELIBERATE = "(details != '{}' OR task_type = '*')"
 
 
 def active_lessons(
-    project: Project, *, others: int = 0, problems: list[str] | None = None
+    project: Project, *, others: int = 0, problems: list[str] | None = None, masked: bool = True
 ) -> list[Lesson]:
     """Every lesson in use that is standing, or has topics, a trigger or an author, oldest first.
 
-    `others` adds up to that many of the newest remaining ones, which chains taught. With
-    `problems`, that list gets what was skipped in the team file, and a store that cannot be read is
-    reported there instead of raising `StoreError`.
+    `others` adds up to that many of the newest remaining ones, which chains taught. `problems` gets
+    what was skipped in the team file, and the fault of a store that cannot be read, which would
+    otherwise be raised. With `masked=False` the team file is not searched for secrets: that is
+    quicker, but the caller must mask what it shows.
     """
     if project.store_path.exists():
         from ldd_mcp.store.read_only import ReadOnlyStore
 
         try:
             with ReadOnlyStore(project, lock_timeout=_LOCK_TIMEOUT).read() as db:
-                return active_in(db, project, others=others, problems=problems)
+                return active_in(db, project, others=others, problems=problems, masked=masked)
         except StoreError as error:
             if problems is None:
                 raise
             problems.append(str(error))
-    return active_in(None, project, others=others, problems=problems)
+    return active_in(None, project, others=others, problems=problems, masked=masked)
 
 
 def active_in(
-    db: Db | None, project: Project, *, others: int = 0, problems: list[str] | None = None
+    db: Db | None,
+    project: Project,
+    *,
+    others: int = 0,
+    problems: list[str] | None = None,
+    masked: bool = True,
 ) -> list[Lesson]:
     """`active_lessons`, for a caller that has the store open. With None, the team file's alone."""
     lessons = _stored(db, _DELIBERATE, -1) if db else []
@@ -51,7 +57,7 @@ def active_in(
     if changed := team_state.changed_files(db, project):
         from ldd_mcp.lessons.overlay import overlay
 
-        newer = overlay(db, project.team_lessons_path, changed)
+        newer = overlay(db, project.team_lessons_path, changed, masked=masked)
         lessons = [lesson for lesson in lessons if lesson.id not in newer.hidden]
         rest = [lesson for lesson in rest if lesson.id not in newer.hidden]
         for lesson in newer.lessons:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
-from ldd_mcp.masking import holds_secret, mask, may_hold_secret
+from ldd_mcp.masking import holds_secret, mask
 from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
@@ -57,11 +58,14 @@ def read_count(data: Mapping[str, Any], name: str) -> int:
     return value
 
 
-def read_field(name: str, value: Any) -> Any:
-    """One field, checked and masked. Null, "" and [] give its default."""
+def read_field(name: str, value: Any, *, masked: bool = True) -> Any:
+    """One field, checked. Null, "" and [] give its default.
+
+    Without `masked`, secrets are not looked for, so the value must not be stored or shown as it is.
+    """
     if value in (None, "", [], ()):
         return FIELDS[name].default
-    return _READERS[FIELDS[name].metadata["kind"]](value, name)
+    return (_READERS if masked else _UNMASKED_READERS)[FIELDS[name].metadata["kind"]](value, name)
 
 
 def read_fields(data: Any) -> Json:
@@ -77,7 +81,7 @@ def read_wording(data: Any) -> LessonFields:
 
 
 def require_words(wording: LessonFields) -> None:
-    if not wording.text and not wording.thesis:
+    if not wording.text.strip() and not wording.thesis.strip():
         raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
 
 
@@ -96,13 +100,17 @@ def _string(value: Any, name: str) -> str:
     return value
 
 
+def _as_typed(value: Any, name: str) -> str:
+    return clean(_string(value, name))
+
+
 def _name(value: Any, name: str) -> str | None:
     return read_label(value, name) if read_text(value, name) else None
 
 
 def _code(value: Any, name: str) -> str:
     """Masking would change what a pattern matches, so a secret is refused instead."""
-    text = clean(_string(value, name))
+    text = _as_typed(value, name)
     if holds_secret(text):
         raise RuleViolation(
             name,
@@ -112,16 +120,11 @@ def _code(value: Any, name: str) -> str:
     return text
 
 
-def _list(value: Any, name: str) -> tuple[str, ...]:
+def _list(value: Any, name: str, read: Callable[[Any, str], str] = read_text) -> tuple[str, ...]:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or len(items) > MAX_ITEMS:
         raise RuleViolation(name, f"must list at most {MAX_ITEMS} texts", "Correct it")
-    texts = [_string(item, name).strip() for item in items]
-    # One look at them all is enough for most lists, and a hook may read thousands.
-    joined = "\n".join(texts)
-    if may_hold_secret(joined) or clean(joined) != joined:
-        texts = list(map(storable, texts))
-    return tuple(filter(None, dict.fromkeys(texts)))
+    return tuple(filter(None, dict.fromkeys([read(item, name).strip() for item in items])))
 
 
 def _choice(value: Any, name: str) -> str:
@@ -159,4 +162,9 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "flag": _flag,
     "author": _matching(_AUTHOR, "agent:NAME"),
     "time": _matching(_TIME, "2026-01-31"),
+}
+_UNMASKED_READERS = {
+    **_READERS,
+    **dict.fromkeys(("text", "regex", "code"), _as_typed),
+    **dict.fromkeys(("paths", "phrases", "globs"), partial(_list, read=_as_typed)),
 }

@@ -29,12 +29,19 @@ class Overlay:
 
 
 def overlay(
-    db: Db | None, own: Path, changed: Mapping[Path, str], about: Collection[str] | None = None
+    db: Db | None,
+    own: Path,
+    changed: Mapping[Path, str],
+    about: Collection[str] | None = None,
+    *,
+    masked: bool = True,
 ) -> Overlay:
-    """`changed` is what `team_state.changed_files` gave, and `about` is for `team_file.read`."""
+    """`changed` is what `team_state.changed_files` gave, and the rest is for `team_file.read`."""
     found = Overlay()
     for path, stamp in changed.items():
-        contents = team_file.read(path, about=about) if stamp else team_file.Contents()
+        contents = (
+            team_file.read(path, about=about, masked=masked) if stamp else team_file.Contents()
+        )
         if db and not contents.faults and not contents.passed_over:
             gone = removed_from(db, path, contents.lessons)
             found.hidden.update(id_ for id_ in gone if is_only_in_a_team_file(db, id_))

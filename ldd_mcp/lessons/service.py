@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons import storage, team_export
+from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.fields import read_label
 from ldd_mcp.lessons.lesson import Lesson
@@ -72,10 +70,6 @@ def set_retired(lessons: LessonStore, lesson_ids: Sequence[str], retired: bool) 
         for lesson_id in ids:
             storage.set_retired(db, find(db, lesson_id), retired)
         return [find(db, lesson_id) for lesson_id in ids]
-
-
-def export_team_file(workspace: Any, path: Path | None = None) -> tuple[Path, int]:
-    return team_export.export_team_file(workspace.lessons, path)
 
 
 def _move(db: Db, lesson: Lesson, task_type: str) -> Lesson:

@@ -62,9 +62,6 @@ def sync_source(
     _sync_ratings(db, source_id, ratings)
 
 
-sync_chain = sync_source
-
-
 def get(db: Db, lesson_id: str) -> Lesson | None:
     """The lesson with this id, whatever its task type, retired or not."""
     return stored_lesson(db, clean(lesson_id))

@@ -49,9 +49,9 @@ class Contents:
         return f"Skipped in {path.name}: {' '.join(problems[:_NAMED_FAULTS])}{more}"
 
 
-def read(path: Path, *, about: Collection[str] | None = None) -> Contents:
+def read(path: Path, *, about: Collection[str] | None = None, masked: bool = True) -> Contents:
     """Every sound line, and the faults of the rest. With `about`, only the lines that hold most
-    of those terms, which keeps a hook quick on a long file."""
+    of those terms, which keeps a hook quick on a long file. See `read_field` for `masked`."""
     contents = Contents()
     try:
         if not path.exists():
@@ -77,7 +77,7 @@ def read(path: Path, *, about: Collection[str] | None = None) -> Contents:
             )
         elif line:
             try:
-                _add(contents, line)
+                _add(contents, line, masked)
             except LddError as error:
                 contents.faults.append(f"line {number}, {error}")
                 contents.unread.append(line)
@@ -98,7 +98,7 @@ def render(line: TeamLine, extras: Json) -> str:
     return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _add(contents: Contents, text: str) -> None:
+def _add(contents: Contents, text: str, masked: bool) -> None:
     if clean(text) != text:
         raise LddError("which is not UTF-8. Save it as UTF-8.")
     try:
@@ -110,14 +110,16 @@ def _add(contents: Contents, text: str) -> None:
     if not isinstance(retired := data.get("retired", False), bool):
         raise RuleViolation("retired", "must be true or false", "Correct it")
     task_type = checks.read_task_type(data.get("task_type"))
-    wording, skipped = usable_fields(data | {"text": data["lesson"]})
+    wording, skipped = usable_fields(data | {"text": data["lesson"]}, masked=masked)
     if "id" in data:
         id_ = checks.read_id(data["id"])
     else:
         # Imported late: hooks are short of time, and exported lines have ids.
         from ldd_mcp.lessons.identity import lesson_id
 
-        id_ = lesson_id(task_type, wording)
+        # From the masked words, whoever reads the line, so that all readers agree on the id.
+        words = LessonFields(checks.storable(wording.thesis), checks.storable(wording.text))
+        id_ = lesson_id(task_type, words)
     flips = 2 * checks.read_count(data, "restored") + retired
     line = TeamLine(id_, task_type, wording, checks.read_count(data, "revision"), flips)
     if twin := contents.lessons.get(id_):
@@ -137,14 +139,18 @@ def _precedence(line: TeamLine) -> tuple[int, bool, bool, str]:
     return line.revision, wording.severity == "block", wording.has_trigger, repr(wording)
 
 
-def usable_fields(data: Json) -> tuple[LessonFields, dict[str, str]]:
+def usable_fields(data: Json, *, masked: bool = True) -> tuple[LessonFields, dict[str, str]]:
     """The fields that can be used, and the fault behind each of the others."""
-    values = {name: checks.read_field(name, data[name]) for name in _ESSENTIAL if name in data}
+    values = {
+        name: checks.read_field(name, data[name], masked=masked)
+        for name in _ESSENTIAL
+        if name in data
+    }
     skipped: dict[str, str] = {}
     for name in _OPTIONAL:
         try:
             if name in data:
-                values[name] = checks.read_field(name, data[name])
+                values[name] = checks.read_field(name, data[name], masked=masked)
         except RuleViolation as fault:
             # Part of a trigger would fire where the whole does not.
             skipped |= dict.fromkeys(

@@ -15,6 +15,7 @@ from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import FIELDS, LessonFields
 from ldd_mcp.lessons.team_export import export_team_file
+from ldd_mcp.masking import mask
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace
 from tests.support.client import cli
@@ -214,3 +215,11 @@ def test_an_agents_earlier_changes_give_way_when_a_teammate_makes_a_lesson_block
     for _ in ("before it is taken in", "and after"):
         assert [(x.severity, x.paths) for x in active_lessons(workspace.project)] == [("block", ())]
         workspace.lessons.update()
+
+
+def test_a_reader_that_skips_masking_gets_the_same_lessons_but_for_their_secrets(workspace):
+    secret = "Use ghp_" + "a1" * 18
+    write_lines(workspace.project, {"lesson": MONEY, **EVERY_FIELD}, {"lesson": secret})
+    masked, unmasked = (active_lessons(workspace.project, masked=flag) for flag in (True, False))
+    assert {each.text for each in masked} == {MONEY, "Use [masked]"}
+    assert masked == [replace(each, text=mask(each.text)) for each in unmasked]

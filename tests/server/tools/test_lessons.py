@@ -2,14 +2,16 @@ import subprocess
 
 import anyio
 import pytest
+from mcp import Client
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import service
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.text import compact_json
+from tests.server.test_http import serving
 from tests.support.chains import finished
-from tests.support.client import connect
+from tests.support.client import Agent, connect
 from tests.support.lessons import MONEY, TEXT, THESIS, TRIGGER, record, stored
 
 RULE = {"lesson": MONEY, **TRIGGER}
@@ -209,3 +211,12 @@ async def test_calls_at_once_leave_one_lesson_with_all_they_gave(workspace):
             group.start_soon(lambda more=more: agent.call("log_lesson", lesson=MONEY, **more))
     (lesson,) = stored(workspace)
     assert (lesson.proven, lesson.topics, lesson.said) == (True, ("tax",), "no floats")
+
+
+async def test_a_lesson_recorded_over_http_primes_another_agent(root, workspace):
+    with serving(root) as url:
+        async with Client(url) as first, Client(url, mode="legacy") as second:
+            result = await Agent(first).call("log_lesson", **RULE, topics=["refund"])
+            assert await primed(Agent(second), "Refunds go out nightly.") == [result["lesson_id"]]
+    (lesson,) = stored(workspace)
+    assert (lesson.when, lesson.proven) == (TRIGGER["when"], True)
