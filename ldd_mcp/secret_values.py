@@ -14,7 +14,7 @@ _STAND_IN = (
     r"|\.\.\.|…|\*{3}|^[xX*•._#-]+$|\[masked"
     # A regular expression.
     r"|\[\^|\[[^\]]{0,20}(?:a-[zf]|A-[ZF]|0-9)|\\[sSwWd][*+{?]|^\(?\.[*+{]|\.[*+]\??\)?$|^\(\?"
-    r"|^\(\w+(?:\|\w+)+\)|\[\\[sSwWd]|\(\?:"
+    r"|^\(\w+(?:\|\w+)+\)|\[\\[sSwWdx]|\(\?:|^\^[\[\\]"
     # A path or an address.
     r"|^(?:~|\.\.?)/|^/(?:[a-z_.-]{2,}/|[a-z]+$)|^[A-Z]:\\|^[a-z][a-z0-9+]*://|^arn:"
     # What lies between two string literals.
