@@ -45,10 +45,10 @@ class Record:
 
 
 def now() -> str:
-    return format_time(datetime.now(UTC))
+    return written(datetime.now(UTC))
 
 
-def format_time(time: datetime) -> str:
+def written(time: datetime) -> str:
     """A time in UTC at a fixed width, so that times sort as text."""
     return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
 

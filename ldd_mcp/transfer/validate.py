@@ -80,7 +80,7 @@ def parse_timestamp(text: str, where: str) -> str:
     except (ValueError, OverflowError):
         raise _fault(where, "must be a time such as 2026-05-06T09:30:00Z") from None
     _require(time.year in _YEARS, where, f"must lie between {_YEARS[0]} and {_YEARS[-1]}")
-    return records.format_time(time)
+    return records.written(time)
 
 
 def checked_label(text: str, where: str) -> str:

@@ -41,7 +41,7 @@ async def test_each_tool_matches_its_snapshot(workspace, mode):
 
 async def test_all_definitions_fit_the_budget(workspace):
     tools = await listed(workspace)
-    assert len(tools) == 7
+    assert len(tools) == 8
     assert len(compact_json(tools).encode()) <= 9000
 
 
@@ -59,6 +59,7 @@ async def test_a_tool_is_marked_read_only_exactly_when_it_writes_nothing(workspa
     async with connect(workspace) as agent:
         chain = {"chain_id": await open_chain(agent)}
         calls = {
+            "log_lesson": {"lesson": "Store times in UTC."},
             "prime_antithesis": chain | {"thesis": "t"},
             "quant_synthesis": chain | {"prior": 0.9, "antitheses": []},
             "log_step": chain | {"thesis": "t", "prior": 0.9, "antitheses": [doubt()]},
@@ -113,4 +114,6 @@ async def test_the_health_prompt_gives_the_health_check(workspace):
     async with connect(workspace) as agent:
         await finished(agent, True)
         prompt = await agent.client.get_prompt("health")
-    assert "code: 1 chain, 100% right" in prompt.messages[0].content.text
+        summary = (await agent.call("cot_health"))["summary"]
+    assert "code: 1 chain" in summary
+    assert prompt.messages[0].content.text.endswith(summary)
