@@ -113,7 +113,8 @@ def _events(source: Iterable[str], strict: bool) -> Iterator[tuple[_Header, Numb
     while (line := unread.pop() if unread else next(lines, None)) is not None:
         has_text = has_text or bool(line.strip())
         finished = header
-        if line.startswith("diff --git "):
+        # Git quotes a name with a carriage return, so a bare one means mangled line ends.
+        if line.startswith("diff --git ") and "\r" not in line:
             header, has_hunk = _Header(commit, line[11:]), False
         elif line.startswith(("diff --cc ", "diff --combined ")):
             header, has_hunk = _Header(commit), False

@@ -77,7 +77,10 @@ def test_a_diff_is_read_as_people_save_it(data):
     assert parsed(data) == {"a.py": [(2, "twö")]}
 
 
-@pytest.mark.parametrize("text", ["hello", DIFF[:-7], DIFF[22:], DIFF.replace("+1,3", "+x")])
+@pytest.mark.parametrize(
+    "text",
+    ["hello", "diff --git a/a b/a\r--- a/a\r", DIFF[:-7], DIFF[22:], DIFF.replace("+1,3", "+x")],
+)
 def test_what_is_not_a_whole_diff_is_refused(text):
     with pytest.raises(DiffError):
         parsed(text.encode())
