@@ -1,7 +1,8 @@
 import json
+import os
 import re
-import shlex
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -13,8 +14,10 @@ from ldd_mcp.chain import red_flags
 from ldd_mcp.config import Settings
 from tests.support.client import connect
 from tests.support.matching import within
+from tests.support.runs import run
 
 SKILL = guides.read("dialectical-cot/SKILL.md")
+PROTOCOL = guides.read("dialectical-cot/references/protocol.md")
 EXAMPLE = guides.read("dialectical-cot/references/example.md")
 BUMP = re.search(r"```python\n(.*?)```", EXAMPLE, re.DOTALL)[1]
 CALLS = re.findall(r"`(\w+)`:\n\n```json\n(.*?)```\n```json\n(.*?)```", EXAMPLE, re.DOTALL)
@@ -22,9 +25,10 @@ TWO_WORKERS = """
 import sqlite3, threading
 connect = lambda: sqlite3.connect("c.db", timeout=60, isolation_level=None)
 db = connect()
-db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE counter AS SELECT 0 AS n")
-other = threading.Thread(target=lambda: bump(connect(), lambda: None, "BEGIN IMMEDIATE"))
-bump(db, other.start, "BEGIN IMMEDIATE")
+db.executescript("PRAGMA journal_mode=WAL; DROP TABLE IF EXISTS counter")
+db.execute("CREATE TABLE counter AS SELECT 0 AS n")
+other = threading.Thread(target=lambda: bump(connect(), lambda: None))
+bump(db, lambda: (other.start(), other.join(0.3)))
 other.join()
 assert db.execute("SELECT n FROM counter").fetchone() == (2,)
 """
@@ -46,21 +50,39 @@ def test_the_instructions_name_only_skills_that_exist():
 
 def test_the_skill_quotes_the_defaults_and_names_every_flag():
     settings = Settings()
-    assert f"`raw` < {settings.reject_threshold}" in SKILL
-    assert f"`predicted` ≥ {settings.commit_threshold}" in SKILL
-    assert f"has {settings.max_backtracks} backtracks" in SKILL
+    assert f"`raw` < {settings.reject_threshold}" in PROTOCOL
+    assert f"`predicted` ≥ {settings.commit_threshold}" in PROTOCOL
+    assert f"has {settings.max_backtracks} backtracks" in PROTOCOL
     for flag in red_flags.NAMES:
-        assert f"`{flag}`" in SKILL
+        assert f"`{flag}`" in PROTOCOL
+
+
+def test_the_skills_two_commands_show_a_fix_within_800_characters(root):
+    (root / "tests").mkdir()
+    (root / "tests/test_pages.py").write_text("def test_full():\n    open('pages.py').close()\n")
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
+    environment = os.environ | {"PATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    exchanged = []
+    for command in re.findall(r"```sh\n(.*?)```", SKILL, re.DOTALL):
+        done = subprocess.run(command, shell=True, cwd=root, env=environment, capture_output=True)
+        exchanged += [command.strip(), done.stderr.decode()]
+        (root / "pages.py").touch()
+    assert len(exchanged) == 4
+    assert ": fixed (" in exchanged[-1]
+    assert sum(map(len, exchanged)) <= 800
 
 
 async def test_the_worked_example_runs_as_printed(root, workspace):
     (root / "check.py").write_text(BUMP + TWO_WORKERS)
-    workspace.checks["tests"] = shlex.join([sys.executable, "check.py"])
+    assert run(root, [sys.executable, "check.py"]).returncode == 1
+    (root / "check.py").write_text(BUMP.replace("BEGIN", "BEGIN IMMEDIATE") + TWO_WORKERS)
+    run_id = run(root, [sys.executable, "check.py"]).id
     assert len(CALLS) == EXAMPLE.count("```json") / 2
     chain_id = None
     async with connect(workspace) as agent:
         for tool, arguments, expected in CALLS:
-            result = await agent.call(tool, **json.loads(arguments.replace("CHAIN", str(chain_id))))
+            filled = arguments.replace("CHAIN", str(chain_id)).replace("RUN", run_id)
+            result = await agent.call(tool, **json.loads(filled))
             chain_id = chain_id or result["chain_id"]
             assert within(json.loads(expected.replace("CHAIN", chain_id)), result), result
 
