@@ -11,12 +11,13 @@ from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import report as run_report
 from ldd_mcp.runs import service as runs
+from ldd_mcp.runs.describe import Described
 from ldd_mcp.store import records
 from ldd_mcp.workspace import Workspace
 
 
 def open_claim(
-    workspace: Workspace, arguments: ClaimArguments, run_id: str
+    workspace: Workspace, arguments: ClaimArguments, folder: Path, run_id: str
 ) -> tuple[Chain, list[Primer]]:
     """The open chain, and the lessons that its claim recalled."""
     claim, at = arguments.claim, records.now()
@@ -24,7 +25,7 @@ def open_claim(
     # The prior already holds the agent's doubt, so the antitheses share just that much.
     share = (1 - arguments.prior) / len(arguments.against)
     against = tuple(Antithesis(text, share, 1.0, run=run_id) for text in arguments.against)
-    root = (workspace.project.worktree_of(Path.cwd()) or workspace.project).root
+    root = (workspace.project.worktree_of(folder) or workspace.project).root
     probe = workspace.recaller.prepare(claim)
     with workspace.store.write() as db:
         lessons = priming.recalled(workspace, db, chain, probe, ())
@@ -43,10 +44,10 @@ def open_claim(
     return chain, lessons
 
 
-def close_claim(workspace: Workspace, chain_id: str, observed: runs.Observed) -> str:
+def close_claim(workspace: Workspace, chain_id: str, described: Described) -> str:
     """Store the run and the outcome that it gives. Returns the line that reports both."""
     with workspace.store.write() as db:
-        run = runs.record(db, observed, max_runs=workspace.settings.max_runs)
+        run = runs.record(db, described, max_runs=workspace.settings.max_runs)
         chain = storage.load(db, chain_id)
         has_verdict = run.passed is not None and not run.edited
         move = evidence.from_run(run) if has_verdict else rules.OutcomeMove()

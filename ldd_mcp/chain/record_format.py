@@ -6,13 +6,14 @@ from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Primer, P
 from ldd_mcp.store.codec import EventCodec
 from ldd_mcp.store.records import Event, Record
 
-EVENT_TYPES: dict[str, type[ChainEvent]] = {
-    "priming": Priming,
-    "step": Step,
-    "outcome": Outcome,
-    "bug_closed": BugClosed,
-}
-EVENTS = EventCodec(EVENT_TYPES)
+EVENTS = EventCodec[ChainEvent](
+    {
+        "priming": Priming,
+        "step": Step,
+        "outcome": Outcome,
+        "bug_closed": BugClosed,
+    }
+)
 # These quote other chains. A copy kept here would outlive `forget`, so only their ids are stored.
 _QUOTING_PRIMERS = ("lesson", "failure_mode")
 

@@ -74,48 +74,17 @@ def changed_since(db: Db, time: str) -> Iterator[Chain]:
         yield load(db, chain_id)
 
 
-def rebuild(db: Db) -> int:
-    """Derive everything afresh from the records. Gives the number of chains."""
-    tallies.clear(db)
-    calibration.clear(db)
-    observed = []
-    count = 0
-    for chain in scan(db):
-        count += 1
-        absorb(db, chain)
-        if observation := learning.observation(chain):
-            order = learning.learning_order(chain)
-            observed.append((order, chain.id, chain.task_type, chain.agent, observation))
-    for order, chain_id, task_type, agent, observation in sorted(observed):
-        calibration.put(
-            db, chain_id, task_type=task_type, agent=agent, order=order, observation=observation
-        )
-    lessons.reindex(db)
-    return count
-
-
-def absorb(db: Db, chain: Chain, old: Chain | None = None) -> None:
-    """Learn counts and lessons, for a caller that teaches calibration later and in order."""
-    tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
-    found, rated = learning.sightings(chain), learning.ratings(chain)
-    lessons.sync_source(db, chain.id, chain.task_type, found, rated)
-    if bugs.open_bugs(chain) or old:
-        _list_bugs(db, chain)
-    _cite_runs(db, chain.id, chain.events)
-
-
 def derive(db: Db, chain: Chain, old: Chain | None = None) -> None:
     """Learn everything from a stored chain, but leave calibration to `calibration.catch_up`.
 
     `old` is the version whose counts are already in the tallies.
     """
-    absorb(db, chain, old)
+    tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
+    found, rated = learning.sightings(chain), learning.ratings(chain)
+    lessons.sync_source(db, chain.id, chain.task_type, found, rated)
+    _list_bugs(db, chain)
+    _cite_runs(db, chain.id, chain.events)
     _observe(db, chain, learning.observation(chain), "later")
-
-
-def calibrate_on(db: Db, chain: Chain) -> None:
-    """What `absorb` leaves out."""
-    _observe(db, chain, learning.observation(chain))
 
 
 def _observe(

@@ -9,7 +9,9 @@ from ldd_mcp.chain.moves import ClaimArguments
 from ldd_mcp.cli import run_direct
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.project import find_project
-from ldd_mcp.runs import service as runs
+from ldd_mcp.runs.describe import describe
+from ldd_mcp.runs.run import new_id
+from ldd_mcp.runs.watch import watch
 from ldd_mcp.store.store import Store
 from ldd_mcp.workspace import Workspace
 
@@ -19,25 +21,23 @@ def run_claim(
 ) -> NoReturn:
     """Raises `RuleViolation`, before the command starts, for a claim that breaks a rule."""
     run_direct.end_on_interrupt()
-    run_id = runs.new_id()
+    run_id = new_id()
     try:
-        Path.cwd()  # Raises if the folder has been deleted.
+        folder = Path.cwd()
         workspace = Workspace(find_project(project))
         wait = min(workspace.settings.lock_timeout, run_direct.MAX_LOCK_WAIT)
         workspace.store = Store(workspace.project, lock_timeout=wait)
         with workspace:
-            chain, lessons = claims.open_claim(workspace, arguments, run_id)
+            chain, lessons = claims.open_claim(workspace, arguments, folder, run_id)
     except RuleViolation:
         raise
     except (LddError, OSError) as error:
         run_direct.run_unrecorded(command, error)
-    observed = runs.observe(workspace.project, command, junit, run_id)
+    watched = watch(workspace.project, folder, command, junit)
     try:
         with workspace:
-            line = claims.close_claim(workspace, chain.id, observed)
+            line = claims.close_claim(workspace, chain.id, describe(watched, run_id))
     except Exception as error:  # noqa: BLE001
         line = f"{chain.id} is still open: {run_direct.not_stored(error)}"
-    # After the output, where `| tail` still shows them.
-    for index, lesson in enumerate(lessons):
-        run_direct.tell(f"{lesson.id}: {lesson.text}", mid_line=observed.mid_line and not index)
-    run_direct.finish(line, observed.run.status, observed.mid_line and not lessons)
+    # The lessons come after the output, where `| tail` still shows them.
+    run_direct.finish(line, watched.finished, [f"{each.id}: {each.text}" for each in lessons])

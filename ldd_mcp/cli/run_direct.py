@@ -1,17 +1,19 @@
 """`ldd-mcp run` without the argument parser, which would use much of its time."""
 
-import os
 import signal
+import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
-from ldd_mcp.config import load_settings
+from ldd_mcp.config import Settings, load_settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.project import find_project
-from ldd_mcp.runs import process, report, service
+from ldd_mcp.project import Project, find_project
+from ldd_mcp.runs import process
 from ldd_mcp.runs.streams import write_all
-from ldd_mcp.store.store import Store
+from ldd_mcp.runs.watch import Watched, watch
 from ldd_mcp.text import one_line, printable
 
 #: The caller is waiting for a command that has already ended.
@@ -31,26 +33,40 @@ def run_plain(command: Sequence[str], junit: str | None, project_name: str | Non
     """No fault of ours keeps the command from running, or changes its exit status."""
     end_on_interrupt()
     try:
+        folder = Path.cwd()
         project = find_project(project_name)
         settings = load_settings(project.config_path)
-        os.getcwd()  # noqa: PTH109 (raises if the folder has been deleted)
     except (LddError, OSError) as error:
         run_unrecorded(command, error)
-    observed = service.observe(project, command, junit, service.new_id())
+    # The store's modules load while we wait for git and for the command.
+    loading = threading.Thread(target=import_module, args=("ldd_mcp.runs.service",))
+    loading.start()
+    watched = watch(project, folder, command, junit)
+    loading.join()
     try:
-        store = Store(project, lock_timeout=min(settings.lock_timeout, MAX_LOCK_WAIT))
-        with closing(store), store.write() as db:
-            run = service.record(db, observed, max_runs=settings.max_runs)
-        line = f"{run.id}: {report.result(run)}"
+        line = _store(project, settings, watched)
     except Exception as error:  # noqa: BLE001
         line = not_stored(error)
-    finish(line, observed.run.status, observed.mid_line)
+    finish(line, watched.finished)
+
+
+def _store(project: Project, settings: Settings, watched: Watched) -> str:
+    from ldd_mcp.runs import report, service
+    from ldd_mcp.runs.describe import describe
+    from ldd_mcp.runs.run import new_id
+    from ldd_mcp.store.store import Store
+
+    described = describe(watched, new_id())
+    store = Store(project, lock_timeout=min(settings.lock_timeout, MAX_LOCK_WAIT))
+    with closing(store), store.write() as db:
+        run = service.record(db, described, max_runs=settings.max_runs)
+    return f"{run.id}: {report.result(run)}"
 
 
 def run_unrecorded(command: Sequence[str], error: Exception) -> NoReturn:
     finished = process.execute(command)
     cause = f"the command {finished.cut_short}, and " if finished.cut_short else ""
-    finish(cause + not_stored(error), finished.status, finished.mid_line)
+    finish(cause + not_stored(error), finished)
 
 
 def end_on_interrupt() -> None:
@@ -64,12 +80,9 @@ def not_stored(error: Exception) -> str:
     return f"this run was not stored, so it has no id. {reason}"
 
 
-def tell(line: str, *, mid_line: bool = False) -> None:
-    text = "\n" * mid_line + f"ldd: {one_line(printable(line))}\n"
+def finish(line: str, finished: process.Finished, notes: Sequence[str] = ()) -> NoReturn:
+    """Write our lines after the command's output, and end as it ended."""
+    text = "".join(f"ldd: {one_line(printable(each))}\n" for each in (*notes, line))
     with suppress(OSError):
-        write_all(2, text.encode())
-
-
-def finish(line: str, status: int, mid_line: bool) -> NoReturn:
-    tell(line, mid_line=mid_line)
-    process.exit_like(status)
+        write_all(2, ("\n" * finished.mid_line + text).encode())
+    process.exit_like(finished.status)

@@ -14,7 +14,7 @@ from ldd_mcp.workspace import Workspace
 def command(workspace: Workspace, item_id: str | None, limit: int, since: str | None) -> None:
     """Print a chain, debate, dialogue, lesson or run as Markdown.
 
-    Without ID, list the newest chains, debates and dialogues.
+    Without ID, list the newest chains, debates, dialogues and runs.
     """
     from ldd_mcp import browse
 

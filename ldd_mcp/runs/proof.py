@@ -1,6 +1,6 @@
 """Whether a passing run shows a fix: the same command failed earlier, on other content."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import dropwhile, takewhile
 
 from ldd_mcp.runs.run import Run
@@ -13,11 +13,11 @@ def judge(
     run: Run,
     history: Sequence[Run],
     passed_tests: Collection[str],
-    is_defined: Callable[[str], bool],
+    gone: Collection[str],
 ) -> Run:
     """`run` with its `fixes` and `caveat`. `history` is the same command's, newest first.
 
-    `passed_tests` are those of its JUnit report. `is_defined` looks for a test in the source.
+    `passed_tests` are those of its JUnit report. `gone` are tests that the source has lost.
     """
     if not run.passed or run.fingerprint is None:
         return run
@@ -25,7 +25,7 @@ def judge(
     if not failures:
         return run
     reason = _flakiness(run, failures[0], history) or next(
-        filter(None, (_lost_tests(run, each, passed_tests, is_defined) for each in failures)), None
+        filter(None, (_lost_tests(run, each, passed_tests, gone) for each in failures)), None
     )
     if reason:
         return run._replace(caveat=f"not a fix, as {reason}")
@@ -61,7 +61,7 @@ def _flakiness(run: Run, failure: Run | None, history: Sequence[Run]) -> str | N
 
 
 def _lost_tests(
-    run: Run, failure: Run, passed: Collection[str], is_defined: Callable[[str], bool]
+    run: Run, failure: Run, passed: Collection[str], gone: Collection[str]
 ) -> str | None:
     """Any sign that a test which failed then was deleted or skipped, and not mended."""
     if failure.junit and not run.junit:
@@ -69,7 +69,7 @@ def _lost_tests(
     if failure.junit:
         lost = next((name for name in failure.failed_tests if not _passes(name, passed)), None)
     else:
-        lost = next((name for name in failure.failed_tests if not is_defined(name)), None)
+        lost = next((name for name in failure.failed_tests if name in gone), None)
     if lost is not None:
         return f"{quoted(one_line(lost, 100))} failed in {failure.id} and is now skipped or gone"
     if failure.junit and len(failure.failed_tests) == failure.tests_failed > 0:

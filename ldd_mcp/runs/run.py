@@ -1,5 +1,6 @@
 """One run of a command: what was run, on which content, and how it ended."""
 
+import os
 import shlex
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,10 @@ from ldd_mcp.text import one_line
 ID_PREFIX = "r_"
 
 Proof = Literal["fixed", "passes"]
+
+
+def new_id() -> str:
+    return ID_PREFIX + os.urandom(6).hex()
 
 
 class Run(NamedTuple):

@@ -1,5 +1,6 @@
 """Shorter ways through a chain."""
 
+from ldd_mcp.lessons.deliveries.log import count_shown
 from tests.support.chains import card, doubt, finished, open_chain, primers, settled, step
 from tests.support.client import cli, connect
 
@@ -61,7 +62,6 @@ async def test_a_match_in_another_task_type_is_named_and_may_be_cited(workspace)
 async def test_a_standing_lesson_primes_any_chain_and_leads_the_health_check(root, workspace):
     async with connect(workspace) as agent:
         await agent.call("log_lesson", lesson="Prices are Decimal.", topics=["price", "discount"])
-        assert "1 lesson" in (await agent.call("cot_health"))["summary"].split("No chains")[0]
         for task_type in ("code", "math"):
             (lesson,) = await primers(agent, "Discount the price", "lesson", task_type=task_type)
             assert lesson["text"].endswith("“Prices are Decimal.”")
@@ -92,6 +92,14 @@ async def test_a_proxys_fillers_are_unset(workspace):
             "log_outcome", chain_id=chain_id, answer="1", ground_truth="1", **fillers
         )
     assert closed["state"] == "complete"
+
+
+async def test_health_leads_with_lessons_where_there_are_no_chains(workspace):
+    async with connect(workspace) as agent:
+        recorded = await agent.call("log_lesson", lesson="Prices are Decimal.", topics=["price"])
+        count_shown(workspace.project, "prompt", 40, [recorded["lesson_id"]])
+        first, last = (await agent.call("cot_health"))["summary"].split("\n\n")
+    assert ("40 characters" in first, last) == (True, "No chains yet.")
 
 
 def test_a_missing_check_names_the_shells_own_option(root):

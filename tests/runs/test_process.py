@@ -92,7 +92,10 @@ def test_no_child_is_left(root, ending):
     # The pipe reaches its end only once every process that inherited it has gone.
     alive, held = os.pipe()
     script = "trap '' TERM; sleep 600 & echo started; read _"
-    with start(root, ["sh", "-c", script], pass_fds=[held]) as child, open(alive, "rb") as pipe:
+    with (
+        start(root, ["sh", "-c", script], pass_fds=[held]) as child,
+        os.fdopen(alive, "rb") as pipe,
+    ):
         os.close(held)
         child.stdout.readline()
         assert not select.select([pipe], [], [], 0)[0]
