@@ -10,6 +10,11 @@ def main() -> None:
         from ldd_mcp.hooks.run import answer_and_exit
 
         answer_and_exit(arguments[1:])
+    if arguments[:1] == ["run"]:
+        from ldd_mcp.cli.run_direct import run_if_plain
+
+        # It returns only for a form that needs the parser, such as --claim.
+        run_if_plain(arguments[1:])
     from ldd_mcp.cli.root import root
 
     root(prog_name="ldd-mcp")

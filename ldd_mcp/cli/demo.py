@@ -9,28 +9,37 @@ from ldd_mcp.cli.options import say
 from ldd_mcp.project import from_environment
 from ldd_mcp.text import printable
 
-_COLOURS = {"task": "yellow", "agent": "cyan", "ldd": "green"}
+_COLOURS = {"user": "yellow", "agent": "cyan", "ldd": "green"}
 _MARGIN = 7
 
 
 @click.command("demo")
 def command() -> None:
-    """Watch a scripted agent fail once, and be warned the next time."""
+    """Watch a scripted agent be corrected once, and be told the next time."""
     import anyio
 
     from ldd_mcp.demo.script import run
 
-    say("The agent below is a script, not a model. The server and the tests are real,")
+    say("The agent below is a script, not a model. The server, the hooks and the tests are real,")
     say("and run in a temporary project.")
     with tempfile.TemporaryDirectory(prefix="ldd-demo-") as folder:
-        summary = anyio.run(run, Path(folder), _narrate)
-    say(f"\nHealth summary\n{summary}")
+        summary = anyio.run(run, Path(folder).resolve() / "shop", _narrate)
+    _narrate("scene", "Health summary")
+    say(summary)
 
 
 def _narrate(speaker: str, text: str) -> None:
+    def styled(words: str) -> str:
+        plain = from_environment("NO_COLOR")
+        return words if plain else click.style(words, fg=_COLOURS.get(speaker), bold=True)
+
+    if speaker == "scene":
+        click.echo(f"\n{styled(text)}")
+        return
     width = max(min(shutil.get_terminal_size((100, 24)).columns, 100) - _MARGIN, 30)
-    body = ("\n" + " " * _MARGIN).join(textwrap.wrap(printable(text), width))
-    name = speaker.ljust(_MARGIN)
-    if not from_environment("NO_COLOR"):
-        name = click.style(name, fg=_COLOURS[speaker], bold=True)
-    click.echo(("\n" if speaker == "task" else "") + name + body)
+    lines = [
+        part
+        for line in printable(text).splitlines()
+        for part in textwrap.wrap(line, width, subsequent_indent="  " * line.startswith("- "))
+    ]
+    click.echo(styled(speaker.ljust(_MARGIN)) + ("\n" + " " * _MARGIN).join(lines))

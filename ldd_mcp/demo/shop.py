@@ -1,49 +1,72 @@
 """The small project that the demo's agent works on."""
 
+from contextlib import suppress
 from pathlib import Path
 
-_TEST = """\
-import unittest
+from ldd_mcp import git
 
-from {module} import {function}
-
-
-class Test(unittest.TestCase):
-    def test_half_a_cent_rounds_up(self):
-        self.assertEqual(str({function}({arguments})), "{expected}")
-"""
-
-TOTAL_BY_ROUND = """\
-def line_total(price, quantity):
-    return round(float(price) * quantity, 2)
-"""
-
-TOTAL_BY_DECIMAL = """\
+MONEY = """\
 from decimal import ROUND_HALF_UP, Decimal
 
 
-def line_total(price, quantity):
-    return (Decimal(price) * quantity).quantize(Decimal("0.01"), ROUND_HALF_UP)
+def to_cents(amount):
+    return Decimal(amount).quantize(Decimal("0.01"), ROUND_HALF_UP)
 """
 
-TAX_BY_DECIMAL = """\
-from decimal import ROUND_HALF_UP, Decimal
+INVOICE_BY_ROUND = """\
+def line_total(price, quantity):
+    return round(price * quantity, 2)
+"""
+
+INVOICE = """\
+from money import to_cents
+
+
+def line_total(price, quantity):
+    return to_cents(price * quantity)
+"""
+
+TAX_BY_ROUND = """\
+def sales_tax(price, rate):
+    return round(price * rate, 2)
+"""
+
+TAX = """\
+from money import to_cents
 
 
 def sales_tax(price, rate):
-    return (Decimal(price) * Decimal(rate)).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return to_cents(price * rate)
+"""
+
+COUPON_WITH_BUG = """\
+def after_coupon(total, coupon):
+    return total - coupon
+"""
+
+COUPON = """\
+def after_coupon(total, coupon):
+    return max(total - coupon, 0)
+"""
+
+COUPON_TEST = """\
+import unittest
+
+from coupon import after_coupon
+
+
+class Test(unittest.TestCase):
+    def test_a_large_coupon_leaves_nothing_to_pay(self):
+        self.assertEqual(after_coupon(5, 20), 0)
+
+    def test_a_small_coupon_is_taken_off(self):
+        self.assertEqual(after_coupon(20, 5), 15)
 """
 
 
-def add_invoice_test(root: Path) -> None:
-    test = _TEST.format(
-        module="invoice", function="line_total", arguments='"2.675", 1', expected="2.68"
-    )
-    (root / "test_invoice.py").write_text(test, encoding="utf-8")
-
-
-def add_tax_test(root: Path) -> None:
-    test = _TEST.format(
-        module="tax", function="sales_tax", arguments='"2.50", "0.05"', expected="0.13"
-    )
-    (root / "test_tax.py").write_text(test, encoding="utf-8")
+def create(root: Path) -> None:
+    root.mkdir()
+    # Without git the story still plays, and `run` says what it cannot show.
+    with suppress(git.GitError):
+        git.run(root, "init")
+    (root / "money.py").write_text(MONEY, encoding="utf-8")

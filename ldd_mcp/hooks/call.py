@@ -14,6 +14,8 @@ from ldd_mcp.project import find_project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ldd_mcp.clients.hook_input import HookInput
     from ldd_mcp.lessons.lesson import Lesson
     from ldd_mcp.store.read_only import ReadOnlyStore
@@ -34,6 +36,8 @@ class HookCall:
         launched = find_project(start=Path(hook.launch_folder) if hook.launch_folder else None)
         moved = hook.cwd and hook.cwd != hook.launch_folder and launched.worktree_of(hook.cwd)
         self.project = moved or launched
+        #: Bookkeeping. It waits for the reply, which must be out if the deadline cuts it short.
+        self.after_reply: list[Callable[[], None]] = []
         self.settings = Settings()
         with faults.contained(event):
             self.settings = load_settings(self.project.config_path)
@@ -82,15 +86,18 @@ class HookCall:
         )
 
 
-def respond(event: str, hook: HookInput) -> str | None:
-    """The message of the module that is named after the event."""
+def respond(event: str, hook: HookInput) -> None:
+    """Print the message of the module that is named after the event, in the client's form."""
     call = HookCall(event, hook)
     if not call.settings.hooks:
-        return None
+        return
     with call.conversation.update() as state:
         if not state.claim_event(event, hook.setup, call.now):
-            return None
+            return
     module = f"ldd_mcp.hooks.{event}"
     __import__(module)
-    text: str | None = sys.modules[module].message(call)
-    return text
+    if text := sys.modules[module].message(call):
+        print(hook.client.reply(event, text), flush=True)
+    for task in call.after_reply:
+        with faults.contained(event):
+            task()

@@ -58,14 +58,15 @@ def _refusal(call: HookCall, findings: list[Finding]) -> str | None:
         advice = _IF_BLOCKED if blocking else _IF_WARNED
         text = "\n".join([_HEADING, *map(describe_lesson, shown.values()), advice]) if due else ""
         telling.mark(call, state, due, len(text))
-        resent = {state.catches.pop(key) for key in fired if key in state.catches}
+        resent = {key: state.catches.pop(key) for key in fired if key in state.catches}
         catches = {
             key: new_catch(call.project.root, call.event, lesson, fired[key]._replace(line=0))
             for key, lesson in shown.items()
         }
         state.catches |= {key: catch.id for key, catch in catches.items()}
-    if resent:
-        log.set_outcome(call.project, resent, KEPT)
+    # A trigger that is not proven may fire on a right command too.
+    if ignored := [id_ for key, id_ in resent.items() if call.lessons[fired[key].lesson_id].proven]:
+        call.after_reply.append(lambda: log.set_outcome(call.project, ignored, KEPT))
     # If this refusal is not remembered, the command would be refused for ever.
     if not blocking and not call.conversation.remembered:
         return None

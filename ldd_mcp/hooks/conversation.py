@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 #: Before the first prompt, during a turn, and after the agent has stopped.
 NEW, WORKING, STOPPED = "new", "working", "stopped"
 
-_KEPT_SECONDS = 30 * 24 * 3600
+_DAY = 24 * 3600
+_KEPT_SECONDS = 30 * _DAY
 _MAX_TURNS = 500
 #: Two set-ups fire at the same moment. A claim that lapses lets one take over from the other.
 _SPEAKER_SECONDS = 60
@@ -128,7 +129,11 @@ class Conversation:
         if self._folder is None:
             return
         oldest = time.time() - _KEPT_SECONDS
+        marker = self._folder / "last-cleaned"
+        if marker.exists() and marker.stat().st_mtime > time.time() - _DAY:
+            return
         with suppress(OSError), os.scandir(self._folder) as files:
+            replace_text(marker, "")
             for file in files:
                 if not file.name.startswith(self._name) and file.stat().st_mtime < oldest:
                     Path(file).unlink()

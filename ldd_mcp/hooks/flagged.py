@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.hooks import telling
+from ldd_mcp.lessons.deliveries import log
+from ldd_mcp.lessons.deliveries.catches import new_catch, shown_line, trigger_digest
+from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
 from ldd_mcp.lessons.deliveries.quoting import describe_lesson, inline
 from ldd_mcp.lessons.triggers.scanner import Scanner
 from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
@@ -49,10 +53,6 @@ def scanning(call: HookCall, lessons: Sequence[Lesson]) -> Iterator[Scanner]:
     with Scanner(triggers, timeout=timeout, budget=_SCAN_SECONDS, root=root) as scanner:
         yield scanner
     if scanner.broken:
-        from ldd_mcp.lessons.deliveries import log
-        from ldd_mcp.lessons.deliveries.catches import trigger_digest
-        from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
-
         cut_offs = [
             CutOff(id_, timestamp(), reason, trigger_digest(call.lessons[id_]))
             for id_, reason in scanner.broken.items()
@@ -89,7 +89,15 @@ def by_lesson(call: HookCall, state: State, flags: Iterable[Flag]) -> list[list[
             not lesson.proven,
         )
 
-    return sorted(groups.values(), key=rank)
+    # Every flagged line gets one lesson before any line gets a second.
+    on_line: Counter[tuple[str, int]] = Counter()
+    rounds = {}
+    ranked = sorted(groups.values(), key=rank)
+    for first, *_ in ranked:
+        line = (first.findings[0].path, first.findings[0].line if first.lesson.when else 0)
+        rounds[first.lesson.id] = 0 if first.blocks else on_line[line]
+        on_line[line] += 1
+    return sorted(ranked, key=lambda group: rounds[group[0].lesson.id])
 
 
 def fitting(groups: list[list[Flag]], room: int) -> list[list[Flag]]:
@@ -99,8 +107,6 @@ def fitting(groups: list[list[Flag]], room: int) -> list[list[Flag]]:
 
 def describe(group: Sequence[Flag]) -> str:
     """A lesson, and under it each place where it fires."""
-    from ldd_mcp.lessons.deliveries.catches import shown_line
-
     lesson = group[0].lesson
     lines = [describe_lesson(lesson)]
     for flag in group[:_LINES_SHOWN]:
@@ -110,7 +116,8 @@ def describe(group: Sequence[Flag]) -> str:
         if lesson.when:
             place += f" “{shown_line(first.text)}”"
         if numbers := [str(each.line) for each in others if each.line]:
-            numbers[_LINES_SHOWN - 1 :] = ["more"] * len(numbers[_LINES_SHOWN - 1 :])
+            if len(numbers) == _LINES_SHOWN:
+                numbers[-1] = "and more"
             place += f", and at line {', '.join(numbers)}"
         lines.append(f"  at {place}")
     if rest := group[_LINES_SHOWN:]:
@@ -121,13 +128,15 @@ def describe(group: Sequence[Flag]) -> str:
 
 def log_flags(call: HookCall, text: str, flags: Sequence[Flag]) -> None:
     """Log a message with its catches, and keep their ids so that `stop` can judge them."""
-    from ldd_mcp.lessons.deliveries.catches import new_catch
 
-    catches = {
-        flag.key: new_catch(flag.root, call.event, flag.lesson, flag.findings[0])
-        for flag in flags[:_CATCHES]
-    }
-    lesson_ids = [flag.lesson.id for flag in flags]
-    telling.log_message(call, call.event, text, lesson_ids, list(catches.values()))
-    with call.conversation.update() as state:
-        state.catches |= {key: catch.id for key, catch in catches.items()}
+    def log_catches() -> None:
+        catches = {
+            flag.key: new_catch(flag.root, call.event, flag.lesson, flag.findings[0])
+            for flag in flags[:_CATCHES]
+        }
+        log.append(call.project, catches.values())
+        with call.conversation.update() as state:
+            state.catches |= {key: catch.id for key, catch in catches.items()}
+
+    telling.log_message(call, call.event, text, [flag.lesson.id for flag in flags])
+    call.after_reply.append(log_catches)

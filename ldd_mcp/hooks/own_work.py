@@ -42,6 +42,9 @@ def take_snapshot(call: HookCall) -> None:
         state.snapshots = sorted({*state.snapshots, str(root)})
     snapshots = call.conversation.load("snapshot")
     snapshot: _Snapshot = snapshots.setdefault(str(root), _blank())
+    if not is_first and not snapshot["complete"] and not snapshot["saved"]:
+        # Git was too slow here, and each prompt would wait for it again.
+        return
     room = _MAX_LINES - sum(map(len, snapshot["lines"].values()))
     give_up = time.monotonic() + _SNAPSHOT_SECONDS
     try:

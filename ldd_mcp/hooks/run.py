@@ -49,8 +49,7 @@ def run_hook(event: str, client_name: str) -> None:
         if event in client.hooks:
             from ldd_mcp.hooks.call import respond
 
-            if text := respond(event, client.read(payload)):
-                print(client.reply(event, text), flush=True)
+            respond(event, client.read(payload))
 
 
 def _parse(arguments: Sequence[str]) -> tuple[str, str]:

@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from ldd_mcp.hooks.call import HookCall
     from ldd_mcp.lessons.lesson import Lesson
 
+#: Whether a chain is open, or there are enough chains for a verdict on calibration.
+_CHAINS_TO_DESCRIBE = """SELECT
+    EXISTS (SELECT 1 FROM records WHERE state = 'open' AND +kind = 'chain')
+    OR EXISTS (SELECT 1 FROM records WHERE kind = 'chain' LIMIT 1 OFFSET ?)"""
+
 
 def message(call: HookCall) -> str | None:
     with call.conversation.update() as state:
@@ -20,7 +25,7 @@ def message(call: HookCall) -> str | None:
         if not call.hook.resumed:
             state.told.pop(call.audience, None)
     if is_first_event:
-        call.conversation.remove_old_ones()
+        call.after_reply.append(call.conversation.remove_old_ones)
     if after_the_user:
         turns.snapshot(call)
 
@@ -83,7 +88,7 @@ def _chains(call: HookCall) -> str:
         return ""
     with call.store().read() as db:
         # Importing the chain package would double the time of a hook that has nothing to say.
-        if not db.execute("SELECT 1 FROM records WHERE kind = 'chain' LIMIT 1").fetchone():
+        if not db.execute(_CHAINS_TO_DESCRIBE, (call.settings.min_outcomes - 1,)).fetchone()[0]:
             return ""
         from ldd_mcp.hooks import open_chains
 

@@ -27,8 +27,7 @@ def message(call: HookCall) -> str | None:
         has_catches = bool(state.catches)
     parts = []
     if has_catches:
-        with faults.contained(call.event):
-            _judge_catches(call)
+        call.after_reply.append(lambda: _judge_catches(call))
     # A message here costs the agent another turn, so it never gets two in a row.
     if not call.hook.stop_active and not call.hook.interrupted:
         for part in (_flagged_lines, _unfinished_chains):
@@ -87,8 +86,11 @@ def _more(lessons: int) -> str:
 
 
 def _unfinished_chains(call: HookCall) -> str:
-    if not call.has_store:
+    if not call.has_store or not call.hook.transcript:
         return ""
+    with call.store().read() as db:
+        if not db.execute("SELECT 1 FROM records WHERE kind = 'chain' LIMIT 1").fetchone():
+            return ""
     from ldd_mcp.hooks.chains_worked_on import chains_worked_on
 
     if not (chain_ids := chains_worked_on(call.hook)):

@@ -41,9 +41,12 @@ def mark(call: HookCall, state: State, keys: Iterable[str], characters: int) -> 
 def log_message(
     call: HookCall, route: str, text: str, lesson_ids: Iterable[str], catches: Sequence[Catch] = ()
 ) -> None:
-    if text and call.has_memory:
+    def append() -> None:
         from ldd_mcp.lessons.deliveries import log
         from ldd_mcp.lessons.deliveries.entries import Message, new_id, timestamp
 
         message = Message(new_id(), timestamp(), route, len(text), list(lesson_ids))
         log.append(call.project, [message, *catches])
+
+    if text and call.has_memory:
+        call.after_reply.insert(0, append)

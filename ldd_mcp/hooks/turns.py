@@ -5,7 +5,6 @@ This runs no git, so it costs a project that has no lessons yet next to nothing.
 
 from __future__ import annotations
 
-from ldd_mcp.hooks import faults
 from ldd_mcp.hooks.conversation import NEW
 
 TYPE_CHECKING = False
@@ -39,8 +38,11 @@ def note_work(call: HookCall, state: State) -> None:
 
 def snapshot(call: HookCall) -> None:
     """Note the user's own changes, if any trigger could fire on them."""
-    with faults.contained(call.event):
+
+    def take() -> None:
         if call.triggered_on("edit"):
             from ldd_mcp.hooks.own_work import take_snapshot
 
             take_snapshot(call)
+
+    call.after_reply.append(take)

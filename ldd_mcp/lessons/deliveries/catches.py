@@ -27,10 +27,6 @@ _JUDGING_SECONDS = 1.5
 _OPEN_FOR = 3 * 24 * 3600
 
 
-def trigger_of(lesson: Lesson) -> Trigger:
-    return Trigger(lesson.when, lesson.unless, lesson.paths, lesson.on)
-
-
 def trigger_digest(lesson: Lesson) -> str:
     return f"{zlib.crc32(ascii((lesson.when, lesson.unless)).encode()):x}"
 

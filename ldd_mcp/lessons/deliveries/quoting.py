@@ -10,10 +10,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ldd_mcp.lessons.lesson import Lesson
 
-# Clients wrap what hooks, tools and users say in tags, and chat templates use `<|`.
+# Clients wrap what hooks, tools and users say in tags, and chat templates use `<|`. Ordinary code,
+# such as `n < max_size`, `List<User>` and `<div>`, must stay as it is.
+_ROLE = r"(?:system|user|human|assistant|developer|instructions?|hook|tool|function|command|task)"
 _CLIENT_TAG = (
-    r"(?i)<(?=\s*/?\s*(?:[a-z]+[_:][a-z]|system|user|human|assistant|developer|instruction"
-    r"|hook|tool|function|command-|task-)|\|)"
+    rf"(?i)<(?=\||/\s*(?:{_ROLE}\b|[a-z]+[_:-][a-z])|system[_-])"
+    rf"|(?<!\w)<(?={_ROLE}(?![a-z0-9])[^<>]{{0,200}}>)"
 )
 # Zero-width characters, and the tag characters that spell text which a person cannot see.
 _INVISIBLE = "[\u200b\u2060\ufeff\U000e0000-\U000e007f]"
