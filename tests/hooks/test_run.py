@@ -97,7 +97,7 @@ def test_a_huge_edit_gets_a_short_answer(root):
 def test_a_hook_ends_at_its_deadline_when_its_input_never_does():
     program = "from ldd_mcp.hooks import run; run._DEADLINE = 0.1; run.answer_and_exit(['edit'])"
     reading, writing = os.pipe()
-    with open(reading, "rb") as never_closed, open(writing, "wb"):
+    with os.fdopen(reading, "rb") as never_closed, os.fdopen(writing, "wb"):
         done = subprocess.run([sys.executable, "-c", program], stdin=never_closed, timeout=60)
     assert done.returncode == 0
 
