@@ -50,7 +50,7 @@ def as_json(review: Review) -> Json:
             "path": clean(finding.path),
             "line": finding.line,
             "severity": (lesson := review.lessons[finding.lesson_id]).severity,
-            "lesson": lesson.text or lesson.thesis,
+            "lesson": mask(lesson.text or lesson.thesis),
         }
         for finding in review.findings
     ]
@@ -91,7 +91,8 @@ def as_sarif(review: Review, prefix: str) -> Json:
 
 
 def _rule(lesson: Lesson) -> str:
-    return one_line(printable(lesson.text or lesson.thesis))
+    # Release 0.1.0 stored some secrets in clear.
+    return one_line(mask(printable(lesson.text or lesson.thesis)))
 
 
 def _sarif_rule(lesson: Lesson) -> Json:
