@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ldd_mcp.debate import record_format, rules
 from ldd_mcp.debate.moves import Answer, Claim, Role, Ruling, Turn
-from ldd_mcp.debate.record_format import TokensUsed
-from ldd_mcp.debate.record_format import from_record as from_record
+from ldd_mcp.debate.record_format import TokensUsed, from_record
 from ldd_mcp.debate.state import Citation, CitedRun, Debate, Framing
 from ldd_mcp.errors import LddError
 from ldd_mcp.runs import storage as runs

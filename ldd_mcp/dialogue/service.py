@@ -5,8 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from ldd_mcp.dialogue.moves import DialogueMove
-from ldd_mcp.dialogue.record_format import from_record as from_record
-from ldd_mcp.dialogue.record_format import to_event
+from ldd_mcp.dialogue.record_format import from_record, to_event
 from ldd_mcp.dialogue.rules import is_retry, judge_move
 from ldd_mcp.dialogue.state import Dialogue, DialogueEvent, evolve
 from ldd_mcp.store import records

@@ -1,6 +1,9 @@
 """Runs as sources, refutations, and what the report makes of them."""
 
+import json
+import re
 import subprocess
+import sys
 
 import pytest
 
@@ -10,8 +13,8 @@ from ldd_mcp.debate.report import markdown
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
-from tests.support.client import connect
-from tests.support.debate import CRUX, RULING, TURNS, argue, claim, furnish, reply
+from tests.support.client import PROGRAM, cli, connect
+from tests.support.debate import CRUX, FRAMING, RULING, TURNS, argue, claim, furnish, reply
 
 TOOL = "run_dialectic"
 KEY = "ghp_" + "a1" * 18
@@ -161,3 +164,14 @@ async def test_decisions_give_each_closed_debates_ruling_in_words(workspace):
     assert "Decided" not in advised.text
     assert crux.chosen is None
     assert "leaned to: Keep it in SQLite" in crux.text
+
+
+def test_a_debater_with_a_shell_cites_its_own_experiment(root):
+    experiment = [*PROGRAM, "run", "--", sys.executable, "-c", "print('lost', 3 + 4, 'jobs')"]
+    done = subprocess.run(experiment, cwd=root, capture_output=True, text=True, check=True)
+    run_id = re.search(r"r_[0-9a-f]+", done.stderr.splitlines()[-1])[0]
+    opened = json.loads(cli(root, "call", TOOL, json.dumps(FRAMING)).stdout)
+    turn = {"claims": claim("Jobs are lost.", f"run:{run_id}", "lost 7 jobs")}
+    move = {"debate_id": opened["debate_id"], "role": "A", "turn": turn}
+    stored = json.loads(cli(root, "call", TOOL, "-", input=json.dumps(move)).stdout)
+    assert stored["citations"] == [{"point": "A1", "status": "verified", "run": run_id}]
