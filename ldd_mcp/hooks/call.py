@@ -69,7 +69,8 @@ class HookCall:
 
         problems: list[str] = []
         others = _CHAIN_LESSONS if self.event in ("prompt", "subagent") else 0
-        lessons = active_lessons(self.project, others=others, problems=problems)
+        # Only the few that are shown need masking, and `quote` does that.
+        lessons = active_lessons(self.project, others=others, problems=problems, masked=False)
         for problem in problems:
             faults.report(self.event, ascii(problem))
         return {lesson.id: lesson for lesson in lessons if lesson.text}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.lessons.deliveries.quoting import quote, recorder
+from ldd_mcp.shrink import take_within
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -44,9 +45,8 @@ def compose(
     ranked = sorted(
         (each for each in reversed([*lessons]) if each.standing and each.text), key=rank
     )
-    lines = {lesson.id: line_of(lesson) for lesson in ranked}
-    whole = _render(ranked, lines)
-    if len(whole) <= budget:
+    may_fit = take_within(ranked, budget, lambda lesson: len(line_of(lesson)))
+    if len(may_fit) == len(ranked) and len(whole := _render(ranked)) <= budget:
         return Brief(whole, ranked, [])
 
     held: list[Lesson] = []
@@ -55,15 +55,17 @@ def compose(
     used = len(_HEADING) + len(_footer(len(ranked), len(ranked)))
     for lesson in ranked:
         group = _group(lesson)
-        size = len(lines[lesson.id]) + 1 + (0 if group in groups else len(group) + 1)
-        if used + size <= (budget // 2 if rank(lesson) else budget):
-            used += size
+        overhead = 1 if group in groups else len(group) + 2
+        room = (budget // 2 if rank(lesson) else budget) - used - overhead
+        # Quoting is the slow part, so a lesson that is plainly too long is not quoted.
+        if min(len(lesson.text), _LONGEST_LESSON) < room and len(line := line_of(lesson)) <= room:
+            used += len(line) + overhead
             held.append(lesson)
             groups.add(group)
         elif not rank(lesson):
             stranded.append(lesson)
     footer = _footer(len(ranked) - len(held) - len(stranded), len(stranded))
-    return Brief(_render(held, lines) + footer if held else "", held, stranded)
+    return Brief(_render(held) + footer if held else "", held, stranded)
 
 
 def line_of(lesson: Lesson) -> str:
@@ -74,11 +76,11 @@ def _group(lesson: Lesson) -> str:
     return f"({recorder(lesson)})"
 
 
-def _render(lessons: list[Lesson], lines: dict[str, str]) -> str:
+def _render(lessons: list[Lesson]) -> str:
     """Grouped by who recorded them, so that this is said once."""
     groups: dict[str, list[str]] = {}
     for lesson in lessons:
-        groups.setdefault(_group(lesson), []).append(lines[lesson.id])
+        groups.setdefault(_group(lesson), []).append(line_of(lesson))
     body = [line for group, members in groups.items() for line in (group, *members)]
     return "\n".join([_HEADING, *body]) if body else ""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ldd_mcp.masking import mask
 from ldd_mcp.text import one_line, printable
 
 TYPE_CHECKING = False
@@ -33,8 +34,8 @@ def inline(text: str, limit: int) -> str:
 
 
 def quote(text: str, limit: int) -> str:
-    """Not a JSON string, whose backslashes would change the code that a lesson gives."""
-    return f"“{inline(text, limit)}”"
+    """Masked. Not a JSON string, whose backslashes would change the code that a lesson gives."""
+    return f"“{inline(mask(text), limit)}”"
 
 
 def recorder(lesson: Lesson) -> str:
