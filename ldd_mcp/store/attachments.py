@@ -25,16 +25,18 @@ def any_in(db: Db) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'attachments'").fetchone())
 
 
+def contents(db: Db) -> dict[str, bytes]:
+    rows = db.execute("SELECT name, content FROM attachments") if any_in(db) else ()
+    return {name: data for name, data in rows if name in _NAMES and isinstance(data, bytes)}
+
+
 def unpack(db: Db, project: Project) -> None:
     """Move them out of a backup that has become the store. An existing file is kept."""
-    if not any_in(db):
-        return
-    for name, content in db.execute("SELECT name, content FROM attachments").fetchall():
-        if name in _NAMES and isinstance(content, bytes):
-            project.private_file(f"{name}*")
-            with suppress(FileExistsError):
-                _create_private(project.folder / name, content)
-    db.execute("DROP TABLE attachments")
+    for name, content in contents(db).items():
+        project.private_file(f"{name}*")
+        with suppress(FileExistsError):
+            _create_private(project.folder / name, content)
+    db.execute("DROP TABLE IF EXISTS attachments")
 
 
 def _create_private(path: Path, content: bytes) -> None:

@@ -84,14 +84,19 @@ class Store(ReadOnlyStore):
         with self._using(self._writing, deadline) as connections:
             db = connections.writer
             connections.check_pages_if_changed(connections.check_files(), deadline)
-            deadline.execute(db, "VACUUM")
-            self.renew_copy()
-            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if not deadline.should_retry():
-                    raise StoreError(
-                        f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
-                        "They go when every process has closed the store."
-                    )
+            try:
+                deadline.execute(db, "VACUUM")
+                self._empty_log(db, deadline)
+            finally:
+                self.renew_copy()
+
+    def _empty_log(self, db: Db, deadline: LockDeadline) -> None:
+        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if not deadline.should_retry():
+                raise StoreError(
+                    f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
+                    "They go when every process has closed the store."
+                )
 
     def renew_copy(self) -> None:
         """Bring the automatic copy up to date now."""

@@ -1,14 +1,18 @@
 """Bringing back a backup, or the automatic copy of a store that was lost or damaged."""
 
+import json
 import shutil
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ldd_mcp.errors import LddError, StoreError
-from ldd_mcp.store import copies
+from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.store import attachments, copies
 from ldd_mcp.store.backup import SQLITE_SUFFIXES, publish
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.errors import Damaged
@@ -145,6 +149,16 @@ def _put_in_place(workspace: Workspace, source: Path) -> None:
     # Opening it migrates it and unpacks its attachments.
     with workspace.store.read():
         pass
+    # If hooks have begun a new log since, unpacking kept that one, and the old one is added to it.
+    with read_file(source, 0) as db:
+        log = attachments.contents(db).get(deliveries.FILE_NAME, b"")
+    deliveries.restore(workspace.project, _json_lines(log))
+
+
+def _json_lines(data: bytes) -> Iterator[object]:
+    for line in data.splitlines():
+        with suppress(ValueError, RecursionError):
+            yield json.loads(line)
 
 
 def _merge(workspace: Workspace, source: Path, counts: Counter[str]) -> list[str]:
