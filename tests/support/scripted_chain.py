@@ -6,6 +6,8 @@ from tests.support.client import cli
 
 TASK = "What is 6 times 7, plus 8931?"
 TRUTH = "8973"
+#: A thesis that resembles an entry of the catalog, and so brings a primer to rate.
+PRIMED = "Counting the posts and gaps, inclusive, gives 42"
 
 
 def proposal(thesis, answer=None, prior=0.9):

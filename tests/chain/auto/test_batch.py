@@ -10,7 +10,7 @@ from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.errors import LddError
 from tests.support.client import PROGRAM, cli
 from tests.support.endpoint import EMPTY_CHOICES, ERROR_CHOICE, HANG, serve, status
-from tests.support.scripted_chain import asked, health, proposal, roles
+from tests.support.scripted_chain import PRIMED, asked, health, proposal, roles
 
 NO_LESSON = {"diagnosis": "I cannot find it"}
 
@@ -23,7 +23,7 @@ def write_tasks(root, truths, encoding="utf-8"):
 
 
 def always(answer, **others):
-    return roles(**{"Proposal": proposal("So it is", answer), "Review": NO_LESSON, **others})
+    return roles(**{"Proposal": proposal(PRIMED, answer), "Review": NO_LESSON, **others})
 
 
 def batch(root, server, words, *flags, exit_code=0):

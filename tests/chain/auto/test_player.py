@@ -6,6 +6,7 @@ from tests.support import endpoint as replies
 from tests.support.client import cli, connect
 from tests.support.endpoint import serve, status
 from tests.support.scripted_chain import (
+    PRIMED,
     TASK,
     TRUTH,
     asked,
@@ -25,13 +26,14 @@ REVIEW = {"diagnosis": "A slip", "failed_step": 1, "failure_mode": "Table slip",
 
 
 def test_a_chain_runs_to_a_verified_answer(root):
-    steps = [proposal("6 times 7 is 42"), proposal("Add 8931 to that", "8,973", prior=0.8)]
+    steps = [proposal(PRIMED), proposal("Add 8931 to that", "8,973", prior=0.8)]
     with serve(roles(Proposal=steps)) as server:
         result = result_of(root, server)
-    assert [request.shape for request in server.requests] == ["Proposal", "Attack", "Ratings"] * 2
+    shapes = [request.shape for request in server.requests]
+    assert shapes == ["Proposal", "Attack", "Ratings", "Proposal", "Attack"]
     assert (result["state"], result["correct"], result["predicted"]) == ("complete", True, 0.72)
-    assert (result["verified_by"], result["tokens"], result["calls"]) == ("ground_truth", 720, 6)
-    assert "6 times 7 is 42" in asked(server, "Proposal")[1].text
+    assert (result["verified_by"], result["tokens"], result["calls"]) == ("ground_truth", 600, 5)
+    assert PRIMED in asked(server, "Proposal")[1].text
     assert health(root)["task_types"][0]["outcomes"] == 1
 
 
@@ -85,7 +87,7 @@ def test_the_ground_truth_enters_no_prompt(root):
 
 def test_a_rated_primer_weighs_on_the_score_and_the_revision_replaces_the_answer(root):
     script = roles(
-        Proposal=proposal("6 times 7 is 48", "8979"),
+        Proposal=proposal(PRIMED, "8979"),
         Ratings=lambda request: ratings(request) | {"warning_1": attack(0.4)["antitheses"][0]},
         Revision={"synthesis": "6 times 7 is 42", "answer": TRUTH},
     )
@@ -142,7 +144,7 @@ def test_running_out_of_steps_is_no_outcome(root):
     ],
 )
 def test_a_run_that_breaks_off_is_closed_with_no_made_up_number(root, script, ended):
-    with serve(roles(**{"Proposal": proposal("Sure", TRUTH), **script})) as server:
+    with serve(roles(**{"Proposal": proposal(PRIMED, TRUTH), **script})) as server:
         result = result_of(root, server, exit_code=1)
     assert (result["ended"], result["state"], result["steps"]) == (ended, "unverified", [])
     assert result["predicted"] is result["correct"] is None
@@ -182,7 +184,7 @@ def test_an_answer_that_cannot_be_compared_is_not_put_back_to_the_model(root):
 def test_the_adversary_makes_only_the_attacks_and_shares_the_budget(root):
     configure(root, "token_budget = 5000")
     costly = replies.completion(attack(), usage=(3000, 20))
-    with serve(roles(Proposal=proposal("Think on"), Attack=costly)) as server:
+    with serve(roles(Proposal=proposal(PRIMED), Attack=costly)) as server:
         result = result_of(root, server, "--adversary-model", "critic", exit_code=1)
     assert [request["model"] for request in server.requests] == [
         *("scripted", "critic", "scripted"),
@@ -196,7 +198,7 @@ def test_people_see_each_step_and_no_terminal_codes(root):
         ran = run(root, server, "--input-price", 1, "--output-price", 5)
     assert ran.stderr == "Step 1: commit at 0.90. It is {{task}}\n"
     assert "Verdict:      right" in ran.stdout
-    assert "360 in 3 calls, costing 0.0006" in ran.stdout
+    assert "240 in 2 calls, costing 0.0004" in ran.stdout
 
 
 def test_a_key_alone_names_no_model(root):
