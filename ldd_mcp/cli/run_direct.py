@@ -1,5 +1,6 @@
 """`ldd-mcp run` without the argument parser, which would use much of its time."""
 
+import os
 import signal
 import threading
 from collections.abc import Sequence
@@ -24,9 +25,16 @@ def run_if_plain(words: Sequence[str]) -> None:
     """Handle `[--junit FILE] -- COMMAND...` and exit. Returns for any other form."""
     match words:
         case ["--", *command] if command:
-            run_plain(command, None, None)
+            junit = None
         case ["--junit", junit, "--", *command] if command:
-            run_plain(command, junit, None)
+            pass
+        case _:
+            return
+    try:
+        run_plain(command, junit, None)
+    except SystemExit as ending:
+        # Everything is written and closed, and tearing Python down would take 10 ms.
+        os._exit(int(ending.code or 0))
 
 
 def run_plain(command: Sequence[str], junit: str | None, project_name: str | None) -> NoReturn:

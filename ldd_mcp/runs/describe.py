@@ -43,7 +43,7 @@ def describe(watched: Watched, run_id: str) -> Described:
     summary = runner_output.summarize(output, with_names=finished.status != 0)
     run = Run(
         id=run_id,
-        at=records.format_time(started),
+        at=records.written(started),
         command=_masked(command),
         command_key=_key(folder, command),
         status=finished.status,

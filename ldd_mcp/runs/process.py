@@ -62,8 +62,7 @@ def exit_like(status: int) -> NoReturn:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
         status = 128 - status
-    # Everything is flushed and closed, and tearing Python down would take 10 ms.
-    os._exit(status)
+    sys.exit(status)
 
 
 if sys.platform == "win32":
