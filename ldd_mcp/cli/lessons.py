@@ -79,10 +79,7 @@ def _field_options(function: Command) -> Command:
 
 
 def _given(options: Json) -> Json:
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    if "topics" in given:
-        given["topics"] = [topic for listed in given["topics"] for topic in listed.split(",")]
-    return given
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 @command.command("list")
@@ -136,7 +133,7 @@ def search(
     """
     if not (text := fields.read_text(" ".join(words), "words")):
         raise RuleViolation("words", "is blank", "Say what to look for")
-    task_type = None if task_type is None else fields.read_task_type(task_type)
+    task_type = None if task_type is None else fields.read_given_task_type(task_type)
     found = workspace.recaller.browse(text, task_type=task_type, limit=limit)
     _print(workspace, found, as_json, "No lesson matches.")
 
@@ -223,7 +220,7 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) ->
         lesson_id,
         changes,
         timeout=timeout,
-        task_type=None if task_type is None else fields.read_task_type(task_type or None),
+        task_type=None if task_type is None else fields.read_given_task_type(task_type),
         replaces=changes.pop("replaces", None),
     )
     told = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
-from ldd_mcp.lessons.fields import read_object, read_task_type
+from ldd_mcp.lessons.fields import read_given_task_type, read_object
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import Draft, Recorded, record
@@ -45,7 +45,7 @@ def as_draft(data: Json) -> Draft:
         raise RuleViolation("replaces", "must be a lesson's id", "Correct it")
     names = {"lesson": "text", "candidate": "origin"}
     fields = data | {names[name]: data[name] for name in names if data.get(name) is not None}
-    return Draft(read_task_type(data.get("task_type") or None), fields, BY_COMMAND, replaces)
+    return Draft(read_given_task_type(data.get("task_type")), fields, BY_COMMAND, replaces)
 
 
 def _numbered(text: str) -> Iterator[tuple[int, str]]:

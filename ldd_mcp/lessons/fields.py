@@ -45,6 +45,12 @@ def read_task_type(value: Any) -> str:
     return STANDING if value in (None, STANDING) else read_label(value, "task_type")
 
 
+def read_given_task_type(value: Any) -> str:
+    """As an author or a reader gives it, who may use the word that listings show."""
+    task_type = read_task_type(None if value == "" else value)
+    return STANDING if task_type == "standing" else task_type
+
+
 def read_id(value: Any) -> str:
     if not isinstance(value, str) or not _ID.fullmatch(value):
         raise RuleViolation("id", "must be l_ and then hex digits", "Put the lesson's id back")
@@ -163,7 +169,7 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "author": _matching(_AUTHOR, "agent:NAME"),
     "time": _matching(_TIME, "2026-01-31"),
 }
-_UNMASKED_READERS = {
+_UNMASKED_READERS: dict[str, Callable[[Any, str], Any]] = {
     **_READERS,
     **dict.fromkeys(("text", "regex", "code"), _as_typed),
     **dict.fromkeys(("paths", "phrases", "globs"), partial(_list, read=_as_typed)),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.duplicates import id_for
-from ldd_mcp.lessons.fields import read_fields
+from ldd_mcp.lessons.fields import read_field, read_fields
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS, TRIGGER_FIELDS, Lesson, LessonFields
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.paths import relative_files, relative_globs
@@ -69,6 +69,10 @@ def record(lessons: LessonStore, draft: Draft, *, timeout: float) -> Recorded:
 def checked_fields(project: Project, fields: Json) -> Json:
     """The fields that an author may set, checked, with paths made relative."""
     values = read_fields({name: v for name, v in fields.items() if name not in _DERIVED})
+    if "topics" in values:
+        # Several often come in one text, which as a single phrase would match no request.
+        topics = [topic for listed in values["topics"] for topic in listed.split(",")]
+        values["topics"] = read_field("topics", topics)
     for name, relative in (("files", relative_files), ("paths", relative_globs)):
         if name in values:
             values[name] = relative(project, values[name])

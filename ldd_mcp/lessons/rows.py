@@ -2,7 +2,7 @@
 
 import json
 
-from ldd_mcp.lessons import index as lesson_index
+from ldd_mcp.lessons import index
 from ldd_mcp.lessons.columns import STORED, as_row
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.fields import MAX_ITEMS
@@ -66,7 +66,7 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     ).fetchone()
     indexed = bool(old and terms and old[1:] == (*partition, terms.dump()))
     if old and not indexed:
-        lesson_index.remove(db, old[0], IndexPartition(*old[1:3]), SearchTerms.load(old[3]).terms())
+        index.remove(db, old[0], IndexPartition(*old[1:3]), SearchTerms.load(old[3]).terms())
         db.execute("DELETE FROM lesson_vectors WHERE key = ?", (old[0],))
     if wording is None or terms is None:
         db.execute("DELETE FROM lessons WHERE id = ?", (lesson_id,))
@@ -91,7 +91,7 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     else:
         key = db.execute(f"INSERT INTO lessons ({columns}) VALUES ({slots})", row).lastrowid
     if not indexed:
-        lesson_index.add(db, key, partition, terms.terms())
+        index.add(db, key, partition, terms.terms())
 
 
 def recount(db: Db, lesson_id: str) -> None:

@@ -6,7 +6,7 @@ from itertools import islice
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.duplicates import id_for
-from ldd_mcp.lessons.fields import read_label
+from ldd_mcp.lessons.fields import read_given_task_type
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import checked_fields, find, with_changes
@@ -17,7 +17,7 @@ from ldd_mcp.text import Json
 def listed(
     lessons: LessonStore, *, task_type: str | None, retired: bool | None, limit: int | None
 ) -> list[Lesson]:
-    task_type = None if task_type is None else read_label(task_type, "task_type")
+    task_type = None if task_type is None else read_given_task_type(task_type)
     with lessons.read() as db:
         return list(islice(storage.listing(db, task_type=task_type, retired=retired), limit))
 

@@ -1,13 +1,11 @@
-"""Keeping lessons in step with the chains that taught them and the people who tend them."""
+"""Storing lessons: what their sources taught, and what people then changed."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons import identity as rules
-from ldd_mcp.lessons import index as lesson_index
-from ldd_mcp.lessons import rows as lesson_rows
+from ldd_mcp.lessons import identity, index
 from ldd_mcp.lessons.columns import COLUMNS, as_lesson
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.duplicates import id_for
@@ -15,7 +13,7 @@ from ldd_mcp.lessons.fields import read_id, read_label, read_object, read_text, 
 from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, LessonFields, Rating, Sighting
 from ldd_mcp.lessons.overlay import curation_of, stored_lesson
 from ldd_mcp.lessons.proving import may_block
-from ldd_mcp.lessons.rows import curate, refresh
+from ldd_mcp.lessons.rows import as_body, as_sighting, curate, recount, refresh, task_type_of
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json, clean, map_strings
 
@@ -27,7 +25,7 @@ def sync_source(
     sightings: Sequence[Sighting],
     ratings: Mapping[str, Rating],
 ) -> None:
-    """Make these all of a source's sightings and ratings. The same values again change nothing.
+    """Replace a source's sightings and ratings with these. The same values again change nothing.
 
     A source is any record that can show a failure. Its id is stored in the column `chain_id`.
     """
@@ -39,15 +37,15 @@ def sync_source(
     before = {slot: rest for slot, *rest in rows}
     wanted = {s.slot: s for s in map(_masked, sightings) if s.text or s.thesis}
     for slot, (digest, lesson_id, state, old_type, at, body) in list(before.items()):
-        if slot not in wanted or rules.lesson_id(task_type, wanted[slot]) != digest:
+        if slot not in wanted or identity.lesson_id(task_type, wanted[slot]) != digest:
             del before[slot]
             db.execute(
                 "DELETE FROM lesson_sightings WHERE chain_id = ? AND slot = ?", (source_id, slot)
             )
             if state == "live":
-                _withdraw(db, lesson_id, old_type, lesson_rows.as_sighting(slot, at, body))
+                _withdraw(db, lesson_id, old_type, as_sighting(slot, at, body))
     for slot, sighting in wanted.items():
-        digest, body = rules.lesson_id(task_type, sighting), lesson_rows.as_body(sighting)
+        digest, body = identity.lesson_id(task_type, sighting), as_body(sighting)
         if slot in before:
             _, lesson_id, state, _, *stored = before[slot]
             if state == "deleted" or stored == [sighting.at, body]:
@@ -129,13 +127,13 @@ def delete(db: Db, lesson_id: str) -> bool:
 
 def purge(db: Db) -> None:
     """Rewrite the index, whose segments keep the words of deleted lessons until then."""
-    lesson_index.rebuild(db)
+    index.rebuild(db)
 
 
 def reindex(db: Db) -> None:
     """Rebuild every count and the index from the sightings, ratings and people's decisions."""
     db.execute("DELETE FROM lessons")
-    lesson_index.rebuild(db)
+    index.rebuild(db)
     pairs = all_ids(db)
     # Each lesson needs its row before any is split, since a part may repeat one of them.
     for lesson_id, task_type in pairs:
@@ -162,10 +160,10 @@ def _split_if_merged_wrongly(db: Db, lesson_id: str, task_type: str) -> None:
     # A person who reworded the lesson may have meant it to cover them all.
     if len(rows) + bool(curation.added) < 2 or curation.latest_revision:
         return
-    sightings = [(source_id, lesson_rows.as_sighting(*rest)) for source_id, *rest in rows]
+    sightings = [(source_id, as_sighting(*rest)) for source_id, *rest in rows]
     kept = list(filter(None, (curation.team, curation.added or sightings[0][1])))
     for source_id, sighting in sightings:
-        if any(rules.repeats(sighting, wording) for wording in kept):
+        if any(identity.repeats(sighting, wording) for wording in kept):
             continue
         own_id = id_for(db, task_type, sighting)
         is_new = get(db, own_id) is None
@@ -208,11 +206,11 @@ def restore(db: Db, item: Json) -> bool:
     incoming = Curation.read(item.get("curation"))
     _require_proof(incoming)
     sightings = _read_sightings(item.get("sightings"))
-    if lesson_rows.task_type_of(db, lesson_id) not in (None, task_type):
+    if task_type_of(db, lesson_id) not in (None, task_type):
         raise RuleViolation("task_type", f"is not that of {lesson_id} here", "Put it back")
     changed = False
     for chain_id, slot, digest, state in sightings:
-        # A chain that is already here has had its say, and may have been amended since.
+        # A chain that is already here has given its sightings, and may have been amended since.
         added = db.execute(
             "INSERT OR IGNORE INTO lesson_sightings SELECT ?, ?, ?, ?, ?, ?, NULL, NULL "
             "WHERE NOT EXISTS (SELECT 1 FROM records WHERE id = ?)",
@@ -273,7 +271,10 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
             "SELECT slot, at, body FROM lesson_sightings WHERE lesson_id = ? AND state = 'live'",
             (lesson_id,),
         )
-        left = [lesson_rows.as_sighting(*row) for row in rows]
+        left = [as_sighting(*row) for row in rows]
+        lesson = get(db, lesson_id)
+        if lesson and lesson.severity == "block" and (curation.sent or not left):
+            curation = _adopted(curation, lesson)
         ours = curation.team if curation.sent else None
         if left or curation.added:
             lost = _parts(gone).difference(*map(_parts, filter(None, [*left, curation.added])))
@@ -282,6 +283,15 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
         elif ours or not curation.team:
             curation = curation.erased()
     curate(db, lesson_id, task_type, curation)
+
+
+def _adopted(curation: Curation, lesson: Lesson) -> Curation:
+    """A lesson that a person set to block outlives its chain, which an agent can amend."""
+    own = curation.added or LessonFields()
+    kept = replace(lesson.wording(), failure_mode=own.failure_mode, files=own.files)
+    return replace(
+        curation, added=replace(kept, thesis=own.thesis) if kept.text else kept, edits={}
+    )
 
 
 def _parts(wording: LessonFields | Sighting) -> set[str | None]:
@@ -306,4 +316,4 @@ def _sync_ratings(db: Db, source_id: str, ratings: Mapping[str, Rating]) -> None
                 "INSERT INTO lesson_ratings VALUES (?, ?, ?, ?)",
                 (source_id, lesson_id, rating.confirmed, rating.refuted),
             )
-        lesson_rows.recount(db, lesson_id)
+        recount(db, lesson_id)

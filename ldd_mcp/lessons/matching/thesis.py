@@ -1,4 +1,4 @@
-"""How much a thesis resembles a lesson. A score of 1 is enough to speak up."""
+"""How much a thesis resembles a lesson. A score of 1 is enough to show it."""
 
 import math
 import re
@@ -41,9 +41,9 @@ _LEAST_RARITY = 0.05
 _CONTEXT_END = 400
 # A model's cosine adds to the score above this level, and takes from it below.
 _USUAL_NEARNESS, _MEANING = 0.3, 2.5
-# The nearest of n strangers lies about sqrt(2 ln n) spreads out, so the level rises with n.
+# The nearest of n unrelated texts is about sqrt(2 ln n) deviations out, so the level grows.
 _NEARNESS_SPREAD, _USUAL_STORE = 0.1, 60
-# Once one lesson is worth showing, others come along if they are nearly so, and near it.
+# Once one lesson is worth showing, others are shown too if they score nearly 1, and near it.
 _NEARLY, _NEAR_BEST = 0.75, 0.5
 
 _CODE = re.compile(r"`([^`\n]{1,60})`|\b(\w{3,60})\(")

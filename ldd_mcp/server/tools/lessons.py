@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ldd_mcp.arguments import Arguments, Id, Label, Note, Text, Verbatim
 from ldd_mcp.lessons.feedback import feedback
-from ldd_mcp.lessons.fields import author, read_task_type
+from ldd_mcp.lessons.fields import author, read_given_task_type
 from ldd_mcp.lessons.lesson import BY_AGENT
 from ldd_mcp.lessons.recording import Draft, Recorded, record
 from ldd_mcp.server.tool import Call, Tool
@@ -42,7 +42,7 @@ async def _log_lesson(call: Call, arguments: LessonArguments) -> Json:
 
 def _record(workspace: Workspace, arguments: LessonArguments, client: str) -> Recorded:
     fields = dict(arguments) | {"text": arguments.lesson, "origin": arguments.candidate}
-    task_type = read_task_type(arguments.task_type)
+    task_type = read_given_task_type(arguments.task_type)
     draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces)
     return record(workspace.lessons, draft, timeout=workspace.settings.trigger_timeout)
 

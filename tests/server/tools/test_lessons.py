@@ -7,6 +7,7 @@ from mcp import Client
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import service
 from ldd_mcp.lessons.active import active_lessons
+from ldd_mcp.lessons.team_export import export_team_file
 from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.text import compact_json
 from tests.server.test_http import serving
@@ -220,3 +221,27 @@ async def test_a_lesson_recorded_over_http_primes_another_agent(root, workspace)
             assert await primed(Agent(second), "Refunds go out nightly.") == [result["lesson_id"]]
     (lesson,) = stored(workspace)
     assert (lesson.when, lesson.proven) == (TRIGGER["when"], True)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+async def test_amending_an_outcome_does_not_remove_a_lesson_that_blocks(workspace, exported):
+    async with connect(workspace) as agent:
+        chain_id = await finished(agent, False, THESIS, lesson=TEXT)
+        (taught,) = stored(workspace)
+        service.edit(workspace.lessons, taught.id, TRIGGER | {"severity": "block"}, timeout=1)
+        if exported:
+            export_team_file(workspace.lessons)
+        await agent.call(
+            "log_outcome", chain_id=chain_id, correct=False, lesson="It was the cache."
+        )
+    (lesson,) = active_lessons(workspace.project)
+    assert (lesson.id, lesson.text, lesson.thesis) == (taught.id, TEXT, "")
+    assert (lesson.severity, lesson.when) == ("block", TRIGGER["when"])
+    assert '"severity": "block"' in export_team_file(workspace.lessons)[0].read_text()
+
+
+async def test_topics_in_one_text_and_the_word_standing_are_read_as_meant(workspace):
+    async with connect(workspace) as agent:
+        await agent.call("log_lesson", lesson=MONEY, topics="tax, gift card", task_type="Standing")
+    (lesson,) = stored(workspace)
+    assert (lesson.topics, lesson.standing) == (("tax", "gift card"), True)
