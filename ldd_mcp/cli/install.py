@@ -75,7 +75,7 @@ def _variable_names(_: object, __: object, names: tuple[str, ...]) -> tuple[str,
     return names
 
 
-@click.command("install")
+@click.command("install", epilog=f"CLIENT is one of {', '.join(NAMES)}. {_OTHER_CLIENTS}")
 @setup_options
 @check_option
 @click.option(
@@ -96,9 +96,8 @@ def command(
 ) -> None:
     """Set up a coding client: the server, skills and hooks.
 
-    CLIENT is claude, codex, gemini, cursor, vscode or opencode. With none, each one found on
-    this machine is set up. Run it again after an upgrade. Other settings are kept, and so are
-    earlier checks unless --check gives new ones.
+    With no CLIENT, each one found on this machine is set up. Run it again after an upgrade. Other
+    settings are kept, and so are earlier checks unless --check gives new ones.
     """
     from ldd_mcp.install.cautions import cautions
     from ldd_mcp.install.environment import path_caution, require_lasting_installation

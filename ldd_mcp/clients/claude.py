@@ -125,8 +125,9 @@ class ClaudeCode(Client):
         from ldd_mcp.clients.settings import SERVER, ClientSettings, HookFile
 
         folder = _home(scope)
-        # A committed file gets a shell line. Other clients read these files and ignore `args`.
-        shared = HookFile(folder / "settings.json", "json", takes_args=scope.user)
+        # The home folder's settings are the user's, even when it is taken for a project.
+        is_users = folder == _home(Scope(scope.root, user=True))
+        shared = HookFile(folder / "settings.json", "json", takes_args=True)
         local = HookFile(folder / "settings.local.json", "json", private=True, takes_args=True)
         config = scope.base / ".mcp.json"
         if scope.user:
@@ -137,7 +138,7 @@ class ClaudeCode(Client):
             folder / "skills",
             signs=(folder, config),
             syntax="json",
-            hook_files=(shared,) if scope.user else (local, shared),
+            hook_files=(shared,) if is_users else (local, shared),
             other_place=("projects", str(scope.root), "mcpServers", SERVER) if scope.user else (),
         )
 

@@ -79,7 +79,7 @@ class Codex(Client):
             if item.get("type") == "UserMessage":
                 if typed := without_tags(text, _INJECTED_TAGS).split(_REQUEST_HEADING)[-1].strip():
                     yield Entry("user", typed, time)
-            elif item.get("type") == "AgentMessage":
+            elif item.get("type") == "AgentMessage" and text:
                 yield Entry("agent", text, time)
             else:
                 yield from _call_and_result(item, time)
@@ -135,7 +135,7 @@ class Codex(Client):
     def hook_cautions(self, source: Path | None, hooks: Sequence[PlacedHook]) -> list[str]:
         from ldd_mcp.clients.settings import PLUGIN
 
-        prefix = source or f"{PLUGIN}:{self.plugin_hooks}"
+        prefix = _in_main_worktree(source) if source else f"{PLUGIN}:{self.plugin_hooks}"
         state = _user_setting("hooks", "state")
         skipped = []
         for hook in hooks:
@@ -151,7 +151,7 @@ class Codex(Client):
         return [
             f"Codex has not been told to trust {len(skipped)} of our {len(hooks)} hooks "
             f"({', '.join(dict.fromkeys(skipped))}), and skips them in silence. Start `codex`, "
-            "type /hooks and approve each. It asks again after a hook changes."
+            "type /hooks and approve each. It asks again after a hook or the plugin changes."
         ]
 
     def plugin_folder(self, root: Path) -> Path | None:
@@ -167,6 +167,16 @@ def _user_folder() -> Path:
     from ldd_mcp.clients.settings import Scope
 
     return Scope(Path.home(), user=True).folder("CODEX_HOME", Path.home() / ".codex")
+
+
+def _in_main_worktree(hook_file: Path) -> Path:
+    """In a linked worktree, Codex takes the main one's hooks and their approvals."""
+    from ldd_mcp.project import find_project
+
+    if hook_file.parent == _user_folder():
+        return hook_file
+    root = hook_file.parent.parent
+    return find_project(root).folder.parent / hook_file.relative_to(root)
 
 
 def _user_setting(*keys: str) -> object:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.clients.fields import text_at
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ldd_mcp.clients.fields import Json
 
@@ -18,17 +18,17 @@ UNKNOWN_LINE = 0
 NumberedLines = list[tuple[int, str]]
 
 
-class Edit(NamedTuple):
-    path: Path
-    """Absolute."""
-    added: NumberedLines
-    """Each new line, without its line end. Numbers are from 1, or `UNKNOWN_LINE`."""
+class Edit:
+    def __init__(self, path: Path, added: NumberedLines) -> None:
+        #: Absolute.
+        self.path = path
+        #: Each new line, without its line end. Numbers are from 1, or `UNKNOWN_LINE`.
+        self.added = added
 
 
-class Replacement(NamedTuple):
-    old: str
-    new: str
-    everywhere: bool = False
+class Replacement:
+    def __init__(self, old: str, new: str, everywhere: bool = False) -> None:
+        self.old, self.new, self.everywhere = _unix(old), _unix(new), everywhere
 
     @classmethod
     def from_json(cls, step: Json) -> Replacement:
@@ -79,21 +79,23 @@ def overwritten(path: Path, content: str) -> Edit:
     return written(path, content, committed.decode(errors="replace"))
 
 
-def replaced(path: Path, replacements: list[Replacement], original: str = "") -> Edit:
+def replaced(path: Path, steps: list[Replacement], original: str = "") -> Edit:
     """Replacements may cover parts of lines, so whole lines come from the file where possible."""
-    steps = [Replacement(_unix(old), _unix(new), every) for old, new, every in replacements]
     if original and (after := _apply(_unix(original), steps)) is not None:
         return Edit(path, added_lines(original, after))
     current = _unix(read_file(path))
-    undo = [Replacement(new, old, every) for old, new, every in reversed(steps) if new]
+    undo = [
+        Replacement(step.new, step.old, step.everywhere) for step in reversed(steps) if step.new
+    ]
     if current and (before := _apply(current, undo, only_if_unique=True)) is not None:
         return Edit(path, added_lines(before, current))
     added = []
-    for old, new, _ in steps:
-        above = current.count("\n", 0, current.find(new)) if current.count(new) == 1 else None
+    for step in steps:
+        is_unique = current.count(step.new) == 1
+        above = current.count("\n", 0, current.find(step.new)) if is_unique else None
         added += [
             (UNKNOWN_LINE if above is None else above + number, line)
-            for number, line in added_lines(old, new)
+            for number, line in added_lines(step.old, step.new)
         ]
     return Edit(path, added)
 
@@ -114,11 +116,11 @@ def read_file(path: Path) -> str:
 
 
 def _apply(text: str, steps: list[Replacement], *, only_if_unique: bool = False) -> str | None:
-    for old, new, everywhere in steps:
-        found = text.count(old) if old else 0
-        if not found or (only_if_unique and found > 1 and not everywhere):
+    for step in steps:
+        found = text.count(step.old) if step.old else 0
+        if not found or (only_if_unique and found > 1 and not step.everywhere):
             return None
-        text = text.replace(old, new, -1 if everywhere else 1)
+        text = text.replace(step.old, step.new, -1 if step.everywhere else 1)
     return text
 
 

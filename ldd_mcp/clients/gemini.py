@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
 _INJECTED_TAGS = ("hook_context", "session_context", "state_snapshot")
+#: How each message of our own hooks begins.
+_OUR_OPENING = "ldd: "
 #: Variables with such names are kept from a server unless its entry names them.
 _SECRET_NAME = "(?i)TOKEN|SECRET|PASSW|KEY|AUTH|CREDENTIAL"
 #: The status follows the output, so that a line of output which looks like it does not count.
@@ -151,14 +153,18 @@ def _last_versions(records: Iterable[Json]) -> Iterator[Json]:
 
 
 def _is_sent_by_hook(message: Json, previous: Json) -> bool:
-    """A stop hook's reason is recorded as the user's, sooner than anyone could have typed it."""
+    """A stop hook's reason is recorded as if the user had typed it."""
     from datetime import datetime
 
-    if previous.get("type") != "gemini" or "displayContent" in message:
+    texts = texts_at(message, "content")
+    if texts and texts[0].startswith(_OUR_OPENING):
+        return True
+    # A typed prompt that hooks added to has `displayContent`, and seldom comes this soon.
+    if "displayContent" in message or not any("<hook_context>" in text for text in texts[1:]):
         return False
     try:
         then, now = (datetime.fromisoformat(text_at(m, "timestamp")) for m in (previous, message))
-        return 0 < (now - then).total_seconds() < 1
+        return previous.get("type") == "gemini" and 0 < (now - then).total_seconds() < 2
     except (ValueError, TypeError):
         return False
 

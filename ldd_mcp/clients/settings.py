@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -35,7 +36,7 @@ class Scope:
     def base(self) -> Path:
         return Path.home() if self.user else self.root
 
-    @property
+    @cached_property
     def git_folder(self) -> Path | None:
         """Set when the settings lie in a repository, where a team may commit them."""
         return None if self.user else find_project(self.root).git_folder

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from ldd_mcp.config import Settings
 from ldd_mcp.doctor.finding import Finding
 from ldd_mcp.lessons.active import active_lessons
+from ldd_mcp.lessons.deliveries import log
+from ldd_mcp.lessons.deliveries.attention import cut_off_among
 from ldd_mcp.lessons.triggers.diagnosis import find_broken
 from ldd_mcp.lessons.triggers.trigger import RUNAWAY_REPAIR, Trigger
 from ldd_mcp.project import Project
@@ -19,7 +21,9 @@ def check_lessons(project: Project, settings: Settings) -> Iterator[Finding]:
         for lesson in lessons
         if lesson.has_trigger
     }
-    broken = find_broken(triggers.items(), settings.trigger_timeout)
+    # Trying a trigger here finds most runaways. The hooks' log has those that real lines set off.
+    broken = cut_off_among(lessons, log.read(project))
+    broken |= find_broken(triggers.items(), settings.trigger_timeout)
     for lesson_id, problem in broken.items():
         advice = "" if problem.startswith("is invalid") else f" {RUNAWAY_REPAIR}."
         repair = f"Correct it with `ldd-mcp lessons edit {lesson_id}`."

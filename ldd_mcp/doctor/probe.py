@@ -9,6 +9,7 @@ import anyio
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
+from ldd_mcp import __version__
 from ldd_mcp.errors import LddError
 from ldd_mcp.text import one_line, pluralize
 
@@ -27,13 +28,17 @@ async def probe(argv: list[str], cwd: Path, env: Mapping[str, str], *, legacy: b
                 transport = stdio_client(server, errlog=log)
                 async with Client(transport, mode="legacy" if legacy else "auto") as client:
                     tools = (await client.list_tools()).tools
+                    version = client.server_info.version if client.server_info else __version__
                     seconds = time.monotonic() - started
-        # The SDK wraps whatever another process does to it in nested groups.
+        # The SDK raises any kind of error here, inside nested groups.
         except Exception as error:
             log.seek(0)
             said = log.read().strip().rpartition("\n")[2]
             raise LddError(f"The server did not start: {_reason(error, said)}") from error
-    return f"The server started in {seconds:.1f} s with {pluralize(len(tools), 'tool')}."
+    text = f"The server started in {seconds:.1f} s with {pluralize(len(tools), 'tool')}."
+    if version != __version__:
+        text += f" It is release {one_line(version, 20)}, and this one is {__version__}."
+    return text
 
 
 def _reason(error: BaseException, said: str) -> str:

@@ -17,7 +17,7 @@ from ldd_mcp.store.database import require_sqlite
 from ldd_mcp.store.errors import Damaged
 from ldd_mcp.store.read_only import ReadOnlyStore
 from ldd_mcp.text import pluralize
-from ldd_mcp.transfer import export as transfer_export
+from ldd_mcp.transfer.export import DEFAULT_NAME
 
 _MODEL_SECONDS = 30.0
 _EMBEDDING_LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
@@ -114,33 +114,25 @@ def _require_writable(project: Project) -> None:
 
 
 def _damaged(project: Project) -> LddError:
-    store = project.store_path
-    if copies.all_copies(project):
-        return LddError(
-            f"{store} is damaged. It is untouched. Close every client, then run "
-            f"`{copies.restore_command(project)}`. That sets it aside and restores its automatic "
-            "copy."
-        )
-    # A name that git already ignores, and that an earlier recovery has not taken.
-    aside = Path(f"{store}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
-    parts = (Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm"))
-    files = " ".join(_word(part) for part in parts if part == store or part.exists())
+    store, restore = project.store_path, copies.restore_command(project)
     backups = (project.folder / "backups").glob("*.db")
     backup = max(backups, key=lambda path: path.stat().st_mtime, default=None)
-    exported = project.folder / transfer_export.DEFAULT_NAME
+    exported = project.folder / DEFAULT_NAME
     ways = []
+    if copies.all_copies(project):
+        ways.append(f"Set it aside and restore its automatic copy: `{restore}`.")
     if backup:
-        ways.append(f"restore the newest backup: `cp {_word(backup)} {_word(store)}`")
-    if exported.exists():
-        ways.append(f"read the export back in: `ldd-mcp import {_word(exported)}`")
+        ways.append(f"Set it aside and restore the newest backup: `{restore} {_word(backup)}`.")
     if not ways:
-        ways.append("copy a backup to its place, or read an export in with `ldd-mcp import FILE`")
-    return LddError(
-        f"{store} is damaged. It is untouched. Close every client.\n"
-        f"Set it aside: `mkdir {_word(aside)} && mv {files} {_word(aside)}`.\n"
-        f"Then {'; or '.join(ways)}.\n"
-        "With neither, the next chain starts a new store, which `ldd-mcp backup` can then protect."
-    )
+        # A name that git already ignores, and that an earlier recovery has not taken.
+        aside = _word(Path(f"{store}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"))
+        parts = (Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm"))
+        files = " ".join(_word(part) for part in parts if part == store or part.exists())
+        ways.append(f"Set it aside, and a new one begins: `mkdir {aside} && mv {files} {aside}`.")
+    repair = "\nOr: ".join(ways)
+    if exported.exists():
+        repair += f"\nThen read the export back in: `ldd-mcp import {_word(exported)}`."
+    return LddError(f"{store} is damaged. It is untouched. Close every client.\n{repair}")
 
 
 def _word(path: Path) -> str:

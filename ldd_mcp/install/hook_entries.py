@@ -123,7 +123,7 @@ class HookEditor:
         self, event: str, earlier: Invocation | None, extra: list[str] | None = None
     ) -> dict[str, Any]:
         argv = self._argv(event, earlier) + (extra or [])
-        # A client that ignores `args` would hand the payload to a bare `sh`, which would run it.
+        # Never `sh` with `args`: a client that ignores them would have the shell run the payload.
         if self.file.takes_args and not self.shared:
             return {"command": argv[0], "args": argv[1:]}
         never_fails = is_windows() or tuple(argv[: len(PORTABLE_HOOK)]) == PORTABLE_HOOK

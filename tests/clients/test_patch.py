@@ -44,7 +44,8 @@ def test_several_files_a_move_and_an_anchor(tmp_path):
         moved, created = patch_edits(patch, str(tmp_path / "sub"))
         assert moved.path.resolve() == tmp_path / "new name.py"
         assert moved.added == [(6, "    return 2"), (8, 'print("*** Add File: no.py")')]
-        assert created == (tmp_path / "/elsewhere/b.py", [(1, "first"), (2, ""), (3, "+third")])
+        assert str(created.path) == "/elsewhere/b.py"
+        assert created.added == [(1, "first"), (2, ""), (3, "+third")]
 
 
 def test_a_line_that_is_removed_and_added_again_is_not_new(tmp_path):

@@ -54,7 +54,8 @@ def test_a_prompt_is_what_the_user_typed(name):
 )
 def test_an_edit_is_its_added_lines_and_is_no_command(name, edits):
     hook = sample(name)
-    assert (hook.edits, hook.command, hook.failure) == (edits, "", None)
+    assert [(edit.path, edit.added) for edit in hook.edits] == edits
+    assert (hook.command, hook.failure) == ("", None)
 
 
 @pytest.mark.parametrize(

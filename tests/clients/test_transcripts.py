@@ -70,7 +70,7 @@ def test_claude_code_s_injected_text_is_not_the_user_s(tmp_path):
 
 
 def test_codex_s_editor_context_and_earlier_format(tmp_path):
-    message = "# Context from my IDE setup:\n\n## Open tabs:\n- a.py\n\n## My request for Codex:\nUse tabs"
+    message = "# Context from my IDE setup:\n- a.py\n\n## My request for Codex:\nUse tabs"
     path = jsonl(tmp_path / "t.jsonl", {"payload": {"type": "user_message", "message": message}})
     assert typed("codex", path) == ["Use tabs"]
 
@@ -80,7 +80,8 @@ def test_gemini_s_context_and_attached_files_are_not_the_user_s(tmp_path):
         tmp_path / "t.jsonl",
         {"id": "1", "type": "user", "content": [{"text": "<session_context>x</session_context>"}]},
         {"id": "2", "type": "gemini", "content": "Done", "timestamp": "2026-01-01T00:00:00Z"},
-        {"id": "3", "type": "user", "content": "No, tabs", "timestamp": "2026-01-01T00:00:04Z"},
+        {"id": "3", "type": "user", "content": "No, tabs", "timestamp": "2026-01-01T00:00:00.2Z"},
+        {"id": "5", "type": "user", "content": "ldd: lines added in this conversation match"},
         {"id": "4", "type": "user", "content": "See @a: secret", "displayContent": "See @a"},
     )
     assert typed("gemini", path) == ["No, tabs", "See @a"]

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -9,7 +10,15 @@ from pathlib import Path
 
 import pytest
 
+from ldd_mcp.clients import codex
+from ldd_mcp.clients.settings import PlacedHook
 from ldd_mcp.doctor import clients as check_clients
+from ldd_mcp.lessons.active import active_lessons
+from ldd_mcp.lessons.deliveries import log
+from ldd_mcp.lessons.deliveries.catches import trigger_digest
+from ldd_mcp.lessons.deliveries.entries import CutOff
+from ldd_mcp.project import find_project
+from tests.install.setups import git, hooks
 from tests.support.client import cli
 from tests.support.endpoint import serve, status
 from tests.support.project_files import read, tree, write
@@ -134,22 +143,31 @@ def test_an_embedding_model_without_its_libraries_is_a_fault(root, starts, monke
     assert "`semantic` extra" in fault
 
 
-def test_a_damaged_store_is_untouched_and_the_recovery_works(root, starts):
+def run_repair(text):
+    """Run the first command that a finding gives."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+    command = re.search("`((?:ldd-mcp|mkdir) .*?)`", text)[1]
+    subprocess.run(command, shell=True, check=True, env=os.environ | {"PATH": path})
+
+
+@pytest.mark.parametrize("source", ["automatic copy", "backup", "nothing"])
+def test_a_damaged_store_is_untouched_and_the_recovery_works(root, starts, source):
     cli(root, "call", "prime_antithesis", OPENING)
-    cli(root, "backup")
+    if source == "backup":
+        cli(root, "backup")
+    if source != "automatic copy":
+        shutil.rmtree(root / ".git/ldd-mcp")
     store = root / ".ldd/memory.db"
     data = store.read_bytes()
     write(store, data[:8192] + b"\xff" * 8192 + data[16384:])
     before = tree(root)
     (fault,), _ = examine(root)
     assert tree(root) == before
-    for command in re.findall(r"`((?:mkdir|cp) .*?)`", fault):
-        subprocess.run(command, shell=True, check=True)
+    run_repair(fault)
     faults, report = examine(root)
     assert faults == []
-    assert "1 chain," in report
-    git = subprocess.run(["git", "status", "--short"], cwd=root, capture_output=True, check=True)
-    assert git.stdout == b""
+    assert ("None yet" if source == "nothing" else "1 chain,") in report
+    assert git(root, "status", "--short") == ""
 
 
 @pytest.mark.parametrize(
@@ -175,9 +193,8 @@ def test_a_model_is_asked_only_when_you_name_one(root, starts):
 
 def test_recovery_in_a_linked_worktree_names_the_export_that_was_made_there(root, starts, tmp_path):
     linked = tmp_path / "linked"
-    git = ["git", "-C", root, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for words in (["commit", "--allow-empty", "-m", "start"], ["worktree", "add", linked]):
-        subprocess.run([*git, *words], check=True, capture_output=True)
+    git(root, "commit", "--allow-empty", "-m", "start")
+    git(root, "worktree", "add", linked)
     cli(linked, "call", "prime_antithesis", OPENING)
     cli(linked, "export")
     store = root / ".ldd/memory.db"
@@ -185,3 +202,60 @@ def test_recovery_in_a_linked_worktree_names_the_export_that_was_made_there(root
     write(store, data[:8192] + b"\xff" * 8192 + data[16384:])
     (fault,), _ = examine(linked)
     assert f"ldd-mcp import {root / '.ldd/cot_traces.jsonl'}" in fault
+
+
+def test_a_store_lost_to_git_clean_comes_back_by_the_command_given(root, starts):
+    cli(root, "call", "prime_antithesis", OPENING)
+    git(root, "clean", "-fdx")
+    run_repair(examine(root)[1])
+    _, report = examine(root)
+    assert "1 chain," in report
+    assert "restore" not in report
+
+
+def test_invalid_runaway_and_cut_off_triggers_are_named_and_no_other(root, starts):
+    patterns = {"invalid": "(", "runaway": "(a+)+$", "cut off": "slow", "sound": "float"}
+    lines = (json.dumps({"lesson": f"Is {name}.", "when": when}) for name, when in patterns.items())
+    write(root / ".ldd/lessons.jsonl", "\n".join(lines))
+    project = find_project(root)
+    lessons = {lesson.text[3:-1]: lesson for lesson in active_lessons(project)}
+    slow = lessons["cut off"]
+    log.append(project, [CutOff(slow.id, "2026-01-01T00:00:00Z", "ran away", trigger_digest(slow))])
+    faults, _ = examine(root)
+    named = [name for name, lesson in lessons.items() for fault in faults if lesson.id in fault]
+    assert sorted(named) == ["cut off", "invalid", "runaway"]
+
+
+def test_a_pipe_in_a_check_and_codex_s_bare_environment_are_noted(root, starts):
+    cli(root, "install", "claude", "--check", "tests=pytest | tail")
+    report = examine(root)[1]
+    assert 'Check "tests"' in report
+    assert "bare" not in report
+    cli(root, "install", "codex", "--check", "tests=pytest")
+    assert "ldd-mcp install codex --env" in examine(root)[1]
+
+
+def test_the_digest_of_a_hook_is_the_one_that_codex_recorded():
+    line = 'sh "${CLAUDE_PLUGIN_ROOT}/plugin/launch" hook command --client codex; exit 0'
+    hook = PlacedHook((), {"type": "command", "command": line, "timeout": 10}, "Bash")
+    recorded = "sha256:d89faf527878b850711b73526193ba36589b7a014ba2658dc41fe6453350db79"
+    assert codex._trust_hash("pre_tool_use", hook) == recorded
+
+
+def test_codex_s_hooks_are_named_until_each_is_trusted_as_it_now_stands(root, starts, tmp_path):
+    cli(root, "install", "codex")
+    assert "not been told to trust 7 of our 7 hooks" in examine(root)[1]
+    path, approvals = root / ".codex/hooks.json", []
+    for hook in hooks(root, "codex"):
+        _, event, group, _, within = hook.place
+        label = "_".join(re.findall("[A-Z][a-z]+", event)).lower()
+        approvals.append(f'[hooks.state."{path}:{label}:{group}:{within}"]')
+        approvals.append(f'trusted_hash = "{codex._trust_hash(label, hook)}"')
+    write(Path.home() / ".codex/config.toml", "\n".join(approvals))
+    git(root, "add", "-A")
+    git(root, "commit", "-m", "start")
+    git(root, "worktree", "add", linked := tmp_path / "linked")
+    for place in (root, linked):
+        assert "told to trust" not in examine(place)[1]
+    write(path, path.read_text().replace("hook stop --client codex", "hook stop --client codex; x"))
+    assert "trust 1 of our 7 hooks (Stop)" in examine(root)[1]

@@ -129,6 +129,12 @@ def test_claude_code_s_hooks_need_no_shell(root, user):
     assert stop["args"] == ["-E", "-P", "-m", "ldd_mcp", "hook", "stop"]
 
 
+def test_an_install_in_the_home_folder_leaves_the_user_s_hooks_in_force(root):
+    ok(root, "install", "claude", "--user")
+    ok(Path.home(), "install", "claude")
+    assert len(hooks_for("stop", root, "claude", user=True)) == 1
+
+
 def test_on_windows_no_line_needs_sh_and_powershell_can_parse_each(root, monkeypatch):
     for module in (command, hook_entries, hook_line):
         monkeypatch.setattr(module, "is_windows", lambda: True)
