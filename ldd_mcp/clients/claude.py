@@ -122,7 +122,7 @@ class ClaudeCode(Client):
                     yield path
 
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import SERVER, ClientSettings, HookFile
+        from ldd_mcp.clients.settings import SERVER, ClientSettings, HookFile, Scope
 
         folder = _home(scope)
         # The home folder's settings are the user's, even when it is taken for a project.

@@ -18,7 +18,7 @@ from ldd_mcp.install.hook_entries import placed_hooks
 from ldd_mcp.install.hook_files import editing_hooks
 from ldd_mcp.install.pending_edits import Draft
 from ldd_mcp.install.plan import is_installed, plan_install
-from ldd_mcp.install.skills import RECEIPT, Receipt
+from ldd_mcp.install.skills import RECEIPT, Receipt, place
 from ldd_mcp.install.target import Target
 
 
@@ -112,7 +112,8 @@ def _check_files(draft: Draft, target: Target) -> Iterator[Finding]:
         hooks = f" Hooks are missing: {', '.join(missing)}." if missing else ""
         text = f"The install is out of date in {names}.{hooks} {_reinstall(target)}"
         yield Finding("note", target.label, text)
-    for note in plan.notes:
+    draft = Draft(target.scope)
+    for note in place(draft, skills, Receipt.read(draft, skills)):
         yield Finding("note", target.label, note)
 
 
