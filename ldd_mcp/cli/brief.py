@@ -26,8 +26,10 @@ def command(file: Path | None, project: str | None) -> None:
     found = find_project(project)
     budget = load_settings(found.config_path).brief_characters
     problems: list[str] = []
-    # A block made from part of the lessons would silently drop the rest, so --write raises.
-    lessons = active_lessons(found, problems=None if file else problems)
+    lessons = active_lessons(found, problems=problems)
+    if file and problems:
+        # This raises if the store cannot be read: the block would lose the store's lessons.
+        active_lessons(found)
     for problem in problems:
         say(problem, err=True)
     if file is None:

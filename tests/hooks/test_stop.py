@@ -156,6 +156,24 @@ def test_with_no_earlier_hook_the_transcript_says_when_work_began(repository, tm
     assert places(Chat(root).stop(transcript_path=transcript)) == ["b.py:1"]
 
 
+def test_work_in_a_worktree_that_the_agent_made_is_seen_there(repository, tmp_path):
+    chat = Chat(repository, env={"CLAUDE_PROJECT_DIR": str(repository)})
+    chat.start()
+    git(repository, "worktree", "add", "-q", other := tmp_path / "other")
+    write(other / "a.py", LEGACY + BAD)
+    commit(other)
+    assert places(chat.stop(cwd=other)) == ["a.py:2"]
+
+
+def test_a_project_in_a_subfolder_sees_only_its_own_files(root):
+    share(root / "app", ROUND)
+    commit(root)
+    chat = begun(root / "app")
+    write(root / "app/a.py", BAD)
+    write(root / "b.py", BAD)
+    assert places(chat.stop()) == ["a.py:1"]
+
+
 def test_a_trigger_of_paths_alone_fires_only_where_the_agent_worked(root):
     share(root, {"id": "l_0000cc", "lesson": "Update the changelog.", "paths": ["api/*"]})
     write(root / "api/theirs.py", GOOD)
