@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ldd_mcp.cli.options import project_option, say
+from ldd_mcp.cli.options import project_option, say, warn_about
 from ldd_mcp.config import load_settings
 from ldd_mcp.files import inside
 from ldd_mcp.lessons.active import active_lessons
@@ -24,6 +24,7 @@ from ldd_mcp.text import pluralize
 def command(file: Path | None, project: str | None) -> None:
     """Print the standing lessons that a conversation starts with."""
     found = find_project(project)
+    warn_about(found)
     budget = load_settings(found.config_path).brief_characters
     problems: list[str] = []
     lessons = active_lessons(found, problems=problems)
