@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ldd_mcp.lessons.fields import read_count, read_fields, read_object, read_wording
-from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, LessonFields, from_json
+from ldd_mcp.lessons.lesson import BASIC_FIELDS, TRIGGER_FIELDS, LessonFields, from_json
 from ldd_mcp.text import Json, map_strings
 
 
@@ -117,7 +117,7 @@ class Curation:
 
     def dump(self) -> Json:
         decided = {
-            name: value.filled_in() if isinstance(value, LessonFields) else value
+            name: _dump_fields(value) if isinstance(value, LessonFields) else value
             for name, value in vars(self).items()
             if value
         }
@@ -145,6 +145,10 @@ class Curation:
             trusted_from=read_count(data, "trusted_from"),
             flips=read_count(data, "flips"),
         )
+
+
+def _dump_fields(wording: LessonFields) -> Json:
+    return {name: getattr(wording, name) for name in BASIC_FIELDS} | wording.filled_in()
 
 
 def _filled(first: LessonFields | None, second: LessonFields | None) -> LessonFields | None:

@@ -61,6 +61,8 @@ class LessonFields:
         return {n: value for n, value in self.values().items() if value != FIELDS[n].default}
 
 
+#: Release 0.1.0 had only these, and programs that read its exports expect all four.
+BASIC_FIELDS = ("thesis", "text", "failure_mode", "files")
 FIELDS = {each.name: each for each in fields(LessonFields)}
 #: These are proven together, so they are replaced together.
 TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])

@@ -10,7 +10,7 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import encoding_of
 from ldd_mcp.lessons import fields
 from ldd_mcp.lessons.curation import TeamLine
-from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, LessonFields
+from ldd_mcp.lessons.lesson import BASIC_FIELDS, FIELDS, TRIGGER_FIELDS, LessonFields
 from ldd_mcp.text import Json, clean, pluralize
 
 MAX_BYTES = 64 * 2**20
@@ -18,9 +18,8 @@ _NAMED_FAULTS = 3
 _SHORTLIST = 50
 _CONFLICT = re.compile(r"([<=>|])\1{6}(?: |$)")
 _ID_FIELD = re.compile(r'"id": ?"(l_[0-9a-f]+)"')
-#: A fault in one of these costs the line. A fault in any other field costs only that field.
-_ESSENTIAL = ("thesis", "text", "failure_mode", "files")
-_OPTIONAL = [name for name in FIELDS if name not in _ESSENTIAL]
+#: A fault in one of these costs only that field. A fault in a basic field costs the line.
+_OPTIONAL = [name for name in FIELDS if name not in BASIC_FIELDS]
 _KNOWN = {"id", "task_type", "lesson", "revision", "retired", "restored", *FIELDS} - {"text"}
 
 
@@ -143,7 +142,7 @@ def usable_fields(data: Json, *, masked: bool = True) -> tuple[LessonFields, dic
     """The fields that can be used, and the fault behind each of the others."""
     values = {
         name: fields.read_field(name, data[name], masked=masked)
-        for name in _ESSENTIAL
+        for name in BASIC_FIELDS
         if name in data
     }
     skipped: dict[str, str] = {}
