@@ -121,7 +121,7 @@ def after_step(step: Step, gate: Gate, primers: Sequence[Primer], missed: bool) 
     if any(primer.kind in ("lesson", "refuted") for primer in primers):
         return after_priming(primers)
     claim = "the synthesis" if step.synthesis else "it"
-    return f"Act on {claim}, then log the next step, or test it and call log_outcome."
+    return f"Act on {claim}, then call log_step or log_outcome."
 
 
 def _revision(raw: float, checked: bool, antitheses: Sequence[Antithesis], gate: Gate) -> str:
@@ -160,7 +160,7 @@ def _after_outcome(chain: Chain) -> str:
     if outcome.verified_by == "reported":
         return "The chain is closed on your word alone; a `run` would count as verified."
     if outcome.proof == "fixed":
-        return "Closed as fixed: the command failed, and now passes."
+        return "Closed as fixed."
     if outcome.proof == "passes":
-        return "Closed: the tests pass. Say no more than that, as no fix was shown."
+        return "Closed. Say only that it passes: no fix was shown."
     return "Closed: the answer matches the ground truth."

@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import Literal
 
 from ldd_mcp.chain.score import Antithesis, Decision
+from ldd_mcp.runs.run import Proof
 
 State = Literal["open", "complete", "failed", "partial", "unverified"]
 VerifiedBy = Literal["ground_truth", "junit", "check", "run", "reported", "none"]
-Proof = Literal["fixed", "passes"]
 PrimerKind = Literal[
     "lesson", "refuted", "failure_mode", "step_effectiveness", "calibration", "catalog"
 ]

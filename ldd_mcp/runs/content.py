@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +23,9 @@ _NOT_CONTENT = (
     b"node_modules/.cache/",
     b"node_modules/.vite/",
 )
-_TEST_FILE = rb"(?:^|[/\0._-])(?:[tT]ests?|[sS]pecs?|__tests__)[/._-][^\0]*|Tests?\.[^\0]*"
-_SUBMODULE, _LINK, _EXECUTABLE, _PLAIN = b"160000", b"120000", b"100755", b"100644"
+_TEST_FILE = rb"(?:^|[/._-])(?:[tT]ests?|[sS]pecs?)[/._-]|Tests?\."
+_UNCHANGED = (b"H 100", b"H 120")
+_LINK, _EXECUTABLE, _PLAIN = b"120000", b"100755", b"100644"
 # Windows allows a command line of 32,000 characters.
 _ARGUMENT_BYTES = 24_000
 
@@ -46,7 +48,7 @@ class Snapshot(NamedTuple):
         return {path for path, _ in self.entries.items() ^ other.entries.items()}
 
     def count_test_files(self) -> int:
-        return len(re.findall(_TEST_FILE, b"\0".join(self.entries)))
+        return len(list(filter(re.compile(_TEST_FILE).search, self.entries)))
 
 
 def work_tree_of(root: Path) -> Path | None:
@@ -60,25 +62,35 @@ def work_tree_of(root: Path) -> Path | None:
 def snapshot(top: Path) -> Snapshot:
     """Raises `GitError`. Only files that differ from the index are read."""
     listing = git.run(top, "ls-files", "-z", "-v", "-s", "-m", "-o", "--exclude-standard")
+    listed, unsure = _parse(listing)
+    found = Snapshot(dict(listed.entries), set(listed.untracked))
+    _read_from_disk(top, found, unsure)
+    return found
+
+
+# The listing after a command is usually the same as the one before it.
+@lru_cache(maxsize=1)
+def _parse(listing: bytes) -> tuple[Snapshot, list[bytes]]:
+    """What the index says, and the paths for which that may not be the content."""
     entries: dict[bytes, bytes] = {}
     untracked, unsure = set(), set()
     for line in listing.split(b"\0")[:-1]:
-        if line.startswith(b"? "):
-            untracked.add(line[2:])
-            continue
         head, _, path = line.partition(b"\t")
-        entries[path] = head[2:-2]
-        # Other tags mark a file as modified, in conflict, or one that git was told not to check.
-        if not head.startswith(b"H 1") or head.startswith(_SUBMODULE, 2):
+        if head.startswith(_UNCHANGED):
+            entries[path] = head[2:-2]
+        elif line.startswith(b"? "):
+            untracked.add(line[2:])
+        else:
+            # Modified, in conflict, a submodule, or a file that git was told not to check.
+            entries[path] = head[2:-2]
             unsure.add(path)
     if excluded := [name for name in _NOT_CONTENT if name in listing]:
         pattern = re.compile(rb"(?:^|/)(?:%b)" % b"|".join(map(re.escape, excluded)))
-        entries = {path: entry for path, entry in entries.items() if not pattern.search(path)}
         untracked = {path for path in untracked if not pattern.search(path)}
-        unsure &= entries.keys()
-    found = Snapshot(entries, untracked)
-    _read_from_disk(top, found, sorted(unsure | untracked))
-    return found
+        if pattern.search(b"/".join(entries)):
+            entries = {path: entry for path, entry in entries.items() if not pattern.search(path)}
+            unsure &= entries.keys()
+    return Snapshot(entries, untracked), sorted(unsure | untracked)
 
 
 def _read_from_disk(top: Path, found: Snapshot, paths: Sequence[bytes]) -> None:

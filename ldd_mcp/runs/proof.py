@@ -30,7 +30,7 @@ def judge(
     if reason:
         return run._replace(caveat=f"not a fix, as {reason}")
     compared = run.junit and failures[0].junit
-    caveat = run.caveat if compared else "single tests were not compared (no JUnit reports)"
+    caveat = run.caveat if compared else "tests not compared (no JUnit reports)"
     return run._replace(fixes=failures[0].id, caveat=caveat)
 
 
@@ -78,9 +78,7 @@ def _lost_tests(
         return (
             f"{pluralize(failure.tests_run or 0, 'test')} ran in {failure.id}, {run.tests_run} now"
         )
-    # A run that stopped at its first failure never reached the tests that are always skipped.
-    ran_more = failure.tests_run is None or (run.tests_run or 0) > failure.tests_run
-    if run.tests_skipped > failure.tests_skipped and not ran_more:
+    if failure.tests_run and run.tests_skipped > failure.tests_skipped:
         return f"more tests are skipped than in {failure.id}"
     if run.test_files < failure.test_files:
         return f"a test file was deleted since {failure.id}"

@@ -69,7 +69,8 @@ def _gone_from_source(
     tests: Collection[str], top: Path, folder: Path, ignored: Collection[bytes]
 ) -> set[str]:
     """Those of the tests, as a runner's output names them, that the source no longer holds."""
-    gone, to_search = set(), {}
+    gone = set()
+    to_search: dict[str, str] = {}
     for test in tests:
         file, *_, name = ("", test) if "::" not in test else test.split("::")
         text = _first_readable(folder / file, top / file) if file else None
