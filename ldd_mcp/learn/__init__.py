@@ -1,0 +1,1 @@
+"""Finding candidates for lessons in what a project already has."""

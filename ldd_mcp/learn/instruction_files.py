@@ -1,0 +1,128 @@
+"""Finding a project's instruction files, and making a candidate of each rule in them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from ldd_mcp.files import inside
+from ldd_mcp.learn import front_matter
+from ldd_mcp.learn.candidate import Candidate, digest, key_of
+from ldd_mcp.learn.instructions import LARGEST_FILE, MARK_LENGTH, opening_mark, with_imports
+from ldd_mcp.learn.markdown_rules import LONGEST_RULE, rules_in
+from ldd_mcp.lessons.deliveries.project_files import list_files
+from ldd_mcp.masking import mask
+from ldd_mcp.text import clean, clip, one_line
+
+#: These may stand in any folder, and then hold for that folder.
+_FILES = (
+    *("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md"),
+    *("GEMINI.md", ".gemini/GEMINI.md", ".cursorrules", ".github/copilot-instructions.md"),
+)
+_RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".github/instructions")
+_INSTRUCTION_FILE = re.compile(
+    rf"(.*?/)??(?:{'|'.join(map(re.escape, _FILES))}"
+    rf"|(?:{'|'.join(map(re.escape, _RULE_FOLDERS))})/.+\.mdc?)",
+    re.IGNORECASE,
+)
+_OTHER_PEOPLES_CODE = {"node_modules", "vendor", "third_party", "site-packages", ".venv"}
+#: Characters. Only a code block takes a rule past `LONGEST_RULE`.
+_LONGEST_TEXT = 2 * LONGEST_RULE
+_LONGEST_HEADING, _LONGEST_CONTEXT = 160, 400
+
+
+def instruction_candidates(root: Path, problems: list[str]) -> list[Candidate]:
+    """In reading order. A rule that several files state is offered once."""
+    found: dict[str, Candidate] = {}
+    read: set[tuple[Path, str]] = set()
+    for name, folder in _instruction_files(root):
+        if inside(root, name) is None:
+            problems.append(f"Skipped {name}: it is a link that leads out of the project.")
+        for path, text in with_imports(root, name):
+            if (path, folder) in read:
+                continue
+            read.add((path, folder))
+            source = clean(path.relative_to(root).as_posix())
+            if not text and (fault := _why_unread(path)):
+                problems.append(f"Skipped {source}: {fault}.")
+            for candidate in _in_file(clean(name), source, folder, text):
+                first = found.setdefault(key_of(candidate.id), candidate)
+                if first is not candidate:
+                    found[key_of(candidate.id)] = _merged(first, candidate)
+    return list(found.values())
+
+
+def _in_file(loaded_as: str, source: str, folder: str, text: str) -> Iterator[Candidate]:
+    globs, body = front_matter.split(text)
+    paths = tuple(_within(folder, glob) for glob in globs or ["*"]) if folder else globs
+    lines = text.split("\n")
+    for rule in rules_in(body):
+        words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
+        context = " > ".join(one_line(mask(clean(x)), _LONGEST_HEADING) for x in rule.context if x)
+        yield Candidate(
+            f"{loaded_as}#{opening_mark(lines[rule.line - 1])}{digest(words, MARK_LENGTH)}",
+            "instruction",
+            source,
+            words,
+            rule.line,
+            context if len(context) <= _LONGEST_CONTEXT else f"…{context[-_LONGEST_CONTEXT:]}",
+            tuple(mask(clean(path)) for path in paths),
+        )
+
+
+def _within(folder: str, glob: str) -> str:
+    sign, glob = ("!", glob[1:]) if glob.startswith("!") else ("", glob)
+    return sign + (glob if glob.startswith(folder) else folder + glob.lstrip("/"))
+
+
+def _merged(first: Candidate, repeat: Candidate) -> Candidate:
+    """The rule holds wherever either copy does."""
+    paths = first.paths and repeat.paths and tuple(dict.fromkeys(first.paths + repeat.paths))
+    context = first.context
+    if repeat.source == first.source and repeat.context not in context:
+        context = clip(f"{context}; also {repeat.context}", 2 * _LONGEST_CONTEXT)
+    return replace(first, paths=paths, context=context)
+
+
+def _why_unread(path: Path) -> str | None:
+    with suppress(OSError):
+        if path.is_file() and (size := path.stat().st_size):
+            if size > LARGEST_FILE:
+                return f"it is over {LARGEST_FILE:,} bytes. Split it into smaller files"
+            if not os.access(path, os.R_OK):
+                return "it cannot be read. Check its permissions"
+    return None
+
+
+def _instruction_files(root: Path) -> list[tuple[str, str]]:
+    """Each file's path, and the folder that it holds for, such as `api/`. The root's come first."""
+    listed = {
+        name: match[1] or ""
+        for name in list_files(root)[0]
+        if (match := _INSTRUCTION_FILE.fullmatch(name))
+        and _OTHER_PEOPLES_CODE.isdisjoint(PurePosixPath(name).parts)
+    }
+    # Git often ignores these, so they are also looked for by name.
+    found = {}
+    for folder in sorted({"", *listed.values()}):
+        names = [folder + name for name in _FILES if os.path.lexists(root / folder / name)]
+        for rules in _RULE_FOLDERS:
+            names += _rule_files(root, folder + rules, set())
+        found |= dict.fromkeys(names, folder)
+    return sorted((found | listed).items(), key=lambda item: item[1])
+
+
+def _rule_files(root: Path, name: str, seen: set[Path]) -> Iterator[str]:
+    """Linked folders are followed while they stay in the project."""
+    folder = inside(root, name)
+    if folder is None or folder in seen:
+        return
+    seen.add(folder)
+    with suppress(OSError):
+        for entry in sorted(folder.iterdir()):
+            if entry.suffix.lower() in (".md", ".mdc"):
+                yield f"{name}/{entry.name}"
+            else:
+                yield from _rule_files(root, f"{name}/{entry.name}", seen)

@@ -1,0 +1,147 @@
+"""Reading instruction files such as CLAUDE.md, and telling whether they state a lesson.
+
+Hooks import this module, so it avoids `typing` and the Markdown parser.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from pathlib import Path
+
+from ldd_mcp.files import encoding_of, inside
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+LARGEST_FILE = 1_000_000
+#: Hex digits in each half of a rule's digest. The first half is its `opening_mark`.
+MARK_LENGTH = 6
+
+_IMPORT_DEPTH = 5
+_OPENING_WORDS = 8
+# An import of any other kind of file, such as package.json or .env, holds data and not rules.
+_PROSE_SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", "rules")
+_BULLETS = "-+*>#|•◦▪‣●·–— \t"
+
+
+def read(path: Path) -> str:
+    """A file's text, however it was saved. Empty if it is unreadable, too large or no file."""
+    try:
+        if not path.is_file() or path.stat().st_size > LARGEST_FILE:
+            return ""
+        data = path.read_bytes()
+    except OSError:
+        return ""
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode(encoding, "replace")
+        # With no valid UTF-8 beyond ASCII, it is most likely from an older Windows editor.
+        if encoding == "utf-8-sig" and text.replace("\ufffd", "").isascii():
+            text = data.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+
+
+def visible_lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line less its HTML comments, and whether it belongs to a fenced code block."""
+    fence, in_comment = "", False
+    for line in text.split("\n"):
+        start = line.lstrip(_BULLETS)
+        if fence:
+            if start.startswith(fence) and not start.rstrip().strip(fence[0]):
+                fence = ""
+            yield line, True
+        elif not in_comment and (fence := _opening_fence(start)):
+            yield line, True
+        else:
+            if in_comment or "<!--" in line:
+                line, in_comment = _without_comments(line, in_comment)
+            yield line, False
+
+
+def _opening_fence(line: str) -> str:
+    if "```" not in line and "~~~" not in line:
+        return ""
+    match = re.fullmatch(r"(?:\d+[.)] +)?(?:(`{3,}+)[^`]*|(~{3,}).*)", line)
+    return match[1] or match[2] if match else ""
+
+
+def _without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
+    if in_comment:
+        _, end, line = line.partition("-->")
+        if not end:
+            return "", True
+    # A comment that runs on to later lines must start its line, as in CommonMark.
+    if line.lstrip().startswith("<!--") and "-->" not in line:
+        return "", True
+    return re.sub(r"(`[^`]*`)|<!--.{0,2000}?-->", r"\1", line), False
+
+
+def with_imports(root: Path, name: str, *, follow: bool = True) -> Iterator[tuple[Path, str]]:
+    """The real path and text of a file, then of those that it imports with `@path`.
+
+    Nothing outside `root` is read, whether a link or an import leads there.
+    """
+    first = inside(root, name)
+    waiting = [(first, (root / name).parent, 0)] if first else []
+    seen = {first}
+    for path, folder, depth in waiting:
+        text = read(path)
+        yield path, text
+        for target in _imports(text) if follow and depth < _IMPORT_DEPTH else ():
+            places = (inside(root, str(base / target)) for base in (path.parent, folder, root))
+            found = next((place for place in places if place and _is_prose(place)), None)
+            if found and found not in seen:
+                seen.add(found)
+                waiting.append((found, found.parent, depth + 1))
+
+
+def _imports(text: str) -> Iterator[str]:
+    for line, in_code in visible_lines(text) if "@" in text else ():
+        if "@" in line and not in_code:
+            for target in re.findall(r"`[^`]*`|(?<![^\s(*])@((?:\\ |[^\s`])+)", line):
+                if target:
+                    yield target.partition("#")[0].rstrip(".,;:!?)*").replace("\\ ", " ")
+
+
+def _is_prose(path: Path) -> bool:
+    try:
+        return path.name.lower().endswith(_PROSE_SUFFIXES) and path.is_file()
+    except OSError:
+        return False
+
+
+def plain_words(text: str) -> str:
+    """Text in a form that ignores case, spacing, emphasis, a list marker and a final stop."""
+    words = text.replace("*", "").replace("`", "").replace("’", "'").lstrip(_BULLETS).split()
+    if words and words[0][-1] in ".)" and words[0][:-1].isdigit():
+        del words[0]
+    return " ".join(words).casefold().rstrip(".!")
+
+
+def opening_mark(line: str) -> str:
+    """A short hash of a line's first words, by which a rule is found again without parsing."""
+    opening = " ".join(plain_words(line).split(" ", _OPENING_WORDS)[:_OPENING_WORDS])
+    return f"{zlib.crc32(opening.encode(errors='replace')):08x}"[:MARK_LENGTH]
+
+
+class StatedRules:
+    """What some instruction files say today."""
+
+    def __init__(self, root: Path, names: Iterable[str], *, follow_imports: bool) -> None:
+        lines = {
+            line
+            for name in names
+            for _, text in with_imports(root, name, follow=follow_imports)
+            for line, _ in visible_lines(text)
+        }
+        self._lines = set(map(plain_words, lines)) - {""}
+        self._marks = set(map(opening_mark, lines))
+
+    def include(self, text: str, origin: Iterable[str]) -> bool:
+        """Whether they hold a lesson's own words, or a rule that it was learned from."""
+        marks = (each.rpartition("#")[2][:MARK_LENGTH] for each in origin if "#" in each)
+        return plain_words(text) in self._lines or not self._marks.isdisjoint(marks)
