@@ -121,7 +121,7 @@ def add_up(entries: Iterable[Entry]) -> Totals:
             characters.update(entry.characters)
             told.update(entry.told)
             outcomes.update(entry.outcomes)
-    first, last = min(times, default=""), max(times, default="")
+    first, last = min(filter(None, times), default=""), max(times, default="")
     return Totals(id_, last, first, dict(characters), dict(told), dict(outcomes))
 
 

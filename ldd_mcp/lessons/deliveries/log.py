@@ -60,14 +60,24 @@ def append(project: Project, entries: Collection[Entry]) -> None:
 
 
 def read(project: Project) -> list[Entry]:
-    """The latest version of each entry, oldest first. Damaged lines are skipped."""
+    """The latest version of each entry, oldest first."""
+    return parse(read_bytes(project))
+
+
+def read_bytes(project: Project) -> bytes:
+    """The log's whole lines. The last one may still be being written."""
     try:
         with open(path_of(project), "rb", opener=open_private) as stream:
-            lines = (stream.read(_MAX_READ) or b"").splitlines()
+            data = stream.read(min(os.fstat(stream.fileno()).st_size, _MAX_READ)) or b""
     except OSError:
-        return []
+        return b""
+    return data[: data.rfind(b"\n") + 1]
+
+
+def parse(data: bytes) -> list[Entry]:
+    """Damaged lines are skipped."""
     entries: dict[str, Entry] = {}
-    for line in lines:
+    for line in data.splitlines():
         with suppress(ValueError, RecursionError):
             if entry := from_json(json.loads(line)):
                 entries[entry.id] = entry

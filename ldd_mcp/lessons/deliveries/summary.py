@@ -10,6 +10,7 @@ from ldd_mcp.lessons.deliveries.attention import Attention, cut_off_among, needi
 from ldd_mcp.lessons.deliveries.catches import judge
 from ldd_mcp.lessons.deliveries.entries import KEPT, MENDED, UNKNOWN, Catch, add_up, by_lesson
 from ldd_mcp.lessons.deliveries.quoting import inline, quote
+from ldd_mcp.lessons.deliveries.tally import read_tally
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.project import Project
 from ldd_mcp.text import Json, pluralize
@@ -123,17 +124,17 @@ def summarize(project: Project, lessons: Sequence[Lesson] | None = None) -> Summ
     """Judges the open catches first. `lessons` are the active ones, if the caller has them."""
     if lessons is None:
         lessons = active_lessons(project, problems=[])
-    entries = log.read(project)
+    tally = read_tally(project)
+    entries = [tally.messages, *tally.others.values()]
     catches = [entry for entry in entries if isinstance(entry, Catch)]
     judged = {c.id: c for c in judge(project, catches, {each.id: each for each in lessons})}
     entries = [judged.get(entry.id, entry) for entry in entries]
     totals = add_up(entries)
     outcomes = by_lesson(totals.outcomes)
-    last_told = {id_: entry.at for entry in entries for id_ in getattr(entry, "lessons", ())}
     returns = {}
     for id_, routes in by_lesson(totals.told).items():
         mended, kept, unknown = (outcomes.get(id_, {}).get(n, 0) for n in (MENDED, KEPT, UNKNOWN))
-        returns[id_] = LessonReturn(routes, mended, kept, unknown, last_told.get(id_, ""))
+        returns[id_] = LessonReturn(routes, mended, kept, unknown, tally.last_told.get(id_, ""))
     latest = [judged.get(catch.id, catch) for catch in reversed(catches[-_LATEST:])]
     attention = needing_attention(project, lessons, entries, outcomes)
     return Summary(returns, totals.characters, latest, attention, totals.since)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.entries import Catch, Message, add_up, from_json, to_json
+from ldd_mcp.lessons.deliveries.tally import read_tally
 from ldd_mcp.project import find_project
 from tests.support.project_files import write
 
@@ -81,3 +82,19 @@ def test_an_entry_with_any_field_changed_is_skipped_or_can_be_added_up(sound, da
     if entry := from_json(changed):
         assert to_json(entry) == changed
         assert min(add_up([entry]).characters.values(), default=0) >= 0
+
+
+@given(st.lists(st.sampled_from(["tell", "catch", "judge", "forget"]), max_size=8))
+def test_a_running_tally_agrees_with_reading_the_whole_log(project, steps):
+    log.path_of(project).unlink(missing_ok=True)
+    for n, step in enumerate(steps):
+        if step == "tell":
+            log.count_shown(project, "edit", n, ["l_a", "l_b"])
+        elif step == "catch":
+            log.append(project, [Catch(f"t_{n}", AT, "edit", "l_a", "x")])
+        elif step == "judge":
+            log.set_outcome(project, ["t_0", "t_1", "t_2"], "mended")
+        else:
+            log.forget(project, ["l_a"])
+        tally = read_tally(project)
+        assert add_up([tally.messages, *tally.others.values()])[1:] == add_up(log.read(project))[1:]

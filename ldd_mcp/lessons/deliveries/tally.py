@@ -1,0 +1,46 @@
+"""The log with its messages added up. A server parses only what is new since it last asked."""
+
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+from ldd_mcp.lessons.deliveries import log
+from ldd_mcp.lessons.deliveries.entries import Catch, CutOff, Message, Totals, add_up
+from ldd_mcp.project import Project
+
+
+class Tally(NamedTuple):
+    """Never changed once made, so that threads can share it."""
+
+    messages: Totals
+    others: dict[str, Catch | CutOff]
+    """By id, oldest first. A later entry may replace one, so they cannot be added up yet."""
+    last_told: dict[str, str]
+    """A time, by lesson id."""
+    size: int = 0
+    checksum: int = 0
+    """Of the bytes that were read. It changes if the log is rewritten."""
+
+
+_EMPTY = Tally(add_up([]), {}, {})
+_latest: dict[Path, Tally] = {}
+
+
+def read_tally(project: Project) -> Tally:
+    data, known = log.read_bytes(project), _latest.get(project.folder, _EMPTY)
+    if len(data) < known.size or crc32(data[: known.size]) != known.checksum:
+        known = _EMPTY
+    if not (appended := data[known.size :]):
+        return known
+    entries = log.parse(appended)
+    counted = [entry for entry in entries if isinstance(entry, Message | Totals)]
+    others = {entry.id: entry for entry in entries if isinstance(entry, Catch | CutOff)}
+    told = {id_: each.at for each in counted if isinstance(each, Message) for id_ in each.lessons}
+    tally = _latest[project.folder] = Tally(
+        add_up([known.messages, *counted]),
+        known.others | others,
+        known.last_told | told,
+        len(data),
+        crc32(appended, known.checksum),
+    )
+    return tally
