@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
-from ldd_mcp.learn.instructions import plain_words
+from ldd_mcp.instructions import plain_words
 from ldd_mcp.text import Json, normalised
 
 Kind = Literal["instruction", "ruling", "lesson", "conversation"]

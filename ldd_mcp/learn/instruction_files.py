@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ldd_mcp.files import inside
+from ldd_mcp.instructions import LARGEST_FILE, MARK_LENGTH, opening_mark, with_imports
 from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
-from ldd_mcp.learn.instructions import LARGEST_FILE, MARK_LENGTH, opening_mark, with_imports
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, rules_in
 from ldd_mcp.lessons.deliveries.project_files import list_files
 from ldd_mcp.masking import mask
@@ -105,7 +105,7 @@ def _instruction_files(root: Path) -> list[tuple[str, str]]:
         and _OTHER_PEOPLES_CODE.isdisjoint(PurePosixPath(name).parts)
     }
     # Git often ignores these, so they are also looked for by name.
-    found = {}
+    found: dict[str, str] = {}
     for folder in sorted({"", *listed.values()}):
         names = [folder + name for name in _FILES if os.path.lexists(root / folder / name)]
         for rules in _RULE_FOLDERS:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from ldd_mcp.learn.instructions import visible_lines
+from ldd_mcp.instructions import visible_lines
 from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START
 from ldd_mcp.text import one_line
 

@@ -53,7 +53,8 @@ def messages(
     client: Client, path: Path, start: int = 0, on_read: Callable[[int], None] | None = None
 ) -> Iterator[Message]:
     """Stream a transcript from byte `start`. `on_read` gets the size of each line."""
-    # A client's parser may read one record ahead, so an entry is placed at the record before.
+    # A parser may read one record ahead, so an entry is placed at the record before. A record with
+    # no type is bookkeeping, which the parser reads past.
     offsets = deque([start], maxlen=2)
 
     def records() -> Iterator[Json]:
@@ -65,8 +66,9 @@ def messages(
         for line in read_lines(path, last_bytes):
             if on_read:
                 on_read(len(line))
-            if (record := parse_object(line)) and "type" in record:
-                offsets.append(position)
+            if record := parse_object(line):
+                if "type" in record:
+                    offsets.append(position)
                 yield record
             position += len(line)
 

@@ -1,0 +1,127 @@
+import json
+import re
+import shutil
+
+import anyio
+import pytest
+
+from ldd_mcp import guides
+from ldd_mcp.learn.service import count_candidates
+from ldd_mcp.project import find_project
+from tests.learn.helpers import add, offered, page, texts
+from tests.support import debate, lessons
+from tests.support.client import cli, connect
+from tests.support.hooks import git
+from tests.support.project_files import tree, write
+
+RULES = [f"Keep table {n} free of nulls." for n in range(5)]
+TOPICS = {"topics": ["ledger"]}
+
+
+@pytest.fixture
+def ids(root):
+    write(root / "CLAUDE.md", "".join(f"- {rule}\n" for rule in RULES))
+    return [each["id"] for each in offered(root)]
+
+
+def log_lesson(workspace, **arguments):
+    async def call():
+        async with connect(workspace) as agent:
+            return await agent.call("log_lesson", **arguments)
+
+    return anyio.run(call)
+
+
+def test_listing_and_counting_write_nothing(root, ids):
+    assert count_candidates(find_project(root)) == 5
+    shown = cli(root, "learn", "--conversations").stdout
+    assert all(each in shown for each in [*ids, *RULES])
+    assert list(tree(root)) == ["CLAUDE.md"]
+
+
+def test_an_empty_project_has_no_candidates(root):
+    assert page(root) == {"candidates": [], "total": 0, "page": 1, "pages": 0, "next_page": None}
+
+
+def test_pages_cover_every_candidate_once(root, ids):
+    pages = [page(root, "--limit", 2, "--page", number) for number in (1, 2, 3, 4)]
+    assert [x["id"] for each in pages for x in each["candidates"]] == ids
+    assert [each["next_page"] for each in pages] == [2, 3, None, None]
+    assert {(each["total"], each["pages"]) for each in pages} == {(5, 3)}
+    assert "--page 2" in cli(root, "learn", "--limit", 2).stdout
+    assert offered(root, "--page", 10**9, "--limit", 10**9) == []
+
+
+def test_a_dismissal_lasts_and_needs_no_store(root, ids):
+    assert page(root, "--dismiss", ids[0], ids[3]) == {"dismissed": [ids[0], ids[3]]}
+    (root / "CLAUDE.md").rename(root / "AGENTS.md")
+    assert cli(root, "learn", "--dismiss", ids[0], ids[1]).exit_code == 0
+    assert texts(root) == [RULES[2], RULES[4]]
+    assert not find_project(root).store_path.exists()
+    assert git(root, "status", "--short") == "?? AGENTS.md"
+
+
+def test_an_unknown_id_dismisses_nothing(root, ids):
+    result = cli(root, "learn", "--dismiss", ids[0], "CLAUDE.md#typo")
+    assert result.exit_code == 1
+    assert "CLAUDE.md#typo" in result.stderr
+    assert cli(root, "learn", ids[0]).exit_code == cli(root, "learn", "--dismiss").exit_code == 2
+    assert texts(root) == RULES
+
+
+def test_a_recorded_candidate_is_offered_neither_again_nor_to_a_teammate(
+    root, workspace, ids, tmp_path
+):
+    [retired] = add(root, {"candidate": ids[0], "lesson": "No nulls in the first.", **TOPICS})
+    cli(root, "lessons", "retire", retired["id"])
+    log_lesson(workspace, candidate=ids[1], lesson="No nulls in the second.")
+    log_lesson(workspace, lesson=RULES[2].lower().rstrip("."), **TOPICS)
+    log_lesson(workspace, lesson="No nulls in the fourth.", said=RULES[3], **TOPICS)
+    assert texts(root) == RULES[4:]
+    assert cli(root, "export", "--lessons").exit_code == 0
+    clone = tmp_path / "clone"
+    (clone / ".ldd").mkdir(parents=True)
+    for name in ("CLAUDE.md", ".ldd/lessons.jsonl"):
+        shutil.copy(root / name, clone / name)
+    before = tree(clone)
+    assert texts(clone) == RULES[4:]
+    assert tree(clone) == before
+
+
+@pytest.mark.parametrize("taught_by_a_chain", [False, True])
+def test_a_lesson_with_no_way_to_be_told_gains_one_and_no_twin(root, workspace, taught_by_a_chain):
+    add(root, {"lesson": "Tag each release.", **TOPICS})
+    if taught_by_a_chain:
+        lessons.teach(workspace, text=lessons.MONEY)
+    else:
+        lessons.record(workspace, lessons.MONEY)
+    [candidate] = offered(root)
+    assert (candidate["kind"], candidate["text"]) == ("lesson", lessons.MONEY)
+    fields = {"candidate": candidate["id"], "lesson": "Reworded.", **TOPICS, **lessons.TRIGGER}
+    assert log_lesson(workspace, **fields)["lesson_id"] == candidate["id"]
+    stored = {each.id: each for each in lessons.stored(workspace)}
+    assert len(stored) == 2
+    assert (stored[candidate["id"]].topics, stored[candidate["id"]].proven) == (("ledger",), True)
+    assert offered(root) == []
+
+
+def test_a_closed_debates_ruling_is_a_candidate_until_it_is_recorded(root, workspace):
+    async def hold_debates():
+        async with connect(workspace) as agent:
+            await debate.argue(agent, debate.TURNS[:1])
+            debate_id = (await debate.argue(agent, debate.TURNS))["debate_id"]
+            await agent.call("run_dialectic", debate_id=debate_id, ruling=debate.RULING)
+            return debate_id
+
+    debate.furnish(root)
+    debate_id = anyio.run(hold_debates)
+    [ruling] = offered(root)
+    assert debate_id in ruling["source"]
+    assert "Move it to Redis" in ruling["text"]
+    add(root, {"candidate": ruling["id"], "lesson": "The queue lives in Redis.", **TOPICS})
+    assert offered(root) == []
+
+
+def test_the_skills_example_records_a_proven_lesson(root):
+    example = re.search(r'\{"candidate".*', guides.read("learning-lessons/SKILL.md"))[0]
+    assert [each["proven"] for each in add(root, json.loads(example))] == [True]
