@@ -12,7 +12,7 @@ from ldd_mcp.workspace import Workspace
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out, even beyond 5 MB.")
 @with_workspace
 def command(workspace: Workspace, file: Path | None, whole: bool) -> None:
-    """Write the track record as one HTML page that needs no network.
+    """Write lessons, their catches and the track record as one offline HTML page.
 
     Default FILE: .ldd/report.html.
     """
@@ -23,7 +23,7 @@ def command(workspace: Workspace, file: Path | None, whole: bool) -> None:
     cuts = [
         f"{pluralize(count, kind)} {how}"
         for kind, listing in lists.items()
-        for count, how in ((listing.brief, "in brief"), (listing.left_out, "left out"))
+        for count, how in ((listing.shortened, "in brief"), (listing.left_out, "left out"))
         if count
     ]
     if cuts:

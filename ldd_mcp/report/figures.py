@@ -11,7 +11,7 @@ from ldd_mcp.chain import learning as chain_learning
 from ldd_mcp.chain.state import Chain
 
 _Z = NormalDist().inv_cdf(0.975)
-_FINE_FROM = 300
+_TEN_BINS_FROM = 300
 _PERIODS = 12
 _PER_PERIOD = 20
 
@@ -47,7 +47,7 @@ class Group:
         return wilson(self.rate, self.n)
 
 
-def predictions(chains: Iterable[Chain]) -> dict[str, list[Prediction]]:
+def predictions_by_type(chains: Iterable[Chain]) -> dict[str, list[Prediction]]:
     """By task type, in the order of their verdicts. They are the ones that health scores."""
     found = defaultdict(list)
     for chain in chains:
@@ -62,42 +62,44 @@ def predictions(chains: Iterable[Chain]) -> dict[str, list[Prediction]]:
             found[chain.task_type].append(
                 Prediction(order, last.raw, last.predicted, last.correct, reported)
             )
-    return {task_type: sorted(made) for task_type, made in found.items()}
+    return {task_type: sorted(predictions) for task_type, predictions in found.items()}
 
 
-def bins(made: Sequence[Prediction], score: Literal["raw", "predicted"]) -> list[Group]:
+def bins(predictions: Sequence[Prediction], score: Literal["raw", "predicted"]) -> list[Group]:
     """Ten bins of equal width, or five while ten would hold only a few each."""
-    count = 10 if len(made) >= _FINE_FROM else 5
+    count = 10 if len(predictions) >= _TEN_BINS_FROM else 5
     binned = defaultdict(list)
-    for each in made:
+    for each in predictions:
         binned[min(int(getattr(each, score) * count), count - 1)].append(each)
     return [_group(binned[index]) for index in sorted(binned)]
 
 
-def periods(made: Sequence[Prediction]) -> list[Group]:
-    """Runs of equally many verdicts, oldest first."""
-    count = min(len(made), _PERIODS, max(2, len(made) // _PER_PERIOD))
+def periods(predictions: Sequence[Prediction]) -> list[Group]:
+    """Groups of equally many verdicts, oldest first."""
+    count = min(len(predictions), _PERIODS, max(2, len(predictions) // _PER_PERIOD))
     return [
-        _group(made[index * len(made) // count : (index + 1) * len(made) // count])
+        _group(
+            predictions[index * len(predictions) // count : (index + 1) * len(predictions) // count]
+        )
         for index in range(count)
     ]
 
 
 def wilson(rate: float, n: int) -> tuple[float, float]:
-    """A 95% interval that stays honest at small n, and at rates of 0 and 1."""
+    """Wilson's 95% interval. Unlike the normal one, it holds at small n and at rates of 0 or 1."""
     weight = _Z**2 / n
     middle = (rate + weight / 2) / (1 + weight)
     half = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return max(0.0, middle - half), min(1.0, middle + half)
 
 
-def _group(made: Sequence[Prediction]) -> Group:
+def _group(predictions: Sequence[Prediction]) -> Group:
     return Group(
-        n=len(made),
-        reported=sum(each.reported for each in made),
-        right=sum(each.correct for each in made),
-        raw=fmean(each.raw for each in made),
-        predicted=fmean(each.predicted for each in made),
-        first_day=made[0].order[:10],
-        last_day=made[-1].order[:10],
+        n=len(predictions),
+        reported=sum(each.reported for each in predictions),
+        right=sum(each.correct for each in predictions),
+        raw=fmean(each.raw for each in predictions),
+        predicted=fmean(each.predicted for each in predictions),
+        first_day=predictions[0].order[:10],
+        last_day=predictions[-1].order[:10],
     )

@@ -8,19 +8,22 @@ from the end, and then left out.
 import base64
 import gzip
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-#: An entry's HTML from its id: whole, or brief.
+from ldd_mcp.shrink import take_within
+
+#: Gives an entry's HTML from its id. The second argument asks for the short form.
 Render = Callable[[str, bool], str]
 
 _ALL_PLAIN = 300
 _FIRST_PLAIN = 20
 _PER_PACK = 100
 _LARGEST_ENTRY = 250_000
-_PACK_MARKUP = 80
-# No stored text holds a NUL, so it can part the entries of a pack.
-_BETWEEN = "\0"
+_PACK_TAG_BYTES = 80
+# No stored text holds a NUL, so it can separate the entries of a pack.
+_SEPARATOR = "\0"
 
 
 @dataclass
@@ -28,7 +31,7 @@ class Listing:
     total: int
     plain: list[str] = field(default_factory=list)
     packs: list[str] = field(default_factory=list)
-    brief: int = 0
+    shortened: int = 0
     left_out: int = 0
 
     @property
@@ -37,7 +40,7 @@ class Listing:
 
     @property
     def size(self) -> int:
-        return sum(map(_bytes, self.plain)) + sum(map(_cost, self.packs))
+        return sum(map(_bytes, self.plain)) + sum(map(_pack_bytes, self.packs))
 
 
 def fit(ids: Sequence[str], render: Render, room: float) -> Listing:
@@ -45,56 +48,44 @@ def fit(ids: Sequence[str], render: Render, room: float) -> Listing:
     largest = _LARGEST_ENTRY if math.isfinite(room) else room
     oversized = set()
 
-    def whole(item_id: str) -> str:
-        if len(html := render(item_id, False)) <= largest:
+    def render_whole(entry_id: str) -> str:
+        if len(html := render(entry_id, False)) <= largest:
             return html
-        oversized.add(item_id)
-        return render(item_id, True)
+        oversized.add(entry_id)
+        return render(entry_id, True)
 
+    budget = int(min(room, sys.maxsize))
     listing = Listing(len(ids))
     if len(ids) <= _ALL_PLAIN:
-        listing.plain = _within(ids, whole, room)
+        listing.plain = take_within(map(render_whole, ids), budget, _bytes)
     if len(listing.plain) < len(ids):
-        listing.plain = _within(ids[:_FIRST_PLAIN], whole, room / 10)
+        listing.plain = take_within(map(render_whole, ids[:_FIRST_PLAIN]), budget // 10, _bytes)
+
+    # Every entry gets its short form before any gets its whole one.
     rest = ids[len(listing.plain) :]
-    room -= listing.size
-    runs = [rest[start : start + _PER_PACK] for start in range(0, len(rest), _PER_PACK)]
-    for run in runs:
-        pack = _pack([render(item_id, True) for item_id in run])
-        if _cost(pack) > room:
-            break
-        listing.packs.append(pack)
-        room -= _cost(pack)
-    kept = rest[: len(listing.packs) * _PER_PACK]
-    brief = set(kept)
-    for index, short in enumerate(listing.packs):
-        pack = _pack([whole(item_id) for item_id in runs[index]])
-        room -= len(pack) - len(short)
-        if room < 0:
-            break
-        listing.packs[index] = pack
-        brief.difference_update(runs[index])
-    listing.left_out = len(rest) - len(kept)
-    listing.brief = len(brief | oversized.intersection(ids[: len(ids) - listing.left_out]))
+    batches = [rest[start : start + _PER_PACK] for start in range(0, len(rest), _PER_PACK)]
+    short_packs = (_pack([render(entry_id, True) for entry_id in batch]) for batch in batches)
+    listing.packs = take_within(short_packs, budget - listing.size, _pack_bytes)
+    pairs = (
+        (short, _pack([render_whole(entry_id) for entry_id in batch]))
+        for short, batch in zip(listing.packs, batches, strict=False)
+    )
+    expanded = take_within(pairs, budget - listing.size, lambda pair: len(pair[1]) - len(pair[0]))
+    listing.packs[: len(expanded)] = [whole for _, whole in expanded]
+
+    packed = rest[: len(listing.packs) * _PER_PACK]
+    listing.left_out = len(rest) - len(packed)
+    shortened = oversized.union(packed[len(expanded) * _PER_PACK :])
+    listing.shortened = len(shortened.intersection(ids[: len(ids) - listing.left_out]))
     return listing
 
 
-def _within(ids: Sequence[str], render: Callable[[str], str], room: float) -> list[str]:
-    fitted = []
-    for html in map(render, ids):
-        room -= _bytes(html)
-        if room < 0:
-            break
-        fitted.append(html)
-    return fitted
-
-
 def _pack(entries: Sequence[str]) -> str:
-    return base64.b64encode(gzip.compress(_BETWEEN.join(entries).encode(), mtime=0)).decode()
+    return base64.b64encode(gzip.compress(_SEPARATOR.join(entries).encode(), mtime=0)).decode()
 
 
-def _cost(pack: str) -> int:
-    return len(pack) + _PACK_MARKUP
+def _pack_bytes(pack: str) -> int:
+    return len(pack) + _PACK_TAG_BYTES
 
 
 def _bytes(html: str) -> int:

@@ -1,16 +1,21 @@
-"""The templates, and the one way in which stored text reaches them: escaped."""
+"""The templates, with their filters. All stored text is escaped on its way into them."""
 
 import base64
 import hashlib
+import shlex
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ldd_mcp.chain import report as chain_report
+from ldd_mcp.chain.bugs import open_bugs
 from ldd_mcp.chain.stats.scorecard import sample
+from ldd_mcp.chain.stats.summary import confidence
 from ldd_mcp.debate import report as debate_report
 from ldd_mcp.dialogue import report as dialogue_report
-from ldd_mcp.report import figures
+from ldd_mcp.lessons.deliveries.summary import HEEDED_MEANS
+from ldd_mcp.report import figures, track_record
+from ldd_mcp.runs.report import code_span
 from ldd_mcp.text import one_line, pluralize, printable
 
 _LONGEST_TEXT = 4000
@@ -23,7 +28,7 @@ def environment(*, whole: bool) -> Environment:
         more = len(text) - _LONGEST_TEXT
         if whole or more <= 0:
             return text
-        return f"{text[:_LONGEST_TEXT]}… [{pluralize(more, 'more character')}: see ldd-mcp show]"
+        return f"{text[:_LONGEST_TEXT]}… [{pluralize(more, 'more character')}: use --all]"
 
     templates = Environment(
         loader=PackageLoader(__package__),
@@ -31,7 +36,7 @@ def environment(*, whole: bool) -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_shown,
+        finalize=_without_controls,
     )
     templates.filters |= {
         "pluralize": pluralize,
@@ -39,27 +44,36 @@ def environment(*, whole: bool) -> Environment:
         "number": "{:,}".format,
         "passage": passage,
         "percent": "{:.0%}".format,
+        "quote": shlex.quote,
         "score": "{:.2f}".format,
         "words": lambda name: name.replace("_", " "),
     }
     templates.globals |= {
-        "citation": debate_report.citation_status,
+        "HEEDED_MEANS": HEEDED_MEANS,
+        "answer_title": debate_report.answer_title,
+        "citation_status": debate_report.citation_status,
+        "code_span": code_span,
+        "confidence": confidence,
+        "failure_modes": track_record.failure_modes,
         "fate": chain_report.fate,
+        "open_bugs": open_bugs,
+        "position_status": dialogue_report.position_status,
         "sample": sample,
-        "standing": dialogue_report.position_status,
         "verdicts": chain_report.verdicts,
+        "what_was_shown": chain_report.what_was_shown,
         "wilson": figures.wilson,
     }
     return templates
 
 
-def asset(name: str) -> dict[str, str]:
-    """A style sheet or script, with the digest by which the page's policy allows it alone."""
-    text = (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+def asset(*names: str) -> dict[str, str]:
+    """A style sheet or script, joined from these files, and its Content-Security-Policy hash."""
+    folder = files(__package__) / "templates"
+    text = "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
     digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
     return {"text": text, "source": f"'sha256-{digest}'"}
 
 
-def _shown(value: object) -> object:
-    # Control characters could reorder the text around them. Markup is a subclass, and is ours.
+def _without_controls(value: object) -> object:
+    # Control characters could reorder the text around them. `type` skips our own Markup.
     return printable(value) if type(value) is str and not value.isprintable() else value

@@ -1,20 +1,19 @@
 """Putting the report together from one consistent view of the store."""
 
 import math
-from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment
+
 from ldd_mcp import __version__, files
-from ldd_mcp.chain import record_format
-from ldd_mcp.chain import storage as chains
-from ldd_mcp.chain.stats import storage as tallies
-from ldd_mcp.chain.stats.health import task_type_health
-from ldd_mcp.config import Settings
-from ldd_mcp.debate import record_format as debates
-from ldd_mcp.dialogue import record_format as dialogues
-from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.report import figures, markup
+from ldd_mcp.chain import record_format as chain_format
+from ldd_mcp.chain.stats import storage as stats_storage
+from ldd_mcp.debate import record_format as debate_format
+from ldd_mcp.dialogue import record_format as dialogue_format
+from ldd_mcp.lessons.deliveries.summary import Summary, summarize
+from ldd_mcp.report import lesson_entries, markup, track_record
 from ldd_mcp.report.listing import Listing, fit
 from ldd_mcp.store import records
 from ldd_mcp.store.records import Kind
@@ -25,92 +24,84 @@ from ldd_mcp.workspace import Workspace
 DEFAULT_NAME = "report.html"
 MAX_BYTES = 4_900_000
 
-_MARK = b'<meta name="generator" content="ldd-mcp report'
-_CHARTED_TYPES = 24
-_STEP_TYPES = 12
-_AGENTS = 8
-_FILTER_TYPES = 200
-# The most that each list may take of the room left when its turn comes.
+_GENERATOR_TAG = b'<meta name="generator" content="ldd-mcp report'
+_TYPES_IN_FILTER = 200
+#: The overview lists at most this many open bugs, and as many lessons that need a person.
+_OVERVIEW_ROWS = 50
+#: The share of the remaining bytes that each list may take, in the order in which they are fitted.
 _SHARES = {"dialogue": 0.12, "debate": 0.15, "lesson": 0.3, "chain": 1.0}
-_NOTES = 5000
-_STATES = {
-    "chain": record_format.from_record,
-    "debate": debates.from_record,
-    "dialogue": dialogues.from_record,
+#: Bytes kept for the notes that say what was shortened or left out.
+_NOTE_BYTES = 5000
+_DECODERS = {
+    "chain": chain_format.from_record,
+    "debate": debate_format.from_record,
+    "dialogue": dialogue_format.from_record,
 }
 
 
 def write(
     workspace: Workspace, path: Path | None = None, *, whole: bool = False
 ) -> tuple[Path, dict[str, Listing]]:
-    """Gives the file and how each list fared. With `whole`, the page has no limit on its size."""
-    workspace.recaller.take_in_team_file()
+    """Returns the file and its lists. With `whole`, the page has no limit on its size."""
     path = path or workspace.project.private_file(DEFAULT_NAME)
-    with files.replacing(path, is_ours=_is_report) as stream, workspace.store.read() as db:
-        html, lists = _render(workspace, db, whole)
+    with files.replacing(path, is_ours=_is_report) as stream, workspace.lessons.read() as db:
+        html, lists = _render(workspace, db, summarize(workspace.project), whole)
         stream.write(html)
     return path, lists
 
 
-def _render(workspace: Workspace, db: Db, whole: bool) -> tuple[str, dict[str, Listing]]:
+def _render(
+    workspace: Workspace, db: Db, deliveries: Summary, whole: bool
+) -> tuple[str, dict[str, Listing]]:
+    lessons = lesson_entries.load(db, deliveries)
     templates = markup.environment(whole=whole)
-    page = templates.get_template("page.html")
-    entries: Any = templates.get_template("entries.html").module
-    taught = {
-        lesson.id: lesson
-        for lesson in sorted(lessons.listing(db), key=lambda each: (each.retired, -each.seen))
+    templates.globals |= {"lessons": lessons, "lessons_by_chain": lesson_entries.by_chain(lessons)}
+    context = _context(workspace, db, whole) | {
+        "deliveries": deliveries,
+        "lesson_types": sorted({each.lesson.task_type for each in lessons.values()}),
     }
-    in_use = tallies.task_types(db)
     ids = {kind: _newest_first(db, kind) for kind in ("chain", "debate", "dialogue")}
-    ids["lesson"] = list(taught)
-    context = {
-        "project": workspace.project.root.name,
-        "version": __version__,
-        "written": records.now(),
-        "style": markup.asset("report.css"),
-        "script": markup.asset("report.js"),
-        "totals": sum((tallies.scorecard(db, name).totals for name in in_use), Counter[str]()),
-        "cards": _cards(db, in_use, workspace.settings, whole),
-        "type_count": len(in_use),
-        "chain_types": sorted(in_use[:_FILTER_TYPES]),
-        "lesson_types": sorted({lesson.task_type for lesson in taught.values()})[:_FILTER_TYPES],
-    }
+    ids["lesson"] = list(lessons)
     lists = {kind: Listing(len(each)) for kind, each in ids.items()}
-    frame = len(page.render(context, lists=lists).encode())
-    room = math.inf if whole else MAX_BYTES - _NOTES - frame
+    page = templates.get_template("page.html")
+    bytes_without_entries = len(page.render(context, lists=lists).encode())
+    room = math.inf if whole else MAX_BYTES - _NOTE_BYTES - bytes_without_entries
     for kind, share in _SHARES.items():
-
-        def render(item_id: str, brief: bool, kind: Any = kind) -> str:
-            if kind == "lesson":
-                return str(entries.lesson(taught[item_id], brief))
-            record = records.load(db, item_id, kind)
-            return str(getattr(entries, kind)(record, _STATES[kind](record), brief))
-
+        render = partial(_render_entry, _entry_macro(templates, kind), db, kind)
         lists[kind] = fit(ids[kind], render, room * share)
         room -= lists[kind].size
     return page.render(context, lists=lists), lists
 
 
-def _cards(db: Db, in_use: list[str], settings: Settings, whole: bool) -> list[Json]:
-    """Health's own figures for each task type, and the groups that its charts draw."""
-    predictions = figures.predictions(chains.scan(db))
-    cards = []
-    for name in in_use if whole else in_use[:_CHARTED_TYPES]:
-        card, made = task_type_health(db, name, settings, whole=True), predictions.get(name, [])
-        cards.append(
-            card
-            | {
-                "predictions_reported": sum(each.reported for each in made),
-                "raw_bins": figures.bins(made, "raw"),
-                "predicted_bins": figures.bins(made, "predicted"),
-                "periods": figures.periods(made),
-                "step_types": list(card["step_effectiveness"].items())[
-                    : None if whole else _STEP_TYPES
-                ],
-                "shown_agents": card["agents"][: None if whole else _AGENTS],
-            }
-        )
-    return cards
+def _context(workspace: Workspace, db: Db, whole: bool) -> Json:
+    task_types = stats_storage.task_types(db)
+    return {
+        "project": workspace.project.root.name,
+        "version": __version__,
+        "written": records.now(),
+        "style": markup.asset("report.css"),
+        "script": markup.asset("search.js", "lists.js"),
+        "team_file_note": workspace.lessons.note,
+        "totals": track_record.totals(db, task_types),
+        "cards": track_record.cards(db, task_types, workspace.settings, whole=whole),
+        "drift_mae": workspace.settings.drift_mae,
+        "task_types": task_types,
+        "types_in_filter": _TYPES_IN_FILTER,
+        "overview_rows": None if whole else _OVERVIEW_ROWS,
+        # One more than is listed shows whether there are more.
+        "bugs": track_record.open_bugs(db, None if whole else _OVERVIEW_ROWS + 1),
+    }
+
+
+def _entry_macro(templates: Environment, kind: str) -> Any:
+    return vars(templates.get_template(f"{kind}.html").module)["entry"]
+
+
+def _render_entry(macro: Any, db: Db, kind: Any, entry_id: str, short: bool) -> str:
+    if kind == "lesson":
+        return str(macro(entry_id, short))
+    record = records.load(db, entry_id, kind)
+    return str(macro(record, _DECODERS[kind](record), short))
 
 
 def _newest_first(db: Db, kind: Kind) -> list[str]:
@@ -120,4 +111,4 @@ def _newest_first(db: Db, kind: Kind) -> list[str]:
 
 def _is_report(path: Path) -> bool:
     with path.open("rb") as stream:
-        return _MARK in stream.read(300)
+        return _GENERATOR_TAG in stream.read(300)

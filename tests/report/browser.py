@@ -16,6 +16,8 @@ CHROMIUM = next(
 FLAGS = [
     "--headless",
     "--disable-gpu",
+    # With the cache, Back would not run the page's script again.
+    "--disable-back-forward-cache",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
@@ -46,13 +48,16 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, path, *, width=1100, height=800, scheme="light"):
+    def open(self, path, *, width=1100, height=800, scheme="light", fragment=""):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.send("Emulation.setDeviceMetricsOverride", **size)
         wish = {"name": "prefers-color-scheme", "value": scheme}
         self.send("Emulation.setEmulatedMedia", features=[wish])
-        self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
+        self.leave()
+        self.send("Page.navigate", url=path.as_uri() + fragment)
+        self.wait_for_load()
+
+    def wait_for_load(self):
         while not self.seen("Page.loadEventFired"):
             self._next()
         self.run("""new Promise(function wait(done) {
@@ -60,6 +65,32 @@ class Browser:
                 .some((status) => status.textContent.includes("Unpacking"));
             busy ? setTimeout(() => wait(done), 20) : done();
         })""")
+
+    def leave(self):
+        """Go to another page, so that the next one is loaded afresh."""
+        self.events.clear()
+        self.send("Page.navigate", url="about:blank")
+        self.wait_for_load()
+        self.events.clear()
+
+    def back(self):
+        """Go back to the page that was left."""
+        history = self.send("Page.getNavigationHistory")
+        earlier = history["entries"][history["currentIndex"] - 1]
+        self.send("Page.navigateToHistoryEntry", entryId=earlier["id"])
+        self.wait_for_load()
+
+    def click(self, selector):
+        self.run(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def choose(self, section, name, value):
+        self.run(f"""{{ const field = document.querySelector('#{section} [name={name}]');
+            field.value = '{value}';
+            field.dispatchEvent(new Event('input', {{bubbles: true}})) }}""")
+
+    def each(self, selector, name="textContent"):
+        nodes = f"document.querySelectorAll({json.dumps(selector)})"
+        return self.run(f"Array.from({nodes}, (node) => node.{name})")
 
     def run(self, code):
         reply = self.send(
@@ -76,8 +107,7 @@ class Browser:
         return self.entries(section)
 
     def entries(self, section):
-        nodes = f"document.querySelectorAll('#{section} .entries > *')"
-        return self.run(f"Array.from({nodes}, (node) => node.textContent)")
+        return self.each(f"#{section} .entries > *")
 
     def unfold(self):
         self.run("document.querySelectorAll('details').forEach((each) => each.open = true)")

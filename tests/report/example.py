@@ -1,4 +1,4 @@
-"""A made-up project's history, made through the tools. It is also the README's screenshot:
+"""A made-up project's history, made through the tools and hooks. It is also the screenshot:
 
 python -m tests.report.example docs/report.png
 """
@@ -17,6 +17,9 @@ from ldd_mcp.workspace import Workspace
 from tests.report.browser import chromium
 from tests.support import debate
 from tests.support.client import cli, connect
+from tests.support.hooks import Chat
+from tests.support.lessons import record
+from tests.support.runs import commit, git, run
 
 # A task, a thesis that is rejected, why, the thesis that follows, and how that one may fail.
 CASES = [
@@ -49,6 +52,76 @@ CASES = [
         ("encoding", "Name the encoding on every open; the default differs on Windows."),
     ),
 ]
+
+# A lesson, its fields, and the file in which it is broken.
+RULES = [
+    (
+        "Prices round half up: use to_cents(), never round().",
+        {
+            "said": "No, never round() a price. Finance needs half up.",
+            "topics": ["price", "sales tax", "discount"],
+            "when": r"\bround\(",
+            "paths": ["shop/*.py"],
+            "bad": "total = round(net * (1 + rate), 2)",
+            "good": "total = to_cents(net * (1 + rate))",
+        },
+        "shop/checkout.py",
+    ),
+    (
+        "Take the time from clock.now(), so that tests can freeze it.",
+        {
+            "said": "Use our clock module, or the tests can't freeze time.",
+            "topics": ["timestamp", "expiry"],
+            "when": r"datetime\.now\(",
+            "bad": "expires = datetime.now() + timedelta(days=30)",
+            "good": "expires = clock.now() + timedelta(days=30)",
+        },
+        "shop/vouchers.py",
+    ),
+    (
+        "Build an index CONCURRENTLY: a plain one locks the orders table.",
+        {
+            "topics": ["index", "migration"],
+            "when": "CREATE INDEX",
+            "unless": "CONCURRENTLY",
+            "bad": "CREATE INDEX by_customer ON orders (customer_id);",
+            "good": "CREATE INDEX CONCURRENTLY by_customer ON orders (customer_id);",
+            "severity": "block",
+        },
+        "migrations/0042_orders.sql",
+    ),
+]
+
+
+def teach_and_catch(workspace, conversations):
+    """Standing lessons, and conversations in which the hooks tell them. Every fourth is ignored."""
+    root = workspace.project.root
+    commit(root, {"shop/mail/receipts.py": "", "shop/__init__.py": ""})
+    for text, fields, _ in RULES:
+        author = "command" if "severity" in fields else "agent:example-agent"
+        record(workspace, text, author=author, **fields)
+    record(workspace, "Send receipts from the queue, never in a request.", files=["receipts.py"])
+    for number in range(conversations):
+        chat, (_, fields, name) = Chat(root, f"chat-{number}"), RULES[number % len(RULES)]
+        above = (root / name).read_text() if (root / name).exists() else "\n" * 17
+        chat.start()
+        chat.write(name, f"{above}{fields['bad']}\n")
+        if number % 4 != 3:
+            chat.write(name, f"{above}{fields['good']}\n")
+        chat.stop()
+
+
+def fix_by_runs(root):
+    """One claim that fails and is then fixed, and one whose bug stays open."""
+    for script, claim, doubt in (
+        ("check_refunds.sh", "A refund includes its tax", "A partial refund keeps all of the tax"),
+        ("check_totals.sh", "Totals match the ledger", "A total can be a cent short"),
+    ):
+        options = ["--claim", claim, "--prior", "0.8", "--against", doubt]
+        commit(root, {script: "grep -q to_cents totals.py\n", "totals.py": "round\n"})
+        run(root, ["sh", script], *options)
+    commit(root, {"totals.py": "to_cents\n"})
+    run(root, ["sh", script], *options)
 
 
 async def live(workspace, chains=12):
@@ -121,7 +194,12 @@ if __name__ == "__main__":
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         shop = Path(folder, "example-shop")
         shop.mkdir()
-        cli(furnished(shop, 240), "report")
+        git(shop, "init", "-q")
+        furnished(shop, 240)
+        with Workspace(find_project(shop)) as opened:
+            teach_and_catch(opened, 14)
+        fix_by_runs(shop)
+        cli(shop, "report")
         with chromium(Path(folder, "profile")) as browser:
-            browser.open(shop / ".ldd" / "report.html", height=1130)
+            browser.open(shop / ".ldd" / "report.html", width=1200, height=1090)
             browser.screenshot(Path(sys.argv[1]))

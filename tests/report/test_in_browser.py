@@ -2,11 +2,16 @@ import json
 
 import pytest
 
+from ldd_mcp.lessons.deliveries import log
+from ldd_mcp.lessons.deliveries.catches import trigger_digest
+from ldd_mcp.lessons.deliveries.entries import Catch, CutOff, Message
 from ldd_mcp.report import listing
 from ldd_mcp.text import map_strings
 from tests.report.browser import CHROMIUM, chromium
 from tests.report.example import furnished
-from tests.support.client import cli
+from tests.support.chains import finished, open_chain, settled, step
+from tests.support.client import cli, connect
+from tests.support.lessons import record
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH")
 
@@ -59,7 +64,7 @@ def assert_quiet(browser, path):
 
 def assert_fits(browser):
     browser.unfold()
-    assert browser.run("document.documentElement.scrollWidth") <= 360
+    assert browser.run("document.documentElement.scrollWidth") <= 320
 
 
 def test_lists_can_be_searched_filtered_and_paged(browser, shop, written):
@@ -75,8 +80,7 @@ def test_lists_can_be_searched_filtered_and_paged(browser, shop, written):
     assert browser.search("lessons", "article") == []
     assert "Nothing matches" in browser.run("document.querySelector('#lessons').innerText")
     browser.search("chains", " ")
-    browser.run("""{ const state = document.querySelector('#chains [name=state]');
-        state.value = 'open'; state.dispatchEvent(new Event('input', {bubbles: true})) }""")
+    browser.choose("chains", "state", "open")
     assert len(browser.entries("chains")) == 1
     assert_quiet(browser, path)
 
@@ -86,7 +90,7 @@ def test_stored_text_stays_text(browser, shop, root, written, tmp_path):
     lines = [poisoned(json.loads(line)) for line in path.read_text().splitlines()]
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
     assert cli(root, "import", path).stderr == ""
-    browser.open(path := written(root), width=360)
+    browser.open(path := written(root), width=320)
     for section in ("lessons", "chains", "debates", "dialogues"):
         found = browser.search(section, HOSTILE)
         assert found
@@ -112,8 +116,126 @@ def test_the_layout_follows_the_screen(browser, shop, tmp_path):
     a, b = browser.run(sides)
     assert a == b
     assert browser.run(colour) > 0.9
-    browser.open(path, width=360, scheme="dark")
+    browser.open(path, width=320, scheme="dark")
     assert_fits(browser)
     a, b = browser.run(sides)
     assert a < b
     assert browser.run(colour) < 0.1
+
+
+def test_a_lessons_fields_and_catches_stay_text(browser, workspace, root, written):
+    code = f"{HOSTILE}{'w' * 70}"
+    fields = {"said": code, "topics": [HOSTILE[:50]], "paths": [code], "bad": code, "good": "</dd>"}
+    lesson = record(workspace, code, when="<img|w{70}", unless="</code>", **fields)
+    log.append(
+        workspace.project,
+        [
+            Message("t_1", code, code, 10, [lesson.id]),
+            Catch("t_2", code, code, lesson.id, f"\ud800\u202e{code}", code, 1, code),
+            Catch("t_3", code, code, code, code),
+            CutOff(lesson.id, code, code, trigger_digest(lesson)),
+        ],
+    )
+    browser.open(path := written(root), width=320)
+    assert [text[-len(code) :] for text in browser.each("#overview blockquote")] == [code, code]
+    assert len(browser.search("lessons", HOSTILE)) == 1
+    assert browser.each("#lessons q") == [code]
+    assert browser.run("[window.hit, document.images.length]") == [None, 0]
+    assert_fits(browser)
+    assert_quiet(browser, path)
+
+
+@pytest.mark.parametrize(
+    ("query", "marks"),
+    [
+        ("off_by_one", [["off_by_one"]]),
+        ('"switched off"', [["Switched off"]]),
+        ("customer\u2019s", [["customer's"]]),
+        ("supplier's", [["supplier\u2019s"]]),
+        ("cafe file", [["ﬁle", "Café"]]),
+        ("주문", [["주문"]]),
+        ("c++ (a|b)", [["C++", "(a|b)"]]),
+    ],
+)
+def test_a_search_finds_and_marks_what_was_meant(browser, workspace, root, query, marks):
+    record(workspace, "Switched off by someone: the customer's and the supplier\u2019s mail.")
+    record(workspace, "Look for off_by_one in the ﬁle of Café 주문의, in C++ (a|b).")
+    cli(root, "report", path := root / "page.html")
+    browser.open(path)
+    before = browser.entries("lessons")
+    browser.search("lessons", query)
+    found = "querySelectorAll('mark').values().map((mark) => mark.textContent).toArray()"
+    assert browser.each("#lessons .entries > *", found) == marks
+    assert browser.search("lessons", " ") == before
+    assert browser.each("mark") == []
+
+
+def test_a_closed_chain_quotes_its_match(browser, shop, written):
+    browser.open(written(shop))
+    found = browser.search("chains", "delivery")
+    assert found
+    assert browser.each("#chains .excerpt") == ["The broker's log shows one delivery"] * len(found)
+
+
+async def test_modes_lessons_and_chains_link(browser, workspace, root, written):
+    async with connect(workspace) as agent:
+        confirmed = await open_chain(agent)
+        bug = settled("confirmed", "The last row is skipped.", failure_mode="off by one")
+        await step(agent, confirmed, antitheses=[bug])
+        wrong = await finished(agent, False, failure_mode="off_by_one", lesson="Count the fences.")
+        await finished(agent, False, task_type="math", failure_mode="off_by_one")
+        await finished(agent, True, "No off_by_one is here.")
+    browser.open(path := written(root))
+
+    def chains():
+        return browser.each("#chains .entries > *", "id")
+
+    browser.click('#record a[href$="type=code"]')
+    assert chains() == [wrong, confirmed]
+    assert browser.each("#chains [name=type]", "value") == ["code"]
+    browser.click("#chains .linked a")
+    assert len(browser.entries("lessons")) == 3
+    browser.click(f'#{wrong} a[href^="#l_"]')
+    assert browser.each("#lessons h3") == ["Count the fences."]
+    browser.click('#lessons .entries a[href^="#chains"]')
+    assert chains() == [wrong]
+    assert browser.run("document.activeElement.parentElement.id") == wrong
+    browser.run("new Promise((done) => { onpopstate = () => done(); history.back() })")
+    assert chains() == [wrong, confirmed]
+    browser.click("#chains .linked a:last-child")
+    assert len(chains()) == 4
+    assert browser.seen("Runtime.exceptionThrown") == []
+
+    browser.open(path, fragment=f"#{confirmed}")
+    assert browser.each("#chains .entries > [open]", "id") == [confirmed]
+    browser.open(path, fragment="#c_missing%")
+    assert browser.each("#chains [role=status]") == ["That one is not in this page."]
+
+
+def test_after_back_the_filters_agree_with_the_list(browser, shop, written):
+    browser.open(written(shop))
+    browser.choose("chains", "state", "failed")
+    found = browser.search("chains", "invoices")
+    assert 0 < len(found) < 10
+    browser.leave()
+    browser.back()
+    assert browser.each("#chains [name]", "value") == ["invoices", "", "failed", ""]
+    assert browser.entries("chains") == found
+
+
+def test_show_more_moves_the_focus_to_the_first_new_entry(browser, shop, written):
+    browser.open(written(shop))
+    browser.click("#chains button")
+    has_focus = browser.each("#chains .entries > *", "contains(document.activeElement)")
+    assert has_focus.index(True) == 10
+
+
+@pytest.mark.parametrize("width", [320, 720, 1280])
+def test_the_bar_hides_no_heading(browser, shop, tmp_path, width):
+    cli(shop, "report", path := tmp_path / "page.html")
+    browser.open(path, width=width, height=400)
+    for section in ("lessons", "record", "chains", "debates", "dialogues"):
+        browser.click(f'nav a[href="#{section}"]')
+        (bar,) = browser.each("nav", "getBoundingClientRect().bottom")
+        (heading,) = browser.each(f"#{section} h2", "getBoundingClientRect().top")
+        assert max(bar, 0) <= heading < 400

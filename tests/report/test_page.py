@@ -72,10 +72,10 @@ def test_a_page_at_its_limit_says_what_is_missing(root, tmp_path, monkeypatch):
         for _ in range(500)
     ]
     cli(root, "import", load.write(tmp_path / "load", rows, 500))
-    monkeypatch.setattr(page, "MAX_BYTES", 120_000)
+    monkeypatch.setattr(page, "MAX_BYTES", 125_000)
     assert "in brief" in cli(root, "report").stdout
     html = report(root)
-    assert len(html.encode()) <= 120_000
+    assert len(html.encode()) <= 125_000
     assert re.search(r"the last \d+ are left out", html)
     assert "100% right (n=500)" in html
     whole = report(root, "--all")
@@ -103,8 +103,8 @@ def test_a_list_keeps_to_its_room_and_its_order(count, length, room):
     shown = listing.plain + unpacked(listing.packs)
     assert listing.size <= room
     assert [entry.split()[0] for entry in shown] == ids[: count - listing.left_out]
-    assert sum(entry.endswith("brief") for entry in shown) == listing.brief
-    assert room != math.inf or not (listing.brief or listing.left_out)
+    assert sum(entry.endswith("brief") for entry in shown) == listing.shortened
+    assert room != math.inf or not (listing.shortened or listing.left_out)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+"""What the report knows about each lesson: its fields, its deliveries and its chains."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ldd_mcp.lessons import storage
+from ldd_mcp.lessons.deliveries.attention import Attention
+from ldd_mcp.lessons.deliveries.summary import LessonReturn, Summary
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.store.store import Db
+
+
+@dataclass(frozen=True)
+class LessonEntry:
+    lesson: Lesson
+    deliveries: LessonReturn
+    attention: Attention | None
+    chain_ids: list[str]
+    """The chains that taught it, the earliest first."""
+    first_seen: str
+    """When the first of those did. Empty if there is none."""
+
+    @property
+    def date(self) -> str:
+        return (self.lesson.recorded_at or self.first_seen)[:10]
+
+
+def load(db: Db, summary: Summary) -> dict[str, LessonEntry]:
+    """By id: the most often told first, then the most often seen, then the newest. Retired last."""
+    sources: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for lesson_id, chain_id, at in db.execute(
+        "SELECT lesson_id, chain_id, at FROM lesson_sightings WHERE state = 'live' "
+        "ORDER BY at, chain_id"
+    ):
+        sources[lesson_id].setdefault(chain_id, at)
+    attention = {each.lesson_id: each for each in summary.needs_attention}
+    entries = [
+        LessonEntry(
+            lesson,
+            summary.lessons.get(lesson.id, LessonReturn()),
+            attention.get(lesson.id),
+            list(sources[lesson.id]),
+            min(sources[lesson.id].values(), default=""),
+        )
+        for lesson in storage.listing(db)
+    ]
+    entries.sort(
+        key=lambda each: (
+            not each.lesson.retired,
+            each.deliveries.told,
+            each.lesson.seen,
+            each.date,
+        ),
+        reverse=True,
+    )
+    return {entry.lesson.id: entry for entry in entries}
+
+
+def by_chain(entries: dict[str, LessonEntry]) -> dict[str, list[str]]:
+    """The ids of the lessons that each chain taught."""
+    taught: dict[str, list[str]] = {}
+    for lesson_id, entry in entries.items():
+        for chain_id in entry.chain_ids:
+            taught.setdefault(chain_id, []).append(lesson_id)
+    return taught
