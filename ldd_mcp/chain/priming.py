@@ -9,9 +9,9 @@ from ldd_mcp import guides
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.calibration.calibrator import Calibrator
 from ldd_mcp.chain import primers
-from ldd_mcp.chain.conversation import Conversation
 from ldd_mcp.chain.learning import LESSON_PREFIX
 from ldd_mcp.chain.score import Calibrate
+from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.lessons import storage as lessons
@@ -61,7 +61,7 @@ def choose(
     chain: Chain,
     thesis: str,
     probe: Probe,
-    conversation: Conversation,
+    seen: SeenPrimers,
     *,
     step_type: str | None = None,
     files: Sequence[str] = (),
@@ -85,13 +85,11 @@ def choose(
     found.append(_failure_modes(db, task_type))
     if card.totals["outcomes"] < settings.min_outcomes:
         found.extend(primers.catalog(catalog().get(task_type, {}), thesis))
-    fresh = (primer for primer in found if primer and conversation.is_new(chain, primer))
+    fresh = (primer for primer in found if primer and seen.is_new(chain, primer))
     return tuple(fresh)[: settings.max_primers]
 
 
-def shown(
-    db: Db, chain: Chain, cited: Iterable[str | None], conversation: Conversation
-) -> list[Primer]:
+def shown(db: Db, chain: Chain, cited: Iterable[str | None], seen: SeenPrimers) -> list[Primer]:
     """The primers that the player has lately seen or now cites, with their texts restored."""
     wanted = {name for name in cited if name}
     stored = {
@@ -105,7 +103,7 @@ def shown(
         if name.startswith(LESSON_PREFIX):
             if lesson := lessons.get(db, name):
                 stored[name] = primers.from_lesson(lesson)
-        elif name not in stored and (earlier := conversation.recall(chain, name)):
+        elif name not in stored and (earlier := seen.recall(chain, name)):
             stored[name] = earlier
         elif name in stored and stored[name].kind == "failure_mode":
             stored[name] = _failure_modes(db, chain.task_type) or stored[name]

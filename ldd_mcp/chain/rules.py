@@ -11,12 +11,12 @@ from ldd_mcp.chain.state import (
     Outcome,
     Primer,
     Priming,
-    Proof,
     Step,
     VerifiedBy,
     product,
 )
 from ldd_mcp.errors import RuleViolation
+from ldd_mcp.runs.run import Proof
 from ldd_mcp.text import pluralize, quoted
 
 MAX_STEPS = 200

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ldd_mcp.chain import evidence, priming, result, rules, storage, worktrees
-from ldd_mcp.chain.conversation import Conversation
 from ldd_mcp.chain.moves import PrimeArguments, StepArguments, SynthesisArguments
 from ldd_mcp.chain.score import Gate, score
+from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.state import Chain, Primer, Priming, Step
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.recall import Probe
@@ -30,10 +30,10 @@ def prime(
     arguments: PrimeArguments,
     client: str,
     attacks: Sequence[Json] = (),
-    conversation: Conversation | None = None,
+    seen: SeenPrimers | None = None,
 ) -> Json:
     """`client` is the default agent. `attacks` are a second model's antitheses, to pass on."""
-    conversation = conversation or Conversation()
+    seen = seen or SeenPrimers()
     if arguments.chain_id is None:
         chain = _new_chain(arguments.task, arguments.task_type, arguments.agent or client)
     else:
@@ -45,7 +45,7 @@ def prime(
             if earlier := records.replay(db, arguments.chain_id, call):
                 return earlier
             chain = _load_open(db, arguments.chain_id, arguments.task_type)
-        event = _priming(workspace, db, chain, arguments, probe, conversation)
+        event = _priming(workspace, db, chain, arguments, probe, seen)
         answer: Json = {"chain_id": chain.id, "primers": result.of_primers(event.primers)}
         if attacks:
             answer["antitheses"] = list(attacks)
@@ -56,7 +56,7 @@ def prime(
         else:
             storage.extend(db, chain, event)
             records.remember(db, chain.id, call, answer)
-    conversation.note(chain, event.primers)
+    seen.note(chain, event.primers)
     priming.count_lessons(workspace, "prime_antithesis", event.primers)
     return answer
 
@@ -74,7 +74,7 @@ def preview(workspace: Workspace, arguments: PrimeArguments, client: str) -> Jso
     chain = chain_to_prime(workspace, arguments, client)
     probe = workspace.recaller.prepare(arguments.thesis, write=workspace.store.exists())
     with workspace.store.read() as db:
-        event = _priming(workspace, db, chain, arguments, probe, Conversation())
+        event = _priming(workspace, db, chain, arguments, probe, SeenPrimers())
         notes = priming.notes(workspace, db, chain, probe, event)
     return {"primers": result.of_primers(event.primers)} | notes
 
@@ -97,10 +97,10 @@ def log_step(
     workspace: Workspace,
     arguments: StepArguments,
     client: str = "unknown",
-    conversation: Conversation | None = None,
+    seen: SeenPrimers | None = None,
 ) -> Json:
     """Without a `chain_id` it opens a chain, and primes the thesis in the same call."""
-    conversation, gate = conversation or Conversation(), gate_of(workspace)
+    seen, gate = seen or SeenPrimers(), gate_of(workspace)
     located = worktrees.locate(workspace.project, arguments.files)
     opened = opening_probe = None
     if arguments.chain_id is None:
@@ -118,7 +118,7 @@ def log_step(
         if earlier := _replay(db, arguments, call):
             return earlier
         before = opened or storage.load(db, arguments.chain_id or "")
-        step = _judge(workspace, db, before, arguments, located, conversation)
+        step = _judge(workspace, db, before, arguments, located, seen)
         answer: Json = {}
         events: list[Priming | Step]
         if opening_probe:
@@ -140,7 +140,7 @@ def log_step(
             answer["missed"] = result.of_primers(missed)
         primers: tuple[Primer, ...] = ()
         if next_thesis and next_probe and chain.state == "open":
-            primers = priming.choose(workspace, db, chain, next_thesis, next_probe, conversation)
+            primers = priming.choose(workspace, db, chain, next_thesis, next_probe, seen)
             events.append(Priming(step.at, next_thesis, primers))
             answer["primers"] = result.of_primers(primers)
         answer["next"] = result.after_step(step, gate, primers, bool(missed))
@@ -149,7 +149,7 @@ def log_step(
         else:
             storage.extend(db, before, *events)
         records.remember(db, chain.id, call, answer)
-    conversation.note(chain, primers)
+    seen.note(chain, primers)
     priming.count_lessons(workspace, "log_step", (*missed, *primers))
     return answer
 
@@ -160,7 +160,7 @@ def _judge(
     chain: Chain,
     arguments: StepArguments,
     located: worktrees.LocatedFiles,
-    conversation: Conversation,
+    seen: SeenPrimers,
 ) -> Step:
     rules.require_task_type(chain, arguments.task_type)
     rules.require_open(chain)
@@ -182,7 +182,7 @@ def _judge(
         at=records.now(),
         gate=gate_of(workspace),
         calibrate=priming.calibration_for(db, chain.task_type, chain.agent),
-        shown=priming.shown(db, chain, (item.primer_id for item in move.antitheses), conversation),
+        shown=priming.shown(db, chain, (item.primer_id for item in move.antitheses), seen),
     )
 
 
@@ -211,12 +211,12 @@ def _priming(
     chain: Chain,
     arguments: PrimeArguments,
     probe: Probe,
-    conversation: Conversation,
+    seen: SeenPrimers,
 ) -> Priming:
     thesis, step_type = arguments.thesis, arguments.step_type
     files, places = worktrees.locate(workspace.project, arguments.files)
     primers = priming.choose(
-        workspace, db, chain, thesis, probe, conversation, step_type=step_type, files=files
+        workspace, db, chain, thesis, probe, seen, step_type=step_type, files=files
     )
     return Priming(records.now(), thesis, primers, step_type, files, places)
 

@@ -1,5 +1,6 @@
 """`ldd-mcp run` without the argument parser, which would use much of its time."""
 
+import gc
 import os
 import signal
 import threading
@@ -30,6 +31,8 @@ def run_if_plain(words: Sequence[str]) -> None:
             pass
         case _:
             return
+    # This process makes few cycles and ends soon, and collecting slows its imports.
+    gc.disable()
     try:
         run_plain(command, junit, None)
     except SystemExit as ending:

@@ -26,7 +26,7 @@ class Artifact(NamedTuple):
         return self.entry == _REPORT
 
 
-class Changes(NamedTuple):
+class Classified(NamedTuple):
     artifacts: dict[bytes, Artifact]
     edited: list[bytes]
     """What changed during the run, and may be someone's edit."""
@@ -38,7 +38,7 @@ def classify(
     after: Snapshot,
     reports: Collection[bytes],
     at: str,
-) -> Changes:
+) -> Classified:
     artifacts = {
         path: artifact
         for path, artifact in known.items()
@@ -55,7 +55,7 @@ def classify(
             artifacts[path] = Artifact(
                 after.entries[path], known[path].since if path in known else at
             )
-    return Changes(artifacts, edited)
+    return Classified(artifacts, edited)
 
 
 def left_by_runs(known: Mapping[bytes, Artifact], now: Snapshot, *, up_to: str) -> set[bytes]:

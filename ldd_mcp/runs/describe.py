@@ -13,7 +13,6 @@ from ldd_mcp.masking import mask
 from ldd_mcp.runs import runner_output
 from ldd_mcp.runs.run import Run
 from ldd_mcp.runs.watch import Tree, Watched
-from ldd_mcp.store import records
 from ldd_mcp.text import clean, clip, printable
 from ldd_mcp.verify.exit_status import shows_failures, why_no_verdict
 
@@ -43,7 +42,7 @@ def describe(watched: Watched, run_id: str) -> Described:
     summary = runner_output.summarize(output, with_names=finished.status != 0)
     run = Run(
         id=run_id,
-        at=records.written(started),
+        at=started.isoformat(timespec="microseconds").replace("+00:00", "Z"),
         command=_masked(command),
         command_key=_key(folder, command),
         status=finished.status,

@@ -22,7 +22,7 @@ _FAILED_TEST = (
 )
 
 
-class Summary(NamedTuple):
+class RunnerSummary(NamedTuple):
     ran: int | None
     """Tests that passed or failed. None if the output does not say."""
     skipped: int
@@ -30,12 +30,12 @@ class Summary(NamedTuple):
     """`file::name` where the runner gives the file, else the bare name of the test's function."""
 
 
-def summarize(output: str, *, with_names: bool) -> Summary:
+def summarize(output: str, *, with_names: bool) -> RunnerSummary:
     text = "\n".join(line.strip()[:_LINE_READ] for line in output.splitlines())
     if not re.search(r"pass|fail|skip|FAIL|ERROR|Ran |example", text):
-        return Summary(None, 0, ())
+        return RunnerSummary(None, 0, ())
     found = re.findall(_FAILED_TEST, text, re.MULTILINE) if with_names else []
-    return Summary(*_counts(text), tuple(dict.fromkeys("".join(groups) for groups in found)))
+    return RunnerSummary(*_counts(text), tuple(dict.fromkeys("".join(groups) for groups in found)))
 
 
 def _counts(text: str) -> tuple[int | None, int]:

@@ -1,8 +1,10 @@
 """Shorter ways through a chain."""
 
 from ldd_mcp.lessons.deliveries.log import count_shown
+from ldd_mcp.text import compact_json
 from tests.support.chains import card, doubt, finished, open_chain, primers, settled, step
 from tests.support.client import cli, connect
+from tests.support.runs import CHECK, commit, run
 
 THESIS = "Slicing with items[:limit - 1] returns a full page"
 LESSON = "The slice end is exclusive already."
@@ -19,6 +21,20 @@ async def test_log_step_opens_and_primes_a_chain_once(workspace):
         assert (await card(agent))["chains"] == 2
     assert (opened["step"], opened["flags"], chain["task"]) == (1, [], THESIS)
     assert LESSON in opened["missed"][0]["text"]
+
+
+async def test_a_one_step_chain_through_the_tools_costs_at_most_800_characters(root, workspace):
+    commit(root, {"value.txt": "1"})
+    run(root, CHECK)
+    commit(root, {"value.txt": "2"})
+    against = doubt(0.15, 1, text="An exact multiple of the page size may add an empty page")
+    opening = {"task_type": "code", "thesis": THESIS, "prior": 0.85, "antitheses": [against]}
+    async with connect(workspace) as agent:
+        opened = await agent.call("log_step", **opening)
+        closing = {"chain_id": opened["chain_id"], "run": run(root, CHECK).id}
+        closed = await agent.call("log_outcome", **closing)
+    assert closed["proof"] == "fixed"
+    assert sum(len(compact_json(each)) for each in (opening, opened, closing, closed)) <= 800
 
 
 async def test_a_thesis_that_was_primed_or_held_back_need_not_be_retyped(workspace):

@@ -12,6 +12,7 @@ from tests.support.runs import CHECK, commit, git, run
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 QUICK_PYTEST = {"env": os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}}
 GOOD = "def test_good():\n    pass\n"
+MORE = "def test_one():\n    pass\ndef test_two():\n    pass\n"
 BAD = "def test_bad():\n    assert open('value.txt').read() == '2'\n"
 
 
@@ -92,8 +93,9 @@ async def test_a_flaky_pass_is_no_fix(root, workspace, tmp_path, results):
         (GOOD, "passes"),
         (GOOD + GOOD.replace("good", "other"), "passes"),
         (f"import pytest\n{GOOD}@pytest.mark.skip\n{BAD}", "passes"),
+        (f"import pytest\n{GOOD}{MORE}@pytest.mark.skip\n{BAD}", "passes"),
     ],
-    ids=["mended", "deleted", "replaced", "skipped"],
+    ids=["mended", "deleted", "replaced", "skipped", "skipped among new ones"],
 )
 async def test_the_test_that_failed_must_pass(root, workspace, report, tests, proof):
     (root / "test_it.py").write_text(GOOD + BAD)

@@ -10,7 +10,7 @@ _GENERAL = ("calibration", "step_effectiveness", "failure_mode")
 _SILENCE_SECONDS = 3600
 
 
-class Conversation:
+class SeenPrimers:
     def __init__(self) -> None:
         self._shown: dict[tuple[str, str, str], Primer] = {}
         self._last_call = time.monotonic()
