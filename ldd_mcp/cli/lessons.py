@@ -11,7 +11,7 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import encoding_of, read_text
 from ldd_mcp.lessons import bulk, describe, fields, service
 from ldd_mcp.lessons.deliveries.summary import summarize
-from ldd_mcp.lessons.feedback import feedback, trigger_feedback
+from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
 from ldd_mcp.lessons.recording import record
 from ldd_mcp.lessons.team_export import count_unshared
@@ -186,6 +186,9 @@ def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool)
             f"Added {pluralize(new, 'lesson')}."
             + (f" {known:,} already on record." if known else "")
         )
+        changed = (each.lesson for each in result.recorded if each.is_new or each.changed)
+        for line in batch_feedback(workspace.project, changed, timeout=timeout):
+            say(line)
     if result.unknown_fields:
         say(
             f"Unknown fields ignored: {one_line(', '.join(sorted(result.unknown_fields)), 200)}.",

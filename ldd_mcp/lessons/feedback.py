@@ -1,5 +1,8 @@
 """What an author is told about the lesson that they have just recorded."""
 
+import time
+from collections.abc import Iterable
+
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.proving import trigger_of
@@ -8,9 +11,10 @@ from ldd_mcp.lessons.similar import similar_lessons
 from ldd_mcp.lessons.triggers.survey import survey
 from ldd_mcp.masking import mask
 from ldd_mcp.project import Project
-from ldd_mcp.text import Json, one_line
+from ldd_mcp.text import Json, one_line, pluralize
 
 _SIMILAR_TEXT = 300
+_BATCH_SECONDS = 4.0
 #: A trigger is called noisy above this share of commits, if that many were read.
 _NOISY, _ENOUGH_COMMITS = 0.1, 20
 
@@ -41,6 +45,20 @@ def trigger_feedback(project: Project, lesson: Lesson, *, timeout: float) -> Jso
                 "If those did not break the rule, narrow `when` or add `unless` or `paths`."
             )
     return result | _note(notes)
+
+
+def batch_feedback(project: Project, lessons: Iterable[Lesson], *, timeout: float) -> list[str]:
+    """A line for each trigger that is unproven, noisy or fires today, as far as time allows."""
+    deadline, lines = time.monotonic() + _BATCH_SECONDS, []
+    waiting = [lesson for lesson in lessons if lesson.when]
+    for done, lesson in enumerate(waiting):
+        if time.monotonic() > deadline:
+            return [*lines, f"No time was left to try {pluralize(len(waiting) - done, 'trigger')}."]
+        told = trigger_feedback(project, lesson, timeout=timeout)
+        fires = f"It fires today, as at {told['matches'][0]}" if told.get("matches") else None
+        if said := " ".join(filter(None, (told.get("note"), fires))):
+            lines.append(f"{lesson.id}: {said}")
+    return lines
 
 
 def _note(sentences: list[str | None]) -> Json:

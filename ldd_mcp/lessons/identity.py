@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 from ldd_mcp.lessons.lesson import LessonFields, Sighting
 from ldd_mcp.text import normalised
@@ -10,6 +11,7 @@ from ldd_mcp.text import normalised
 # A token is a span in backticks, a word, or one symbol. Punctuation that ends a word is skipped.
 _TOKEN = re.compile(r"(?<=\S)[,.;:!。、！]+(?=\s|$)|(`[^`\n]*`|\w+|\S)")
 _CASE_IS_MEANT = re.compile(r"^`|[a-z][A-Z]|_")
+_NOT_A_WORD = re.compile(r"\W+")
 _SENTENCE_END = ".!?:"
 
 
@@ -29,7 +31,13 @@ def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> 
     if bool(first.text) != bool(second.text):
         return False
     one, other = first.text or first.thesis, second.text or second.thesis
-    return one == other or _tokens(one) == _tokens(other)
+    # Most pairs differ in their letters, which is far quicker to see.
+    return one == other or (_letters(one) == _letters(other) and _tokens(one) == _tokens(other))
+
+
+@lru_cache(maxsize=64)
+def _letters(text: str) -> str:
+    return _NOT_A_WORD.sub("", normalised("NFKC", text).casefold())
 
 
 def _tokens(text: str) -> list[str]:

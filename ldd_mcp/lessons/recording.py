@@ -7,6 +7,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.fields import read_field, read_fields
+from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS, TRIGGER_FIELDS, Lesson, LessonFields
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.paths import relative_files, relative_globs
@@ -97,7 +98,7 @@ def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFiel
 
 
 def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
-    lesson_id = id_for(db, draft.task_type, LessonFields(**given))
+    lesson_id = _offered_lesson(db, given) or id_for(db, draft.task_type, LessonFields(**given))
     existing = storage.get(db, lesson_id)
     replaced = find(db, draft.replaces, "replaces") if draft.replaces else None
     if replaced and _is_protected(replaced, draft):
@@ -122,6 +123,12 @@ def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
     if gains and not existing.recorded_by:
         gains |= authorship
     return _Plan(lesson_id, existing, with_changes(existing, gains, timeout), replaced, restore)
+
+
+def _offered_lesson(db: Db, given: Json) -> str | None:
+    """`learn` offers a lesson that lacks topics and a trigger under that lesson's own id."""
+    ids = (each for each in given.get("origin", ()) if each.startswith("l_") and "#" not in each)
+    return next((each for each in ids if storage.get(db, each)), None)
 
 
 def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
@@ -157,11 +164,13 @@ def _apply(db: Db, draft: Draft, given: Json, plan: _Plan) -> Recorded:
     existing, values = plan.existing, plan.wording.values()
     changed = [name for name in given if existing and getattr(existing, name) != values[name]]
     ignored = [n for n in given if n not in ("text", "origin") and given[n] != values[n]]
+    if not repeats(LessonFields(text=given["text"]), plan.wording):
+        ignored.insert(0, "lesson")
     if existing is None:
         storage.add(db, plan.lesson_id, draft.task_type, plan.wording)
     elif not _is_protected(existing, draft):
         # Of a chain's lesson only the text is copied, so that the rest goes if it is forgotten.
-        storage.add(db, plan.lesson_id, draft.task_type, LessonFields(text=existing.text))
+        storage.add(db, plan.lesson_id, existing.task_type, LessonFields(text=plan.wording.text))
         storage.edit(db, existing, values)
     if plan.restore:
         storage.set_retired(db, find(db, plan.lesson_id), False)

@@ -154,3 +154,21 @@ def test_the_listing_leads_with_what_lessons_cost_and_which_need_a_person(root, 
     assert "321" in head
     assert f"lessons retire {stale}" in head
     assert re.search(f"{told} .* told 1 ", rest)
+
+
+def test_a_batch_says_which_triggers_already_fire(root):
+    (root / "pay.py").write_text("fee = float(text)\n")
+    quiet = {"lesson": TEXT, "when": "hours", "bad": "hours", "good": "days"}
+    lines = "\n".join(map(json.dumps, [{"lesson": MONEY, **TRIGGER}, quiet]))
+    _, remark = cli(root, "lessons", "add", "--from", "-", input=lines).stdout.splitlines()
+    assert "pay.py:1" in remark
+
+
+@pytest.mark.parametrize("text", [TEXT, ""])
+def test_a_lesson_offered_as_a_candidate_is_amended_and_not_doubled(root, workspace, text):
+    teach(workspace, text=text)
+    (taught,) = run(root)
+    run(root, "add", "Mind the days.", "--topics", "uptime", "--candidate", taught["id"])
+    (lesson,) = run(root)
+    assert (lesson["id"], lesson["task_type"]) == (taught["id"], "code")
+    assert (lesson["text"], lesson["topics"]) == (text or "Mind the days.", ["uptime"])
