@@ -9,7 +9,8 @@ from ldd_mcp.clients.registry import NAMES, load
 from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError
 from ldd_mcp.install.target import Target, clients_in_use
-from ldd_mcp.project import find_project
+from ldd_mcp.project import Project, find_project
+from ldd_mcp.text import pluralize
 
 if TYPE_CHECKING:
     from ldd_mcp.install.pending_edits import Draft
@@ -103,7 +104,8 @@ def command(
     from ldd_mcp.install.environment import path_caution, require_lasting_installation
     from ldd_mcp.install.plan import plan_install
 
-    scope = Scope(find_project(project).root, user)
+    place = find_project(project)
+    scope = Scope(place.root, user)
     chosen = list(dict.fromkeys(names)) or [client.name for client in clients_in_use(scope.root)]
     if not chosen:
         raise LddError(
@@ -123,3 +125,21 @@ def command(
         say(f"Note: {caution}")
     if changed:
         say("Restart the client, and approve the server if it asks. `ldd-mcp doctor` tests it.")
+    say(_invitation_to_learn(place))
+
+
+def _invitation_to_learn(project: Project) -> str:
+    from ldd_mcp.learn.service import count_candidates
+
+    try:
+        count = count_candidates(project)
+    except LddError as error:
+        # The clients are set up, so this is no failure of `install`.
+        return f"Candidates for lessons could not be counted: {error}"
+    found = f"Found {pluralize(count, 'candidate')} for lessons."
+    if not count:
+        return f"{found} `ldd-mcp learn --conversations` looks in your past conversations."
+    return (
+        f'{found} To record them, tell your agent: "Use the learning-lessons skill." '
+        "`ldd-mcp learn` lists them, and --conversations adds your past corrections."
+    )

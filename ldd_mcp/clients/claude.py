@@ -42,7 +42,11 @@ class ClaudeCode(Client):
     name = "claude"
     title = "Claude Code"
     shell_tools = _SHELL_TOOLS
-    instruction_files = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/*.md")
+    instruction_files = (
+        *("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/*.md"),
+        *("*/CLAUDE.md", "*/CLAUDE.local.md"),
+    )
+    follows_imports = True
     folder_variable = "CLAUDE_PROJECT_DIR"
     process_variable = "CLAUDE_PID"
     compaction_marker = '"compact_boundary"'

@@ -41,6 +41,8 @@ class Client:
     context_limit = 9_500
     #: Globs, from the project's root, of the files that the client puts in the agent's context.
     instruction_files: tuple[str, ...] = ()
+    #: Whether it also loads the files that an instruction file names with `@path`.
+    follows_imports = False
     #: Environment variables in which a hook is given the launch folder and the client's process.
     folder_variable = ""
     process_variable = ""

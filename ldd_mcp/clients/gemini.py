@@ -37,7 +37,8 @@ class GeminiCli(Client):
     name = "gemini"
     title = "Gemini CLI"
     shell_tools = _SHELL_TOOLS
-    instruction_files = ("GEMINI.md",)
+    instruction_files = ("GEMINI.md", "*/GEMINI.md")
+    follows_imports = True
     folder_variable = "GEMINI_PROJECT_DIR"
     programs = ("gemini",)
     variable_reference = "${NAME}"

@@ -23,7 +23,11 @@ class VsCode(Client):
     title = "VS Code"
     tried = False
     shell_tools = ("run_in_terminal",)
-    instruction_files = (".github/copilot-instructions.md", "AGENTS.md")
+    instruction_files = (
+        ".github/copilot-instructions.md",
+        ".github/instructions/*.instructions.md",
+        "AGENTS.md",
+    )
     programs = ("code",)
     variable_reference = "${env:NAME}"
 

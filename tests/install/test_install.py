@@ -295,3 +295,17 @@ def test_a_hook_whose_python_is_gone_does_not_fail(unmarked):
     line = "/gone" + group["hooks"][0]["command"]
     done = subprocess.run(["sh", "-c", line], capture_output=True, check=False)
     assert (done.returncode, done.stdout) == (0, b"")
+
+
+def test_it_ends_with_the_number_of_candidates_and_what_to_type(root):
+    assert ok(root, "install", "claude").splitlines()[-1].startswith("Found 0 candidates")
+    write(root / "AGENTS.md", "- Never use float for prices.\n- Always run the linter first.\n")
+    last = ok(root, "install", "claude").splitlines()[-1]
+    assert last.startswith("Found 2 candidates")
+    assert "learning-lessons" in last
+    assert not (root / ".ldd").exists()
+
+
+def test_a_damaged_store_does_not_fail_an_install(root):
+    write(root / ".ldd/memory.db", "not a database" * 100)
+    assert "could not be counted" in ok(root, "install", "claude")

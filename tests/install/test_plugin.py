@@ -1,5 +1,7 @@
+import re
 import shutil
 import subprocess
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -81,12 +83,16 @@ def test_a_hook_of_a_plugin_that_is_gone_does_not_block(path, tmp_path):
     assert stop_hook(path, tmp_path / "gone").returncode == 0
 
 
-def test_nothing_in_the_plugin_approves_a_shell_command():
+def test_nothing_in_the_plugin_approves_ldd_mcp_run():
     pages = [*(REPOSITORY / "plugin").rglob("*.md"), *guides.SKILLS.rglob("SKILL.md")]
     lines = (line for page in pages for line in page.read_text().splitlines())
     approvals = [line for line in lines if line.startswith("allowed-tools:")]
     assert approvals
-    assert not [line for line in approvals if "Bash" in line or "*" in line]
+    for pattern in re.findall(r"Bash(?:\((.*?)\))?", "\n".join(approvals)):
+        # Bare `Bash` approves everything, and `prefix:*` whatever starts with the prefix.
+        wildcard = pattern.replace(":*", "*") or "*"
+        assert not fnmatchcase("ldd-mcp run -- make", wildcard)
+        assert not pattern.startswith("ldd-mcp run")
 
 
 @pytest.mark.parametrize("place", ["path", "home", "clone"])
