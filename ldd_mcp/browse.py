@@ -7,7 +7,6 @@ from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain import report as chain_report
 from ldd_mcp.chain import storage as chains
-from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.debate import report as debate_report
 from ldd_mcp.dialogue import report as dialogue_report
 from ldd_mcp.errors import LddError
@@ -125,7 +124,6 @@ def _delete(db: Db, item: _Item) -> Forgotten:
     cited = [run_id for (run_id,) in db.execute(query, (item.id,))]
     if item.kind == "chain":
         chains.remove(db, record_format.from_record(item))
-        batch_state.forget(db, item.id)
     else:
         records.delete(db, item.id)
     return Forgotten(item.kind, cited)

@@ -17,15 +17,12 @@ def command(workspace: Workspace, file: Path | None) -> None:
 
     FILE may be a folder. Default: a dated file in .ldd/backups.
     """
-    from ldd_mcp.chain.auto.batch_state import adopt_old_file
-
     store = workspace.store
     if not store.exists():
         raise LddError(f"There is no store at {store.path} yet. Check --project.")
     if file is None or file.is_dir():
         folder = file or workspace.project.private_file("backups")
         file = folder / f"memory-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.db"
-    adopt_old_file(workspace.project, store)
     back_up(store, file)
     say(f"Wrote {file}")
     say(

@@ -7,8 +7,7 @@ from pathlib import Path
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 
-#: Hooks write the log of deliveries as a file, so that they never wait for the store's lock.
-_NAMES = ("deliveries.jsonl",)
+_NAMES = ("deliveries.jsonl", "batch_results.jsonl")
 
 
 def pack(copy: Db, project: Project) -> None:

@@ -45,8 +45,6 @@ def export(workspace: Workspace, path: Path | None = None) -> tuple[Path, Counte
     _require_ours(workspace, target)
     if path is None:
         workspace.project.private_file(DEFAULT_NAME)
-    if workspace.store.exists():
-        batch_state.adopt_old_file(workspace.project, workspace.store)
     with files.replacing(target, is_ours=lambda _: _stamp(target) == before) as stream:
         written = write_export(workspace.store, stream)
         if _stamp(target) != before:
@@ -80,8 +78,10 @@ def _items(db: Db, project: Project) -> Iterator[Json]:
     for (record_id,) in db.execute("SELECT id FROM records ORDER BY opened_at, id").fetchall():
         if record := records.find(db, record_id):
             yield {"kind": record.kind, **vars(record), "events": list(map(vars, record.events))}
-    for kind, rows in (("run", runs.dump(db)), ("batch_attempt", batch_state.dump(db))):
-        yield from ({"kind": kind, **row} for row in rows)
+    for run in runs.dump(db):
+        yield {"kind": "run", **run}
+    for _, attempt in sorted(batch_state.load(project).items()):
+        yield {"kind": "batch_attempt", **attempt.model_dump()}
     # Nested, because an entry of that log has a `kind` of its own.
     for entry in sorted(deliveries.dump(project), key=itemgetter("at", "id")):
         yield {"kind": "delivery", "entry": entry}

@@ -4,9 +4,10 @@ import json
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ from ldd_mcp.lessons import team_file
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.deliveries import log as deliveries
 from ldd_mcp.lessons.deliveries.entries import from_json as read_delivery
+from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import decode
@@ -34,8 +36,11 @@ from ldd_mcp.transfer.jsonl import Entry, entries
 from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
-#: Kinds of line that their own feature checks and stores. Each gives False for a repeat.
-_RESTORERS = {"run": runs.restore, "batch_attempt": batch_state.restore}
+#: Kinds of line that are kept in files beside the store: how to read one, and how to add many.
+_IN_FILES: dict[str, tuple[Callable[[Json], Any], Callable[[Project, Any], int]]] = {
+    "delivery": (itemgetter("entry"), deliveries.restore),
+    "batch_attempt": (batch_state.read_attempt, batch_state.restore),
+}
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}
 _TEAM_FAULT = re.compile(r"line (\d+), (?:which )?(.*)", re.DOTALL)
 
@@ -54,13 +59,13 @@ class Imported:
 
 def import_file(workspace: Workspace, path: Path) -> Imported:
     result = Imported()
-    delivery_rows: list[Json] = []
+    in_files: dict[str, list[Any]] = {kind: [] for kind in _IN_FILES}
     # A database with no name is a temporary file, so the import need not fit in memory.
     with closing(sqlite3.connect("")) as spool:
         try:
             spool.execute("CREATE TABLE items (sort_key TEXT, line INTEGER, body TEXT)")
             spool.executemany(
-                "INSERT INTO items VALUES (?, ?, ?)", _checked(path, result, delivery_rows)
+                "INSERT INTO items VALUES (?, ?, ?)", _checked(path, result, in_files)
             )
             items = spool.execute("SELECT line, body FROM items ORDER BY sort_key, rowid")
         except sqlite3.Error as error:
@@ -76,13 +81,13 @@ def import_file(workspace: Workspace, path: Path) -> Imported:
             raise StoreError(
                 f"The import stopped part way; running it again takes in the rest. {error}"
             ) from error
-    _store_deliveries(workspace, delivery_rows, result)
+    _store_in_files(workspace.project, in_files, result)
     result.faults.sort()
     return result
 
 
 def _checked(
-    path: Path, result: Imported, delivery_rows: list[Json]
+    path: Path, result: Imported, in_files: dict[str, list[Any]]
 ) -> Iterator[tuple[str, int, str]]:
     """Each valid item for the store, with a key that sorts them into the order of storing."""
     for entry in _team_entries(path) or entries(path):
@@ -92,6 +97,10 @@ def _checked(
         _refuse_newer(entry.value, path)
         try:
             item = _read(entry.value)
+            if not isinstance(item, Record) and item["kind"] in _IN_FILES:
+                read, _ = _IN_FILES[item["kind"]]
+                in_files[item["kind"]].append(read(item))
+                continue
         except LddError as error:
             result.faults.append((entry.line, str(error)))
             continue
@@ -100,8 +109,6 @@ def _checked(
             if item.kind == "chain":
                 order = learning.learning_order(record_format.from_record(item))
             yield f"record {order}", entry.line, json.dumps(item, default=vars)
-        elif item["kind"] == "delivery":
-            delivery_rows.append(item["entry"])
         else:
             # Lessons go before records: they say which lesson each failure was merged into.
             yield "lesson" if item["kind"] == "lesson" else "rest", entry.line, json.dumps(item)
@@ -170,7 +177,7 @@ def _read_export_line(item: Json) -> Record | Json:
     checked: Json = sanitize_json(item, masked=kind != "lesson")
     if kind == "delivery" and read_delivery(checked.get("entry")) is None:
         raise Malformed("entry is not a record of a delivery")
-    return checked if kind in ("lesson", "delivery", *_RESTORERS) else checked_record(checked)
+    return checked if kind in ("lesson", "run", *_IN_FILES) else checked_record(checked)
 
 
 def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: Imported) -> None:
@@ -198,8 +205,8 @@ def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: I
 
 def _store(db: Db, item: Json) -> tuple[_Status, str] | None:
     kind = item["kind"]
-    if kind in _RESTORERS:
-        return "added" if _RESTORERS[kind](db, item) else "unchanged", kind
+    if kind == "run":
+        return "added" if runs.restore(db, item) else "unchanged", kind
     if kind != "lesson":
         return _store_record(db, decode(Record, item)), kind
     known = isinstance(item.get("id"), str) and lessons.get(db, item["id"]) is not None
@@ -210,11 +217,12 @@ def _store(db: Db, item: Json) -> tuple[_Status, str] | None:
     return ("updated" if known else "added") if changed else "unchanged", kind
 
 
-def _store_deliveries(workspace: Workspace, rows: list[Json], result: Imported) -> None:
-    if rows:
-        added = deliveries.restore(workspace.project, rows)
-        result.added += Counter(delivery=added)
-        result.unchanged += Counter(delivery=len(rows) - added)
+def _store_in_files(project: Project, in_files: dict[str, list[Any]], result: Imported) -> None:
+    for kind, (_, restore) in _IN_FILES.items():
+        if rows := in_files[kind]:
+            added = restore(project, rows)
+            result.added += Counter({kind: added})
+            result.unchanged += Counter({kind: len(rows) - added})
 
 
 def _store_record(db: Db, record: Record) -> _Status:

@@ -69,7 +69,8 @@ def history(tmp_path_factory):
         lessons.delete(db, named["deleted"].id)
         runs.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
         runs.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
-        batch_state.save(db, batch_state.FinishedAttempt(key="task", ended="complete", calls=3))
+        attempt = batch_state.FinishedAttempt(key="task", ended="complete", calls=3)
+        batch_state.save(find_project(root), [attempt])
     deliveries.count_shown(find_project(root), "brief", 80, [named["kept"].id])
     return root
 

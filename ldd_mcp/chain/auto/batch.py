@@ -48,13 +48,13 @@ class Batch:
                 Job(line, task, method, _key(setup, task, repeats[task], method))
                 for method in methods
             ]
-        batch_state.adopt_old_file(workspace.project, workspace.store)
+        batch_state.require_ours(workspace.project)
         if afresh:
-            with workspace.store.write() as db:
-                batch_state.discard(db, (job.key for job in self.jobs))
+            batch_state.discard(workspace.project, (job.key for job in self.jobs))
+        finished = batch_state.load(workspace.project)
         with workspace.store.read() as db:
             for job in self.jobs:
-                earlier = batch_state.find(db, job.key)
+                earlier = finished.get(job.key)
                 # A chain that has since been forgotten is no longer a finished task.
                 if earlier and (not earlier.chain_id or records.find(db, earlier.chain_id)):
                     job.attempt, job.resumed = Attempt(**earlier.model_dump(exclude={"key"})), True
@@ -74,8 +74,8 @@ class Batch:
                 return
 
     def _save(self, key: str, attempt: Attempt) -> None:
-        with self._workspace.store.write() as db:
-            batch_state.save(db, batch_state.FinishedAttempt(key=key, **asdict(attempt)))
+        finished = batch_state.FinishedAttempt(key=key, **asdict(attempt))
+        batch_state.save(self._workspace.project, [finished])
 
     def attempts(self) -> dict[Method, list[Attempt]]:
         """Only of the tasks that every method has finished, so that the totals can be compared."""

@@ -1,23 +1,24 @@
 """The attempts that batches have finished, so that running one again repeats none of them.
 
-A row holds a digest of the task, a verdict and counts. It holds no text.
+A line holds a digest of the task, a verdict and counts. It holds no text, so `forget` leaves none.
+They are kept in a file, because deleting that file is a released way to start a batch again.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project
-from ldd_mcp.store.store import Db, Store
 from ldd_mcp.text import Json
 
-# Where release 0.1.0 kept this state.
-_OLD_FILE = "batch_results.jsonl"
-_OLD_HEADER = b'{"format": "ldd-mcp batch results", "version": 1}'
+_FILE = "batch_results.jsonl"
+_HEADER = b'{"format": "ldd-mcp batch results", "version": 1}'
 
 _Word = Annotated[str, Field(pattern=r"^[\w:.-]{1,200}$")]
 _Count = Annotated[int, Field(ge=0, le=10**15)]
@@ -36,62 +37,79 @@ class FinishedAttempt(BaseModel):
     tokens_estimated: bool = False
 
 
-def find(db: Db, key: str) -> FinishedAttempt | None:
-    row = db.execute("SELECT result FROM batch_attempts WHERE key = ?", (key,)).fetchone()
-    return FinishedAttempt.model_validate_json(row[0]) if row else None
-
-
-def save(db: Db, attempt: FinishedAttempt, *, replace: bool = True) -> bool:
-    """Whether it was stored. Without `replace`, an attempt already there is kept."""
-    cursor = db.execute(
-        f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO batch_attempts VALUES (?, ?, ?)",
-        (attempt.key, attempt.chain_id, attempt.model_dump_json()),
-    )
-    return cursor.rowcount > 0
-
-
-def discard(db: Db, keys: Iterable[str]) -> None:
-    for key in keys:
-        db.execute("DELETE FROM batch_attempts WHERE key = ?", (key,))
-
-
-def dump(db: Db) -> Iterator[Json]:
-    """Every finished attempt, as the JSON that `restore` takes."""
-    for (result,) in db.execute("SELECT result FROM batch_attempts ORDER BY key"):
-        yield json.loads(result)
-
-
-def restore(db: Db, row: Json) -> bool:
-    """Store one row of a `dump`. False if the store has that attempt already."""
+def read_attempt(row: Json) -> FinishedAttempt:
+    """One line of an export."""
     try:
-        return save(db, FinishedAttempt.model_validate(row), replace=False)
+        return FinishedAttempt.model_validate(row)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise LddError(f"A batch attempt has no valid {field}. Export it again.") from None
 
 
-def forget(db: Db, chain_id: str) -> None:
-    """Drop the attempt that made this chain, so that its task is run again."""
-    db.execute("DELETE FROM batch_attempts WHERE chain_id = ?", (chain_id,))
+def load(project: Project) -> dict[str, FinishedAttempt]:
+    """By key. A later line for the same task replaces an earlier one."""
+    attempts: dict[str, FinishedAttempt] = {}
+    for line in _lines(project.folder / _FILE) or ():
+        # A line that a crash cut short is an attempt still to be made.
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            for key, result in json.loads(line).items():
+                if result is None:
+                    attempts.pop(key, None)
+                else:
+                    attempts[key] = FinishedAttempt(key=key, **result)
+    return attempts
 
 
-def adopt_old_file(project: Project, store: Store) -> None:
-    """Move what release 0.1.0 left beside the store into it. Call it outside a transaction."""
-    path = project.folder / _OLD_FILE
-    if path.is_symlink() or not path.is_file():
-        return
+def require_ours(project: Project) -> None:
+    path = project.folder / _FILE
+    if _lines(path) is None:
+        raise LddError(
+            f"{path} exists and ldd-mcp did not write it, so it is left alone. Move it away."
+        )
+
+
+def save(project: Project, attempts: Iterable[FinishedAttempt]) -> None:
+    _append(project, ({each.key: each.model_dump(exclude={"key"})} for each in attempts))
+
+
+def discard(project: Project, keys: Iterable[str]) -> None:
+    _append(project, ({key: None} for key in keys))
+
+
+def restore(project: Project, attempts: Iterable[FinishedAttempt]) -> int:
+    """Add those that are not here yet, and give their number."""
+    require_ours(project)
+    known = load(project)
+    new = {each.key: each for each in attempts if each.key not in known}
+    save(project, new.values())
+    return len(new)
+
+
+def _lines(path: Path) -> list[bytes] | None:
+    """The lines below the header. None if the file is someone else's."""
+    if path.is_symlink():
+        return None
     try:
-        lines = path.read_bytes().splitlines()
+        lines = path.read_bytes().splitlines() if path.exists() else []
     except OSError as error:
-        raise LddError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
-    if lines[:1] != [_OLD_HEADER]:
-        return
-    with store.write() as db:
-        # Last first, since a later line for the same task replaced an earlier one.
-        for line in reversed(lines[1:]):
-            # A line that a crash cut short is an attempt still to be made.
-            with suppress(ValueError, TypeError, AttributeError, RecursionError):
-                for key, result in json.loads(line).items():
-                    save(db, FinishedAttempt(key=key, **result), replace=False)
-    with suppress(OSError):
-        path.unlink()
+        raise _unusable(path, error) from error
+    return lines[1:] if lines[:1] in ([], [_HEADER]) else None
+
+
+def _append(project: Project, rows: Iterable[Json]) -> None:
+    path = project.private_file(_FILE)
+    # The line break comes first, so that a torn line cannot damage the next one.
+    data = b"".join(b"\n" + json.dumps(row).encode() for row in rows)
+    try:
+        with path.open("ab") as stream:
+            stream.write(data if stream.tell() else _HEADER + data)
+            stream.flush()
+            os.fsync(stream.fileno())
+    except OSError as error:
+        raise _unusable(path, error) from error
+
+
+def _unusable(path: Path, error: OSError) -> LddError:
+    return LddError(
+        f"Cannot use {path}: {error.strerror}. Check its folder's space and permissions."
+    )

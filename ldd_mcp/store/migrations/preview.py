@@ -6,7 +6,6 @@ SQLite looks a name up among a connection's temporary tables and views first.
 import sqlite3
 
 _NEW_TABLES = {
-    "batch_attempts": "key, chain_id, result",
     "calibration_backlog": "id, task_type, sort_key, chain_id, deferred_at",
     "lessons_to_reindex": "id",
     "open_bugs": "chain_id, number, at",

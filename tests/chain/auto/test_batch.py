@@ -154,21 +154,25 @@ def test_afresh_runs_finished_tasks_again(root):
     assert runs == [[False], [False], [True]]
 
 
-def test_the_state_can_be_dumped_forgotten_and_restored(root, workspace):
+def test_deleting_the_file_starts_over_and_an_import_brings_it_back(root):
     words = write_tasks(root, [1, 1])
     resumed(root, words)
-    with workspace.store.write() as db:
-        rows = list(batch_state.dump(db))
-        batch_state.forget(db, rows[0]["chain_id"])
-        assert list(batch_state.dump(db)) == rows[1:]
-        assert [batch_state.restore(db, row) for row in rows] == [True, False]
-        with pytest.raises(LddError, match="no valid calls"):
-            batch_state.restore(db, rows[0] | {"calls": -1})
-    assert "Riddle" not in json.dumps(rows)
+    cli(root, "export", root / "out.jsonl")
+    state = root / ".ldd" / "batch_results.jsonl"
+    assert "Riddle" not in state.read_text()
+    state.unlink()
+    assert "Imported 2 batch attempts" in cli(root, "import", root / "out.jsonl").stdout
     assert resumed(root, words) == [True, True]
+    state.unlink()
+    assert resumed(root, words) == [False, False]
 
 
-def test_the_file_that_0_1_0_kept_is_moved_into_the_store(root):
+def test_an_exported_attempt_is_checked():
+    with pytest.raises(LddError, match="no valid calls"):
+        batch_state.read_attempt({"key": "task", "ended": "complete", "calls": -1})
+
+
+def test_the_file_that_0_1_0_kept_is_read(root):
     # As release 0.1.0 wrote it for this task and model, but for the chain's id and a torn line.
     old = root / ".ldd" / "batch_results.jsonl"
     old.parent.mkdir()
@@ -180,7 +184,6 @@ def test_the_file_that_0_1_0_kept_is_moved_into_the_store(root):
     )
     words = write_tasks(root, [1, 1])
     assert resumed(root, words) == [True, False]
-    assert not old.exists()
     assert resumed(root, words) == [True, True]
 
 
@@ -188,5 +191,6 @@ def test_someone_elses_file_of_that_name_is_left_alone(root):
     theirs = root / ".ldd" / "batch_results.jsonl"
     theirs.parent.mkdir()
     theirs.write_text("mine\n")
-    assert resumed(root, write_tasks(root, [1])) == [False]
+    with serve([]) as server:
+        assert "left alone" in cli(root, *write_tasks(root, [1]), env=server.env).stderr
     assert theirs.read_text() == "mine\n"

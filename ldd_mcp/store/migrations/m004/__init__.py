@@ -2,9 +2,9 @@
 
 from sqlite_utils import Database
 
-from ldd_mcp.store.migrations.m004 import batches, lessons, runs
+from ldd_mcp.store.migrations.m004 import lessons, runs
 
 
 def up(db: Database) -> None:
-    for part in (lessons, runs, batches):
+    for part in (lessons, runs):
         part.up(db)
