@@ -49,7 +49,8 @@ def trigger_feedback(project: Project, lesson: Lesson, *, timeout: float) -> Jso
 
 def batch_feedback(project: Project, lessons: Iterable[Lesson], *, timeout: float) -> list[str]:
     """A line for each trigger that is unproven, noisy or fires today, as far as time allows."""
-    deadline, lines = time.monotonic() + _BATCH_SECONDS, []
+    deadline = time.monotonic() + _BATCH_SECONDS
+    lines: list[str] = []
     waiting = [lesson for lesson in lessons if lesson.when]
     for done, lesson in enumerate(waiting):
         if time.monotonic() > deadline:
