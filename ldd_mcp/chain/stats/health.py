@@ -10,6 +10,7 @@ from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.chain.stats import summary
 from ldd_mcp.chain.stats.scorecard import Scorecard
 from ldd_mcp.config import Settings
+from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.store import records
 from ldd_mcp.store.store import Db
@@ -37,6 +38,7 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
         unfinished = records.unfinished(
             db, -1 if whole else _OPEN + 1, task_type=arguments.task_type
         )
+        lessons = active_in(db, workspace.project, problems=[])
         buggy = chains.with_open_bugs(db, -1 if whole else _BUGS + 1, arguments.task_type)
     bugs = [{"chain_id": each.id} | bug for each in buggy for bug in report.bug_outlines(each)]
     cut = []
@@ -48,7 +50,7 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
     if not whole and len(unfinished) > _OPEN:
         del unfinished[_OPEN:]
         cut.append(f"open: the newest {_OPEN}")
-    deliveries = summarize(workspace.project)
+    deliveries = summarize(workspace.project, lessons)
     words = summary.summary(cards, unfinished, bugs, asked=only, in_use=in_use, settings=settings)
     result: Json = {
         "summary": "\n\n".join(filter(None, (deliveries.text().strip(), words))),
