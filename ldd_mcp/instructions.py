@@ -5,6 +5,7 @@ Hooks import this module, so it avoids `typing` and the Markdown parser.
 
 from __future__ import annotations
 
+import os
 import re
 import zlib
 from pathlib import Path
@@ -112,6 +113,19 @@ def _is_prose(path: Path) -> bool:
         return path.name.lower().endswith(_PROSE_SUFFIXES) and path.is_file()
     except OSError:
         return False
+
+
+def files_matching(root: Path, globs: Iterable[str]) -> Iterator[str]:
+    """The files for globs such as `CLAUDE.md` and `.claude/rules/*.md`. `*` crosses folders."""
+    for glob in globs:
+        folder, star, suffix = glob.partition("*")
+        if not star:
+            if os.path.lexists(root / glob):
+                yield glob
+        elif folder and inside(root, folder):
+            for place, _, names in os.walk(root / folder):
+                within = Path(place).relative_to(root).as_posix()
+                yield from (f"{within}/{name}" for name in names if name.endswith(suffix))
 
 
 def plain_words(text: str) -> str:

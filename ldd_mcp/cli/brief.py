@@ -4,7 +4,7 @@ import click
 
 from ldd_mcp.cli.options import project_option, say, warn_about
 from ldd_mcp.config import load_settings
-from ldd_mcp.files import inside
+from ldd_mcp.instructions import StatedRules
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.brief import compose
 from ldd_mcp.lessons.deliveries.brief_block import write_block
@@ -39,12 +39,8 @@ def command(file: Path | None, project: str | None) -> None:
         else:
             say("No standing lessons to show. Add one with `ldd-mcp lessons add`.", err=True)
         return
-    target = file.resolve()
-    unstated = [
-        lesson
-        for lesson in lessons
-        if all(inside(found.root, name) != target for name in lesson.instruction_files)
-    ]
+    stated = StatedRules(found.root, [str(file.absolute())], follow_imports=False)
+    unstated = [each for each in lessons if not stated.include(each.text, each.origin)]
     brief = compose(unstated, budget, by_topics=False, by_triggers=False)
     changed = write_block(file, brief.text)
     held = pluralize(len(brief.held), "lesson")

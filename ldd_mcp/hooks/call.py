@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ldd_mcp.clients.hook_input import HookInput
+    from ldd_mcp.instructions import StatedRules
     from ldd_mcp.lessons.lesson import Lesson
     from ldd_mcp.store.read_only import ReadOnlyStore
 
@@ -80,11 +81,18 @@ class HookCall:
         return [each for each in self.lessons.values() if each.has_trigger and each.on == kind]
 
     def client_has(self, lesson: Lesson) -> bool:
-        """Whether the lesson comes from an instruction file that the client loads by itself."""
-        return any(
-            self.hook.client.loads(name) and (self.project.root / name).exists()
-            for name in lesson.instruction_files
-        )
+        """Whether an instruction file that the client loads by itself states the lesson."""
+        return self._loaded_rules.include(lesson.text, lesson.origin)
+
+    @cached_property
+    def _loaded_rules(self) -> StatedRules:
+        from ldd_mcp.instructions import StatedRules, files_matching
+
+        client, root = self.hook.client, self.project.root
+        # The project is not searched for nested files, so lessons must name theirs.
+        named = {name for lesson in self.lessons.values() for name in lesson.instruction_files}
+        names = {*files_matching(root, client.instruction_files), *filter(client.loads, named)}
+        return StatedRules(root, names, follow_imports=client.follows_imports)
 
 
 def respond(event: str, hook: HookInput) -> None:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ldd_mcp.files import inside
-from ldd_mcp.instructions import LARGEST_FILE, MARK_LENGTH, opening_mark, with_imports
+from ldd_mcp.instructions import LARGEST_FILE, MARK_LENGTH, opening_mark, visible_lines, with_imports
 from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
-from ldd_mcp.learn.markdown_rules import LONGEST_RULE, rules_in
+from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in
 from ldd_mcp.lessons.deliveries.project_files import list_files
 from ldd_mcp.masking import mask
 from ldd_mcp.text import clean, clip, one_line
@@ -57,12 +57,12 @@ def instruction_candidates(root: Path, problems: list[str]) -> list[Candidate]:
 def _in_file(loaded_as: str, source: str, folder: str, text: str) -> Iterator[Candidate]:
     globs, body = front_matter.split(text)
     paths = tuple(_within(folder, glob) for glob in globs or ["*"]) if folder else globs
-    lines = text.split("\n")
+    marks = [opening_mark(line) for line, _ in visible_lines(text)]
     for rule in rules_in(body):
         words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
         context = " > ".join(one_line(mask(clean(x)), _LONGEST_HEADING) for x in rule.context if x)
         yield Candidate(
-            f"{loaded_as}#{opening_mark(lines[rule.line - 1])}{digest(words, MARK_LENGTH)}",
+            f"{loaded_as}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",
             "instruction",
             source,
             words,
@@ -70,6 +70,14 @@ def _in_file(loaded_as: str, source: str, folder: str, text: str) -> Iterator[Ca
             context if len(context) <= _LONGEST_CONTEXT else f"…{context[-_LONGEST_CONTEXT:]}",
             tuple(mask(clean(path)) for path in paths),
         )
+
+
+def _mark_of(rule: Rule, marks: list[str]) -> str:
+    """The mark of a rule's first line. A label such as "Naming:" could be in any file."""
+    lines = rule.text.split("\n")
+    if is_label(lines[0]) and (mark := opening_mark(max(lines, key=len))) in marks:
+        return mark
+    return marks[rule.line - 1]
 
 
 def _within(folder: str, glob: str) -> str:

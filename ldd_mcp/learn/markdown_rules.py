@@ -86,7 +86,9 @@ def _sections(nodes: Sequence[Node]) -> list[tuple[Node | None, list[Node]]]:
     for node in nodes:
         if node.type == "heading":
             sections.append((node, []))
-        elif node.type != "hr":
+        elif node.type in ("hr", "fence") and not node.content.strip():
+            continue
+        elif node.type != "paragraph" or not _NO_RULE.fullmatch(_text(node)):
             sections[-1][1].append(node)
     return sections
 
@@ -97,7 +99,7 @@ def _heading_is_rule(heading: Node, body: Sequence[Node]) -> bool:
     if re.match(r"(?i)[\W\d]*(?:always|never|don['’]t|do not) \w+ \w", title):
         return not title.endswith(":")
     lower_case = sum(word.islower() for word in title.split())
-    return not body and (lower_case >= _LABEL_WORDS or heading.markup == "-") and _is_long(title)
+    return not body and (lower_case >= _LABEL_WORDS or heading.markup == "-") and not is_label(title)
 
 
 def _in_section(nodes: Sequence[Node], context: tuple[str, ...]) -> list[Rule]:
@@ -129,7 +131,7 @@ def _led_by(lead: Rule, nodes: Sequence[Node]) -> list[Rule]:
     """A lead-in and what it introduces. A list of mere names is one rule with its lead-in."""
     whole = "\n".join([lead.text, *map(_text, nodes)])
     items = _in_section(nodes, (*lead.context, one_line(lead.text)))
-    if len(whole) <= LONGEST_RULE and not any(_is_long(item.text) for item in items):
+    if len(whole) <= LONGEST_RULE and all(is_label(item.text) for item in items):
         return [replace(lead, text=whole)]
     says_more = len(lead.text.split()) > _LEAD_IN_WORDS or not _is_lead_in(lead.text)
     return [lead, *items] if says_more else items
@@ -147,8 +149,8 @@ def _in_item(item: Node, context: tuple[str, ...]) -> list[Rule]:
         return _in_blocks(item.children, context)
     first, *rest = item.children
     lead, whole = Rule(_text(first), _line(item), context), _text(item)
-    is_label = _is_lead_in(lead.text) and rest and rest[0].type in _LISTS
-    if rest and (is_label or len(whole) > LONGEST_RULE) and rest[0].type != "fence":
+    introduces_list = _is_lead_in(lead.text) and rest and rest[0].type in _LISTS
+    if rest and (introduces_list or len(whole) > LONGEST_RULE) and rest[0].type != "fence":
         return _led_by(lead, rest)
     return [replace(lead, text=whole)] if rest else list(_split_if_long(lead))
 
@@ -184,15 +186,15 @@ def _split_if_long(rule: Rule) -> Iterator[Rule]:
     yield replace(rule, text=text[start:].strip(), line=line)
 
 
-def _is_long(text: str) -> bool:
+def is_label(text: str) -> bool:
     # Chinese and Japanese put no spaces between words, which have about two characters.
-    return len(text.split()) + len(re.findall("[\u3040-\u9fff]", text)) // 2 > _LABEL_WORDS
+    return len(text.split()) + len(re.findall("[\u3040-\u9fff]", text)) // 2 <= _LABEL_WORDS
 
 
 def _is_lead_in(text: str) -> bool:
     if text.rstrip("*_ ").endswith((":", "：")):
         return "```" not in text
-    return not _is_long(text) and not text.endswith(_SENTENCE_ENDS)
+    return is_label(text) and not text.endswith(_SENTENCE_ENDS)
 
 
 def _line(node: Node) -> int:
@@ -231,7 +233,7 @@ def _json_rules(text: str) -> list[Rule]:
         elif isinstance(value, list):
             for item in value:
                 yield from walk(item, keys)
-        elif isinstance(value, str) and _is_long(value):
+        elif isinstance(value, str) and not is_label(value):
             place = max(text.find(json.dumps(value, ensure_ascii=False)), 0)
             yield Rule(value.strip(), text.count("\n", 0, place) + 1, keys)
 

@@ -1,0 +1,77 @@
+"""A learned lesson stays out of the brief of just those clients that load its rule anyway."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.learn.helpers import add, offered
+from tests.support.client import PROGRAM, cli
+from tests.support.hooks import Chat
+from tests.support.lessons import MONEY, TRIGGER
+from tests.support.project_files import write
+
+RULE = "- **Money**: keep it out of floats.\n"
+
+
+def learn(root):
+    [candidate] = offered(root)
+    add(root, {"candidate": candidate["id"], "lesson": MONEY, "topics": ["refund"], **TRIGGER})
+
+
+def briefed(root, client, session="one"):
+    payload = json.dumps({"session_id": f"{client}-{session}", "cwd": str(root)})
+    command = [*PROGRAM, "hook", "start", "--client", client]
+    done = subprocess.run(command, input=payload, capture_output=True, text=True, check=True)
+    return MONEY in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "needs_it"),
+    [
+        ({"CLAUDE.md": RULE}, ["codex"]),
+        ({"AGENTS.md": RULE}, ["claude"]),
+        ({"AGENTS.md": RULE, "CLAUDE.md": "@AGENTS.md"}, []),
+        ({"AGENTS.md": RULE, ".claude/rules/py/money.md": RULE}, []),
+        ({"a.md": RULE, "CLAUDE.md": "@a.md", "AGENTS.md": "@a.md"}, ["codex"]),
+    ],
+)
+def test_only_a_client_that_does_not_load_the_rule_is_briefed(root, files, needs_it):
+    for name, text in files.items():
+        write(root / name, text)
+    learn(root)
+    assert [client for client in ("claude", "codex") if briefed(root, client)] == needs_it
+
+
+def test_it_fires_at_a_line_and_joins_the_brief_once_the_rule_is_deleted(root):
+    write(root / "AGENTS.md", RULE)
+    (root / "CLAUDE.md").symlink_to("AGENTS.md")
+    learn(root)
+    chat = Chat(root)
+    assert (chat.start(), briefed(root, "codex")) == (None, False)
+    assert MONEY in chat.write("pay.py", TRIGGER["bad"])
+    write(root / "AGENTS.md", "- Tag each release.\n")
+    assert briefed(root, "claude")
+
+
+def test_a_lesson_in_a_files_own_words_needs_no_candidate_id(root):
+    write(root / "CLAUDE.md", f"1. {MONEY}\n")
+    add(root, {"lesson": MONEY, **TRIGGER})
+    assert (briefed(root, "claude"), briefed(root, "codex")) == (False, True)
+
+
+def test_a_shared_label_does_not_pass_for_the_rule(root):
+    write(root / "AGENTS.md", "Money:\n- no floats anywhere\n")
+    learn(root)
+    write(root / "CLAUDE.md", "Money:\n- euros only\n")
+    assert (briefed(root, "claude"), briefed(root, "codex")) == (True, False)
+
+
+def test_a_written_brief_omits_what_its_file_says_and_is_no_candidate(root):
+    write(root / "AGENTS.md", RULE)
+    learn(root)
+    for name in ("AGENTS.md", "GEMINI.md", "GEMINI.md"):
+        assert cli(root, "brief", "--write", root / name).exit_code == 0
+    assert MONEY not in (root / "AGENTS.md").read_text()
+    assert MONEY in (root / "GEMINI.md").read_text()
+    assert offered(root) == []
