@@ -142,6 +142,12 @@ def opening_mark(line: str) -> str:
     return f"{zlib.crc32(opening.encode(errors='replace')):08x}"[:MARK_LENGTH]
 
 
+def _is_on_request(path: Path, text: str) -> bool:
+    """An `.mdc` file with neither globs nor `alwaysApply` is loaded only when someone asks."""
+    attached = r"(?m)^(?:alwaysApply: *true|globs:[ \t\[\"']*(?:[\w*.{/]|\n\s*[-\"']\s*[^-]))"
+    return path.suffix == ".mdc" and not re.search(attached, text)
+
+
 class StatedRules:
     """What some instruction files say today."""
 
@@ -149,7 +155,8 @@ class StatedRules:
         lines = {
             line
             for name in names
-            for _, text in with_imports(root, name, follow=follow_imports)
+            for path, text in with_imports(root, name, follow=follow_imports)
+            if not _is_on_request(path, text)
             for line, _ in visible_lines(text)
         }
         self._lines = set(map(plain_words, lines)) - {""}

@@ -20,7 +20,7 @@ class Cursor(Client):
     title = "Cursor"
     tried = False
     shell_tools = ("Shell",)
-    instruction_files = ("AGENTS.md", ".cursorrules")
+    instruction_files = ("AGENTS.md", ".cursorrules", ".cursor/rules/*.mdc")
     folder_variable = "CURSOR_PROJECT_DIR"
     programs = ("cursor", "cursor-agent")
     variable_reference = "${env:NAME}"

@@ -8,7 +8,13 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ldd_mcp.files import inside
-from ldd_mcp.instructions import LARGEST_FILE, MARK_LENGTH, opening_mark, visible_lines, with_imports
+from ldd_mcp.instructions import (
+    LARGEST_FILE,
+    MARK_LENGTH,
+    opening_mark,
+    visible_lines,
+    with_imports,
+)
 from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in

@@ -99,7 +99,9 @@ def _heading_is_rule(heading: Node, body: Sequence[Node]) -> bool:
     if re.match(r"(?i)[\W\d]*(?:always|never|don['’]t|do not) \w+ \w", title):
         return not title.endswith(":")
     lower_case = sum(word.islower() for word in title.split())
-    return not body and (lower_case >= _LABEL_WORDS or heading.markup == "-") and not is_label(title)
+    return (
+        not body and (lower_case >= _LABEL_WORDS or heading.markup == "-") and not is_label(title)
+    )
 
 
 def _in_section(nodes: Sequence[Node], context: tuple[str, ...]) -> list[Rule]:

@@ -43,6 +43,22 @@ def test_only_a_client_that_does_not_load_the_rule_is_briefed(root, files, needs
     assert [client for client in ("claude", "codex") if briefed(root, client)] == needs_it
 
 
+@pytest.mark.parametrize(
+    ("header", "is_loaded"),
+    [
+        ("globs:\nalwaysApply: true", True),
+        ("globs: *.py\nalwaysApply: false", True),
+        ("globs:\n  - '*.py'", True),
+        ("globs: []\nalwaysApply: false", False),
+        ("alwaysApply: false\nglobs:", False),
+    ],
+)
+def test_a_cursor_rule_that_is_loaded_only_on_request_is_briefed(root, header, is_loaded):
+    write(root / ".cursor/rules/money.mdc", f"---\n{header}\n---\n{RULE}")
+    learn(root)
+    assert briefed(root, "cursor") != is_loaded
+
+
 def test_it_fires_at_a_line_and_joins_the_brief_once_the_rule_is_deleted(root):
     write(root / "AGENTS.md", RULE)
     (root / "CLAUDE.md").symlink_to("AGENTS.md")
