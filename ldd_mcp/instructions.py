@@ -78,7 +78,9 @@ def _without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
     # A comment that runs on to later lines must start its line, as in CommonMark.
     if line.lstrip().startswith("<!--") and "-->" not in line:
         return "", True
-    return re.sub(r"(`[^`]*`)|<!--.{0,2000}?-->", r"\1", line), False
+    # Searching past the last end mark would be quadratic in the number of start marks.
+    closed, end, rest = line.rpartition("-->")
+    return re.sub(r"(`[^`]*`)|<!--.*?-->", r"\1", closed + end) + rest, False
 
 
 def with_imports(root: Path, name: str, *, follow: bool = True) -> Iterator[tuple[Path, str]]:
@@ -92,7 +94,9 @@ def with_imports(root: Path, name: str, *, follow: bool = True) -> Iterator[tupl
     for path, folder, depth in waiting:
         text = read(path)
         yield path, text
-        for target in _imports(text) if follow and depth < _IMPORT_DEPTH else ():
+        if not follow or depth == _IMPORT_DEPTH:
+            continue
+        for target in dict.fromkeys(_imports(text)):
             places = (inside(root, str(base / target)) for base in (path.parent, folder, root))
             found = next((place for place in places if place and _is_prose(place)), None)
             if found and found not in seen:
@@ -164,5 +168,5 @@ class StatedRules:
 
     def include(self, text: str, origin: Iterable[str]) -> bool:
         """Whether they hold a lesson's own words, or a rule that it was learned from."""
-        marks = (each.rpartition("#")[2][:MARK_LENGTH] for each in origin if "#" in each)
+        marks = (each.rpartition("#")[2][:MARK_LENGTH] for each in origin)
         return plain_words(text) in self._lines or not self._marks.isdisjoint(marks)

@@ -29,7 +29,7 @@ class Candidate:
 
 def key_of(candidate_id: str) -> str:
     """An id less its path, so that a rule is still known when it moves to another file."""
-    return candidate_id.strip().rpartition("#")[2]
+    return candidate_id.strip().strip("[]").rpartition("#")[2]
 
 
 def digest(text: str, length: int = 12) -> str:

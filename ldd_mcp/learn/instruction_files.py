@@ -66,7 +66,8 @@ def _in_file(loaded_as: str, source: str, folder: str, text: str) -> Iterator[Ca
     marks = [opening_mark(line) for line, _ in visible_lines(text)]
     for rule in rules_in(body):
         words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
-        context = " > ".join(one_line(mask(clean(x)), _LONGEST_HEADING) for x in rule.context if x)
+        headings = (each for each in rule.context if each not in ("", PurePosixPath(source).name))
+        context = " > ".join(one_line(mask(clean(each)), _LONGEST_HEADING) for each in headings)
         yield Candidate(
             f"{loaded_as}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",
             "instruction",

@@ -37,7 +37,7 @@ _EXAMPLE_LABEL = re.compile(
 )
 _REASON = re.compile(r"\W*(?:why|reason|rationale|because)\b", re.I)
 _NO_RULE = re.compile(
-    r"(?:@\S+\s*)+|\[[^\]]*\]\([^)]*\)|[\W\d_]*|This file provides guidance to [^\n]{0,120}"
+    r"(?:@\S++\s*+)++|\[[^\]]*\]\([^)]*\)|[\W\d_]*|This file provides guidance to [^\n]{0,120}"
 )
 
 
@@ -115,7 +115,7 @@ def _in_section(nodes: Sequence[Node], context: tuple[str, ...]) -> list[Rule]:
         elif node.type in (*_LISTS, "table"):
             has_lead_in = before == "paragraph" and rules and _is_lead_in(rules[-1].text)
             rules += _led_by(rules.pop(), [node]) if has_lead_in else _items(node, context)
-        elif rules and (
+        elif (rules and len(rules[-1].text) <= LONGEST_RULE) and (
             node.type == "fence"
             or (before == "paragraph" and rules[-1].text.endswith(":"))
             or (after == "fence" and _EXAMPLE_LABEL.fullmatch(text))
@@ -228,7 +228,10 @@ def _rows(table: Node) -> Iterator[tuple[int, str]]:
 def _json_rules(text: str) -> list[Rule]:
     """Some `.cursorrules` files are JSON. Each sentence in one is a rule."""
 
+    position, line = 0, 1
+
     def walk(value: object, keys: tuple[str, ...]) -> Iterator[Rule]:
+        nonlocal position, line
         if isinstance(value, dict):
             for key, item in value.items():
                 yield from walk(item, (*keys, key))
@@ -236,8 +239,9 @@ def _json_rules(text: str) -> list[Rule]:
             for item in value:
                 yield from walk(item, keys)
         elif isinstance(value, str) and not is_label(value):
-            place = max(text.find(json.dumps(value, ensure_ascii=False)), 0)
-            yield Rule(value.strip(), text.count("\n", 0, place) + 1, keys)
+            found = max(text.find(json.dumps(value, ensure_ascii=False), position), position)
+            position, line = found, line + text.count("\n", position, found)
+            yield Rule(value.strip(), line, keys)
 
     try:
         return list(walk(json.loads(text), ())) if text.lstrip().startswith("{") else []

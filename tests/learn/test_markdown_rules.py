@@ -43,6 +43,7 @@ def test_each_way_to_write_two_rules_gives_those_two(text):
         "All of the amounts that cross the boundary of the billing service are of type\nDecimal.",
         f"{A}\n{CODE}",
         f"{A}\n**Why:** the ledger rejects fractions.",
+        "@a" * 40 + " is one odd word.",
         "Never import these:\n- `flask`\n- `django`",
     ],
 )

@@ -55,7 +55,7 @@ def test_pages_cover_every_candidate_once(root, ids):
 def test_a_dismissal_lasts_and_needs_no_store(root, ids):
     assert page(root, "--dismiss", ids[0], ids[3]) == {"dismissed": [ids[0], ids[3]]}
     (root / "CLAUDE.md").rename(root / "AGENTS.md")
-    assert cli(root, "learn", "--dismiss", ids[0], ids[1]).exit_code == 0
+    assert cli(root, "learn", "--dismiss", ids[0], f"[{ids[1]}]").exit_code == 0
     assert texts(root) == [RULES[2], RULES[4]]
     assert not find_project(root).store_path.exists()
     assert git(root, "status", "--short") == "?? AGENTS.md"
