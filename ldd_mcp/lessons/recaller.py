@@ -42,9 +42,6 @@ class Recaller:
         vector = self._semantic.prepare(thesis, write=write) if self._semantic else None
         return Probe(thesis, write, vector)
 
-    def take_in_team_file(self) -> None:
-        self._lessons.update()
-
     def wait_for_model(self) -> None:
         """For a command that asks once and ends: let the model load and embed every lesson."""
         if self._semantic:

@@ -88,7 +88,7 @@ RULES = [
             "good": "CREATE INDEX CONCURRENTLY by_customer ON orders (customer_id);",
             "severity": "block",
         },
-        "migrations/0042_orders.sql",
+        "db/0042_orders.sql",
     ),
 ]
 
@@ -195,11 +195,11 @@ if __name__ == "__main__":
         shop = Path(folder, "example-shop")
         shop.mkdir()
         git(shop, "init", "-q")
-        furnished(shop, 240)
+        furnished(shop, 24)
         with Workspace(find_project(shop)) as opened:
             teach_and_catch(opened, 14)
         fix_by_runs(shop)
         cli(shop, "report")
         with chromium(Path(folder, "profile")) as browser:
-            browser.open(shop / ".ldd" / "report.html", width=1200, height=1090)
+            browser.open(shop / ".ldd" / "report.html", width=1200, height=1265)
             browser.screenshot(Path(sys.argv[1]))

@@ -8,18 +8,13 @@ import pytest
 
 from ldd_mcp.report import page
 from tests.report.example import fix_by_runs, teach_and_catch
+from tests.report.test_page import report
 from tests.support import debate
 from tests.support.chains import finished, open_chain, settled, step
 from tests.support.client import cli, connect
 from tests.support.hooks import ROUND, returns, share
 from tests.support.lessons import record
 from tests.support.runs import commit, git, run
-
-
-def report(root):
-    result = cli(root, "report")
-    assert result.exit_code == 0, result.output
-    return (root / ".ldd" / "report.html").read_text(encoding="utf-8")
 
 
 def words(markup):

@@ -16,6 +16,7 @@ from ldd_mcp.report.listing import fit
 from tests.report import load
 from tests.report.example import furnished
 from tests.support.client import cli
+from tests.support.hooks import share
 from tests.transfer.test_ldd_trace import as_lines, trace
 
 
@@ -82,6 +83,17 @@ def test_a_page_at_its_limit_says_what_is_missing(root, tmp_path, monkeypatch):
     whole += "".join(unpacked(re.findall(r'application/gzip">(.*?)<', whole)))
     assert all(row["steps"][0] in whole for row in rows)
     assert "left out" not in whole
+
+
+def test_many_lessons_that_need_a_person_keep_to_the_limit(root, monkeypatch):
+    texts = [random.Random(number).randbytes(300).hex(" ") for number in range(400)]
+    share(root, *({"lesson": text, "paths": ["gone/*"]} for text in texts))
+    monkeypatch.setattr(page, "MAX_BYTES", 300_000)
+    html = report(root)
+    assert len(html.encode()) <= 300_000
+    assert 'need a person <span class="count">400<' in html
+    assert "These are the first 50." in html
+    assert re.search(r"\d+ of these are in brief", html)
 
 
 def test_a_long_text_says_how_much_is_cut(root, tmp_path):
