@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("step", help="capture, nothing, notes, any name that starts ldd, or score")
     parser.add_argument("out", type=Path, help="the trial's folder")
     parser.add_argument("--tasks", default="*", help="a set under tasks/; by default all")
-    parser.add_argument("--more-lessons", type=Path, help="JSON lines to add to an ldd arm")
+    parser.add_argument("--more-lessons", type=int, default=0, help="how many to add to an ldd arm")
     arguments = parser.parse_args()
     step, out = arguments.step, arguments.out.resolve()
     if step == "score":
@@ -24,8 +24,7 @@ def main() -> None:
     if step == "capture":
         prepare.capture(out)
     elif step in ("nothing", "notes") or step.startswith("ldd"):
-        more = arguments.more_lessons and arguments.more_lessons.resolve()
-        prepare.tasks(out, step, arguments.tasks, more_lessons=more)
+        prepare.tasks(out, step, arguments.tasks, more_lessons=arguments.more_lessons)
     else:
         parser.error(f"{step} is not a step")
     print(f"Give this to a fresh agent for each FOLDER under {out / step}:\n\n{BRIEF}")

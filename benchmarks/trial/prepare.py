@@ -6,12 +6,15 @@ import re
 import shlex
 import subprocess
 import sys
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from benchmarks import delivery
 from benchmarks.speed.wire import Wire
 from benchmarks.trial import material
+from tests.support.hooks import share
 
 Json = dict[str, Any]
 
@@ -29,7 +32,7 @@ def capture(out: Path) -> None:
         _finish(folder, turns, _with_ldd(folder))
 
 
-def tasks(out: Path, arm: str, task_set: str, *, more_lessons: Path | None = None) -> None:
+def tasks(out: Path, arm: str, task_set: str, *, more_lessons: int = 0) -> None:
     for task in material.tasks(task_set):
         folder = out / arm / task.id
         project = folder / "project"
@@ -42,9 +45,15 @@ def tasks(out: Path, arm: str, task_set: str, *, more_lessons: Path | None = Non
             (project / ".ldd").mkdir()
             _run(out / "memory", "ldd-mcp", "backup", str(project / ".ldd" / "memory.db"))
             if more_lessons:
-                _run(project, "ldd-mcp", "lessons", "add", "--from", str(more_lessons))
+                _pad(project, more_lessons)
             plan = _with_ldd(folder)
         _finish(folder, [{"id": task.id, "kind": "task", "text": task.request}], plan)
+
+
+def _pad(project: Path, count: int) -> None:
+    """Add lessons about other code. They are the newest, so the brief favours them."""
+    today = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    share(project, *(row | {"recorded_at": today} for row in delivery.lessons(count)))
 
 
 def _repository(project: Path) -> None:
