@@ -13,7 +13,7 @@ from time import process_time
 
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.calibration.calibrator import Forecast, Observation
-from ldd_mcp.store.store import Db, empty_database
+from ldd_mcp.store.database import Db, empty_database
 
 random = Random(0)
 

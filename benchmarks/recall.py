@@ -29,10 +29,10 @@ from ldd_mcp.chain import service as chains
 from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
-from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.lesson import Sighting
 from ldd_mcp.lessons.matching.terms import terms_of
 from ldd_mcp.lessons.recall import recall_error
+from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.project import find_project
 from ldd_mcp.store import records
 from ldd_mcp.workspace import Workspace
@@ -143,7 +143,7 @@ def crowd(workspace: Workspace, task_type: str, prose: Sequence[str]) -> None:
         for number, text in enumerate(prose):
             cut = text.index(" ", len(text) // 2) if " " in text[len(text) // 2 :] else 0
             sighting = Sighting("outcome", records.now(), text[:cut], text[cut:])
-            lessons.sync_source(db, f"filler{number}", task_type, [sighting], {})
+            sync_source(db, f"filler{number}", task_type, [sighting], {})
 
 
 def measure_quality(title: str, stem: Path, model: str | None, prose: Sequence[str]) -> None:
@@ -203,7 +203,7 @@ def timings(steps: Sequence[str], size: int) -> tuple[float, float, float]:
         with workspace.store.write() as db:
             # Numbered, so that none merge and the store has its full size.
             for number, thesis in enumerate(theses):
-                lessons.sync_source(db, f"c{number}", "t", sighting(thesis, f"n{number}"), {})
+                sync_source(db, f"c{number}", "t", sighting(thesis, f"n{number}"), {})
         # Many steps have the very same words, and then no one of them is the right answer.
         terms = [frozenset(terms_of(thesis)) for thesis in theses]
         twins = Counter(terms)
@@ -219,7 +219,7 @@ def timings(steps: Sequence[str], size: int) -> tuple[float, float, float]:
             seen = sighting(draw.choice(steps))
             with workspace.store.write() as db:
                 began = time.thread_time()
-                lessons.sync_source(db, f"new{number}", "t", seen, {})
+                sync_source(db, f"new{number}", "t", seen, {})
                 writes.append(time.thread_time() - began)
     return median(reads) * 1e3, median(writes) * 1e3, fmean(own)
 

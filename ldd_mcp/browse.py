@@ -17,7 +17,7 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.runs import report as run_report
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import copies, records
+from ldd_mcp.store import copies, records, retries
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.errors import Damaged
 from ldd_mcp.store.read_only import read_file
@@ -101,7 +101,7 @@ def _forget_in(store: Store, item_id: str) -> Forgotten:
         query = "SELECT lesson_id FROM lesson_sightings WHERE chain_id = ?"
         affected = [item.id, *(lesson_id for (lesson_id,) in db.execute(query, (item.id,)))]
         forgotten = _delete(db, item)
-        records.drop_replays(db)
+        retries.drop_saved_results(db)
         if not isinstance(item, Run):
             lessons.purge(db)
         gone = {each for each in affected if lessons.get(db, each) is None}

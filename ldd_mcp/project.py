@@ -4,7 +4,6 @@ Every hook imports this module, so it avoids `dataclasses` and `typing`.
 """
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
@@ -26,6 +25,8 @@ class Project:
         self.root = root
         #: The `.ldd` folder that holds the store: the main worktree's.
         self.folder = folder
+        self.store_path = folder / "memory.db"
+        self.team_lessons_path = root / ".ldd" / "lessons.jsonl"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Project) and (self.root, self.folder) == (other.root, other.folder)
@@ -37,18 +38,10 @@ class Project:
         return f"Project({self.root!r}, {self.folder!r})"
 
     @property
-    def store_path(self) -> Path:
-        return self.folder / "memory.db"
-
-    @property
     def config_path(self) -> Path:
         """A worktree's own settings if it has any, else the main one's."""
         own = self.root / ".ldd" / "config.toml"
         return own if own.exists() else self.folder / "config.toml"
-
-    @property
-    def team_lessons_path(self) -> Path:
-        return self.root / ".ldd" / "lessons.jsonl"
 
     @property
     def git_folder(self) -> Path | None:
@@ -59,8 +52,7 @@ class Project:
     @property
     def own_git_folder(self) -> Path | None:
         """This worktree's own git folder, which holds its HEAD and reflog. None outside git."""
-        top = _worktree_top(self.root)
-        return _git_dir(top) if top else None
+        return git_folder_of(self.root)
 
     @property
     def path_in_worktree(self) -> Path:
@@ -85,26 +77,7 @@ class Project:
 
         A relative path that is missing here, and exists in just one other worktree, is in that one.
         """
-        return self._worktree_among(self.worktrees(), name)
-
-    def worktree_of_all(self, names: Iterable[str | Path]) -> "Project":
-        """This project in the worktree where work on these files is done.
-
-        A plain relative path fits any worktree, so a file that lies in another worktree decides.
-        Raises `LddError` if the files lie in several.
-        """
         worktrees = self.worktrees()
-        found: dict[Project, str | Path] = {}
-        for name in names:
-            worktree = self._worktree_among(worktrees, name)
-            if worktree and (worktree != self or Path(name).is_absolute()):
-                found.setdefault(worktree, name)
-        if len(found) > 1:
-            places = " and ".join(f"{name} is in {each.root}" for each, name in found.items())
-            raise LddError(f"The files lie in several worktrees: {places}. Name those of one.")
-        return next(iter(found), self)
-
-    def _worktree_among(self, worktrees: list["Project"], name: str | Path) -> "Project | None":
         try:
             path = (self.root / name).resolve()
         except (OSError, RuntimeError, ValueError):
@@ -149,6 +122,12 @@ class Project:
                 _add_line(common / "info" / "exclude", f"**/.ldd/{name}")
 
 
+def git_folder_of(folder: Path) -> Path | None:
+    """The own git folder of the worktree that holds `folder`. None outside git."""
+    top = _worktree_top(folder)
+    return _git_dir(top) if top else None
+
+
 def find_project(named: str | Path | None = None, *, start: Path | None = None) -> Project:
     """The named folder, else `LDD_PROJECT`, else the nearest one upward with `.ldd` or `.git`."""
     if named is None or str(named).startswith("${"):
@@ -189,7 +168,7 @@ def _has_git(folder: Path) -> bool:
 
 
 def _worktree_top(path: Path) -> Path | None:
-    return next((p for p in (path, *path.parents) if _has_git(p)), None)
+    return path if _has_git(path) else next(filter(_has_git, path.parents), None)
 
 
 def _read_pointer(file: Path) -> Path | None:
@@ -204,7 +183,9 @@ def _read_pointer(file: Path) -> Path | None:
 def _git_dir(top: Path) -> Path | None:
     """One worktree's own git folder."""
     entry = top / ".git"
-    return _read_pointer(entry) if entry.is_file() else entry.resolve()
+    if entry.is_file():
+        return _read_pointer(entry)
+    return entry.resolve() if entry.is_symlink() else entry
 
 
 def _common_dir(top: Path) -> Path | None:

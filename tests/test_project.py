@@ -106,13 +106,11 @@ def test_files_lead_to_a_worktree_made_after_the_project_was_found(root, place):
     git(root, "worktree", "add", place)
     linked = (root / place).resolve()
     (linked / "new.py").touch()
-    assert project.worktree_of_all(["both.py"]) == project
+    assert project.worktree_of("both.py") == project
     for name in (linked / "both.py", f"{place}/both.py", "new.py"):
-        assert project.worktree_of_all(["both.py", name]) == find_project(linked)
+        assert project.worktree_of(name) == find_project(linked)
     assert find_project(linked).worktree_of(root / "both.py") == project
     assert project.worktree_of(root.parent / "elsewhere.py") is None
-    with pytest.raises(LddError, match="several worktrees"):
-        project.worktree_of_all([root / "both.py", linked / "both.py"])
 
 
 def test_what_every_hook_imports_is_light():

@@ -11,8 +11,7 @@ from typing import Any
 
 from ldd_mcp.chain import rules as chain_rules
 from ldd_mcp.chain import storage as chains
-from ldd_mcp.chain.score import Antithesis
-from ldd_mcp.chain.service import gate_of
+from ldd_mcp.chain.score import Antithesis, Gate
 from ldd_mcp.chain.state import Chain, Priming
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.project import find_project
@@ -121,7 +120,7 @@ def _chain(workspace: Workspace, plan: Plan) -> Chain:
             chain,
             move,
             at=records.now(),
-            gate=gate_of(workspace),
+            gate=Gate.of(workspace.settings),
             calibrate=lambda raw, checked: raw,
             shown=(),
         )

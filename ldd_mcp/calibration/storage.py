@@ -14,7 +14,8 @@ from typing import Literal, NamedTuple
 
 from ldd_mcp.calibration.calibrator import Calibrator, Forecast, Observation, learn
 from ldd_mcp.calibration.curves import Belief
-from ldd_mcp.store.store import Db, Store
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.store import Store
 
 _POOL = "pool"
 _RECENT = 16

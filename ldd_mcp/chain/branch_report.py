@@ -93,7 +93,7 @@ def _start_of_work(root: Path, base: str) -> str:
 
 def _commit_time(root: Path, commit: str) -> str:
     seconds = int(git.run(root, "log", "-1", "--format=%ct", commit))
-    return records.written(datetime.fromtimestamp(seconds, UTC))
+    return records.format_time(datetime.fromtimestamp(seconds, UTC))
 
 
 def _failed(chain: Chain) -> bool:

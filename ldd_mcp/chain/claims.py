@@ -4,9 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ldd_mcp.chain import evidence, priming, rules, storage
-from ldd_mcp.chain.moves import ClaimArguments
-from ldd_mcp.chain.score import Antithesis
-from ldd_mcp.chain.service import gate_of
+from ldd_mcp.chain.claim_options import ClaimOptions
+from ldd_mcp.chain.score import Antithesis, Gate
 from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import report as run_report
@@ -17,14 +16,14 @@ from ldd_mcp.workspace import Workspace
 
 
 def open_claim(
-    workspace: Workspace, arguments: ClaimArguments, folder: Path, run_id: str
+    workspace: Workspace, options: ClaimOptions, folder: Path, run_id: str
 ) -> tuple[Chain, list[Primer]]:
     """The open chain, and the lessons that its claim recalled."""
-    claim, at = arguments.claim, records.now()
-    chain = Chain(records.new_id("chain"), claim, arguments.task_type, arguments.agent, at)
+    claim, at = options.claim, records.now()
+    chain = Chain(records.new_id("chain"), claim, options.task_type, options.agent, at)
     # The prior already holds the agent's doubt, so the antitheses share just that much.
-    share = (1 - arguments.prior) / len(arguments.against)
-    against = tuple(Antithesis(text, share, 1.0, run=run_id) for text in arguments.against)
+    share = (1 - options.prior) / len(options.against)
+    against = tuple(Antithesis(text, share, 1.0, run=run_id) for text in options.against)
     root = (workspace.project.worktree_of(folder) or workspace.project).root
     probe = workspace.recaller.prepare(claim)
     with workspace.store.write() as db:
@@ -32,9 +31,9 @@ def open_claim(
         chain = chain.then(Priming(at, claim, tuple(lessons)))
         step = rules.judge_step(
             chain,
-            rules.StepMove(claim, arguments.prior, against, branch=checkout.branch(root)),
+            rules.StepMove(claim, options.prior, against, branch=checkout.branch(root)),
             at=at,
-            gate=gate_of(workspace),
+            gate=Gate.of(workspace.settings),
             calibrate=priming.calibration_for(db, chain.task_type, chain.agent),
             shown=(),
         )

@@ -1,12 +1,14 @@
 """Turning what an agent cites (a run, a report, a check or an answer) into a verdict."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ldd_mcp.chain import worktrees
-from ldd_mcp.chain.moves import AntithesisArguments, OutcomeArguments
 from ldd_mcp.chain.rules import OutcomeMove
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import Chain
@@ -17,10 +19,14 @@ from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import report as run_report
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import one_line, quoted
 from ldd_mcp.verify.verdict import Verdict
 from ldd_mcp.workspace import Workspace
+
+if TYPE_CHECKING:
+    # `run --claim` uses this module, and has no time to load pydantic.
+    from ldd_mcp.chain.moves import AntithesisArguments, OutcomeArguments
 
 _OUTPUT_SHOWN = 400
 

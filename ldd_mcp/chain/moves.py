@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
+from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.arguments import Arguments, Count, Id, Label, Note, Number, Probability, Text, Verbatim
-from ldd_mcp.chain.score import Antithesis
+from ldd_mcp.chain.score import MAX_ANTITHESES, Antithesis
 from ldd_mcp.text import clean
 
-MAX_ANTITHESES = 20
 MAX_FILES = 100
 MAX_REPORT_TEXT = 2_000_000
 
@@ -66,7 +66,7 @@ class PrimeArguments(Arguments):
     chain_id: Id | None = None
     task: Text | None = None
     task_type: Label | None = Field(None, description="code (all software work), math, logic")
-    agent: Text | None = Field(None, max_length=200, description="Your model's name")
+    agent: Text | None = Field(None, max_length=MAX_LABEL, description="Your model's name")
     step_type: Label | None = Field(None, description="e.g. debugging")
     files: Files = ()
     attack: bool = Field(False, description="Ask the configured model too")
@@ -77,14 +77,14 @@ class SynthesisArguments(Arguments):
     antitheses: Antitheses
     chain_id: Id | None = None
     task_type: Label | None = None
-    agent: Text | None = Field(None, max_length=200)
+    agent: Text | None = Field(None, max_length=MAX_LABEL)
 
 
 class StepArguments(Arguments):
     chain_id: Id | None = Field(None, description="Or task_type, to open one")
     task: Text | None = None
     task_type: Label | None = None
-    agent: Text | None = Field(None, max_length=200)
+    agent: Text | None = Field(None, max_length=MAX_LABEL)
     thesis: Text = Field("", description="Default: the one just primed")
     prior: Probability = Field(description="Your confidence, 0 to 1")
     antitheses: Antitheses = Field(
@@ -128,16 +128,6 @@ class OutcomeArguments(Arguments):
         others = {"ground_truth", "junit_report", "junit_xml", "check", "run"}
         alone = given.keys().isdisjoint(others) and not given.get("close_bug")
         return name == "correct" and "evidence" in given and alone
-
-
-class ClaimArguments(Arguments):
-    """The options of `ldd-mcp run --claim`."""
-
-    claim: Text
-    prior: Probability
-    against: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_ANTITHESES)]
-    task_type: Label = "code"
-    agent: Text = Field("shell", max_length=200)
 
 
 class HealthArguments(Arguments):

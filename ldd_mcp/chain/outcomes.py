@@ -12,7 +12,7 @@ from ldd_mcp.masking import mask
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import storage as runs
-from ldd_mcp.store import records
+from ldd_mcp.store import records, retries
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
 from ldd_mcp.verify import answers, checks
@@ -29,7 +29,7 @@ async def log_outcome(
     if arguments.close_bug is not None:
         return await writing(close_bug, workspace, arguments)
     _require_one_source(arguments)
-    call = records.fingerprint("log_outcome", arguments.model_dump())
+    call = retries.fingerprint("log_outcome", arguments.model_dump())
     if arguments.ground_truth is not None or not _sources(arguments):
         # Nothing slow lies between the prediction and the verdict, so one transaction does.
         answer, is_behind = await writing(_compare_and_store, workspace, arguments, call)
@@ -83,7 +83,7 @@ def _load_or_replay(workspace: Workspace, arguments: OutcomeArguments, call: str
     """The chain before its verdict, or the result that this very call already got."""
     with workspace.store.read() as db:
         # A run is cheap to check again, and may have gone stale since.
-        earlier = records.replay(db, arguments.chain_id, call, within=_RETRY_SECONDS)
+        earlier = retries.saved_result(db, arguments.chain_id, call, within=_RETRY_SECONDS)
         if earlier and not arguments.run:
             return earlier
         chain = storage.load(db, arguments.chain_id)
@@ -142,7 +142,7 @@ def _store(
             chain = storage.load(db, chain.id)
         answer = result.of_outcome(chain)
         if outcome and before is not None:
-            records.remember(db, chain.id, call, answer)
+            retries.save_result(db, chain.id, call, answer)
         return answer, calibration.needs_catch_up(db, chain.id)
 
 

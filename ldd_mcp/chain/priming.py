@@ -17,7 +17,7 @@ from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.deliveries.log import count_shown
 from ldd_mcp.lessons.recall import Probe
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
 

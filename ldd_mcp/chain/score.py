@@ -3,7 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+from ldd_mcp.config import Settings
+
+MAX_ANTITHESES = 20
 
 Status = Literal["open", "confirmed", "refuted"]
 Decision = Literal["commit", "revise", "reject"]
@@ -47,6 +51,10 @@ class Gate:
     commit_threshold: float
     reject_threshold: float
     max_backtracks: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.commit_threshold, settings.reject_threshold, settings.max_backtracks)
 
 
 @dataclass(frozen=True)

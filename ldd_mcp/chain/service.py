@@ -10,19 +10,14 @@ from ldd_mcp.chain.state import Chain, Primer, Priming, Step
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.runs import checkout
-from ldd_mcp.store import records
-from ldd_mcp.store.store import Db
+from ldd_mcp.store import records, retries
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
 
 # A log_step that opens a chain has no id to recognise a retry by, so recent chains are searched.
 _RETRY_CHAINS = 20
 _RETRY_SECONDS = 30
-
-
-def gate_of(workspace: Workspace) -> Gate:
-    settings = workspace.settings
-    return Gate(settings.commit_threshold, settings.reject_threshold, settings.max_backtracks)
 
 
 def prime(
@@ -39,10 +34,10 @@ def prime(
     else:
         workspace.require_store(arguments.chain_id, "chain")
     probe = workspace.recaller.prepare(arguments.thesis)
-    call = records.fingerprint("prime_antithesis", arguments.model_dump())
+    call = retries.fingerprint("prime_antithesis", arguments.model_dump())
     with workspace.store.write() as db:
         if arguments.chain_id is not None:
-            if earlier := records.replay(db, arguments.chain_id, call):
+            if earlier := retries.saved_result(db, arguments.chain_id, call):
                 return earlier
             chain = _load_open(db, arguments.chain_id, arguments.task_type)
         event = _priming(workspace, db, chain, arguments, probe, seen)
@@ -55,7 +50,7 @@ def prime(
             storage.add(db, chain.then(event))
         else:
             storage.extend(db, chain, event)
-            records.remember(db, chain.id, call, answer)
+            retries.save_result(db, chain.id, call, answer)
     seen.note(chain, event.primers)
     priming.count_lessons(workspace, "prime_antithesis", event.primers)
     return answer
@@ -80,7 +75,11 @@ def preview(workspace: Workspace, arguments: PrimeArguments, client: str) -> Jso
 
 
 def synthesise(workspace: Workspace, arguments: SynthesisArguments, client: str) -> Json:
-    task_type, agent, gate = arguments.task_type, arguments.agent or client, gate_of(workspace)
+    task_type, agent, gate = (
+        arguments.task_type,
+        arguments.agent or client,
+        Gate.of(workspace.settings),
+    )
     with workspace.store.read() as db:
         antitheses = evidence.antitheses(db, arguments.antitheses)
         if arguments.chain_id is not None:
@@ -100,7 +99,7 @@ def log_step(
     seen: SeenPrimers | None = None,
 ) -> Json:
     """Without a `chain_id` it opens a chain, and primes the thesis in the same call."""
-    seen, gate = seen or SeenPrimers(), gate_of(workspace)
+    seen, gate = seen or SeenPrimers(), Gate.of(workspace.settings)
     located = worktrees.locate(workspace.project, arguments.files)
     opened = opening_probe = None
     if arguments.chain_id is None:
@@ -113,9 +112,9 @@ def log_step(
             workspace.lessons.update()
     next_thesis = arguments.next_thesis
     next_probe = workspace.recaller.prepare(next_thesis) if next_thesis else None
-    call = records.fingerprint("log_step", arguments.model_dump() | {"client": opened and client})
+    call = retries.fingerprint("log_step", arguments.model_dump() | {"client": opened and client})
     with workspace.store.write() as db:
-        if earlier := _replay(db, arguments, call):
+        if earlier := _result_if_retried(db, arguments, call):
             return earlier
         before = opened or storage.load(db, arguments.chain_id or "")
         step = _judge(workspace, db, before, arguments, located, seen)
@@ -148,7 +147,7 @@ def log_step(
             storage.add(db, before.then(*events))
         else:
             storage.extend(db, before, *events)
-        records.remember(db, chain.id, call, answer)
+        retries.save_result(db, chain.id, call, answer)
     seen.note(chain, primers)
     priming.count_lessons(workspace, "log_step", (*missed, *primers))
     return answer
@@ -180,17 +179,17 @@ def _judge(
         chain,
         move,
         at=records.now(),
-        gate=gate_of(workspace),
+        gate=Gate.of(workspace.settings),
         calibrate=priming.calibration_for(db, chain.task_type, chain.agent),
         shown=priming.shown(db, chain, (item.primer_id for item in move.antitheses), seen),
     )
 
 
-def _replay(db: Db, arguments: StepArguments, call: str) -> Json | None:
+def _result_if_retried(db: Db, arguments: StepArguments, call: str) -> Json | None:
     if arguments.chain_id is not None:
-        return records.replay(db, arguments.chain_id, call)
+        return retries.saved_result(db, arguments.chain_id, call)
     newest = records.unfinished(db, _RETRY_CHAINS, task_type=arguments.task_type)
-    earlier = (records.replay(db, each["id"], call, within=_RETRY_SECONDS) for each in newest)
+    earlier = (retries.saved_result(db, each["id"], call, within=_RETRY_SECONDS) for each in newest)
     return next(filter(None, earlier), None)
 
 

@@ -9,11 +9,11 @@ from ldd_mcp.chain import bugs, learning, record_format
 from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Step
 from ldd_mcp.chain.stats import storage as tallies
 from ldd_mcp.chain.stats.counts import tally
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
 
 def load(db: Db, chain_id: str) -> Chain:
@@ -81,7 +81,7 @@ def derive(db: Db, chain: Chain, old: Chain | None = None) -> None:
     """
     tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
     found, rated = learning.sightings(chain), learning.ratings(chain)
-    lessons.sync_source(db, chain.id, chain.task_type, found, rated)
+    sync_source(db, chain.id, chain.task_type, found, rated)
     _list_bugs(db, chain)
     _cite_runs(db, chain.id, chain.events)
     _observe(db, chain, learning.observation(chain), "later")
@@ -136,4 +136,4 @@ def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:
         for each in (old, new)
     )
     if known != taught:
-        lessons.sync_source(db, chain.id, chain.task_type, *taught)
+        sync_source(db, chain.id, chain.task_type, *taught)

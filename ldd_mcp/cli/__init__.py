@@ -11,10 +11,10 @@ def main() -> None:
 
         answer_and_exit(arguments[1:])
     if arguments[:1] == ["run"]:
-        from ldd_mcp.cli.run_direct import run_if_plain
+        from ldd_mcp.cli.run_shortcut import run_if_usual
 
-        # It returns only for a form that needs the parser, such as --claim.
-        run_if_plain(arguments[1:])
+        # It returns only for a form that needs the parser.
+        run_if_usual(arguments[1:])
     from ldd_mcp.cli.root import root
 
     root(prog_name="ldd-mcp")

@@ -32,7 +32,7 @@ def command(
 
     Its output and exit status pass through. The last line on standard error gives the run's id.
     """
-    from ldd_mcp.cli.run_direct import run_plain
+    from ldd_mcp.cli.run_plain import run_plain
 
     if claim is None:
         if prior is not None or against or task_type or agent:
@@ -40,11 +40,10 @@ def command(
         run_plain(words, junit, project)
     if prior is None or not against:
         raise click.UsageError("--claim needs --prior and at least one --against.")
-    from ldd_mcp.chain.moves import ClaimArguments
+    from ldd_mcp.chain.claim_options import parse_claim
     from ldd_mcp.cli.run_claim import run_claim
 
-    given = {"claim": claim, "prior": prior, "against": against, "task_type": task_type}
     try:
-        run_claim(ClaimArguments.parse(given | {"agent": agent}), words, junit, project)
+        run_claim(parse_claim(claim, prior, against, task_type, agent), words, junit, project)
     except LddError as error:
         raise click.UsageError(str(error)) from error

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from ldd_mcp.chain import claims
-from ldd_mcp.chain.moves import ClaimArguments
-from ldd_mcp.cli import run_direct
+from ldd_mcp.chain.claim_options import ClaimOptions
+from ldd_mcp.cli import run_plain
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.project import find_project
 from ldd_mcp.runs.describe import describe
@@ -17,27 +17,27 @@ from ldd_mcp.workspace import Workspace
 
 
 def run_claim(
-    arguments: ClaimArguments, command: Sequence[str], junit: str | None, project: str | None
+    options: ClaimOptions, command: Sequence[str], junit: str | None, project: str | None
 ) -> NoReturn:
     """Raises `RuleViolation`, before the command starts, for a claim that breaks a rule."""
-    run_direct.end_on_interrupt()
+    run_plain.end_on_interrupt()
     run_id = new_id()
     try:
         folder = Path.cwd()
         workspace = Workspace(find_project(project))
-        wait = min(workspace.settings.lock_timeout, run_direct.MAX_LOCK_WAIT)
+        wait = min(workspace.settings.lock_timeout, run_plain.MAX_LOCK_WAIT)
         workspace.store = Store(workspace.project, lock_timeout=wait)
         with workspace:
-            chain, lessons = claims.open_claim(workspace, arguments, folder, run_id)
+            chain, lessons = claims.open_claim(workspace, options, folder, run_id)
     except RuleViolation:
         raise
     except (LddError, OSError) as error:
-        run_direct.run_unrecorded(command, error)
+        run_plain.run_unrecorded(command, error)
     watched = watch(workspace.project, folder, command, junit)
     try:
         with workspace:
             line = claims.close_claim(workspace, chain.id, describe(watched, run_id))
     except Exception as error:  # noqa: BLE001
-        line = f"{chain.id} is still open: {run_direct.not_stored(error)}"
+        line = f"{chain.id} is still open: {run_plain.not_stored(error)}"
     # The lessons come after the output, where `| tail` still shows them.
-    run_direct.finish(line, watched.finished, [f"{each.id}: {each.text}" for each in lessons])
+    run_plain.finish(line, watched.finished, [f"{each.id}: {each.text}" for each in lessons])

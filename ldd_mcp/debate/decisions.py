@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ldd_mcp.debate.record_format import from_record
 from ldd_mcp.debate.state import AcceptedRuling, Framing, opponent_of
 from ldd_mcp.store import records
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import one_line
 
 

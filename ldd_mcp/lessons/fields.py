@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
 from ldd_mcp.masking import holds_secret, mask
@@ -12,7 +13,6 @@ from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
 CHOICES = {"event": ("edit", "command"), "severity": ("warn", "block")}
-_MAX_LABEL = 200
 _MAX_COUNT = 1_000_000_000
 _ID = re.compile(r"l_[0-9a-f]{6,64}")
 _AUTHOR = re.compile(r"command|(?:agent|model):[A-Za-z0-9_./-]{1,40}")
@@ -36,8 +36,8 @@ def storable(text: str) -> str:
 
 def read_label(value: Any, name: str) -> str:
     text = label(read_text(value, name))
-    if not 0 < len(text) <= _MAX_LABEL:
-        raise RuleViolation(name, f"needs 1 to {_MAX_LABEL} characters", "Use a short name")
+    if not 0 < len(text) <= MAX_LABEL:
+        raise RuleViolation(name, f"needs 1 to {MAX_LABEL} characters", "Use a short name")
     return text
 
 

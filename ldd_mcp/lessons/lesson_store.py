@@ -9,7 +9,8 @@ from ldd_mcp.lessons import team_file, team_state
 from ldd_mcp.lessons.overlay import curation_of, removed_from
 from ldd_mcp.lessons.rows import curate, refresh, task_type_of
 from ldd_mcp.lessons.team_file import Contents
-from ldd_mcp.store.store import Db, Store, empty_database
+from ldd_mcp.store.database import Db, empty_database
+from ldd_mcp.store.store import Store
 
 #: Lessons that one call reindexes after a migration, so that no call waits long.
 _REINDEX_BATCH = 500

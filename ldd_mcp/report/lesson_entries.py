@@ -7,7 +7,7 @@ from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.deliveries.attention import Attention
 from ldd_mcp.lessons.deliveries.summary import LessonReturn, Summary
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from ldd_mcp.lessons.deliveries.summary import Summary, summarize
 from ldd_mcp.report import lesson_entries, markup, track_record
 from ldd_mcp.report.listing import Listing, fit
 from ldd_mcp.store import records
+from ldd_mcp.store.database import Db
 from ldd_mcp.store.records import Kind
-from ldd_mcp.store.store import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
 

@@ -10,7 +10,7 @@ from ldd_mcp.chain.stats.counts import tally
 from ldd_mcp.chain.stats.health import task_type_health
 from ldd_mcp.config import Settings
 from ldd_mcp.report import figures
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 
 _CHARTED_TYPES = 24

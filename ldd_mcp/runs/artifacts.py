@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.runs.content import Snapshot
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
 # Stands for the content of a JUnit report, which is an artifact whoever rewrites it.
 _REPORT = b"report"

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ldd_mcp import git
+from ldd_mcp.project import git_folder_of
 from ldd_mcp.text import clean
 
 _BRANCH = "ref: refs/heads/"
@@ -16,7 +17,7 @@ _BRANCH = "ref: refs/heads/"
 
 def branch(root: Path) -> str | None:
     """None outside git, and when no branch is checked out."""
-    folder = _git_folder(root)
+    folder = git_folder_of(root)
     head = _read(folder / "HEAD") if folder else ""
     if head == f"{_BRANCH}.invalid":
         # The repository keeps its refs in a reftable.
@@ -26,7 +27,7 @@ def branch(root: Path) -> str | None:
 
 def commit(root: Path) -> str | None:
     """None outside git, and before the first commit."""
-    if not (folder := _git_folder(root)):
+    if not (folder := git_folder_of(root)):
         return None
     head = _read(folder / "HEAD")
     if head.startswith(_BRANCH):
@@ -35,15 +36,6 @@ def commit(root: Path) -> str | None:
         return head
     with suppress(git.GitError):
         return git.head(root)
-    return None
-
-
-def _git_folder(root: Path) -> Path | None:
-    for folder in (root, *root.parents):
-        if (entry := folder / ".git").exists():
-            return (
-                folder / _read(entry).removeprefix("gitdir:").strip() if entry.is_file() else entry
-            )
     return None
 
 

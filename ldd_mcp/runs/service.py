@@ -11,7 +11,7 @@ from ldd_mcp.runs import artifacts, proof
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.runs.describe import Described
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import one_line, printable
 
 _KEPT_PATHS = 3

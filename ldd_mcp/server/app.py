@@ -1,14 +1,16 @@
 """The MCP server: tools, and the skills as resources and prompts."""
 
 import logging
+from collections import defaultdict
 from typing import Any
 
-import mcp.types as types
+from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 from ldd_mcp import __version__, guides
+from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.server.ordering import RecordQueues
@@ -33,13 +35,15 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
     }
 
     queues = RecordQueues()
+    seen_primers = defaultdict[str, SeenPrimers](SeenPrimers)
     warned = False
 
     def call_from(context: Context) -> Call:
         params = context.session.client_params
         client = one_line(clean(params.client_info.name), 100) if params else ""
         progress = context.session.report_progress
-        return Call(workspace, client or "unknown", endpoint, progress, queues)
+        client = client or "unknown"
+        return Call(workspace, client, endpoint, progress, queues, seen_primers[client])
 
     def project_warnings() -> list[str]:
         """For the first result only, since every result is paid for in the agent's context."""

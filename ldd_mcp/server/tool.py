@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from ldd_mcp.arguments import Arguments
+from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.config import Endpoint
 from ldd_mcp.server.extra_arguments import without_extras
 from ldd_mcp.server.ordering import RecordQueues
@@ -34,6 +35,8 @@ class Call:
     progress: Callable[[float, float | None, str], Awaitable[None]] = _ignore_progress
     queues: RecordQueues = field(default_factory=RecordQueues)
     """Shared by all of a server's calls."""
+    seen_primers: SeenPrimers = field(default_factory=SeenPrimers)
+    """Shared by this client's calls to one server."""
 
 
 @dataclass(frozen=True)

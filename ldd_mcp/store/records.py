@@ -3,17 +3,15 @@
 An event holds a move together with the decision on it, so loading applies no rule again.
 """
 
-import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask, may_hold_secret
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
 
 Kind = Literal["chain", "debate", "dialogue"]
@@ -45,10 +43,10 @@ class Record:
 
 
 def now() -> str:
-    return written(datetime.now(UTC))
+    return format_time(datetime.now(UTC))
 
 
-def written(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     """A time in UTC at a fixed width, so that times sort as text."""
     return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
@@ -70,7 +68,7 @@ def insert(db: Db, record: Record) -> None:
     row = (record.id, record.kind, title, record.task_type, record.state)
     db.execute(
         f"INSERT INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (*row, record.opened_at, record.updated_at, _masked_json(record.head)),
+        (*row, record.opened_at, record.updated_at, masked_json(record.head)),
     )
     for event in record.events:
         _insert_event(db, record.id, event)
@@ -131,44 +129,10 @@ def delete(db: Db, record_id: str) -> None:
     db.execute("DELETE FROM records WHERE id = ?", (record_id,))
 
 
-def fingerprint(tool: str, arguments: Mapping[str, Any]) -> str:
-    text = json.dumps([tool, arguments], sort_keys=True)
-    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
-
-
-def remember(db: Db, record_id: str, call: str, result: Json) -> None:
-    """Keep the result of the write just made, for a client that sends the call again."""
-    db.execute(
-        "UPDATE records SET last_call = ?, last_result = ? WHERE id = ?",
-        (call, _masked_json(result), record_id),
-    )
-
-
-def replay(db: Db, record_id: str, call: str, *, within: float | None = None) -> Json | None:
-    """The earlier result, if `call` was this record's last write (at most `within` seconds ago)."""
-    row = db.execute(
-        "SELECT last_result, updated_at FROM records WHERE id = ? AND last_call = ?",
-        (record_id, call),
-    ).fetchone()
-    if row is None:
-        return None
-    if within is not None:
-        age = datetime.now(UTC) - datetime.fromisoformat(row[1])
-        if age.total_seconds() > within:
-            return None
-    result: Json = json.loads(row[0])
-    return result
-
-
-def drop_replays(db: Db) -> None:
-    """Delete the kept results. They quote lessons and other records, which may be forgotten."""
-    db.execute("UPDATE records SET last_call = NULL, last_result = NULL WHERE last_call NOT NULL")
-
-
 def _insert_event(db: Db, record_id: str, event: Event) -> None:
     db.execute(
         "INSERT INTO events (record_id, kind, at, body) VALUES (?, ?, ?, ?)",
-        (record_id, event.kind, event.at, _masked_json(event.body)),
+        (record_id, event.kind, event.at, masked_json(event.body)),
     )
 
 
@@ -184,10 +148,15 @@ def _with_events(db: Db, row: tuple[Any, ...]) -> Record:
 
 
 def _storable(text: str) -> str:
+    from ldd_mcp.masking import mask
+
     return mask(clean(text))
 
 
-def _masked_json(value: Json) -> str:
+def masked_json(value: Json) -> str:
+    # Imported late, since the start hook only reads records.
+    from ldd_mcp.masking import may_hold_secret
+
     text = compact_json(value)
     # One test of the whole text lets nearly every write skip masking string by string.
     if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:

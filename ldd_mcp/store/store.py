@@ -16,8 +16,6 @@ from ldd_mcp.store.file_watch import Stamp, stamp_of
 from ldd_mcp.store.lock_wait import LockDeadline, WriterActivity
 from ldd_mcp.store.read_only import ReadOnlyStore, read_file
 
-__all__ = ["Db", "Store", "empty_database"]
-
 
 class Store(ReadOnlyStore):
     """Opens on first use. Reads have their own connection, so no writer holds them up."""

@@ -10,12 +10,13 @@ from typing import TextIO
 from ldd_mcp import files
 from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.transfer import dump_lessons
 from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.store import records
-from ldd_mcp.store.store import Db, Store
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, compact_json, pluralize
 from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.jsonl import entries
@@ -72,7 +73,7 @@ def describe_counts(counts: Counter[str]) -> str:
 
 
 def _items(db: Db, project: Project) -> Iterator[Json]:
-    for lesson in lessons.dump(db):
+    for lesson in dump_lessons(db):
         yield {"kind": "lesson", **lesson}
     # The id breaks ties, so that the order does not depend on when a record arrived.
     for (record_id,) in db.execute("SELECT id FROM records ORDER BY opened_at, id").fetchall():

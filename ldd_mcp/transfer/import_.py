@@ -22,13 +22,14 @@ from ldd_mcp.lessons import team_file
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.deliveries import log as deliveries
 from ldd_mcp.lessons.deliveries.entries import from_json as read_delivery
+from ldd_mcp.lessons.transfer import restore_lesson
 from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as runs
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import decode
+from ldd_mcp.store.database import Db
 from ldd_mcp.store.long_writes import write_in_batches
 from ldd_mcp.store.records import Record
-from ldd_mcp.store.store import Db
 from ldd_mcp.text import Json
 from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.export import FORMAT, VERSION
@@ -210,7 +211,7 @@ def _store(db: Db, item: Json) -> tuple[_Status, str] | None:
     if kind != "lesson":
         return _store_record(db, decode(Record, item)), kind
     known = isinstance(item.get("id"), str) and lessons.get(db, item["id"]) is not None
-    changed = lessons.restore(db, item)
+    changed = restore_lesson(db, item)
     if "text" not in item:
         # The marker of a deleted lesson is not counted.
         return None

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from ldd_mcp.arguments import MAX_LABEL
+from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.chain import record_format
-from ldd_mcp.chain.moves import MAX_ANTITHESES, MAX_FILES
+from ldd_mcp.chain.moves import MAX_FILES
 from ldd_mcp.chain.rules import MAX_STEPS
-from ldd_mcp.chain.score import Antithesis
+from ldd_mcp.chain.score import MAX_ANTITHESES, Antithesis
 from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Priming, Step
 from ldd_mcp.debate import record_format as debate_format
 from ldd_mcp.dialogue import record_format as dialogue_format
@@ -80,7 +80,7 @@ def parse_timestamp(text: str, where: str) -> str:
     except (ValueError, OverflowError):
         raise _fault(where, "must be a time such as 2026-05-06T09:30:00Z") from None
     _require(time.year in _YEARS, where, f"must lie between {_YEARS[0]} and {_YEARS[-1]}")
-    return records.written(time)
+    return records.format_time(time)
 
 
 def checked_label(text: str, where: str) -> str:
@@ -101,12 +101,15 @@ def require_short(where: str, **texts: str | None) -> None:
         _require(fits, f"{where}{field}", f"is over {MAX_TEXT:,} characters long")
 
 
+def is_valid_id(record: Record) -> bool:
+    return re.fullmatch(rf"{records.PREFIXES[record.kind]}_[0-9a-f]{{6,64}}", record.id) is not None
+
+
 def checked_record(data: Json) -> Record:
     """The record that sanitized `data` describes, in the form in which it is stored."""
     record = typed(Record, data)
     prefix = records.PREFIXES[record.kind]
-    known_form = re.fullmatch(rf"{prefix}_[0-9a-f]{{6,64}}", record.id) is not None
-    _require(known_form, "id", f"must be {prefix}_ and then hex digits")
+    _require(is_valid_id(record), "id", f"must be {prefix}_ and then hex digits")
     record = replace(
         record,
         opened_at=parse_timestamp(record.opened_at, "opened_at"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.calibration.calibrator import Calibrator, Forecast, Observation, learn
-from ldd_mcp.store.store import empty_database
+from ldd_mcp.store.database import empty_database
 from tests.support.observations import observations
 
 AGENTS = ("a", "b", "pool", "")

@@ -1,5 +1,7 @@
 import json
+import re
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -45,7 +47,7 @@ def test_loading_never_rewinds_the_stored_dialogue(workspace, saved):
         ("ldd-mcp dialogue", "other", "not a saved dialogue"),
         ('"events"', '"events": 3, "was"', "events"),
         ('"opened_at": "', '"opened_at": "x', "opened_at"),
-        ('"kind": "dialogue"', '"kind": "chain"', "id must be c_"),
+        ('"kind": "dialogue"', '"kind": "chain"', "a chain, not a dialogue"),
         ('"kind": "said"', '"kind": "sung"', "event 1"),
         ('"message": "Opening"', '"message": 7', "event 1: message"),
         ('"earlier": "p9"', '"earlier": "p99"', "p99"),
@@ -57,6 +59,27 @@ def test_a_damaged_file_is_named_with_its_fault(workspace, saved, old, new, name
     with pytest.raises(LddError, match=named) as caught:
         load(workspace, saved)
     assert str(saved) in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "edit", [{"id": "my talk"}, {"state": "closed"}, {"task_type": "code"}, {"note": "mine"}]
+)
+def test_a_file_edited_by_hand_loads_with_its_turns(workspace, saved, edit):
+    original, data = service.latest(workspace), json.loads(saved.read_text())
+    data["dialogue"] |= edit
+    saved.write_text(json.dumps(data))
+    loaded = load(workspace, saved)
+    assert replace(loaded, id=original.id) == original
+    assert re.fullmatch("s_[0-9a-f]{12}", loaded.id)
+    assert service.load_record(workspace, loaded.id).state == "open"
+
+
+def test_a_number_that_was_put_in_quotes_still_loads(workspace, saved):
+    original = service.latest(workspace)
+    edited, count = re.subn(r'"turn": (\d+)', r'"turn": "\1"', saved.read_text())
+    saved.write_text(edited)
+    assert count
+    assert replace(load(workspace, saved), id=original.id) == original
 
 
 def slots(value):

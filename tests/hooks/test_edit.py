@@ -2,11 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ldd_mcp.lessons.deliveries.summary import cut_off_triggers
+from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.project import find_project
 from tests.support.hooks import BAD, GOOD, ROUND, Chat, commit, git, returns, share
 from tests.support.lessons import record
 from tests.support.project_files import write
+
+
+def cut_off(root):
+    needing = summarize(find_project(root)).needs_attention
+    return {each.lesson_id for each in needing if each.kind == "cut_off"}
 
 
 @pytest.fixture
@@ -105,9 +110,9 @@ def test_broken_triggers_are_named_once_and_the_others_still_work(root):
     text = chat.write("a.py", source)
     assert all(each["id"] in text for each in (runaway, invalid, ROUND))
     assert runaway["id"] not in chat.write("b.py", source)
-    assert cut_off_triggers(find_project(root)).keys() == {runaway["id"], invalid["id"]}
+    assert cut_off(root) == {runaway["id"], invalid["id"]}
     share(root, runaway | {"when": "a+$"}, ROUND)
-    assert cut_off_triggers(find_project(root)) == {}
+    assert cut_off(root) == set()
 
 
 def test_stored_text_cannot_pose_as_ours_and_secrets_are_not_repeated(root):

@@ -8,6 +8,7 @@ from ldd_mcp.lessons import service
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.rebuild import rebuild_lessons
 from tests.support.lessons import THESIS, recalled, record, stored, teach
 
 DIFFERENT = [
@@ -68,19 +69,18 @@ def test_the_words_that_an_edit_replaced_can_be_recorded_again(workspace):
     assert len(stored(workspace)) == 2
 
 
-@pytest.mark.parametrize("in_batches", [False, True])
 @pytest.mark.parametrize("retired", [False, True])
-def test_a_rebuild_separates_what_an_earlier_release_merged(workspace, in_batches, retired):
+def test_a_rebuild_separates_what_an_earlier_release_merged(workspace, retired):
     first, second = DIFFERENT[0]
     for chain_id, text in (("c_1", first), ("c_2", second), ("c_3", second), ("c_4", first)):
         teach(workspace, chain_id, text=text)
     ids = {lesson.text: lesson.id for lesson in stored(workspace)}
     with workspace.store.write() as db:
         db.execute("UPDATE lesson_sightings SET lesson_id = ?", (ids[first],))
-        lessons.rebuild(db, [(ids[second], "code")])
+        rebuild_lessons(db, [(ids[second], "code")])
         lessons.set_retired(db, lessons.get(db, ids[first]), retired)
         assert len(list(lessons.listing(db))) == 1
-        lessons.rebuild(db, lessons.all_ids(db)) if in_batches else lessons.reindex(db)
+        rebuild_lessons(db, lessons.all_ids(db))
         assert lessons.sources_of(db, ids[second]) == ["c_2", "c_3"]
     found = {(each.id, each.text, each.seen, each.retired) for each in stored(workspace)}
     assert found == {(ids[text], text, 2, retired) for text in (first, second)}

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.lesson import Rating, Sighting
 from ldd_mcp.lessons.recall import recall_error
+from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.similarity import stem
 from tests.support.chains import finished, primers
 from tests.support.client import connect
@@ -100,7 +100,7 @@ def test_files_context_and_feedback_each_rank(workspace):
     for rating, place in ((Rating(refuted=1), 1), (Rating(confirmed=1), 0)):
         for lesson in stored(workspace):
             with workspace.store.write() as db:
-                lessons.sync_source(db, "c_3", "code", [], {lesson.id: rating})
+                sync_source(db, "c_3", "code", [], {lesson.id: rating})
             assert recalled(workspace).index(lesson.text) == place
 
 
@@ -122,7 +122,7 @@ def test_a_crowd_of_lookalikes_hides_nothing_and_stays_in_its_task_type(workspac
     with workspace.store.write() as db:
         for n in range(700):
             sighting = Sighting("1", "", THESIS, f"Shard {n} broke.")
-            lessons.sync_source(db, f"crowd{n}", "other", [sighting], {})
+            sync_source(db, f"crowd{n}", "other", [sighting], {})
     assert recalled(workspace, "Split the elapsed field at its colons.") == [TEXT]
     assert len(recalled(workspace, task_type="other")) == 3
     assert recalled(workspace, f"{THESIS} Shard 123.", "other")[0] == "Shard 123 broke."

@@ -12,7 +12,10 @@ from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.identity import lesson_id
 from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting
-from ldd_mcp.store.store import empty_database
+from ldd_mcp.lessons.rebuild import rebuild_lessons
+from ldd_mcp.lessons.sightings import sync_source
+from ldd_mcp.lessons.transfer import dump_lessons, restore_lesson
+from ldd_mcp.store.database import empty_database
 from tests.support.lessons import TEXT, THESIS, forget, recalled, stored, teach
 
 
@@ -116,7 +119,7 @@ def test_secrets_are_masked(workspace):
 def test_a_bad_item_is_refused(workspace, change):
     teach(workspace)
     with workspace.store.write() as db, pytest.raises(LddError):
-        lessons.restore(db, next(lessons.dump(db)) | change)
+        restore_lesson(db, next(dump_lessons(db)) | change)
 
 
 TEXTS = ["", TEXT, f"{TEXT} Truly.", "Close the socket.", "Never close the socket."]
@@ -159,7 +162,7 @@ def _play(db, moves):
         lesson = next(lessons.listing(db), None)
         if name.startswith("c_"):
             chains[name] = value
-            lessons.sync_source(db, name, "code", *value)
+            sync_source(db, name, "code", *value)
         elif name == "add" or lesson is None:
             wording = LessonFields(text=str(value))
             lessons.add(db, id_for(db, "code", wording), "code", wording)
@@ -186,13 +189,15 @@ def _derived(db):
 def test_a_rebuild_a_second_sync_and_an_import_all_give_what_the_moves_gave(moves):
     with _blank() as db, _blank() as copy:
         chains = _play(db, moves)
-        expected, items = _derived(db), json.loads(json.dumps(list(lessons.dump(db))))
-        assert all(lessons.restore(copy, item) for item in items)
+        expected, items = _derived(db), json.loads(json.dumps(list(dump_lessons(db))))
+        assert all(restore_lesson(copy, item) for item in items)
         for target in (db, copy):
             for chain_id, value in reversed(chains.items()):
-                lessons.sync_source(target, chain_id, "code", *value)
-            assert not any(lessons.restore(target, item) for item in items)
+                sync_source(target, chain_id, "code", *value)
+            assert not any(restore_lesson(target, item) for item in items)
             assert _derived(target) == expected
-            assert list(lessons.dump(target)) == items
-        lessons.reindex(db)
+            assert list(dump_lessons(target)) == items
+        db.execute("DELETE FROM lessons")
+        lessons.purge(db)
+        rebuild_lessons(db, lessons.all_ids(db))
         assert _derived(db) == expected

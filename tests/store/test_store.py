@@ -14,8 +14,9 @@ from ldd_mcp.errors import StoreError
 from ldd_mcp.project import find_project
 from ldd_mcp.store import lock_wait, migrations, records
 from ldd_mcp.store.backup import back_up
+from ldd_mcp.store.database import empty_database
 from ldd_mcp.store.migrations import APPLICATION_ID, FORMAT, NAMES
-from ldd_mcp.store.store import Store, empty_database
+from ldd_mcp.store.store import Store
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="a file in use cannot be moved there")
 

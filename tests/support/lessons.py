@@ -5,6 +5,7 @@ import json
 from ldd_mcp.lessons import recording
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.lesson import BY_COMMAND, STANDING, Sighting
+from ldd_mcp.lessons.sightings import sync_source
 from tests.support.client import cli
 
 THESIS = "parse_duration can split the string on colons."
@@ -16,7 +17,7 @@ TRIGGER = {"when": r"\bfloat\(", "bad": "total = float(price)", "good": "total =
 def teach(workspace, chain_id="c_1", thesis=THESIS, text=TEXT, task_type="code", **more):
     with workspace.store.write() as db:
         sighting = Sighting("outcome", f"at {chain_id}", thesis, text, **more)
-        lessons.sync_source(db, chain_id, task_type, [sighting], {})
+        sync_source(db, chain_id, task_type, [sighting], {})
 
 
 def record(workspace, text, task_type=STANDING, replaces=None, author=BY_COMMAND, **fields):
@@ -27,7 +28,7 @@ def record(workspace, text, task_type=STANDING, replaces=None, author=BY_COMMAND
 
 def forget(workspace, chain_id):
     with workspace.store.write() as db:
-        lessons.sync_source(db, chain_id, "code", [], {})
+        sync_source(db, chain_id, "code", [], {})
         lessons.purge(db)
     workspace.store.scrub()
 

@@ -219,14 +219,14 @@ def test_export_never_overwrites_what_others_wrote(source, after_ours, theirs, a
 
 
 def test_a_line_appended_during_the_export_survives(source, monkeypatch):
-    path, dump = exported(source), lessons.dump
+    path, dump = exported(source), transfer_export.dump_lessons
 
     def meanwhile(db):
         with path.open("a") as stream:
             stream.write(as_lines(trace()))
         return dump(db)
 
-    monkeypatch.setattr(transfer_export.lessons, "dump", meanwhile)
+    monkeypatch.setattr(transfer_export, "dump_lessons", meanwhile)
     assert "during the export" in cli(source, "export").stderr
     assert items(path)[-1] == trace()
 

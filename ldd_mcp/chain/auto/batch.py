@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
 from ldd_mcp.chain.auto.tasks import Task
-from ldd_mcp.store import records
+from ldd_mcp.store import records, retries
 from ldd_mcp.store.threads import writing
 from ldd_mcp.workspace import Workspace
 
@@ -92,7 +92,7 @@ def _key(setup: Setup, task: Task, repeat: int, method: Method) -> str:
     facts = {**task.model_dump(), "repeat": repeat, "model": setup.endpoint.model}
     if method == "dialectical":
         facts |= {"adversary": setup.adversary_model, "max_steps": setup.max_steps}
-    return records.fingerprint(method, facts)
+    return retries.fingerprint(method, facts)
 
 
 def _quiet(_: str) -> None:

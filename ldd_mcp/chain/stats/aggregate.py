@@ -16,9 +16,11 @@ from ldd_mcp.chain.stats.scorecard import Tally
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.lessons.index import EVERY
+from ldd_mcp.lessons.rebuild import rebuild_lessons
 from ldd_mcp.store import records
+from ldd_mcp.store.database import Db
 from ldd_mcp.store.long_writes import write_in_batches
-from ldd_mcp.store.store import Db, Store
+from ldd_mcp.store.store import Store
 from ldd_mcp.workspace import Workspace
 
 SUMMARY_NAME = "cot_memory.json"
@@ -69,7 +71,7 @@ def rebuild(store: Store) -> int:
         if not _index_holds_every_lesson(db):
             lessons.purge(db)
     calibration.catch_up(store)
-    write_in_batches(store, lesson_ids, lambda db, pair: lessons.rebuild(db, [pair]))
+    write_in_batches(store, lesson_ids, lambda db, pair: rebuild_lessons(db, [pair]))
     return len(chain_ids)
 
 

@@ -13,7 +13,7 @@ from ldd_mcp.config import Settings
 from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.store import records
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
 

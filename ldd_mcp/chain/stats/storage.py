@@ -10,7 +10,7 @@ from ldd_mcp.chain.stats.scorecard import (
     StepRecord,
     Tally,
 )
-from ldd_mcp.store.store import Db
+from ldd_mcp.store.database import Db
 
 _AGENT = ("agent_n", "agent_raw", "agent_right", "agent_reported", "agent_steps")
 # Failure modes and step types are left out: a project may have thousands of each.

@@ -143,9 +143,11 @@ def forget(project: Project, lesson_ids: Collection[str]) -> None:
 
 @contextmanager
 def _writing(project: Project) -> Iterator[Path]:
-    # The pattern also covers the lock file and the draft.
-    project.private_file(f"{FILE_NAME}*")
-    with locked(project.folder / f"{FILE_NAME}.lock"):
+    lock = project.folder / f"{FILE_NAME}.lock"
+    if not lock.exists():
+        # The first writer has git ignore the log, its lock file and its draft.
+        project.private_file(f"{FILE_NAME}*")
+    with locked(lock):
         yield path_of(project)
 
 

@@ -3,12 +3,20 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ldd_mcp.lessons.active import active_lessons
-from ldd_mcp.lessons.deliveries import log
-from ldd_mcp.lessons.deliveries.attention import Attention, cut_off_among, needing_attention
+from ldd_mcp.lessons.deliveries.attention import Attention, needing_attention
 from ldd_mcp.lessons.deliveries.catches import judge
-from ldd_mcp.lessons.deliveries.entries import KEPT, MENDED, UNKNOWN, Catch, add_up, by_lesson
+from ldd_mcp.lessons.deliveries.entries import (
+    KEPT,
+    MENDED,
+    UNKNOWN,
+    Catch,
+    Totals,
+    add_up,
+    by_lesson,
+)
 from ldd_mcp.lessons.deliveries.quoting import inline, quote
 from ldd_mcp.lessons.deliveries.tally import read_tally
 from ldd_mcp.lessons.lesson import Lesson
@@ -45,39 +53,58 @@ class LessonReturn:
 
 @dataclass(frozen=True)
 class Summary:
-    lessons: dict[str, LessonReturn]
-    characters_by_route: dict[str, int]
+    totals: Totals
+    routes: dict[str, int]
+    """How often lessons were told, by route, the commonest first."""
+    last_told: dict[str, str]
     latest: list[Catch]
     """Newest first."""
     needs_attention: list[Attention]
-    since: str
+
+    @cached_property
+    def lessons(self) -> dict[str, LessonReturn]:
+        """Made on demand, since a health check needs only the sums."""
+        outcomes, returns = by_lesson(self.totals.outcomes), {}
+        for id_, routes in by_lesson(self.totals.told).items():
+            counts = outcomes.get(id_, {})
+            mended, kept, unknown = (counts.get(name, 0) for name in (MENDED, KEPT, UNKNOWN))
+            returns[id_] = LessonReturn(routes, mended, kept, unknown, self.last_told.get(id_, ""))
+        return returns
 
     @property
-    def routes(self) -> dict[str, int]:
-        total = Counter[str]()
-        for each in self.lessons.values():
-            total.update(each.routes)
-        return dict(total.most_common())
+    def since(self) -> str:
+        return self.totals.since
 
     @property
     def told(self) -> int:
-        return sum(each.told for each in self.lessons.values())
+        return sum(self.routes.values())
 
     @property
     def flagged(self) -> int:
-        return sum(each.flagged for each in self.lessons.values())
+        return self.heeded + self.not_heeded + self._outcomes[UNKNOWN]
 
     @property
     def heeded(self) -> int:
-        return sum(each.mended for each in self.lessons.values())
+        return self._outcomes[MENDED]
 
     @property
     def not_heeded(self) -> int:
-        return sum(each.kept for each in self.lessons.values())
+        return self._outcomes[KEPT]
+
+    @property
+    def characters_by_route(self) -> dict[str, int]:
+        return self.totals.characters
 
     @property
     def characters(self) -> int:
         return sum(self.characters_by_route.values())
+
+    @cached_property
+    def _outcomes(self) -> Counter[str]:
+        total = Counter[str]()
+        for counts in by_lesson(self.totals.outcomes).values():
+            total.update(counts)
+        return total
 
     def to_json(self, limit: int = 3) -> Json:
         """The totals, with up to `limit` catches and lessons that need a person."""
@@ -131,18 +158,10 @@ def summarize(project: Project, lessons: Sequence[Lesson] | None = None) -> Summ
     entries = [judged.get(entry.id, entry) for entry in entries]
     totals = add_up(entries)
     outcomes = by_lesson(totals.outcomes)
-    returns = {}
-    for id_, routes in by_lesson(totals.told).items():
-        mended, kept, unknown = (outcomes.get(id_, {}).get(n, 0) for n in (MENDED, KEPT, UNKNOWN))
-        returns[id_] = LessonReturn(routes, mended, kept, unknown, tally.last_told.get(id_, ""))
     latest = [judged.get(catch.id, catch) for catch in reversed(catches[-_LATEST:])]
     attention = needing_attention(project, lessons, entries, outcomes)
-    return Summary(returns, totals.characters, latest, attention, totals.since)
-
-
-def cut_off_triggers(project: Project) -> dict[str, str]:
-    """By lesson id, a phrase that follows "The trigger of ID", for each that a hook gave up on."""
-    return cut_off_among(active_lessons(project, problems=[]), log.read(project))
+    routes = dict(tally.routes.most_common())
+    return Summary(totals, routes, tally.last_told, latest, attention)
 
 
 def _catch_line(catch: Catch) -> str:

@@ -1,5 +1,6 @@
 """The log with its messages added up. A server parses only what is new since it last asked."""
 
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -17,12 +18,14 @@ class Tally(NamedTuple):
     """By id, oldest first. A later entry may replace one, so they cannot be added up yet."""
     last_told: dict[str, str]
     """A time, by lesson id."""
+    routes: Counter[str]
+    """How often lessons were told, by route."""
     size: int = 0
     checksum: int = 0
     """Of the bytes that were read. It changes if the log is rewritten."""
 
 
-_EMPTY = Tally(add_up([]), {}, {})
+_EMPTY = Tally(add_up([]), {}, {}, Counter())
 _latest: dict[Path, Tally] = {}
 
 
@@ -36,10 +39,14 @@ def read_tally(project: Project) -> Tally:
     counted = [entry for entry in entries if isinstance(entry, Message | Totals)]
     others = {entry.id: entry for entry in entries if isinstance(entry, Catch | CutOff)}
     told = {id_: each.at for each in counted if isinstance(each, Message) for id_ in each.lessons}
+    routes = known.routes.copy()
+    for key, count in add_up(counted).told.items():
+        routes[key.partition(" ")[2]] += count
     tally = _latest[project.folder] = Tally(
         add_up([known.messages, *counted]),
         known.others | others,
         known.last_told | told,
+        routes,
         len(data),
         crc32(appended, known.checksum),
     )

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.lessons.matching.embedding import Embedder, Vector
-from ldd_mcp.store.store import Db, Store
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.store import Store
 from ldd_mcp.text import one_line, quoted
 
 #: Seconds for which the first search waits: enough to load from disk, not to download.

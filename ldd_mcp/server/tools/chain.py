@@ -1,7 +1,5 @@
 """The five tools of a reasoning chain."""
 
-from weakref import WeakKeyDictionary
-
 from ldd_mcp.chain import outcomes, service
 from ldd_mcp.chain.moves import (
     HealthArguments,
@@ -10,24 +8,16 @@ from ldd_mcp.chain.moves import (
     StepArguments,
     SynthesisArguments,
 )
-from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.stats import health
 from ldd_mcp.server.tool import Call, Tool
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
 
-# By server and then by client. `queues` is the one object that all of a server's calls share.
-_SEEN: WeakKeyDictionary[object, dict[str, SeenPrimers]] = WeakKeyDictionary()
-
-
-def _seen_by(call: Call) -> SeenPrimers:
-    return _SEEN.setdefault(call.queues, {}).setdefault(call.client, SeenPrimers())
-
 
 async def _prime(call: Call, arguments: PrimeArguments) -> Json:
     attacks = await _attack(call, arguments) if arguments.attack else []
     return await writing(
-        service.prime, call.workspace, arguments, call.client, attacks, _seen_by(call)
+        service.prime, call.workspace, arguments, call.client, attacks, call.seen_primers
     )
 
 
@@ -53,7 +43,9 @@ async def _synthesise(call: Call, arguments: SynthesisArguments) -> Json:
 
 
 async def _log_step(call: Call, arguments: StepArguments) -> Json:
-    return await writing(service.log_step, call.workspace, arguments, call.client, _seen_by(call))
+    return await writing(
+        service.log_step, call.workspace, arguments, call.client, call.seen_primers
+    )
 
 
 async def _log_outcome(call: Call, arguments: OutcomeArguments) -> Json:

@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import Field
 
 from ldd_mcp.arguments import Arguments, Id, Label, Note, Text, Verbatim
-from ldd_mcp.lessons.feedback import feedback
 from ldd_mcp.lessons.fields import author, read_given_task_type
 from ldd_mcp.lessons.lesson import BY_AGENT
 from ldd_mcp.lessons.recording import Draft, Recorded, record
@@ -48,6 +47,9 @@ def _record(workspace: Workspace, arguments: LessonArguments, client: str) -> Re
 
 
 def _result(workspace: Workspace, recorded: Recorded) -> Json:
+    # Imported late, to keep git and the diff parser out of the server's start.
+    from ldd_mcp.lessons.feedback import feedback
+
     lesson = recorded.lesson
     told = feedback(workspace.lessons, recorded, timeout=workspace.settings.trigger_timeout)
     steps = []

@@ -1,7 +1,5 @@
-"""`ldd-mcp run` without the argument parser, which would use much of its time."""
+"""`ldd-mcp run`: running the command, storing the run, and ending as the command ended."""
 
-import gc
-import os
 import signal
 import threading
 from collections.abc import Sequence
@@ -20,24 +18,6 @@ from ldd_mcp.text import one_line, printable
 
 #: The caller is waiting for a command that has already ended.
 MAX_LOCK_WAIT = 5.0
-
-
-def run_if_plain(words: Sequence[str]) -> None:
-    """Handle `[--junit FILE] -- COMMAND...` and exit. Returns for any other form."""
-    match words:
-        case ["--", *command] if command:
-            junit = None
-        case ["--junit", junit, "--", *command] if command:
-            pass
-        case _:
-            return
-    # This process makes few cycles and ends soon, and collecting slows its imports.
-    gc.disable()
-    try:
-        run_plain(command, junit, None)
-    except SystemExit as ending:
-        # Everything is written and closed, and tearing Python down would take 10 ms.
-        os._exit(int(ending.code or 0))
 
 
 def run_plain(command: Sequence[str], junit: str | None, project_name: str | None) -> NoReturn:
