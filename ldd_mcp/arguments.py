@@ -20,7 +20,7 @@ from pydantic_core import ErrorDetails
 
 from ldd_mcp.argument_text import not_blank, short_label, verbatim, violation
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import clean, clip
 
 _MAX_FAULTS = 4

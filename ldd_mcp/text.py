@@ -43,7 +43,7 @@ def printable(text: str) -> str:
     return re.sub(_CONTROL, "", re.sub(_ESCAPE_SEQUENCE, "", clean(text)))
 
 
-def normalised(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
+def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
     """Unicode normalisation, which by itself is quadratic in a run of combining marks."""
     if text.isascii():
         return text
@@ -54,7 +54,7 @@ def normalised(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
 
 def label(text: str) -> str:
     """The canonical spelling of a task type, step type or failure mode."""
-    return re.sub(_SEPARATORS, "_", normalised("NFKC", text).casefold()).strip("_")
+    return re.sub(_SEPARATORS, "_", normalized("NFKC", text).casefold()).strip("_")
 
 
 def clip(text: str, limit: int) -> str:

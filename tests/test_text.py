@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.text import clean, clip, label, normalised, printable, quoted
+from ldd_mcp.text import clean, clip, label, normalized, printable, quoted
 
 any_text = st.text(st.characters(exclude_categories=()))
 
@@ -34,5 +34,5 @@ def test_clipped_and_quoted_text_keeps_its_bounds(text, limit):
 
 
 def test_normalising_cuts_only_a_pile_of_marks():
-    assert normalised("NFC", "Vie\u0323\u0302t ﬁ") == "Việt ﬁ"
-    assert len(normalised("NFD", "a" + "\u0323\u0301" * 10_000 + "b")) == 32
+    assert normalized("NFC", "Vie\u0323\u0302t ﬁ") == "Việt ﬁ"
+    assert len(normalized("NFD", "a" + "\u0323\u0301" * 10_000 + "b")) == 32

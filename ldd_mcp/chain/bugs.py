@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import BugClosed, Chain, Step
-from ldd_mcp.similarity import same_claim
+from ldd_mcp.words.similarity import same_claim
 
 # A confirmed doubt in these is a slip in the working, and leaves no code to mend.
 _WITHOUT_CODE = ("math", "logic")

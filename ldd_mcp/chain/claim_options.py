@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ldd_mcp.argument_text import MAX_LABEL, not_blank, short_label, verbatim, violation
 from ldd_mcp.chain.score import MAX_ANTITHESES
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 
 
 class ClaimOptions(NamedTuple):

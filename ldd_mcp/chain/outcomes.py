@@ -8,7 +8,7 @@ from ldd_mcp.chain.moves import OutcomeArguments
 from ldd_mcp.chain.rules import OutcomeMove
 from ldd_mcp.chain.state import Chain
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import storage as runs

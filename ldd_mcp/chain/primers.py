@@ -6,8 +6,8 @@ from ldd_mcp.chain.score import Calibrate
 from ldd_mcp.chain.state import Chain, Primer
 from ldd_mcp.chain.stats.scorecard import Confidence, FailureCount, StepRecord, sample
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.similarity import overlap, same_polarity, word_set
 from ldd_mcp.text import pluralize, quoted
+from ldd_mcp.words.similarity import overlap, same_polarity, word_set
 
 _NEARLY_THE_SAME = 0.6
 _NOTICEABLE_GAP = 0.03

@@ -49,7 +49,7 @@ def recalled(
         task_type=chain.task_type,
         context=_context(chain),
         files=files,
-        exclude_chain=chain.id,
+        exclude_source=chain.id,
         limit=min(settings.max_lessons, settings.max_primers),
     )
     return [primers.from_lesson(lesson) for lesson in found]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import Chain, Primer, Priming, Step
-from ldd_mcp.similarity import coverage, overlap, same_claim, word_set
+from ldd_mcp.words.similarity import coverage, overlap, same_claim, word_set
 
 NAMES = (
     "unprimed_step",

@@ -74,7 +74,7 @@ def preview(workspace: Workspace, arguments: PrimeArguments, client: str) -> Jso
     return {"primers": result.of_primers(event.primers)} | notes
 
 
-def synthesise(workspace: Workspace, arguments: SynthesisArguments, client: str) -> Json:
+def synthesize(workspace: Workspace, arguments: SynthesisArguments, client: str) -> Json:
     task_type, agent, gate = (
         arguments.task_type,
         arguments.agent or client,

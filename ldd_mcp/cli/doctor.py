@@ -4,7 +4,7 @@ import click
 
 from ldd_mcp.cli.options import json_option, project_option, say, say_json, with_endpoint
 from ldd_mcp.config import Endpoint
-from ldd_mcp.doctor.finding import Finding
+from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.project import find_project
 from ldd_mcp.text import pluralize
 
@@ -27,30 +27,30 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
     from ldd_mcp.doctor.project import check_embedding, check_model, check_settings, check_store
 
     place = find_project(project)
-    findings: list[Finding] = []
+    diagnoses: list[Diagnosis] = []
 
-    def report(finding: Finding) -> None:
-        findings.append(finding)
+    def report(diagnosis: Diagnosis) -> None:
+        diagnoses.append(diagnosis)
         if not as_json:
-            text = finding.text.replace("\n", "\n" + " " * 7)
-            say(f"{finding.status:<7}{finding.subject}: {text}")
+            text = diagnosis.text.replace("\n", "\n" + " " * 7)
+            say(f"{diagnosis.status:<7}{diagnosis.subject}: {text}")
 
     async def examine() -> None:
-        settings, finding = check_settings(place)
-        report(finding)
+        settings, diagnosis = check_settings(place)
+        report(diagnosis)
         report(check_store(place))
-        for finding in check_lessons(place, settings):
-            report(finding)
+        for diagnosis in check_lessons(place, settings):
+            report(diagnosis)
         report(await check_model(endpoint, settings))
         if embedding := check_embedding():
             report(embedding)
-        async for finding in check_clients(place.root):
-            report(finding)
+        async for diagnosis in check_clients(place.root):
+            report(diagnosis)
 
     anyio.run(examine)
-    faults = sum(finding.status == "fault" for finding in findings)
+    faults = sum(diagnosis.status == "fault" for diagnosis in diagnoses)
     if as_json:
-        listed = [asdict(finding) for finding in findings]
+        listed = [asdict(diagnosis) for diagnosis in diagnoses]
         say_json({"project": str(place.root), "faults": faults, "findings": listed})
     else:
         say(f"{pluralize(faults, 'fault') if faults else 'No faults'} in {place.root}.")

@@ -13,9 +13,9 @@ def command(workspace: Workspace, item_id: str) -> None:
     It leaves recall, the statistics, the store's file and its automatic copies. A chain takes its
     lessons with it.
     """
-    from ldd_mcp import browse
+    from ldd_mcp.forget import forget
 
-    forgotten = browse.forget(workspace, item_id)
+    forgotten = forget(workspace, item_id)
     say(
         f"Forgot {forgotten.kind} {item_id}. "
         "Exports, reports and backups made earlier may still hold it."

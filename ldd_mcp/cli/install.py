@@ -13,7 +13,7 @@ from ldd_mcp.project import Project, find_project
 from ldd_mcp.text import pluralize
 
 if TYPE_CHECKING:
-    from ldd_mcp.install.pending_edits import Draft
+    from ldd_mcp.install.pending_edits import PendingEdits
     from ldd_mcp.install.plan import Plan
 
 _OTHER_CLIENTS = "For any other, `ldd-mcp brief --write AGENTS.md` puts the lessons in that file."
@@ -35,21 +35,25 @@ def setup_options(command: Command) -> Command:
 
 
 def run_plans(
-    scope: Scope, names: list[str], plan_for: Callable[["Draft", Target], "Plan"], *, dry_run: bool
+    scope: Scope,
+    names: list[str],
+    plan_for: Callable[["PendingEdits", Target], "Plan"],
+    *,
+    dry_run: bool,
 ) -> bool:
     """Carry out each client's plan, and say whether any changed a file.
 
     A client that fails does not stop the others, but sets the exit status.
     """
     from ldd_mcp.install.describe import describe
-    from ldd_mcp.install.pending_edits import Draft
+    from ldd_mcp.install.pending_edits import PendingEdits
 
     changed, failed = False, []
     # Clients share files, so a dry run must see what the earlier plans would have written.
-    unapplied = Draft(scope)
+    unapplied = PendingEdits(scope)
     for target in (Target(load(name), scope) for name in names):
         try:
-            plan = plan_for(unapplied if dry_run else Draft(scope), target)
+            plan = plan_for(unapplied if dry_run else PendingEdits(scope), target)
             if not dry_run:
                 plan.carry_out()
         except LddError as error:
@@ -113,7 +117,7 @@ def command(
         )
     require_lasting_installation()
 
-    def plan_for(draft: "Draft", target: Target) -> "Plan":
+    def plan_for(draft: "PendingEdits", target: Target) -> "Plan":
         plan = plan_install(draft, target, checks, variables)
         plan.notes.extend(cautions(draft, target))
         return plan

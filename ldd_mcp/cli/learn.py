@@ -11,7 +11,7 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
 from ldd_mcp.learn import service
 from ldd_mcp.learn.candidate import Candidate
-from ldd_mcp.learn.service import Listing, Page
+from ldd_mcp.learn.service import OpenCandidates, Page
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -154,13 +154,17 @@ def _indented(text: str) -> str:
 
 
 def _learn_by_model(
-    workspace: Workspace, endpoint: Endpoint, listing: Listing, most: int | None, as_json: bool
+    workspace: Workspace,
+    endpoint: Endpoint,
+    listing: OpenCandidates,
+    most: int | None,
+    as_json: bool,
 ) -> None:
     import anyio
 
-    from ldd_mcp.learn.model_learner import Outcome, learn
+    from ldd_mcp.learn.model_learner import Learned, learn
 
-    outcome, candidates = Outcome(), list(islice(listing, most))
+    outcome, candidates = Learned(), list(islice(listing, most))
     report = partial(say, err=True)
     try:
         if candidates:

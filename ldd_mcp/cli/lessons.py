@@ -9,7 +9,7 @@ import click
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import encoding_of, read_text
-from ldd_mcp.lessons import bulk, describe, fields, service
+from ldd_mcp.lessons import bulk, describe, field_checks, service
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
@@ -60,8 +60,8 @@ def _field_options(function: Command) -> Command:
         if not meaning or name == "text":
             continue
         flag = "--" + name.replace("_", "-")
-        if kind in fields.CHOICES:
-            choice = click.Choice(fields.CHOICES[kind])
+        if kind in field_checks.CHOICES:
+            choice = click.Choice(field_checks.CHOICES[kind])
             options.append(click.option(flag, type=choice, help=meaning))
         elif field.default == ():
             settings: Json = {"metavar": _METAVARS[kind], "help": f"{meaning} Repeatable."}
@@ -131,9 +131,9 @@ def search(
 
     Faint matches are listed too. `ldd-mcp prime-antithesis` shows what an agent would get.
     """
-    if not (text := fields.read_text(" ".join(words), "words")):
+    if not (text := field_checks.read_text(" ".join(words), "words")):
         raise RuleViolation("words", "is blank", "Say what to look for")
-    task_type = None if task_type is None else fields.read_given_task_type(task_type)
+    task_type = None if task_type is None else field_checks.read_given_task_type(task_type)
     found = workspace.recaller.browse(text, task_type=task_type, limit=limit)
     _print(workspace, found, as_json, "No lesson matches.")
 
@@ -223,7 +223,7 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) ->
         lesson_id,
         changes,
         timeout=timeout,
-        task_type=None if task_type is None else fields.read_given_task_type(task_type),
+        task_type=None if task_type is None else field_checks.read_given_task_type(task_type),
         replaces=changes.pop("replaces", None),
     )
     told = {}

@@ -8,7 +8,7 @@ from ldd_mcp.cli.options import project_option, say, say_json
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project, find_project
 from ldd_mcp.review import formats, sources
-from ldd_mcp.review.service import Review, review
+from ldd_mcp.review.service import ReviewResult, review
 from ldd_mcp.text import one_line, printable
 
 
@@ -63,7 +63,7 @@ def command(
         raise SystemExit(1)
 
 
-def _print(result: Review, output_format: str, project: Project) -> None:
+def _print(result: ReviewResult, output_format: str, project: Project) -> None:
     for warning in result.warnings:
         say(f"Warning: {one_line(warning)}", err=True)
     if output_format == "json":

@@ -16,11 +16,11 @@ def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | No
     With no CLIENT, it is undone for each one that has it. The store stays, and so does
     anything that you added to a hook or a skill.
     """
-    from ldd_mcp.install.pending_edits import Draft
+    from ldd_mcp.install.pending_edits import PendingEdits
     from ldd_mcp.install.plan import is_installed, plan_uninstall
 
     scope = Scope(find_project(project).root, user)
-    draft = Draft(scope)
+    draft = PendingEdits(scope)
     installed = (name for name in NAMES if is_installed(draft, Target(load(name), scope)))
     chosen = list(dict.fromkeys(names or installed))
     if not chosen:

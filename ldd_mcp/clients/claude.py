@@ -65,7 +65,7 @@ class ClaudeCode(Client):
             "stop": Hook("Stop"),
         }
 
-    def recognises(self, payload: Json) -> bool:
+    def recognizes(self, payload: Json) -> bool:
         return "prompt_id" in payload
 
     def edits(self, hook: HookInput) -> Iterator[Edit]:

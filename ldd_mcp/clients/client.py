@@ -61,7 +61,7 @@ class Client:
 
     # Hooks.
 
-    def recognises(self, payload: Json) -> bool:
+    def recognizes(self, payload: Json) -> bool:
         """Whether the payload has a field that only this client sends."""
         return False
 

@@ -49,7 +49,7 @@ class Codex(Client):
             "stop": Hook("Stop"),
         }
 
-    def recognises(self, payload: Json) -> bool:
+    def recognizes(self, payload: Json) -> bool:
         file = text_at(payload, "transcript_path").replace("\\", "/").rpartition("/")[2]
         return "turn_id" in payload or file.startswith("rollout-")
 

@@ -36,7 +36,7 @@ class Cursor(Client):
             "stop": Hook("stop"),
         }
 
-    def recognises(self, payload: Json) -> bool:
+    def recognizes(self, payload: Json) -> bool:
         return "cursor_version" in payload
 
     def read(self, payload: Json) -> HookInput:

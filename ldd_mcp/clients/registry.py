@@ -34,6 +34,6 @@ def all_clients() -> list[Client]:
 def sender(name: str, payload: Json) -> Client:
     """The client that sent `payload` to a hook whose command line says `name`."""
     named = load(name)
-    if name != DEFAULT or named.recognises(payload):
+    if name != DEFAULT or named.recognizes(payload):
         return named
-    return next((other for other in map(load, _BORROWERS) if other.recognises(payload)), named)
+    return next((other for other in map(load, _BORROWERS) if other.recognizes(payload)), named)

@@ -43,7 +43,7 @@ class VsCode(Client):
             "stop": Hook("Stop"),
         }
 
-    def recognises(self, payload: Json) -> bool:
+    def recognizes(self, payload: Json) -> bool:
         return "timestamp" in payload and "permission_mode" not in payload
 
     def edits(self, hook: HookInput) -> Iterator[Edit]:

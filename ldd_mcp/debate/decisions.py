@@ -11,7 +11,7 @@ from ldd_mcp.text import one_line
 
 
 @dataclass(frozen=True)
-class Decision:
+class DebateDecision:
     debate_id: str
     closed_at: str
     framing: Framing
@@ -48,9 +48,9 @@ class Decision:
         return " | ".join(f"{name}: {one_line(text)}" for name, text in parts.items() if text)
 
 
-def decisions(db: Db) -> Iterator[Decision]:
+def decisions(db: Db) -> Iterator[DebateDecision]:
     """The ruling of every closed debate, newest debate first."""
     for record in records.scan(db, "debate", newest_first=True):
         debate = from_record(record)
         if debate.final_ruling:
-            yield Decision(debate.id, record.updated_at, debate.framing, debate.final_ruling)
+            yield DebateDecision(debate.id, record.updated_at, debate.framing, debate.final_ruling)

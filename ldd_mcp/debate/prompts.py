@@ -48,9 +48,9 @@ def role_text(section: str, **values: object) -> str:
     return guides.fill(guides.sections("dialectic/references/roles.md")[section], **values)
 
 
-def brief(debate_id: str, role: Role) -> str:
+def handoff(debate_id: str, role: Role) -> str:
     """All that a subagent is told in a delegated debate. It fetches the rest itself."""
-    return role_text("brief", arguments=compact_json({"debate_id": debate_id, "role": role}))
+    return role_text("handoff", arguments=compact_json({"debate_id": debate_id, "role": role}))
 
 
 def reply_text(debate: Debate) -> str:

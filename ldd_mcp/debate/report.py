@@ -27,7 +27,7 @@ Show = Callable[[str], str]
 # What could open a tag, an autolink, a link or an image.
 _TAG = re.compile(r"<(?=\S)(?![=\d])|<(?=[^\s<>]{1,200}@)")
 _LINK = re.compile(r"(?<=\])[(\[]")
-_STATUS_WORDS: dict[ClaimStatus, str] = {
+STATUS_WORDS: dict[ClaimStatus, str] = {
     "unanswered": "not answered by {}",
     "conceded": "conceded by {}",
     "refuted": "refuted by {}, unanswered",
@@ -223,7 +223,7 @@ def _claim_entries(
         is_weak = claim.repeats or (lost and not strength)
         if status == "withdrawn" or (is_weak and status != "conceded"):
             continue
-        words = _STATUS_WORDS[status].format(opponent_of(side))
+        words = STATUS_WORDS[status].format(opponent_of(side))
         entry = f"- {claim.id} ({words}; {short_status(claim.citation)}) {show(claim.text)}"
         entry += _found_at(claim, show)
         if status != "refuted":

@@ -7,7 +7,7 @@ starts subagents (`relay_result`), or one of those subagents (`player_result`).
 from collections.abc import Sequence
 
 from ldd_mcp.debate.moves import Role
-from ldd_mcp.debate.prompts import FittedPrompt, brief, prompt, submission_text
+from ldd_mcp.debate.prompts import FittedPrompt, handoff, prompt, submission_text
 from ldd_mcp.debate.report import report, short_report
 from ldd_mcp.debate.state import AcceptedTurn, Debate
 from ldd_mcp.shrink import first_that_fits
@@ -16,7 +16,7 @@ from ldd_mcp.text import RESULT_ROOM, Json, compact_json
 #: The characters that the relay of a delegated debate may send and receive in all.
 RELAY_BUDGET = 3000
 
-# What the relay spends besides the framing and the briefs: the opening call's and result's other
+# What the relay spends besides the framing and the handoffs: the opening call's and result's other
 # fields, one earlier debate, the closing call, and the indentation that `ldd-mcp call` adds.
 _RELAY_OVERHEAD = 560
 _LEAST_RELAY_RESULT = 700
@@ -44,14 +44,16 @@ def result(debate: Debate, *, earlier: Sequence[Json] = (), with_prompt: bool = 
 
 
 def relay_result(debate: Debate, *, earlier: Sequence[Json] = ()) -> Json:
-    """The brief for the next subagent, or the decision. Never a prompt or a turn."""
+    """The handoff for the next subagent, or the decision. Never a prompt or a turn."""
     shown = _status(debate)
     if debate.speaker:
         advice = (
-            "Give `brief` to a fresh subagent. Repeat with the role that it names next. "
+            "Give `handoff` to a fresh subagent. Repeat with the role that it names next. "
             "Once closed, send debate_id alone."
         )
-        return shown | {"brief": brief(debate.id, debate.speaker)} | _advice(advice, earlier[:1])
+        return (
+            shown | {"handoff": handoff(debate.id, debate.speaker)} | _advice(advice, earlier[:1])
+        )
     versions = (
         shown | {"report": short_report(debate, limit, claims), "next": _closing_advice(debate)}
         for limit, claims in _SHORT_REPORTS
@@ -68,12 +70,12 @@ def player_result(debate: Debate, role: Role, *, moved: bool) -> Json:
         return _with_prompt(debate, shown, submission_text(debate))
     if moved and role != "referee":
         shown["citations"] = _citations(debate)
-    reply = _hand_over(debate.speaker)
+    reply = _subagent_reply(debate.speaker)
     news = "Your move is stored" if moved else "It is not your turn"
     return shown | {"next": f'{news}. Make no more calls, and reply with only "{reply}".'}
 
 
-def _hand_over(speaker: Role | None) -> str:
+def _subagent_reply(speaker: Role | None) -> str:
     """A subagent's whole reply to the relay."""
     return f"next: {speaker}" if speaker else "closed"
 
@@ -145,7 +147,7 @@ def _relay_spent(debate: Debate) -> int:
     framing = debate.framing
     texts = [framing.question, framing.side_a, framing.side_b, framing.context]
     roles: list[Role] = [m.side if isinstance(m, AcceptedTurn) else "referee" for m in debate.moves]
-    dispatches = sum(len(brief(debate.id, role)) + len(_hand_over(role)) for role in roles)
+    dispatches = sum(len(handoff(debate.id, role)) + len(_subagent_reply(role)) for role in roles)
     return _RELAY_OVERHEAD + len(compact_json(texts)) + dispatches
 
 

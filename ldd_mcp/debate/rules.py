@@ -24,7 +24,7 @@ from ldd_mcp.debate.state import (
 )
 from ldd_mcp.debate.text_checks import gives_reason, point_meant, points_named, restated
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import pluralize, quoted
 
 

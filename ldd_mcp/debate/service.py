@@ -12,12 +12,12 @@ from ldd_mcp.debate.record_format import TokensUsed, from_record
 from ldd_mcp.debate.state import Citation, CitedRun, Debate, Framing
 from ldd_mcp.errors import LddError
 from ldd_mcp.runs import storage as runs
-from ldd_mcp.similarity import overlap
 from ldd_mcp.store import records, retries
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
 from ldd_mcp.verify.citations import check_citation, check_output, cited_run_id
 from ldd_mcp.verify.sources import Sources, split_place
+from ldd_mcp.words.similarity import overlap
 from ldd_mcp.workspace import Workspace
 
 _MAX_EARLIER = 3

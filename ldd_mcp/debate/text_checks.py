@@ -6,11 +6,11 @@ These catch the plain cases only. Whether a player is sincere is for the referee
 import re
 from collections.abc import Collection, Sequence
 
-from ldd_mcp.contrast import contrasts
 from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.state import AcceptedClaim, Debate, opponent_of
-from ldd_mcp.similarity import NEGATIONS, STOPWORDS, same_claim, split_words
-from ldd_mcp.text import normalised
+from ldd_mcp.text import normalized
+from ldd_mcp.words.contrast import contrasts
+from ldd_mcp.words.similarity import NEGATIONS, STOPWORDS, same_claim, split_words
 
 _POINT = re.compile(r"(?<![A-Z0-9])([AB])[\s._-]?0*([0-9]{1,6})(?![A-Z0-9])")
 _NAMED_POINT = re.compile(r"(?<![A-Z0-9])[AB][0-9]{1,6}(?![A-Z0-9])")
@@ -41,7 +41,7 @@ _OWN_WORDS = 3
 
 def point_meant(written: str, side: Side) -> str:
     """The id in `a1`, `[A-1]` or `point A1`. A bare number is taken as one of `side`'s."""
-    text = normalised("NFKC", written).upper()
+    text = normalized("NFKC", written).upper()
     if number := re.fullmatch(r"\W*0*([0-9]{1,6})\W*", text):
         return f"{side}{number[1]}"
     match = _POINT.search(text)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-from ldd_mcp.contrast import negates
 from ldd_mcp.dialogue.moves import Comparison, DialogueMove, Extraction, StatedPosition
 from ldd_mcp.dialogue.state import (
     AssumptionNoted,
@@ -21,6 +20,7 @@ from ldd_mcp.dialogue.state import (
 from ldd_mcp.dialogue.text_checks import is_repeat, may_restate
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import quoted
+from ldd_mcp.words.contrast import negates
 
 _IDS_NAMED = 12
 

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from ldd_mcp.contrast import contrasts
-from ldd_mcp.similarity import NEGATIONS, content_words, same_claim, split_words
-from ldd_mcp.text import normalised
+from ldd_mcp.text import normalized
+from ldd_mcp.words.contrast import contrasts
+from ldd_mcp.words.similarity import NEGATIONS, content_words, same_claim, split_words
 
 # Only words that never change what is claimed. "Should", "some", "or" and "from" all do, and so
 # do "a" in "a few" and "just" in "a just war".
@@ -97,13 +97,13 @@ def may_restate(first: str, second: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _repeat_key(text: str) -> tuple[tuple[str, ...], ...]:
-    plain = " ".join(normalised("NFKC", text).replace("’", "'").casefold().split())
+    plain = " ".join(normalized("NFKC", text).replace("’", "'").casefold().split())
     bare = _FILLER.sub(" ", _CONTRACTED_IS.sub(r"\1 is", plain))
     words = [_singular(_SAME_WORD.get(word, word)) for word in split_words(bare)]
     # Signs and accents, which words leave out, tell C# from C and $5 from €5.
     signs = (
         sign
-        for sign in _NOT_A_WORD.findall(normalised("NFD", plain))
+        for sign in _NOT_A_WORD.findall(normalized("NFD", plain))
         if sign in "#%@&" or (unicodedata.category(sign)[0] in "SM" and sign != "`")
     )
     return (

@@ -7,7 +7,7 @@ from typing import Any
 from ldd_mcp import __version__
 from ldd_mcp.clients.registry import all_clients
 from ldd_mcp.clients.settings import PLUGIN, SERVER, Scope, read_setting
-from ldd_mcp.doctor.finding import Finding
+from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.doctor.launch import environment, locate, safe_argv, working_folder
 from ldd_mcp.doctor.probe import probe
 from ldd_mcp.errors import LddError
@@ -16,91 +16,95 @@ from ldd_mcp.install.command import invocation_in, local_start
 from ldd_mcp.install.environment import path_caution
 from ldd_mcp.install.hook_entries import placed_hooks
 from ldd_mcp.install.hook_files import editing_hooks
-from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.plan import is_installed, plan_install
 from ldd_mcp.install.skills import RECEIPT, Receipt, place
 from ldd_mcp.install.target import Target
 
 
-async def check_clients(root: Path) -> AsyncIterator[Finding]:
+async def check_clients(root: Path) -> AsyncIterator[Diagnosis]:
     seen = False
     for client in all_clients():
         for user in (False, True):
-            async for finding in _check(Target(client, Scope(root, user))):
+            async for diagnosis in _check(Target(client, Scope(root, user))):
                 seen = True
-                yield finding
+                yield diagnosis
         if folder := client.plugin_folder(root):
             seen = True
-            async for finding in _check_plugin(Target(client, Scope(root, user=True)), folder):
-                yield finding
+            async for diagnosis in _check_plugin(Target(client, Scope(root, user=True)), folder):
+                yield diagnosis
     if not seen:
         try:
-            yield Finding("ok", "Server", await probe([*local_start(), "serve"], root, {}))
+            yield Diagnosis("ok", "Server", await probe([*local_start(), "serve"], root, {}))
         except LddError as error:
-            yield Finding("fault", "Server", f"{error} Install ldd-mcp again.")
-        yield Finding("note", "Clients", "None is set up here. Run `ldd-mcp install`.")
+            yield Diagnosis("fault", "Server", f"{error} Install ldd-mcp again.")
+        yield Diagnosis("note", "Clients", "None is set up here. Run `ldd-mcp install`.")
     if caution := path_caution():
-        yield Finding("note", "Shell", caution)
+        yield Diagnosis("note", "Shell", caution)
 
 
-async def _check(target: Target) -> AsyncIterator[Finding]:
-    draft, settings = Draft(target.scope), target.settings
+async def _check(target: Target) -> AsyncIterator[Diagnosis]:
+    draft, settings = PendingEdits(target.scope), target.settings
     try:
         with draft.editing(settings.config, settings.syntax) as config:
             entry = config.get((settings.table, SERVER))
     except LddError as error:
-        yield Finding("fault" if is_installed(draft, target) else "note", target.label, str(error))
+        yield Diagnosis(
+            "fault" if is_installed(draft, target) else "note", target.label, str(error)
+        )
         return
     if entry is None and settings.other_place:
         entry = read_setting(settings.config, *settings.other_place)
     if entry is None:
         if _is_on_receipt(draft, target):
             text = f"{settings.config} no longer has the server. {_reinstall(target)}"
-            yield Finding("fault", target.label, text)
+            yield Diagnosis("fault", target.label, text)
         return
     yield await _check_server(target, entry)
     if invocation_in(entry, "serve"):
-        for finding in _check_files(draft, target):
-            yield finding
+        for diagnosis in _check_files(draft, target):
+            yield diagnosis
 
 
-async def _check_server(target: Target, entry: Any) -> Finding:
+async def _check_server(target: Target, entry: Any) -> Diagnosis:
     invocation, config = invocation_in(entry, "serve"), target.settings.config
     if invocation is None:
         if isinstance(entry, dict) and "command" not in entry and {"url", "httpUrl"} & set(entry):
-            return Finding("note", target.label, f"{SERVER} is a remote server, and is not tested.")
+            return Diagnosis(
+                "note", target.label, f"{SERVER} is a remote server, and is not tested."
+            )
         text = (
             f"The server named {SERVER} in {config} runs a command that is not ours, so it was "
             f"not started. Rename or remove that entry. {_reinstall(target)}"
         )
-        return Finding("fault", target.label, text)
+        return Diagnosis("fault", target.label, text)
     if entry.get("enabled") is False or entry.get("disabled") is True:
         text = f"The server is switched off in {config}. Switch it on there."
-        return Finding("fault", target.label, text)
+        return Diagnosis("fault", target.label, text)
     try:
         argv, env = safe_argv(invocation, target), environment(target, entry)
         legacy = not target.client.discovers_servers
         text = await probe(argv, working_folder(target), env, legacy=legacy)
     except LddError as error:
-        return Finding("fault", target.label, f"{error} {_reinstall(target)}")
+        return Diagnosis("fault", target.label, f"{error} {_reinstall(target)}")
     if invocation.checks:
         text += f" Checks: {', '.join(invocation.checks)}."
-    return Finding("ok", target.label, text)
+    return Diagnosis("ok", target.label, text)
 
 
-def _check_files(draft: Draft, target: Target) -> Iterator[Finding]:
+def _check_files(draft: PendingEdits, target: Target) -> Iterator[Diagnosis]:
     try:
         missing = _missing_hooks(draft, target)
     except LddError as error:
-        yield Finding("fault", target.label, f"Hooks: {error} {_reinstall(target)}")
+        yield Diagnosis("fault", target.label, f"Hooks: {error} {_reinstall(target)}")
         return
     for caution in cautions(draft, target):
-        yield Finding("note", target.label, caution)
+        yield Diagnosis("note", target.label, caution)
     try:
         # What `install` would change is what is out of date. The plan is not carried out.
         plan = plan_install(draft, target, {})
     except LddError as error:
-        yield Finding("fault", target.label, str(error))
+        yield Diagnosis("fault", target.label, str(error))
         return
     skills = target.settings.skills.resolve()
     stale = (
@@ -111,13 +115,13 @@ def _check_files(draft: Draft, target: Target) -> Iterator[Finding]:
     if names := ", ".join(dict.fromkeys(map(target.scope.show, stale))):
         hooks = f" Hooks are missing: {', '.join(missing)}." if missing else ""
         text = f"The install is out of date in {names}.{hooks} {_reinstall(target)}"
-        yield Finding("note", target.label, text)
-    draft = Draft(target.scope)
+        yield Diagnosis("note", target.label, text)
+    draft = PendingEdits(target.scope)
     for note in place(draft, skills, Receipt.read(draft, skills)):
-        yield Finding("note", target.label, note)
+        yield Diagnosis("note", target.label, note)
 
 
-def _missing_hooks(draft: Draft, target: Target) -> list[str]:
+def _missing_hooks(draft: PendingEdits, target: Target) -> list[str]:
     """Events with no hook. Raises if a hook's program is gone."""
     present = set()
     for file in target.settings.hook_files:
@@ -128,25 +132,25 @@ def _missing_hooks(draft: Draft, target: Target) -> list[str]:
     return [event for event in target.client.hooks if event not in present]
 
 
-async def _check_plugin(target: Target, folder: Path) -> AsyncIterator[Finding]:
+async def _check_plugin(target: Target, folder: Path) -> AsyncIterator[Diagnosis]:
     client, subject = target.client, f"{target.client.title} (plugin)"
     # `run` starts what the plugin would, but never builds it.
     argv = ["sh", str(folder / "plugin" / "launch"), "run", "serve"]
     entry = read_setting(folder / "plugin" / "mcp.json", "mcpServers", SERVER)
     env = client.inherited_environment(entry if isinstance(entry, dict) else {})
     try:
-        yield Finding("ok", subject, await probe(argv, target.scope.root, env))
+        yield Diagnosis("ok", subject, await probe(argv, target.scope.root, env))
     except LddError as error:
-        yield Finding("fault", subject, f"{error} Failing that, install {PLUGIN} again.")
+        yield Diagnosis("fault", subject, f"{error} Failing that, install {PLUGIN} again.")
     hooks = list(placed_hooks(read_setting(folder / client.plugin_hooks, "hooks")))
     if len(hooks) < len(client.registrations()):
         text = f"The plugin is out of date, and lacks hooks of {__version__}. Update {PLUGIN}."
-        yield Finding("note", subject, text)
+        yield Diagnosis("note", subject, text)
     for caution in client.hook_cautions(None, hooks):
-        yield Finding("note", subject, caution)
+        yield Diagnosis("note", subject, caution)
 
 
-def _is_on_receipt(draft: Draft, target: Target) -> bool:
+def _is_on_receipt(draft: PendingEdits, target: Target) -> bool:
     try:
         return target.arguments in Receipt.read(draft, target.settings.skills).clients
     except LddError:

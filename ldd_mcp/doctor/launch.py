@@ -16,7 +16,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.install.command import Invocation
 from ldd_mcp.install.environment import PROGRAM, PYTHON_FLAGS
 from ldd_mcp.install.launcher import launcher_python
-from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.target import Target
 from ldd_mcp.text import quoted
 
@@ -41,7 +41,7 @@ def locate(invocation: Invocation, target: Target) -> tuple[Path, tuple[str, ...
     start = invocation.start
     if invocation.is_portable:
         git_folder = target.scope.git_folder
-        python = git_folder and launcher_python(Draft(target.scope), git_folder)
+        python = git_folder and launcher_python(PendingEdits(target.scope), git_folder)
         falls_back = not python or (not shutil.which(python) and shutil.which(PROGRAM))
         start = (PROGRAM,) if falls_back else (str(python), *PYTHON_FLAGS)
     name = start[0]

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from ldd_mcp.config import Settings
-from ldd_mcp.doctor.finding import Finding
+from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.attention import cut_off_among
-from ldd_mcp.lessons.triggers.diagnosis import find_broken
+from ldd_mcp.lessons.triggers.broken import find_broken
 from ldd_mcp.lessons.triggers.trigger import RUNAWAY_REPAIR, Trigger
 from ldd_mcp.project import Project
 from ldd_mcp.text import pluralize
 
 
-def check_lessons(project: Project, settings: Settings) -> Iterator[Finding]:
+def check_lessons(project: Project, settings: Settings) -> Iterator[Diagnosis]:
     problems: list[str] = []
     lessons = active_lessons(project, problems=problems)
     triggers = {
@@ -27,11 +27,13 @@ def check_lessons(project: Project, settings: Settings) -> Iterator[Finding]:
     for lesson_id, problem in broken.items():
         advice = "" if problem.startswith("is invalid") else f" {RUNAWAY_REPAIR}."
         repair = f"Correct it with `ldd-mcp lessons edit {lesson_id}`."
-        yield Finding("fault", "Lessons", f"The trigger of {lesson_id} {problem}.{advice} {repair}")
-    # A store that cannot be read has a finding of its own.
+        yield Diagnosis(
+            "fault", "Lessons", f"The trigger of {lesson_id} {problem}.{advice} {repair}"
+        )
+    # A store that cannot be read has a diagnosis of its own.
     for problem in problems:
         if project.store_path.name not in problem:
-            yield Finding("note", "Lessons", problem)
+            yield Diagnosis("note", "Lessons", problem)
     if lessons and not broken:
         text = f"{pluralize(len(lessons), 'lesson')} for the hooks, {len(triggers)} with a trigger."
-        yield Finding("ok", "Lessons", text)
+        yield Diagnosis("ok", "Lessons", text)

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ldd_mcp.config import Endpoint, Settings, load_settings
-from ldd_mcp.doctor.finding import Finding
+from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.run import switched_off
 from ldd_mcp.project import Project, from_environment
@@ -23,49 +23,49 @@ _MODEL_SECONDS = 30.0
 _EMBEDDING_LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
 
 
-def check_settings(project: Project) -> tuple[Settings, Finding]:
+def check_settings(project: Project) -> tuple[Settings, Diagnosis]:
     path = project.config_path
     try:
         settings = load_settings(path)
     except LddError as error:
-        return Settings(), Finding("fault", "Settings", str(error))
+        return Settings(), Diagnosis("fault", "Settings", str(error))
     text = settings.warning or (f"{path} is valid." if path.exists() else "The defaults apply.")
     if switched_off() or not settings.hooks:
         switch = "LDD_HOOKS" if switched_off() else "hooks = false"
-        return settings, Finding("note", "Settings", f"{text} The hooks are off, by {switch}.")
-    return settings, Finding("note" if settings.warning else "ok", "Settings", text)
+        return settings, Diagnosis("note", "Settings", f"{text} The hooks are off, by {switch}.")
+    return settings, Diagnosis("note" if settings.warning else "ok", "Settings", text)
 
 
-def check_store(project: Project) -> Finding:
+def check_store(project: Project) -> Diagnosis:
     path = project.store_path
     try:
         require_sqlite()
         text = _examine(project) if path.exists() else None
         _require_writable(project)
     except LddError as error:
-        return Finding("fault", "Store", str(error))
+        return Diagnosis("fault", "Store", str(error))
     except OSError as error:
-        return Finding("fault", "Store", f"Cannot reach {path}: {error.strerror}. Correct that.")
+        return Diagnosis("fault", "Store", f"Cannot reach {path}: {error.strerror}. Correct that.")
     if lost := copies.loss_notice(project, always=True):
-        return Finding("note", "Store", f"{text}\n{lost}" if text else lost)
-    return Finding("ok", "Store", text or f"None yet. The first lesson or chain creates {path}.")
+        return Diagnosis("note", "Store", f"{text}\n{lost}" if text else lost)
+    return Diagnosis("ok", "Store", text or f"None yet. The first lesson or chain creates {path}.")
 
 
-def check_embedding() -> Finding | None:
+def check_embedding() -> Diagnosis | None:
     """Looks for the libraries only, since loading the model may download it."""
     if not (name := from_environment("LDD_EMBEDDING_MODEL")):
         return None
     if missing := [library for library in _EMBEDDING_LIBRARIES if not find_spec(library)]:
         repair = "Install ldd-mcp again with its `semantic` extra, or unset LDD_EMBEDDING_MODEL"
-        return Finding("fault", "Embedding", f"{name} needs {', '.join(missing)}. {repair}.")
-    return Finding("ok", "Embedding", f"The libraries for {name} are installed.")
+        return Diagnosis("fault", "Embedding", f"{name} needs {', '.join(missing)}. {repair}.")
+    return Diagnosis("ok", "Embedding", f"The libraries for {name} are installed.")
 
 
-async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
+async def check_model(endpoint: Endpoint | None, settings: Settings) -> Diagnosis:
     if endpoint is None:
         unused = " OPENAI_API_KEY alone names none." if from_environment("OPENAI_API_KEY") else ""
         text = f"None is named, and only auto mode needs one (set LDD_MODEL).{unused}"
-        return Finding("ok", "Model", text)
+        return Diagnosis("ok", "Model", text)
     from ldd_mcp.model.chat import Model
     from ldd_mcp.model.failures import BadReply
 
@@ -76,10 +76,10 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Finding:
     except BadReply as error:
         # A wordy model that runs into so small a limit has still answered.
         if not error.reply:
-            return Finding("fault", "Model", str(error))
+            return Diagnosis("fault", "Model", str(error))
     except LddError as error:
-        return Finding("fault", "Model", str(error))
-    return Finding("ok", "Model", f"{endpoint.model} answered a test request.")
+        return Diagnosis("fault", "Model", str(error))
+    return Diagnosis("ok", "Model", f"{endpoint.model} answered a test request.")
 
 
 def _examine(project: Project) -> str:

@@ -46,7 +46,7 @@ def _refusal(call: HookCall, findings: list[Finding]) -> str | None:
     from ldd_mcp.lessons.deliveries import log
     from ldd_mcp.lessons.deliveries.catches import new_catch
     from ldd_mcp.lessons.deliveries.entries import KEPT
-    from ldd_mcp.lessons.deliveries.quoting import describe_lesson
+    from ldd_mcp.lessons.quoting import describe_lesson
 
     place = f"{COMMAND_PLACE}{digest(' '.join(call.hook.command.split()))}"
     fired = {telling.key(finding.lesson_id, place): finding for finding in findings}

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.deliveries.lock import locked, open_private, replace_text
+from ldd_mcp.file_lock import locked, open_private, replace_text
 from ldd_mcp.project import from_environment
 
 TYPE_CHECKING = False

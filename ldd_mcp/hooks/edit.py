@@ -95,7 +95,7 @@ def _scan(call: HookCall, scanner: Scanner, file: _EditedFile) -> list[Finding]:
     findings = scanner.scan_file(file.path, file.added)
     if not file.earlier or not any(call.lessons[each.lesson_id].unless for each in findings):
         return findings
-    from ldd_mcp.changes import file_lines
+    from ldd_mcp.diff.changes import file_lines
 
     earlier = [
         line for line in file_lines(file.root / file.path) if digest(line[1]) in file.earlier

@@ -10,7 +10,7 @@ from ldd_mcp.hooks import telling
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.catches import new_catch, shown_line, trigger_digest
 from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
-from ldd_mcp.lessons.deliveries.quoting import describe_lesson, inline
+from ldd_mcp.lessons.quoting import describe_lesson, inline
 from ldd_mcp.lessons.triggers.scanner import Scanner
 from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
 from ldd_mcp.shrink import take_within

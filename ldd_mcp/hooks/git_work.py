@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ldd_mcp import changes, git
-from ldd_mcp.diff import FileChange
+from ldd_mcp import git
+from ldd_mcp.diff import changes
+from ldd_mcp.diff.parser import FileChange
 from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.hooks.turns import reflog_path
 from ldd_mcp.project import Project

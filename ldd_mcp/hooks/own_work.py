@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TypedDict
 
 from ldd_mcp import git
-from ldd_mcp.changes import file_lines
-from ldd_mcp.diff import FileChange, NumberedLine
+from ldd_mcp.diff.changes import file_lines
+from ldd_mcp.diff.parser import FileChange, NumberedLine
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import State, digest
 from ldd_mcp.hooks.git_work import only_lines, written_since
-from ldd_mcp.lessons.deliveries.project_files import walk
 from ldd_mcp.lessons.triggers.own_text import is_own_file
+from ldd_mcp.project_files import walk
 
 _SNAPSHOT_SECONDS = 2.0
 _MAX_LINES, _MAX_LINES_A_FILE = 300_000, 30_000

@@ -66,7 +66,7 @@ def lines_for(
     due = due[: call.settings.hook_lessons]
     if not due:
         return [], []
-    from ldd_mcp.lessons.deliveries.quoting import describe_lesson
+    from ldd_mcp.lessons.quoting import describe_lesson
     from ldd_mcp.shrink import take_within
 
     due = take_within(due, _ROOM, lambda lesson: len(describe_lesson(lesson))) or due[:1]

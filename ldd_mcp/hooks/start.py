@@ -67,7 +67,7 @@ def tell_brief(call: HookCall, room: int) -> str:
 
 def _in_instruction_files(call: HookCall, lessons: list[Lesson]) -> set[str]:
     """The lessons that `brief --write` put, as they read now, in a file that the client loads."""
-    from ldd_mcp.lessons.deliveries.brief_block import lessons_in_blocks
+    from ldd_mcp.lessons.brief_block import lessons_in_blocks
 
     names = [name for name in call.hook.client.instruction_files if "*" not in name]
     return lessons_in_blocks([call.project.root / name for name in names], lessons)

@@ -43,9 +43,9 @@ def log_message(
 ) -> None:
     def append() -> None:
         from ldd_mcp.lessons.deliveries import log
-        from ldd_mcp.lessons.deliveries.entries import Message, new_id, timestamp
+        from ldd_mcp.lessons.deliveries.entries import Delivery, new_id, timestamp
 
-        message = Message(new_id(), timestamp(), route, len(text), list(lesson_ids))
+        message = Delivery(new_id(), timestamp(), route, len(text), list(lesson_ids))
         log.append(call.project, [message, *catches])
 
     if text and call.has_memory:

@@ -6,14 +6,14 @@ from typing import Any
 from ldd_mcp.clients.settings import PLUGIN, SERVER
 from ldd_mcp.install.command import invocation_in
 from ldd_mcp.install.hook_files import editing_hooks
-from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.skills import Receipt
 from ldd_mcp.install.target import Target
 from ldd_mcp.text import quoted
 from ldd_mcp.verify.shell import hidden_status
 
 
-def cautions(draft: Draft, target: Target) -> Iterator[str]:
+def cautions(draft: PendingEdits, target: Target) -> Iterator[str]:
     client, settings = target.client, target.settings
     yield from client.cautions(target.scope)
     for file in settings.hook_files:

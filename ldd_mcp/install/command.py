@@ -49,7 +49,7 @@ class Invocation:
         return {name: command for name, _, command in pairs}
 
 
-def recognise(argv: Sequence[Any], action: str) -> Invocation | None:
+def recognize(argv: Sequence[Any], action: str) -> Invocation | None:
     """`argv`, if it runs `ldd-mcp ACTION` in one of the ways that we or a user would write."""
     if action not in argv[1:] or not all(isinstance(word, str) for word in argv):
         return None
@@ -74,7 +74,7 @@ def invocation_in(entry: Any, action: str) -> Invocation | None:
     command, arguments = entry.get("command"), entry.get("args", [])
     if not isinstance(arguments, list):
         return None
-    return recognise(command if isinstance(command, list) else [command, *arguments], action)
+    return recognize(command if isinstance(command, list) else [command, *arguments], action)
 
 
 def local_start() -> tuple[str, ...]:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import unified_diff
 
-from ldd_mcp.install.pending_edits import Change, decode
+from ldd_mcp.install.pending_edits import PendingEdit, decode
 from ldd_mcp.install.plan import Plan
 from ldd_mcp.install.skills import RECEIPT
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import clip, pluralize
 
 _WIDTH = 2000
@@ -32,13 +32,13 @@ def describe(plan: Plan, *, dry_run: bool) -> Iterator[str]:
         yield f"  {verb} {scope.show(folder / name)} ({contents})"
 
 
-def _verb(change: Change) -> str:
+def _verb(change: PendingEdit) -> str:
     if change.before is None:
         return "create"
     return "remove" if change.after is None else "update"
 
 
-def _diff(change: Change, name: str) -> Iterator[str]:
+def _diff(change: PendingEdit, name: str) -> Iterator[str]:
     before, after = (decode(data or b"")[0].splitlines() for data in (change.before, change.after))
     for line in unified_diff(before, after, name, name, n=2, lineterm=""):
         # The lines around ours are other servers' settings, keys among them.

@@ -9,7 +9,7 @@ from ldd_mcp.clients.settings import HookFile
 from ldd_mcp.errors import LddError
 from ldd_mcp.install import launcher
 from ldd_mcp.install.hook_entries import HookEditor, OurHook
-from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.skills import Receipt
 from ldd_mcp.install.target import Target
 
@@ -17,7 +17,7 @@ from ldd_mcp.install.target import Target
 _ADDED = "added "
 
 
-def install_hooks(draft: Draft, target: Target, receipt: Receipt) -> None:
+def install_hooks(draft: PendingEdits, target: Target, receipt: Receipt) -> None:
     if not target.settings.hook_files:
         return
     main, *others = target.settings.hook_files
@@ -50,7 +50,7 @@ def install_hooks(draft: Draft, target: Target, receipt: Receipt) -> None:
 
 
 def uninstall_hooks(
-    draft: Draft, target: Target, receipt: Receipt, customised: list[Any]
+    draft: PendingEdits, target: Target, receipt: Receipt, customised: list[Any]
 ) -> list[str]:
     """Returns notes. Removed entries that held settings of the user's go in `customised`."""
     notes = []
@@ -80,7 +80,7 @@ def uninstall_hooks(
 
 @contextmanager
 def editing_hooks(
-    draft: Draft, target: Target, file: HookFile, receipt: Receipt
+    draft: PendingEdits, target: Target, file: HookFile, receipt: Receipt
 ) -> Iterator[HookEditor]:
     with draft.editing(file.path, file.syntax, _empties(target, file, receipt)) as document:
         yield HookEditor(document, file, target, shared=_is_shared(target, file))

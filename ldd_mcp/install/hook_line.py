@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from ldd_mcp.clients.client import EVENTS
-from ldd_mcp.install.command import Invocation, is_windows, recognise
+from ldd_mcp.install.command import Invocation, is_windows, recognize
 
 _WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|<>()'"\\])+""", re.DOTALL)
 #: Words before `hook`: a program and its flags.
@@ -55,7 +55,7 @@ def parse_hook_line(line: str) -> HookLine | None:
             last += 1
         for first in range(max(at - _LONGEST_START, 0), at):
             gaps = (line[spans[n].end() : spans[n + 1].start()] for n in range(first, last))
-            invocation = recognise(words[first : last + 1], "hook")
+            invocation = recognize(words[first : last + 1], "hook")
             if invocation and not "".join(gaps).strip(" \t"):
                 before = line[: spans[first].start()]
                 # PowerShell's call operator is part of the command.

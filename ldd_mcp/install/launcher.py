@@ -10,7 +10,7 @@ import shlex
 from pathlib import Path
 
 from ldd_mcp.install.environment import PYTHON_FLAGS, python_path
-from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.target import Target
 
 #: From the git folder. It is sourced, so it needs no permission to execute.
@@ -24,13 +24,13 @@ _START = f'[ -x "$ldd_python" ] && exec "$ldd_python" {shlex.join(PYTHON_FLAGS)}
 _EXCLUDE_COMMENT = b"# ldd-mcp install: this file holds a path on this machine.\n"
 
 
-def add_user(draft: Draft, target: Target, git_folder: Path) -> None:
+def add_user(draft: PendingEdits, target: Target, git_folder: Path) -> None:
     """Point the launcher at this Python, and note that the target needs it."""
     users, _, own_lines = _read(draft, git_folder)
     _write(draft, git_folder, users | {_user(target, git_folder)}, python_path(), own_lines)
 
 
-def remove_user(draft: Draft, target: Target, git_folder: Path) -> None:
+def remove_user(draft: PendingEdits, target: Target, git_folder: Path) -> None:
     """The launcher goes with the last client, project or worktree that uses it."""
     users, python, own_lines = _read(draft, git_folder)
     users.discard(_user(target, git_folder))
@@ -40,17 +40,17 @@ def remove_user(draft: Draft, target: Target, git_folder: Path) -> None:
         draft.write(git_folder / LAUNCHER, None)
 
 
-def other_users(draft: Draft, target: Target, git_folder: Path) -> set[str]:
+def other_users(draft: PendingEdits, target: Target, git_folder: Path) -> set[str]:
     """The names of the clients that are set up in this repository, apart from the target."""
     users = _read(draft, git_folder)[0] - {_user(target, git_folder)}
     return {user.removeprefix(_USED_BY).partition(" ")[0] for user in users}
 
 
-def launcher_python(draft: Draft, git_folder: Path) -> str | None:
+def launcher_python(draft: PendingEdits, git_folder: Path) -> str | None:
     return _read(draft, git_folder)[1]
 
 
-def exclude(draft: Draft, git_folder: Path, pattern: str) -> None:
+def exclude(draft: PendingEdits, git_folder: Path, pattern: str) -> None:
     """Have git ignore a file, in this clone only."""
     path = git_folder / "info" / "exclude"
     data, line = draft.read(path) or b"", pattern.encode()
@@ -59,7 +59,7 @@ def exclude(draft: Draft, git_folder: Path, pattern: str) -> None:
         draft.write(path, data + end + _EXCLUDE_COMMENT + line + b"\n")
 
 
-def stop_excluding(draft: Draft, git_folder: Path, pattern: str) -> None:
+def stop_excluding(draft: PendingEdits, git_folder: Path, pattern: str) -> None:
     path = git_folder / "info" / "exclude"
     if data := draft.read(path):
         draft.write(path, data.replace(_EXCLUDE_COMMENT + pattern.encode() + b"\n", b"") or None)
@@ -71,7 +71,7 @@ def _user(target: Target, git_folder: Path) -> str:
     return f"{_USED_BY}{target.client.name} in {json.dumps(place)}"
 
 
-def _read(draft: Draft, git_folder: Path) -> tuple[set[str], str | None, list[str]]:
+def _read(draft: PendingEdits, git_folder: Path) -> tuple[set[str], str | None, list[str]]:
     """Who uses the launcher, its Python, and the lines that a person added to it."""
     users, python, own_lines = set(), None, []
     for line in os.fsdecode(draft.read(git_folder / LAUNCHER) or b"").splitlines():
@@ -85,7 +85,7 @@ def _read(draft: Draft, git_folder: Path) -> tuple[set[str], str | None, list[st
 
 
 def _write(
-    draft: Draft, git_folder: Path, users: set[str], python: str, own_lines: list[str]
+    draft: PendingEdits, git_folder: Path, users: set[str], python: str, own_lines: list[str]
 ) -> None:
     escaped = python.replace("'", "'\\''")
     lines = [_HEADER, *sorted(users), f"ldd_python='{escaped}'", *own_lines, _START]

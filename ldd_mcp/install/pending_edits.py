@@ -25,7 +25,7 @@ _MARKS = {
 
 
 @dataclass(frozen=True)
-class Change:
+class PendingEdit:
     path: Path
     before: bytes | None
     after: bytes | None
@@ -41,11 +41,11 @@ def decode(data: bytes) -> tuple[str, bytes, str]:
     return data.removeprefix(mark).decode(codec), mark, codec
 
 
-class Draft:
+class PendingEdits:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._files: dict[Path, bytes | None] = {}
-        self._changes: dict[Path, Change] = {}
+        self._changes: dict[Path, PendingEdit] = {}
 
     def read(self, path: Path) -> bytes | None:
         try:
@@ -76,7 +76,9 @@ class Draft:
         if current is not None and real.exists() and not os.access(real, os.W_OK):
             raise LddError(f"{path} is read-only, so it is left alone. Make it writable.")
         earlier = self._changes.get(real)
-        self._changes[real] = Change(real, earlier.before if earlier else current, data, secret)
+        self._changes[real] = PendingEdit(
+            real, earlier.before if earlier else current, data, secret
+        )
 
     def _stays_in_place(self, path: Path, real: Path) -> bool:
         """Whether links leave a project's file in the project, and git's own in git's folder."""
@@ -113,7 +115,7 @@ class Draft:
             result = result if path.is_symlink() else None
         self.write(path, result)
 
-    def take(self) -> list[Change]:
+    def take(self) -> list[PendingEdit]:
         """The changes since the last call. Later reads see them, applied or not."""
         changes = [change for change in self._changes.values() if change.before != change.after]
         self._files |= {change.path: change.after for change in changes}
@@ -129,7 +131,7 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def apply(changes: list[Change]) -> None:
+def apply(changes: list[PendingEdit]) -> None:
     """Make every change, or undo those made and raise."""
     for done, change in enumerate(changes):
         try:
@@ -137,11 +139,11 @@ def apply(changes: list[Change]) -> None:
         except LddError:
             for made in reversed(changes[:done]):
                 with suppress(LddError):
-                    _make(Change(made.path, made.after, made.before))
+                    _make(PendingEdit(made.path, made.after, made.before))
             raise
 
 
-def _make(change: Change) -> None:
+def _make(change: PendingEdit) -> None:
     path = change.path
     try:
         # A running client rewrites its own settings.

@@ -11,7 +11,7 @@ from typing import Any
 from ldd_mcp.errors import LddError
 from ldd_mcp.install import launcher, skills
 from ldd_mcp.install.hook_files import install_hooks, uninstall_hooks
-from ldd_mcp.install.pending_edits import Change, Document, Draft, apply
+from ldd_mcp.install.pending_edits import Document, PendingEdit, PendingEdits, apply
 from ldd_mcp.install.server_entry import register, unregister
 from ldd_mcp.install.skills import Receipt
 from ldd_mcp.install.target import Target
@@ -23,7 +23,7 @@ _PROJECT_MARKER = Path(".ldd", ".gitkeep")
 @dataclass(frozen=True)
 class Plan:
     target: Target
-    changes: list[Change]
+    changes: list[PendingEdit]
     notes: list[str]
     kept_folders: list[str]
 
@@ -49,7 +49,7 @@ class Plan:
 
 
 def plan_install(
-    draft: Draft, target: Target, checks: Mapping[str, str], variables: Sequence[str] = ()
+    draft: PendingEdits, target: Target, checks: Mapping[str, str], variables: Sequence[str] = ()
 ) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
         scope = target.scope
@@ -67,7 +67,7 @@ def plan_install(
     return _plan(draft, target, steps)
 
 
-def plan_uninstall(draft: Draft, target: Target) -> Plan:
+def plan_uninstall(draft: PendingEdits, target: Target) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
         customised: list[Any] = []
         # In the reverse order of installing, since hooks and server may share a file.
@@ -93,7 +93,7 @@ def plan_uninstall(draft: Draft, target: Target) -> Plan:
     return _plan(draft, target, steps)
 
 
-def is_installed(draft: Draft, target: Target) -> bool:
+def is_installed(draft: PendingEdits, target: Target) -> bool:
     """Whether anything of ours may be there, even in a file that cannot be parsed."""
     settings = target.settings
     hook_words = (b"ldd_mcp hook", b"ldd-mcp hook", b'"ldd_mcp"')
@@ -112,7 +112,7 @@ def is_installed(draft: Draft, target: Target) -> bool:
     return False
 
 
-def _plan(draft: Draft, target: Target, steps: Callable[[Receipt], list[str]]) -> Plan:
+def _plan(draft: PendingEdits, target: Target, steps: Callable[[Receipt], list[str]]) -> Plan:
     try:
         receipt = Receipt.read(draft, target.settings.skills)
         notes = steps(receipt)
@@ -124,14 +124,14 @@ def _plan(draft: Draft, target: Target, steps: Callable[[Receipt], list[str]]) -
 
 
 def _editing_config(
-    draft: Draft, target: Target, receipt: Receipt
+    draft: PendingEdits, target: Target, receipt: Receipt
 ) -> AbstractContextManager[Document]:
     path = target.settings.config
     empties = receipt.empties.setdefault(target.scope.show(path), {})
     return draft.editing(path, target.settings.syntax, empties)
 
 
-def _save_customised(draft: Draft, target: Target, entries: list[Any]) -> str:
+def _save_customised(draft: PendingEdits, target: Target, entries: list[Any]) -> str:
     """An entry cannot stay without its command, so the user's settings in it are kept aside."""
     scope = target.scope
     folder = scope.git_folder or target.settings.config.parent

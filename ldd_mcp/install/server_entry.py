@@ -19,7 +19,7 @@ from ldd_mcp.install.command import (
 )
 from ldd_mcp.install.pending_edits import Document
 from ldd_mcp.install.target import Target
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import quoted
 
 #: Every client passes these on, or the shell sets them.

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from ldd_mcp import guides
 from ldd_mcp.errors import LddError
-from ldd_mcp.install.pending_edits import Draft
+from ldd_mcp.install.pending_edits import PendingEdits
 
 RECEIPT = ".ldd-mcp.json"
 
@@ -27,7 +27,7 @@ class Receipt:
     """Folders that were there already but empty."""
 
     @classmethod
-    def read(cls, draft: Draft, folder: Path) -> Self:
+    def read(cls, draft: PendingEdits, folder: Path) -> Self:
         data = draft.read(folder / RECEIPT)
         if data is None:
             return cls()
@@ -42,7 +42,7 @@ class Receipt:
             "Delete it and run this again."
         )
 
-    def write(self, draft: Draft, folder: Path) -> None:
+    def write(self, draft: PendingEdits, folder: Path) -> None:
         self.empties = {name: found for name, found in self.empties.items() if found}
         text = json.dumps(asdict(self), indent=2, sort_keys=True) + "\n"
         draft.write(folder / RECEIPT, text.encode() if self.clients else None)
@@ -58,7 +58,7 @@ class Receipt:
         )
 
 
-def place(draft: Draft, folder: Path, receipt: Receipt) -> list[str]:
+def place(draft: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
     """Bring our skills up to date. Returns a note on each thing that was left alone."""
     notes = []
     wanted: dict[str, bytes] = {}
@@ -71,11 +71,13 @@ def place(draft: Draft, folder: Path, receipt: Receipt) -> list[str]:
     return notes + _settle(draft, folder, receipt, wanted)
 
 
-def withdraw(draft: Draft, folder: Path, receipt: Receipt) -> list[str]:
+def withdraw(draft: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
     return _settle(draft, folder, receipt, {})
 
 
-def _settle(draft: Draft, folder: Path, receipt: Receipt, wanted: dict[str, bytes]) -> list[str]:
+def _settle(
+    draft: PendingEdits, folder: Path, receipt: Receipt, wanted: dict[str, bytes]
+) -> list[str]:
     notes = []
     for name in sorted(receipt.files.keys() | wanted.keys()):
         path, new = folder / name, wanted.get(name)
@@ -101,7 +103,7 @@ def _bundled(skill: str) -> dict[str, bytes]:
 
 
 def _is_foreign(
-    draft: Draft, folder: Path, skill: str, files: dict[str, bytes], receipt: Receipt
+    draft: PendingEdits, folder: Path, skill: str, files: dict[str, bytes], receipt: Receipt
 ) -> bool:
     path = folder / skill
     if path.is_symlink() or path.is_file():

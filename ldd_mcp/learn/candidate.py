@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ldd_mcp.instructions import plain_words
-from ldd_mcp.text import Json, normalised
+from ldd_mcp.text import Json, normalized
 
 Kind = Literal["instruction", "ruling", "lesson", "conversation"]
 
@@ -34,5 +34,5 @@ def key_of(candidate_id: str) -> str:
 
 def digest(text: str, length: int = 12) -> str:
     """The same for texts that have the same words."""
-    words = plain_words(normalised("NFKC", text)).encode(errors="replace")
+    words = plain_words(normalized("NFKC", text)).encode(errors="replace")
     return hashlib.blake2b(words, digest_size=length // 2).hexdigest()

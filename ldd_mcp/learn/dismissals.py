@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from ldd_mcp.errors import LddError
+from ldd_mcp.file_lock import open_private
 from ldd_mcp.learn.candidate import key_of
-from ldd_mcp.lessons.deliveries.lock import open_private
 from ldd_mcp.project import Project
 
 FILE_NAME = "dismissed.txt"

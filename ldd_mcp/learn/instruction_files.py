@@ -18,8 +18,8 @@ from ldd_mcp.instructions import (
 from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in
-from ldd_mcp.lessons.deliveries.project_files import list_files
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
+from ldd_mcp.project_files import list_files
 from ldd_mcp.text import clean, clip, one_line
 
 #: These may stand in any folder, and then hold for that folder.

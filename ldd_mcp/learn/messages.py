@@ -10,7 +10,7 @@ from ldd_mcp.clients.client import Client
 from ldd_mcp.clients.fields import parse_object
 from ldd_mcp.clients.transcript import Entry, read_lines
 from ldd_mcp.learn.candidate import Candidate, digest
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import Json, clean, one_line
 
 PREFIX = "u_"
@@ -30,7 +30,7 @@ _NOTHING_TO_LEARN = re.compile(
 )
 
 
-class Message(NamedTuple):
+class UserMessage(NamedTuple):
     text: str
     """Masked and shortened."""
     time: str
@@ -51,7 +51,7 @@ class Message(NamedTuple):
 
 def messages(
     client: Client, path: Path, start: int = 0, on_read: Callable[[int], None] | None = None
-) -> Iterator[Message]:
+) -> Iterator[UserMessage]:
     """Stream a transcript from byte `start`. `on_read` gets the size of each line."""
     # A parser may read one record ahead, so an entry is placed at the record before. A record with
     # no type is bookkeeping, which the parser reads past.
@@ -77,7 +77,7 @@ def messages(
         if entry.kind == "user":
             if not _NOTHING_TO_LEARN.fullmatch(text := _shortened(entry.text.strip())):
                 actions = [action for _, action in recent]
-                yield Message(text, entry.time, actions, recent[0][0] if recent else offsets[0])
+                yield UserMessage(text, entry.time, actions, recent[0][0] if recent else offsets[0])
             recent.clear()
         elif entry.kind != "result" and (entry.paths or entry.text.strip()):
             # Only the agent's last words are kept, so that they do not crowd out its edits.

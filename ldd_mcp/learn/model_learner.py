@@ -14,7 +14,7 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.learn import dismissals
 from ldd_mcp.learn.candidate import Candidate, key_of
-from ldd_mcp.lessons.fields import author
+from ldd_mcp.lessons.field_checks import author
 from ldd_mcp.lessons.lesson import BY_MODEL, STANDING, Lesson
 from ldd_mcp.lessons.recording import Draft, record
 from ldd_mcp.model.chat import Model
@@ -45,7 +45,7 @@ class Decisions(Arguments):
 
 
 @dataclass
-class Outcome:
+class Learned:
     lessons: dict[str, Lesson] = field(default_factory=dict)
     dismissed: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
@@ -56,7 +56,7 @@ async def learn(
     workspace: Workspace,
     endpoint: Endpoint,
     candidates: Iterable[Candidate],
-    outcome: Outcome,
+    outcome: Learned,
     report: Callable[[str], None],
 ) -> None:
     """Each decision is saved and put in `outcome` as it comes, so an error loses none."""
@@ -76,7 +76,7 @@ class _Batch:
         workspace: Workspace,
         model: Model,
         candidates: Sequence[Candidate],
-        outcome: Outcome,
+        outcome: Learned,
         report: Callable[[str], None],
     ) -> None:
         self._workspace, self._model = workspace, model

@@ -11,7 +11,7 @@ from ldd_mcp.learn.candidate import Candidate, digest, key_of
 from ldd_mcp.lessons import storage, team_file
 from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.lesson import LessonFields
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.read_only import ReadOnlyStore
@@ -23,7 +23,7 @@ _LONGEST_TEXT = 2400
 _QUOTATION_WORDS = 4
 
 
-class Recorded:
+class OnRecord:
     """The candidates that lessons were made from. A retired lesson counts: someone judged it."""
 
     def __init__(self, lessons: Iterable[LessonFields]) -> None:
@@ -53,12 +53,12 @@ class Recorded:
         return rest != words and correction_score(rest) < LIKELY
 
 
-def read(project: Project, problems: list[str]) -> tuple[list[Candidate], Recorded]:
+def read(project: Project, problems: list[str]) -> tuple[list[Candidate], OnRecord]:
     """Rulings, then lessons that nothing can deliver; and what is recorded. Nothing is written."""
-    shared = [line.wording for line in team_file.read(project.team_lessons_path).lessons.values()]
+    shared = [line.fields for line in team_file.read(project.team_lessons_path).lessons.values()]
     with _store(project) as db:
         candidates = [*(_rulings(db) if db else ()), *_bare_lessons(db, project, problems)]
-        return candidates, Recorded(chain(shared, storage.listing(db) if db else ()))
+        return candidates, OnRecord(chain(shared, storage.listing(db) if db else ()))
 
 
 @contextmanager

@@ -18,14 +18,14 @@ from ldd_mcp.text import quoted
 _MESSAGE_ID = re.compile(PREFIX + "[0-9a-f]{12}")
 
 
-class Listing:
+class OpenCandidates:
     """The candidates that are neither recorded nor dismissed. It can be read once."""
 
     def __init__(
         self,
         found: Iterable[Candidate | None],
         total: int,
-        recorded: on_record.Recorded,
+        recorded: on_record.OnRecord,
         transcripts: int = 0,
     ) -> None:
         self._found, self._recorded = found, recorded
@@ -48,7 +48,7 @@ class Page(NamedTuple):
     total: int
 
     @classmethod
-    def of(cls, listing: Listing, number: int, size: int) -> "Page":
+    def of(cls, listing: OpenCandidates, number: int, size: int) -> "Page":
         # One more is read, so that the last page is known to be the last.
         candidates = list(islice(listing, (number - 1) * size, number * size + 1))[:size]
         return cls(candidates, number, -(-listing.total // size), listing.total)
@@ -67,17 +67,17 @@ def open_listing(
     *,
     with_conversations: bool = False,
     progress: Progress = lambda done, total: None,
-) -> Iterator[Listing]:
+) -> Iterator[OpenCandidates]:
     """Likely corrections; then rules, rulings and lessons; then the user's other messages."""
     written, recorded = _written(project, problems)
     dismissed = dismissals.dismissed_keys(project)
     waiting = [x for x in written if key_of(x.id) not in dismissed and not recorded.holds(x)]
     if not with_conversations:
-        yield Listing(waiting, len(waiting), recorded)
+        yield OpenCandidates(waiting, len(waiting), recorded)
         return
     with conversations(project, dismissed | recorded.keys, progress) as said:
         found = chain(said.candidates(likely=True), waiting, said.candidates(likely=False))
-        yield Listing(found, len(waiting) + said.count, recorded, said.transcripts)
+        yield OpenCandidates(found, len(waiting) + said.count, recorded, said.transcripts)
 
 
 def dismiss(project: Project, ids: Sequence[str]) -> list[str]:
@@ -99,6 +99,6 @@ def dismiss(project: Project, ids: Sequence[str]) -> list[str]:
     return dismissed
 
 
-def _written(project: Project, problems: list[str]) -> tuple[list[Candidate], on_record.Recorded]:
+def _written(project: Project, problems: list[str]) -> tuple[list[Candidate], on_record.OnRecord]:
     stored, recorded = on_record.read(project, problems)
     return instruction_candidates(project.root, problems) + stored, recorded

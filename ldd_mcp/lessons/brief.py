@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldd_mcp.lessons.deliveries.quoting import quote, recorder
+from ldd_mcp.lessons.quoting import quote, recorder
 from ldd_mcp.shrink import take_within
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
-from ldd_mcp.lessons.fields import read_given_task_type, read_object
+from ldd_mcp.lessons.field_checks import read_given_task_type, read_object
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import Draft, Recorded, record

@@ -6,7 +6,7 @@ Counters order the decisions, never clocks, so every machine settles on the same
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ldd_mcp.lessons.fields import read_count, read_fields, read_object, read_wording
+from ldd_mcp.lessons.field_checks import read_count, read_fields, read_lesson_fields, read_object
 from ldd_mcp.lessons.lesson import BASIC_FIELDS, TRIGGER_FIELDS, LessonFields, from_json
 from ldd_mcp.text import Json, map_strings
 
@@ -17,7 +17,7 @@ class TeamLine:
 
     id: str
     task_type: str
-    wording: LessonFields
+    fields: LessonFields
     revision: int = 0
     flips: int = 0
 
@@ -55,7 +55,7 @@ class Curation:
     def latest_revision(self) -> int:
         return max(self.revision, self.team_revision)
 
-    def wording(self, seen: LessonFields | None) -> LessonFields | None:
+    def fields(self, seen: LessonFields | None) -> LessonFields | None:
         """The lesson as it reads now, where `seen` is what its sightings in this store say."""
         own = _filled(self.added, seen)
         # An edit may have emptied a field on purpose.
@@ -75,11 +75,11 @@ class Curation:
         # An older branch's file does not undo an edit that has already arrived.
         if line.revision < max(self.trusted_from, self.team_revision):
             return merged
-        if line.wording.severity == "block" and self.team and self.team.severity != "block":
+        if line.fields.severity == "block" and self.team and self.team.severity != "block":
             # A teammate has made it block. Earlier changes here, perhaps an agent's, give way.
             edits = {name: v for name, v in self.edits.items() if name not in TRIGGER_FIELDS}
             merged = replace(merged, edits=edits)
-        return replace(merged, team=line.wording, team_revision=line.revision)
+        return replace(merged, team=line.fields, team_revision=line.revision)
 
     def without_team(self) -> "Curation":
         """Drop the team's copy, and do not take it in again."""
@@ -111,9 +111,9 @@ class Curation:
             flips=max(self.flips, other.flips),
         )
 
-    def shared(self, lesson_id: str, task_type: str, wording: LessonFields) -> TeamLine:
+    def shared(self, lesson_id: str, task_type: str, fields: LessonFields) -> TeamLine:
         revision = max(self.latest_revision, self.trusted_from)
-        return TeamLine(lesson_id, task_type, wording, revision, self.flips)
+        return TeamLine(lesson_id, task_type, fields, revision, self.flips)
 
     def dump(self) -> Json:
         decided = {
@@ -136,10 +136,10 @@ class Curation:
         """What `dump` gave to an export, which anyone may have edited since."""
         data = read_object(data, "curation")
         return cls(
-            added=read_wording(data["added"]) if data.get("added") else None,
+            added=read_lesson_fields(data["added"]) if data.get("added") else None,
             edits=read_fields(data.get("edits", {})),
             revision=read_count(data, "revision"),
-            team=read_wording(data["team"]) if data.get("team") else None,
+            team=read_lesson_fields(data["team"]) if data.get("team") else None,
             team_revision=read_count(data, "team_revision"),
             sent=data.get("sent") is True,
             trusted_from=read_count(data, "trusted_from"),
@@ -147,8 +147,8 @@ class Curation:
         )
 
 
-def _dump_fields(wording: LessonFields) -> Json:
-    return {name: getattr(wording, name) for name in BASIC_FIELDS} | wording.filled_in()
+def _dump_fields(fields: LessonFields) -> Json:
+    return {name: getattr(fields, name) for name in BASIC_FIELDS} | fields.filled_in()
 
 
 def _filled(first: LessonFields | None, second: LessonFields | None) -> LessonFields | None:

@@ -14,9 +14,9 @@ from ldd_mcp.store.database import Db
 _CANDIDATES = 8
 
 
-def id_for(db: Db, task_type: str, wording: LessonFields | Sighting) -> str:
+def id_for(db: Db, task_type: str, fields: LessonFields | Sighting) -> str:
     """The id of the lesson that this one repeats, or else an id of its own."""
-    own = lesson_id(task_type, wording)
+    own = lesson_id(task_type, fields)
     # The id may be taken by a lesson that was reworded, moved to another task type in the team
     # file, or differs only in the case of its code.
     while True:
@@ -24,22 +24,22 @@ def id_for(db: Db, task_type: str, wording: LessonFields | Sighting) -> str:
         if task_type_of(db, own) in (None, task_type):
             if stored is None:
                 break
-            if repeats(stored, wording) or _is_reworded_failure(db, own, wording):
+            if repeats(stored, fields) or _is_reworded_failure(db, own, fields):
                 return own
         own = lesson_id(task_type, LessonFields(text=own))
-    return next(_repeated(db, task_type, wording), own)
+    return next(_repeated(db, task_type, fields), own)
 
 
-def _is_reworded_failure(db: Db, stored_id: str, wording: LessonFields | Sighting) -> bool:
+def _is_reworded_failure(db: Db, stored_id: str, fields: LessonFields | Sighting) -> bool:
     """A failure that recurs still counts toward its lesson after a person has reworded that."""
-    return isinstance(wording, Sighting) and curation_of(db, stored_id).latest_revision > 0
+    return isinstance(fields, Sighting) and curation_of(db, stored_id).latest_revision > 0
 
 
-def _repeated(db: Db, task_type: str, wording: LessonFields | Sighting) -> Iterator[str]:
-    words = set(words_of(wording.text or wording.thesis))
+def _repeated(db: Db, task_type: str, fields: LessonFields | Sighting) -> Iterator[str]:
+    words = set(words_of(fields.text or fields.thesis))
     for retired in (False, True):
         for key in index.holding_all(db, IndexPartition(task_type, retired), words, _CANDIDATES):
-            if (stored := _words(db, "key", key)) and repeats(stored, wording):
+            if (stored := _words(db, "key", key)) and repeats(stored, fields):
                 yield db.execute("SELECT id FROM lessons WHERE key = ?", (key,)).fetchone()[0]
 
 

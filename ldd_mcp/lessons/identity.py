@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import lru_cache
 
 from ldd_mcp.lessons.lesson import LessonFields, Sighting
-from ldd_mcp.text import normalised
+from ldd_mcp.text import normalized
 
 # A token is a span in backticks, a word, or one symbol. Punctuation that ends a word is skipped.
 _TOKEN = re.compile(r"(?<=\S)[,.;:!。、！]+(?=\s|$)|(`[^`\n]*`|\w+|\S)")
@@ -15,10 +15,10 @@ _NOT_A_WORD = re.compile(r"\W+")
 _SENTENCE_END = ".!?:"
 
 
-def lesson_id(task_type: str, wording: LessonFields | Sighting) -> str:
+def lesson_id(task_type: str, fields: LessonFields | Sighting) -> str:
     """The same on every machine. An unexplained failure is known by its thesis."""
-    said = normalised("NFKC", wording.text or wording.thesis).casefold()
-    key = f"{task_type}\n{bool(wording.text)}\n{' '.join(said.split()).rstrip('.!')}"
+    said = normalized("NFKC", fields.text or fields.thesis).casefold()
+    key = f"{task_type}\n{bool(fields.text)}\n{' '.join(said.split()).rstrip('.!')}"
     return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()
 
 
@@ -37,13 +37,13 @@ def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> 
 
 @lru_cache(maxsize=64)
 def _letters(text: str) -> str:
-    return _NOT_A_WORD.sub("", normalised("NFKC", text).casefold())
+    return _NOT_A_WORD.sub("", normalized("NFKC", text).casefold())
 
 
 def _tokens(text: str) -> list[str]:
     """Lower-cased, except where case can carry meaning: in code, in `-R` or `%M`, and in a word
     that the text spells in two ways."""
-    text = normalised("NFKC", text).replace("’", "'")
+    text = normalized("NFKC", text).replace("’", "'")
     matches = [match for match in _TOKEN.finditer(text) if match[1]]
     spellings = defaultdict(set)
     for match in matches:

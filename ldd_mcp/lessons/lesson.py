@@ -19,7 +19,7 @@ Source = Literal["chain", "recorded", "team"]
 
 
 def _field(default: Any, kind: str, meaning: str = "", *, trigger: bool = False) -> Any:
-    """`kind` names the field's check in `fields.py`. With a `meaning`, a person can set it."""
+    """`kind` names its check in `field_checks.py`. With a `meaning`, a person can set the field."""
     return field(default=default, metadata={"kind": kind, "meaning": meaning, "trigger": trigger})
 
 
@@ -90,7 +90,7 @@ class Lesson(LessonFields):
     def standing(self) -> bool:
         return self.task_type == STANDING
 
-    def wording(self) -> LessonFields:
+    def fields(self) -> LessonFields:
         return LessonFields(**self.values())
 
     def provenance(self) -> str:

@@ -66,8 +66,8 @@ def resolve(db: Db | None, line: TeamLine, stored: Lesson | None) -> TeamLine | 
         return line
     curation = curation_of(db, line.id).with_team(line)
     # A field that was removed from a teammate's line must not come back from our copy of it.
-    wording = curation.wording(stored.wording() if stored and stored.source != "team" else None)
-    return curation.shared(line.id, line.task_type, wording) if wording else None
+    fields = curation.fields(stored.fields() if stored and stored.source != "team" else None)
+    return curation.shared(line.id, line.task_type, fields) if fields else None
 
 
 def removed_from(db: Db, path: Path, kept: Collection[str]) -> list[str]:
@@ -89,7 +89,7 @@ def curation_of(db: Db, lesson_id: str) -> Curation:
 def _merged(db: Db | None, line: TeamLine, stored: Lesson | None) -> Lesson | None:
     if (resolved := resolve(db, line, stored)) is None:
         return stored
-    values: Json = vars(resolved.wording) | {"retired": resolved.retired}
+    values: Json = vars(resolved.fields) | {"retired": resolved.retired}
     if stored:
         return replace(stored, **values) if stored.task_type == line.task_type else stored
     return Lesson(id=line.id, task_type=line.task_type, source="team", **values)

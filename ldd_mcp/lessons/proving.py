@@ -19,22 +19,22 @@ def trigger_of(lesson: LessonFields) -> Trigger:
     return Trigger(lesson.when or None, lesson.unless or None, lesson.paths, lesson.on)
 
 
-def with_proof(wording: LessonFields, timeout: float) -> LessonFields:
+def with_proof(fields: LessonFields, timeout: float) -> LessonFields:
     """With `proven` worked out. Refuses an unsound trigger, and `block` for an unproven one."""
-    proven = _prove(trigger_of(wording), wording.bad, wording.good, timeout)
-    if wording.severity == "block" and not proven:
+    proven = _prove(trigger_of(fields), fields.bad, fields.good, timeout)
+    if fields.severity == "block" and not proven:
         raise RuleViolation(
             "severity",
             "only a proven trigger can block",
             "Give --when, a --bad that it fires on and a --good that it is silent on, "
             "or use --severity warn",
         )
-    return replace(wording, proven=proven)
+    return replace(fields, proven=proven)
 
 
-def may_block(wording: LessonFields) -> bool:
+def may_block(fields: LessonFields) -> bool:
     """Whether a trigger that came in a file is proven, whatever the file claims."""
     try:
-        return prove(trigger_of(wording), wording.bad, wording.good, _BRIEF_TIMEOUT)
+        return prove(trigger_of(fields), fields.bad, fields.good, _BRIEF_TIMEOUT)
     except RuleViolation:
         return False

@@ -31,7 +31,7 @@ def _split_if_merged_wrongly(db: Db, lesson_id: str, task_type: str) -> None:
     sightings = [(source_id, as_sighting(*rest)) for source_id, *rest in rows]
     kept = list(filter(None, (curation.team, curation.added or sightings[0][1])))
     for source_id, sighting in sightings:
-        if any(identity.repeats(sighting, wording) for wording in kept):
+        if any(identity.repeats(sighting, fields) for fields in kept):
             continue
         own_id = id_for(db, task_type, sighting)
         is_new = stored_lesson(db, own_id) is None

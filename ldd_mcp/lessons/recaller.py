@@ -56,14 +56,14 @@ class Recaller:
         task_type: str,
         context: str = "",
         files: Sequence[str] = (),
-        exclude_chain: str | None = None,
+        exclude_source: str | None = None,
         limit: int = 3,
     ) -> list[Lesson]:
         """The standing lessons, and those of this task type, that are worth showing."""
         task_types = list(dict.fromkeys((task_type, STANDING)))
         query = Query.of(probe.thesis, context, files)
         matchers: list[Matcher] = [
-            ThesisMatcher(query, task_types, limit, self._nearness(db, probe), exclude_chain),
+            ThesisMatcher(query, task_types, limit, self._nearness(db, probe), exclude_source),
             TopicMatcher(f"{probe.thesis}\n{context}", task_types),
         ]
         return recall(self._view(db, probe), matchers, limit)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.duplicates import id_for
-from ldd_mcp.lessons.fields import read_field, read_fields
+from ldd_mcp.lessons.field_checks import read_field, read_fields
 from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS, TRIGGER_FIELDS, Lesson, LessonFields
 from ldd_mcp.lessons.lesson_store import LessonStore
@@ -47,7 +47,7 @@ class Recorded(NamedTuple):
 class _Plan(NamedTuple):
     lesson_id: str
     existing: Lesson | None
-    wording: LessonFields
+    fields: LessonFields
     replaced: Lesson | None
     restore: bool
 
@@ -105,16 +105,16 @@ def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
         raise _blocks(replaced)
     authorship = {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
     if existing is None:
-        wording = with_changes(LessonFields(), given | authorship, timeout)
+        fields = with_changes(LessonFields(), given | authorship, timeout)
         # A lesson that was retired and then forgotten has left its retirement behind.
-        return _Plan(lesson_id, None, wording, replaced, restore=True)
+        return _Plan(lesson_id, None, fields, replaced, restore=True)
     # A retired lesson comes back only if the user has said it again, or it undoes a correction.
     said_again = "said" in given and draft.author != BY_COMMAND
     restore = existing.retired and bool(replaced or said_again)
     if _is_protected(existing, draft):
         if restore and replaced:
             raise _blocks(existing)
-        return _Plan(lesson_id, existing, existing.wording(), replaced, restore=False)
+        return _Plan(lesson_id, existing, existing.fields(), replaced, restore=False)
     if replaced and replaced.id == lesson_id:
         changes = (_NO_TRIGGER if "when" in given else {}) | given | authorship
         changes["origin"] = _joined(existing.origin, given)
@@ -161,16 +161,16 @@ def _blocks(lesson: Lesson) -> RuleViolation:
 
 
 def _apply(db: Db, draft: Draft, given: Json, plan: _Plan) -> Recorded:
-    existing, values = plan.existing, plan.wording.values()
+    existing, values = plan.existing, plan.fields.values()
     changed = [name for name in given if existing and getattr(existing, name) != values[name]]
     ignored = [n for n in given if n not in ("text", "origin") and given[n] != values[n]]
-    if not repeats(LessonFields(text=given["text"]), plan.wording):
+    if not repeats(LessonFields(text=given["text"]), plan.fields):
         ignored.insert(0, "lesson")
     if existing is None:
-        storage.add(db, plan.lesson_id, draft.task_type, plan.wording)
+        storage.add(db, plan.lesson_id, draft.task_type, plan.fields)
     elif not _is_protected(existing, draft):
         # Of a chain's lesson only the text is copied, so that the rest goes if it is forgotten.
-        storage.add(db, plan.lesson_id, existing.task_type, LessonFields(text=plan.wording.text))
+        storage.add(db, plan.lesson_id, existing.task_type, LessonFields(text=plan.fields.text))
         storage.edit(db, existing, values)
     if plan.restore:
         storage.set_retired(db, find(db, plan.lesson_id), False)

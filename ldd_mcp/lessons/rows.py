@@ -5,7 +5,7 @@ import json
 from ldd_mcp.lessons import index
 from ldd_mcp.lessons.columns import STORED, as_row
 from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.fields import MAX_ITEMS
+from ldd_mcp.lessons.field_checks import MAX_ITEMS
 from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Sighting
 from ldd_mcp.lessons.matching.terms import SearchTerms
@@ -58,9 +58,9 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
         (lesson_id,),
     ).fetchone()
     sightings = _first_and_latest(db, lesson_id, count)
-    wording = curation.wording(_as_seen(sightings))
+    fields = curation.fields(_as_seen(sightings))
     partition = IndexPartition(task_type, curation.retired)
-    terms = SearchTerms.of(wording, sightings) if wording else None
+    terms = SearchTerms.of(fields, sightings) if fields else None
     old = db.execute(
         "SELECT key, task_type, retired, cues FROM lessons WHERE id = ?", (lesson_id,)
     ).fetchone()
@@ -68,12 +68,12 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
     if old and not indexed:
         index.remove(db, old[0], IndexPartition(*old[1:3]), SearchTerms.load(old[3]).terms())
         db.execute("DELETE FROM lesson_vectors WHERE key = ?", (old[0],))
-    if wording is None or terms is None:
+    if fields is None or terms is None:
         db.execute("DELETE FROM lessons WHERE id = ?", (lesson_id,))
         return
     confirmed, refuted = _ratings(db, lesson_id)
     lesson = Lesson(
-        **wording.values(),
+        **fields.values(),
         id=lesson_id,
         task_type=task_type,
         seen=max(count + bool(curation.added), 1),

@@ -6,7 +6,7 @@ from itertools import islice
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.duplicates import id_for
-from ldd_mcp.lessons.fields import read_given_task_type
+from ldd_mcp.lessons.field_checks import read_given_task_type
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import checked_fields, find, with_changes
@@ -43,10 +43,10 @@ def edit(
         replaced = find(db, replaces, "replaces") if replaces else None
         if replaced == lesson:
             raise RuleViolation("replaces", "names the lesson itself", "Name the one it corrects")
-        wording = with_changes(lesson, changes, timeout)
-        if not wording.text and not wording.thesis:
+        edited = with_changes(lesson, changes, timeout)
+        if not edited.text and not edited.thesis:
             raise RuleViolation("thesis", "is all that this lesson says", "Give --text too")
-        return lesson, wording.values(), replaced
+        return lesson, edited.values(), replaced
 
     # Checked first without the write lock, so that a refusal creates no store.
     with lessons.read() as db:
@@ -73,8 +73,8 @@ def set_retired(lessons: LessonStore, lesson_ids: Sequence[str], retired: bool) 
 
 
 def _move(db: Db, lesson: Lesson, task_type: str) -> Lesson:
-    moved_id = id_for(db, task_type, lesson.wording())
-    storage.add(db, moved_id, task_type, lesson.wording())
+    moved_id = id_for(db, task_type, lesson.fields())
+    storage.add(db, moved_id, task_type, lesson.fields())
     storage.edit(db, find(db, moved_id), lesson.values())
     storage.set_retired(db, find(db, moved_id), lesson.retired)
     storage.set_retired(db, lesson, True)

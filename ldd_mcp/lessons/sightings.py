@@ -6,7 +6,7 @@ from dataclasses import replace
 from ldd_mcp.lessons import identity
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.duplicates import id_for
-from ldd_mcp.lessons.fields import storable
+from ldd_mcp.lessons.field_checks import storable
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
 from ldd_mcp.lessons.overlay import curation_of, stored_lesson
 from ldd_mcp.lessons.rows import as_body, as_sighting, curate, recount, refresh
@@ -92,14 +92,14 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
 def _adopted(curation: Curation, lesson: Lesson) -> Curation:
     """A lesson that a person set to block outlives its chain, which an agent can amend."""
     own = curation.added or LessonFields()
-    kept = replace(lesson.wording(), failure_mode=own.failure_mode, files=own.files)
+    kept = replace(lesson.fields(), failure_mode=own.failure_mode, files=own.files)
     return replace(
         curation, added=replace(kept, thesis=own.thesis) if kept.text else kept, edits={}
     )
 
 
-def _parts(wording: LessonFields | Sighting) -> set[str | None]:
-    return {wording.thesis, wording.text, wording.failure_mode, *wording.files} - {"", None}
+def _parts(fields: LessonFields | Sighting) -> set[str | None]:
+    return {fields.thesis, fields.text, fields.failure_mode, *fields.files} - {"", None}
 
 
 def _sync_ratings(db: Db, source_id: str, ratings: Mapping[str, Rating]) -> None:

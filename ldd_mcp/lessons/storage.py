@@ -43,10 +43,10 @@ def sources_of(db: Db, lesson_id: str) -> list[str]:
     return [source_id for (source_id,) in rows]
 
 
-def add(db: Db, lesson_id: str, task_type: str, wording: LessonFields) -> None:
+def add(db: Db, lesson_id: str, task_type: str, fields: LessonFields) -> None:
     """Keep a lesson even if it has no sightings. One that was already added stays as it is."""
     curation = curation_of(db, lesson_id)
-    curate(db, lesson_id, task_type, replace(curation, added=curation.added or wording))
+    curate(db, lesson_id, task_type, replace(curation, added=curation.added or fields))
 
 
 def edit(db: Db, lesson: Lesson, values: Json) -> None:

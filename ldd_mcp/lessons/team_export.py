@@ -31,7 +31,7 @@ def export_team_file(lessons: LessonStore, path: Path | None = None) -> tuple[Pa
         with lessons.read() as db:
             lines = _merged_lines(db, lessons.project, contents)
         for lesson_id, line in sorted(lines.items()):
-            shared = replace(line, wording=_fit_to_share(lessons.project, line.wording))
+            shared = replace(line, fields=_fit_to_share(lessons.project, line.fields))
             print(team_file.render(shared, contents.extras.get(lesson_id, {})), file=stream)
         stream.writelines(f"{line}\n" for line in contents.unread)
     written = [
@@ -57,9 +57,9 @@ def count_unshared(lessons: LessonStore) -> int:
     return sum(line != contents.lessons.get(line.id) for line in lines.values())
 
 
-def _fit_to_share(project: Project, wording: LessonFields) -> LessonFields:
+def _fit_to_share(project: Project, fields: LessonFields) -> LessonFields:
     """An earlier release may have stored an absolute path, or a secret that it did not know."""
-    checked, _ = team_file.usable_fields(wording.filled_in())
+    checked, _ = team_file.usable_fields(fields.filled_in())
     return replace(checked, files=relative_files(project, checked.files))
 
 
@@ -72,7 +72,7 @@ def _merged_lines(db: Db, project: Project, contents: Contents) -> dict[str, Tea
     )
     elsewhere = {id_ for (id_,) in rows if is_only_in_a_team_file(db, id_)}
     lines = {
-        lesson.id: curation_of(db, lesson.id).shared(lesson.id, lesson.task_type, lesson.wording())
+        lesson.id: curation_of(db, lesson.id).shared(lesson.id, lesson.task_type, lesson.fields())
         for lesson in stored.values()
         if lesson.id not in contents.lessons and lesson.id not in elsewhere
     }

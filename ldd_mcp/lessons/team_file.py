@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import encoding_of
-from ldd_mcp.lessons import fields
+from ldd_mcp.lessons import field_checks
 from ldd_mcp.lessons.curation import TeamLine
 from ldd_mcp.lessons.lesson import BASIC_FIELDS, FIELDS, TRIGGER_FIELDS, LessonFields
 from ldd_mcp.text import Json, clean, pluralize
@@ -85,12 +85,12 @@ def read(path: Path, *, about: Collection[str] | None = None, masked: bool = Tru
 
 def render(line: TeamLine, extras: Json) -> str:
     """Without counts, so a line changes only when someone changes its lesson."""
-    given = line.wording.filled_in()
+    given = line.fields.filled_in()
     counters = {"revision": line.revision, "restored": line.flips // 2, "retired": line.retired}
     data: Json = {"id": line.id, "task_type": line.task_type, "lesson": given.pop("text", "")}
     data |= given | {name: value for name, value in counters.items() if value}
     # A trigger that was skipped stays on its line until a working one replaces it.
-    replaced = TRIGGER_FIELDS if line.wording.has_trigger else ()
+    replaced = TRIGGER_FIELDS if line.fields.has_trigger else ()
     data |= {n: value for n, value in extras.items() if n not in data and n not in replaced}
     # Some tools break lines at these three, which JSON leaves bare.
     text = clean(json.dumps(data, ensure_ascii=False))
@@ -101,26 +101,28 @@ def _add(contents: Contents, text: str, masked: bool) -> None:
     if clean(text) != text:
         raise LddError("which is not UTF-8. Save it as UTF-8.")
     try:
-        data = fields.read_object(json.loads(text), "the line")
+        data = field_checks.read_object(json.loads(text), "the line")
     except (ValueError, RecursionError):
         raise LddError("which is not valid JSON. Mend or remove it.") from None
     if not isinstance(data.get("lesson"), str):
         raise RuleViolation("lesson", "must be text", "Write the lesson out")
     if not isinstance(retired := data.get("retired", False), bool):
         raise RuleViolation("retired", "must be true or false", "Correct it")
-    task_type = fields.read_task_type(data.get("task_type"))
-    wording, skipped = usable_fields(data | {"text": data["lesson"]}, masked=masked)
+    task_type = field_checks.read_task_type(data.get("task_type"))
+    fields, skipped = usable_fields(data | {"text": data["lesson"]}, masked=masked)
     if "id" in data:
-        id_ = fields.read_id(data["id"])
+        id_ = field_checks.read_id(data["id"])
     else:
         # Imported late: hooks are short of time, and exported lines have ids.
         from ldd_mcp.lessons.identity import lesson_id
 
         # From the masked words, whoever reads the line, so that all readers agree on the id.
-        words = LessonFields(fields.storable(wording.thesis), fields.storable(wording.text))
+        words = LessonFields(
+            field_checks.storable(fields.thesis), field_checks.storable(fields.text)
+        )
         id_ = lesson_id(task_type, words)
-    flips = 2 * fields.read_count(data, "restored") + retired
-    line = TeamLine(id_, task_type, wording, fields.read_count(data, "revision"), flips)
+    flips = 2 * field_checks.read_count(data, "restored") + retired
+    line = TeamLine(id_, task_type, fields, field_checks.read_count(data, "revision"), flips)
     if twin := contents.lessons.get(id_):
         # A union merge keeps both sides. Any machine must pick the same one, in any order.
         later = max(line, twin, key=_precedence)
@@ -134,14 +136,14 @@ def _add(contents: Contents, text: str, masked: bool) -> None:
 
 
 def _precedence(line: TeamLine) -> tuple[int, bool, bool, str]:
-    wording = line.wording
-    return line.revision, wording.severity == "block", wording.has_trigger, repr(wording)
+    fields = line.fields
+    return line.revision, fields.severity == "block", fields.has_trigger, repr(fields)
 
 
 def usable_fields(data: Json, *, masked: bool = True) -> tuple[LessonFields, dict[str, str]]:
     """The fields that can be used, and the fault behind each of the others."""
     values = {
-        name: fields.read_field(name, data[name], masked=masked)
+        name: field_checks.read_field(name, data[name], masked=masked)
         for name in BASIC_FIELDS
         if name in data
     }
@@ -149,25 +151,25 @@ def usable_fields(data: Json, *, masked: bool = True) -> tuple[LessonFields, dic
     for name in _OPTIONAL:
         try:
             if name in data:
-                values[name] = fields.read_field(name, data[name], masked=masked)
+                values[name] = field_checks.read_field(name, data[name], masked=masked)
         except RuleViolation as fault:
             # Part of a trigger would fire where the whole does not.
             skipped |= dict.fromkeys(
                 TRIGGER_FIELDS if name in TRIGGER_FIELDS else [name], str(fault)
             )
-    wording = LessonFields(**{name: v for name, v in values.items() if name not in skipped})
-    fields.require_words(wording)
-    if wording.severity == "block":
+    fields = LessonFields(**{name: v for name, v in values.items() if name not in skipped})
+    field_checks.require_words(fields)
+    if fields.severity == "block":
         # Imported late: few lessons block, and only they are worth a hook's time to prove again.
         from ldd_mcp.lessons.proving import may_block
 
-        if may_block(wording):
-            return replace(wording, proven=True), skipped
+        if may_block(fields):
+            return replace(fields, proven=True), skipped
         skipped["severity"] = "severity: only a proven trigger can block. Mend its examples."
-        return replace(wording, proven=False, severity="warn"), skipped
-    if wording.proven and not (wording.when and wording.bad and wording.good):
-        return replace(wording, proven=False), skipped
-    return wording, skipped
+        return replace(fields, proven=False, severity="warn"), skipped
+    if fields.proven and not (fields.when and fields.bad and fields.good):
+        return replace(fields, proven=False), skipped
+    return fields, skipped
 
 
 def _shortlist(lines: list[str], terms: Collection[str]) -> list[str]:

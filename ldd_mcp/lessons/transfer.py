@@ -5,7 +5,7 @@ from typing import Any
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.fields import read_id, read_label, read_object, read_text
+from ldd_mcp.lessons.field_checks import read_id, read_label, read_object, read_text
 from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.overlay import curation_of
 from ldd_mcp.lessons.proving import may_block
@@ -63,8 +63,8 @@ def restore_lesson(db: Db, item: Json) -> bool:
 
 
 def _require_proof(curation: Curation) -> None:
-    for wording in (curation.added, curation.team, LessonFields(**curation.edits)):
-        if wording and wording.severity == "block" and not may_block(wording):
+    for fields in (curation.added, curation.team, LessonFields(**curation.edits)):
+        if fields and fields.severity == "block" and not may_block(fields):
             raise RuleViolation("severity", "only a proven trigger can block", "Set it to warn")
 
 

@@ -15,7 +15,7 @@ from ldd_mcp.lessons.overlay import Overlay
 from ldd_mcp.store.database import Db
 
 
-class Candidate(NamedTuple):
+class IndexedLesson(NamedTuple):
     id: str
     terms: SearchTerms
     key: int | None = None
@@ -49,7 +49,7 @@ class LessonView:
         partition = IndexPartition(task_type)
         return index.candidates(self.db, partition, finders, postings=postings, limit=limit)
 
-    def candidates(self, task_type: str, keys: Collection[int]) -> Iterator[Candidate]:
+    def candidates(self, task_type: str, keys: Collection[int]) -> Iterator[IndexedLesson]:
         """The lessons in use with these keys, and those that are only in the team file."""
         yield from self._unstored.get(task_type, ())
         if self.db is None or not keys:
@@ -61,7 +61,7 @@ class LessonView:
         )
         for lesson_id, terms, key, only_source in rows:
             if lesson_id not in self.newer.hidden:
-                yield Candidate(lesson_id, SearchTerms.load(terms), key, only_source)
+                yield IndexedLesson(lesson_id, SearchTerms.load(terms), key, only_source)
 
     def with_topics(self) -> list[Lesson]:
         # The first condition lets SQLite use the index `lessons_with_details`.
@@ -82,9 +82,9 @@ class LessonView:
         return [lesson for lesson in found if lesson.id not in self.newer.hidden]
 
     @cached_property
-    def _unstored(self) -> dict[str, list[Candidate]]:
-        by_type: dict[str, list[Candidate]] = {}
+    def _unstored(self) -> dict[str, list[IndexedLesson]]:
+        by_type: dict[str, list[IndexedLesson]] = {}
         for lesson in self.newer.lessons:
-            candidate = Candidate(lesson.id, SearchTerms.of(lesson))
+            candidate = IndexedLesson(lesson.id, SearchTerms.of(lesson))
             by_type.setdefault(lesson.task_type, []).append(candidate)
         return by_type

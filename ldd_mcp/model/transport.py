@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ldd_mcp.config import Endpoint, is_loopback
-from ldd_mcp.masking import MASK, mask
+from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.model.failures import ContextOverflow, ModelError
 from ldd_mcp.text import clean, map_strings, printable, quoted
 

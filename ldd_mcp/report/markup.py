@@ -50,6 +50,7 @@ def environment(*, whole: bool) -> Environment:
     }
     templates.globals |= {
         "HEEDED_MEANS": HEEDED_MEANS,
+        "STATUS_WORDS": debate_report.STATUS_WORDS,
         "answer_title": debate_report.answer_title,
         "citation_status": debate_report.citation_status,
         "code_span": code_span,

@@ -5,8 +5,8 @@ from collections import Counter
 from ldd_mcp.chain import bugs
 from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.state import Chain
+from ldd_mcp.chain.stats import counts
 from ldd_mcp.chain.stats import storage as stats_storage
-from ldd_mcp.chain.stats.counts import tally
 from ldd_mcp.chain.stats.health import task_type_health
 from ldd_mcp.config import Settings
 from ldd_mcp.report import figures
@@ -56,4 +56,4 @@ def open_bugs(db: Db, chain_limit: int | None) -> list[tuple[Chain, bugs.Bug]]:
 
 def failure_modes(chain: Chain) -> list[str]:
     """The modes that this chain is counted under, so that a mode's link finds all its chains."""
-    return sorted(key for name, key in tally(chain) if name == "failure_mode")
+    return sorted(counts.failure_modes(chain))

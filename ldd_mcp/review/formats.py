@@ -10,8 +10,8 @@ from urllib.parse import quote
 from ldd_mcp import __version__
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.trigger import Finding
-from ldd_mcp.masking import mask
-from ldd_mcp.review.service import Review
+from ldd_mcp.masking.mask import mask
+from ldd_mcp.review.service import ReviewResult
 from ldd_mcp.text import Json, clean, one_line, pluralize, printable
 
 _LINE_SHOWN = 160
@@ -22,7 +22,7 @@ _IN_MESSAGE = str.maketrans(_MESSAGE_ESCAPES)
 _IN_PROPERTY = str.maketrans(_MESSAGE_ESCAPES | {":": "%3A", ",": "%2C"})
 
 
-def as_text(review: Review) -> Iterator[str]:
+def as_text(review: ReviewResult) -> Iterator[str]:
     """Lines that begin `path:line:`, which editors and terminals turn into links."""
     for finding in review.findings:
         lesson = review.lessons[finding.lesson_id]
@@ -43,7 +43,7 @@ def as_text(review: Review) -> Iterator[str]:
     yield "To keep a line as it is, add a comment to it: ldd: allow LESSON_ID"
 
 
-def as_json(review: Review) -> Json:
+def as_json(review: ReviewResult) -> Json:
     findings = [
         {
             "lesson_id": finding.lesson_id,
@@ -57,7 +57,7 @@ def as_json(review: Review) -> Json:
     return {"findings": findings} | ({"warnings": review.warnings} if review.warnings else {})
 
 
-def as_github(review: Review, prefix: str) -> Iterator[str]:
+def as_github(review: ReviewResult, prefix: str) -> Iterator[str]:
     """Workflow commands. GitHub shows only the first few, so those that block come first."""
     for finding in sorted(review.findings, key=review.blocks, reverse=True):
         path = (prefix + finding.path).translate(_IN_PROPERTY)
@@ -68,7 +68,7 @@ def as_github(review: Review, prefix: str) -> Iterator[str]:
         yield f"::notice title=ldd-mcp::{one_line(warning).translate(_IN_MESSAGE)}"
 
 
-def as_sarif(review: Review, prefix: str) -> Json:
+def as_sarif(review: ReviewResult, prefix: str) -> Json:
     fired = dict.fromkeys(finding.lesson_id for finding in review.findings)
     rule_index = {lesson_id: index for index, lesson_id in enumerate(fired)}
     rules = [_sarif_rule(review.lessons[lesson_id]) for lesson_id in fired]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ldd_mcp.config import load_settings
-from ldd_mcp.diff import FileChange
+from ldd_mcp.diff.parser import FileChange
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.lesson import Lesson
@@ -14,7 +14,7 @@ from ldd_mcp.project import Project
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewResult:
     lessons: dict[str, Lesson]
     """Those whose triggers were applied, by id."""
     findings: list[Finding]
@@ -27,7 +27,7 @@ class Review:
         return self.lessons[finding.lesson_id].severity == "block"
 
 
-def review(project: Project, changes: Iterable[FileChange]) -> Review:
+def review(project: Project, changes: Iterable[FileChange]) -> ReviewResult:
     settings = load_settings(project.config_path)
     warnings: list[str] = []
     in_use = active_lessons(project, problems=warnings)
@@ -50,4 +50,4 @@ def review(project: Project, changes: Iterable[FileChange]) -> Review:
         for lesson_id, problem in scanner.broken.items()
     ]
     findings.sort(key=lambda finding: (finding.path, finding.line))
-    return Review(lessons, findings, files, warnings)
+    return ReviewResult(lessons, findings, files, warnings)

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import IO
 
-from ldd_mcp import changes, git
-from ldd_mcp.changes import Changes
-from ldd_mcp.diff import parse_diff, read_saved_diff
+from ldd_mcp import git
+from ldd_mcp.diff import changes
+from ldd_mcp.diff.changes import Changes
+from ldd_mcp.diff.parser import parse_diff, read_saved_diff
 from ldd_mcp.errors import LddError
 
 #: Git's clock also runs while we read its output, and a change may be very large.

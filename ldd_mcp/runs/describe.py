@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs import runner_output
 from ldd_mcp.runs.run import Run
 from ldd_mcp.runs.watch import Tree, Watched

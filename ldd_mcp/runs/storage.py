@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, get_args, get_origin, get_type_hints
 
 from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs.run import ID_PREFIX, Run
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json, clean, compact_json, map_strings, quoted

@@ -25,7 +25,7 @@ from ldd_mcp.store.lock_wait import LockDeadline
 Source = Callable[[], AbstractContextManager[Db]]
 
 
-class Change(IntEnum):
+class Unsaved(IntEnum):
     """The most valuable thing that the copy lacks."""
 
     NONE = 0
@@ -34,9 +34,9 @@ class Change(IntEnum):
 
 
 #: Seconds between copies, for each megabyte of the store.
-_INTERVAL = {Change.RECORDS: 10.0, Change.LESSONS: 1.0}
+_INTERVAL = {Unsaved.RECORDS: 10.0, Unsaved.LESSONS: 1.0}
 #: A process that is ending copies a store of up to this many megabytes without waiting.
-_AT_EXIT = {Change.RECORDS: 2, Change.LESSONS: 64}
+_AT_EXIT = {Unsaved.RECORDS: 2, Unsaved.LESSONS: 64}
 #: Lets the call that wrote send its reply first.
 _LEAST_DELAY = 0.2
 _LOST_KEPT = 3
@@ -46,7 +46,7 @@ _FAILURES = (LddError, OSError, sqlite3.Error)
 class CopyKeeper:
     def __init__(self, project: Project, source: Source, lock_timeout: float) -> None:
         self._project, self._source, self._timeout = project, source, lock_timeout
-        self._pending = Change.NONE
+        self._pending = Unsaved.NONE
         self._timer: threading.Timer | None = None
         self._scheduling, self._copying = threading.Lock(), threading.Lock()
 
@@ -54,7 +54,7 @@ class CopyKeeper:
     def _folder(self) -> Path | None:
         return copies.folder_of(self._project)
 
-    def note(self, change: Change) -> None:
+    def note(self, change: Unsaved) -> None:
         """Call after each commit."""
         with self._scheduling:
             if change <= self._pending or self._folder is None:
@@ -97,10 +97,10 @@ class CopyKeeper:
                     f"be renewed ({error}). Make that folder writable, or delete it."
                 ) from error
 
-    def _take_pending(self) -> Change:
+    def _take_pending(self) -> Unsaved:
         with self._scheduling:
             self._cancel_timer()
-            change, self._pending = self._pending, Change.NONE
+            change, self._pending = self._pending, Unsaved.NONE
             return change
 
     def _cancel_timer(self) -> None:
@@ -113,7 +113,7 @@ class CopyKeeper:
         except OSError:
             return 1
 
-    def _seconds_until_due(self, change: Change) -> float:
+    def _seconds_until_due(self, change: Unsaved) -> float:
         """Each copy touches the folder, so all processes share one schedule."""
         age = math.inf
         with suppress(OSError):

@@ -148,14 +148,14 @@ def _with_events(db: Db, row: tuple[Any, ...]) -> Record:
 
 
 def _storable(text: str) -> str:
-    from ldd_mcp.masking import mask
+    from ldd_mcp.masking.mask import mask
 
     return mask(clean(text))
 
 
 def masked_json(value: Json) -> str:
     # Imported late, since the start hook only reads records.
-    from ldd_mcp.masking import may_hold_secret
+    from ldd_mcp.masking.mask import may_hold_secret
 
     text = compact_json(value)
     # One test of the whole text lets nearly every write skip masking string by string.

@@ -10,7 +10,7 @@ from ldd_mcp.errors import StoreError
 from ldd_mcp.project import Project
 from ldd_mcp.store import copies, errors
 from ldd_mcp.store.connections import Connections
-from ldd_mcp.store.copy_keeper import Change, CopyKeeper
+from ldd_mcp.store.copy_keeper import CopyKeeper, Unsaved
 from ldd_mcp.store.database import Db, empty_database
 from ldd_mcp.store.file_watch import Stamp, stamp_of
 from ldd_mcp.store.lock_wait import LockDeadline, WriterActivity
@@ -49,7 +49,9 @@ class Store(ReadOnlyStore):
             finally:
                 db.rollback()
             if self._keeper and db.total_changes != changes:
-                self._keeper.note(Change.LESSONS if connections.lessons_changed else Change.RECORDS)
+                self._keeper.note(
+                    Unsaved.LESSONS if connections.lessons_changed else Unsaved.RECORDS
+                )
 
     @contextmanager
     def read(self) -> Iterator[Db]:
@@ -145,7 +147,7 @@ class Store(ReadOnlyStore):
                     raise errors.Damaged(self._damage[1])
                 self._open, self._damage = Connections(self.project, deadline), None
                 if self._keeper and self._open.upgraded:
-                    self._keeper.note(Change.LESSONS)
+                    self._keeper.note(Unsaved.LESSONS)
             self._open.users += 1
             return self._open
         except OSError as error:

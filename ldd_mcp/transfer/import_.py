@@ -33,7 +33,7 @@ from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
 from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.export import FORMAT, VERSION
-from ldd_mcp.transfer.jsonl import Entry, entries
+from ldd_mcp.transfer.jsonl import JsonLine, entries
 from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
@@ -115,7 +115,7 @@ def _checked(
             yield "lesson" if item["kind"] == "lesson" else "rest", entry.line, json.dumps(item)
 
 
-def _team_entries(path: Path) -> list[Entry]:
+def _team_entries(path: Path) -> list[JsonLine]:
     """If this is a team's lessons file, its lessons as an export would give them."""
     # A pipe can be read only once.
     if not path.is_file():
@@ -126,17 +126,17 @@ def _team_entries(path: Path) -> list[Entry]:
         return []
     contents = team_file.read(path)
     faults = [
-        Entry(int(named[1]), fault=named[2])
+        JsonLine(int(named[1]), fault=named[2])
         if (named := _TEAM_FAULT.match(text))
-        else Entry(1, fault=text)
+        else JsonLine(1, fault=text)
         for text in contents.faults
     ]
     envelope = {"format": FORMAT, "version": VERSION, "kind": "lesson", "sightings": []}
     return faults + [
-        Entry(
+        JsonLine(
             0,
             envelope
-            | {"id": line.id, "task_type": line.task_type, "text": line.wording.text}
+            | {"id": line.id, "task_type": line.task_type, "text": line.fields.text}
             | {"curation": Curation().with_team(line).dump()},
         )
         for line in contents.lessons.values()

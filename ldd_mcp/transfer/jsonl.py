@@ -31,14 +31,14 @@ codecs.register_error("ldd_mcp.mark", _mark)
 
 
 @dataclass(frozen=True)
-class Entry:
+class JsonLine:
     line: int
     value: Any = None
     fault: str | None = None
     """Why the line could not be read. Such an entry has no value."""
 
 
-def entries(path: Path) -> Generator[Entry, None, None]:
+def entries(path: Path) -> Generator[JsonLine, None, None]:
     """One value a line, or else the values of an indented document or of a list."""
     lines = _lines(path)
     start: list[str] = []
@@ -72,7 +72,7 @@ def _lines(path: Path) -> Iterator[str]:
         raise LddError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _read_line(number: int, text: str) -> Iterator[Entry]:
+def _read_line(number: int, text: str) -> Iterator[JsonLine]:
     entry = _parsed(number, text)
     if entry.fault is None:
         yield entry
@@ -82,25 +82,25 @@ def _read_line(number: int, text: str) -> Iterator[Entry]:
         if (last := _parsed(number, text[start:])).fault is None:
             first = _parsed(number, text[:start].strip(_PADDING))
             torn = "starts with a record that was cut short; the one after it was read"
-            yield first if first.fault is None else Entry(number, fault=torn)
+            yield first if first.fault is None else JsonLine(number, fault=torn)
             yield last
             return
     yield entry
 
 
-def _parsed(number: int, text: str) -> Entry:
+def _parsed(number: int, text: str) -> JsonLine:
     if _NOT_TEXT in text:
-        return Entry(number, fault="is not UTF-8 or UTF-16; save the file as UTF-8")
+        return JsonLine(number, fault="is not UTF-8 or UTF-16; save the file as UTF-8")
     try:
-        return Entry(number, json.loads(text))
+        return JsonLine(number, json.loads(text))
     except json.JSONDecodeError as error:
         why = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-        return Entry(number, fault=f"is not JSON ({why} at column {error.colno})")
+        return JsonLine(number, fault=f"is not JSON ({why} at column {error.colno})")
     except (ValueError, RecursionError):
-        return Entry(number, fault="is nested too deeply, or holds a number that is too long")
+        return JsonLine(number, fault="is nested too deeply, or holds a number that is too long")
 
 
-def _document(text: str) -> list[Entry] | None:
+def _document(text: str) -> list[JsonLine] | None:
     """The values of a text that is JSON throughout, each with the line on which it starts."""
     if _NOT_TEXT in text:
         return None
@@ -119,7 +119,7 @@ def _document(text: str) -> list[Entry] | None:
             value, place = decoder.raw_decode(body, place)
         except (ValueError, RecursionError):
             return None
-        found.append(Entry(line, value))
+        found.append(JsonLine(line, value))
         place = _past_space(body, place)
         place += listed and body.startswith(",", place)
     return found

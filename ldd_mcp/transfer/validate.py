@@ -16,7 +16,7 @@ from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Priming, 
 from ldd_mcp.debate import record_format as debate_format
 from ldd_mcp.dialogue import record_format as dialogue_format
 from ldd_mcp.errors import LddError
-from ldd_mcp.masking import MASK, mask
+from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import ShapeError, decode
 from ldd_mcp.store.records import Event, Record

@@ -11,7 +11,7 @@ import anyio
 from anyio.abc import Process
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import one_line, printable, quoted
 from ldd_mcp.verify.environment import BARE_NOTE, is_bare
 from ldd_mcp.verify.exit_status import shows_failures, why_no_verdict

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from ldd_mcp.masking import MASK, mask
+from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.text import printable
 from ldd_mcp.verify.sources import Sources, Unreadable, is_url
 from ldd_mcp.verify.spacing import without_idle_spaces
@@ -67,7 +67,7 @@ def check_output(output: str | None, quote: str | None) -> QuoteCheck:
 
 def _spaced(text: str) -> list[str]:
     # Normalising is quadratic in a run of combining marks, so a long run is broken up meanwhile.
-    # `text.normalised` would shorten it instead, and let a quote pass that the file does not hold.
+    # `text.normalized` would shorten it instead, and let a quote pass that the file does not hold.
     if not text.isascii():
         text = _RUN_OF_MARKS.sub("\\g<0>\ufeff", text)
     return unicodedata.normalize("NFC", text).replace("\ufeff", "").split()

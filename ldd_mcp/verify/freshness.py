@@ -32,7 +32,7 @@ _GENERATED_FOLDER = re.compile(
 )
 
 
-class Change(NamedTuple):
+class WorkMoment(NamedTuple):
     """A moment of the work. `what` completes "the report is older than ..."."""
 
     at: float
@@ -51,7 +51,7 @@ def seconds_ahead(moment: float, *, allow_drift: bool = False) -> float:
     return ahead if ahead > (_CLOCK_DRIFT if allow_drift else _WHOLE_SECOND_LAG) else 0
 
 
-def last_edit(root: Path, named: Iterable[str]) -> Change | None:
+def last_edit(root: Path, named: Iterable[str]) -> WorkMoment | None:
     """The newest edit to a named file or to any source file of the project."""
     paths = [path for name in named if (path := inside(root, name))]
     edits = []
@@ -66,7 +66,7 @@ def last_edit(root: Path, named: Iterable[str]) -> Change | None:
     modified, path = max(edits)
     name = quoted(printable(os.path.relpath(path, root)), 120)
     # The same clock stamped the report, so this cancels the lag that `written_by` allows it.
-    return Change(modified + _FILE_CLOCK_LAG, f"the work ({name} was changed after it)")
+    return WorkMoment(modified + _FILE_CLOCK_LAG, f"the work ({name} was changed after it)")
 
 
 def _source_files(root: Path) -> Iterator[Path]:

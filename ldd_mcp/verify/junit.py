@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.files import encoding_of, inside
 from ldd_mcp.text import clip, pluralize, printable, quoted
-from ldd_mcp.verify.freshness import Change, last_edit, seconds_ahead, written_by
+from ldd_mcp.verify.freshness import WorkMoment, last_edit, seconds_ahead, written_by
 from ldd_mcp.verify.junit_results import BadReport, NotJUnit, Results, TooBig
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
@@ -87,22 +87,24 @@ def read_tests(path: Path, *, not_before: datetime) -> ReportedTests:
 
     Raises `RuleViolation` if it cannot be read, or was written before `not_before`.
     """
-    work = [Change(not_before.timestamp(), "the command")]
+    work = [WorkMoment(not_before.timestamp(), "the command")]
     results, _ = _read_path(path, path, str(path), work)
     unnamed = results.suite_errors or (results.failed and not results.failed_names)
     failed = frozenset(results.failed_names | ({OUTSIDE_ANY_TEST} if unnamed else set()))
     return ReportedTests(frozenset(results.passed_names) - failed, failed, results.flaky)
 
 
-def _work(opened: datetime, last_step: datetime | None, edit: Change | None) -> list[Change]:
+def _work(
+    opened: datetime, last_step: datetime | None, edit: WorkMoment | None
+) -> list[WorkMoment]:
     """What a report must be newer than. The chain's opening comes first."""
-    work = [Change(opened.timestamp(), "the chain")]
+    work = [WorkMoment(opened.timestamp(), "the chain")]
     if last_step:
-        work.append(Change(last_step.timestamp(), "the work (a step was logged after it)"))
+        work.append(WorkMoment(last_step.timestamp(), "the work (a step was logged after it)"))
     return [*work, edit] if edit else work
 
 
-def _read_path(root: Path, path: Path, name: str, work: list[Change]) -> tuple[Results, str]:
+def _read_path(root: Path, path: Path, name: str, work: list[WorkMoment]) -> tuple[Results, str]:
     """What the file or folder holds, and a note on which files were read."""
     results = Results()
     try:
@@ -134,7 +136,9 @@ def _read_text(xml: str) -> Results:
     return results
 
 
-def _add_folder(results: Results, root: Path, folder: Path, name: str, work: list[Change]) -> str:
+def _add_folder(
+    results: Results, root: Path, folder: Path, name: str, work: list[WorkMoment]
+) -> str:
     """Count the folder's fresh reports, and say which were read."""
     read = size = 0
     older = []
@@ -200,7 +204,7 @@ def _written(path: Path, name: str) -> float:
     return written_by(status)
 
 
-def _require_fresh(what: str, written: float, work: list[Change]) -> None:
+def _require_fresh(what: str, written: float, work: list[WorkMoment]) -> None:
     missed = [change for change in work if written < change.at]
     if not missed:
         return
@@ -215,7 +219,7 @@ def _require_fresh(what: str, written: float, work: list[Change]) -> None:
     )
 
 
-def _require_past(what: str, written: float, work: list[Change]) -> None:
+def _require_past(what: str, written: float, work: list[WorkMoment]) -> None:
     """A report from before the clock was set back would look newer than any later work."""
     ahead = seconds_ahead(written, allow_drift=True)
     if ahead and not seconds_ahead(max(work).at, allow_drift=True):

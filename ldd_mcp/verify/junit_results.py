@@ -9,7 +9,7 @@ from xml.sax.xmlreader import AttributesImpl
 
 from defusedxml import DTDForbidden
 
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import clean, one_line, printable
 
 MAX_DEPTH = 64

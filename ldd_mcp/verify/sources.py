@@ -18,7 +18,7 @@ from pathlib import Path
 from ldd_mcp import git
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import encoding_of, inside
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import clean, clip, one_line
 
 MAX_FILE = 32_000_000

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from ldd_mcp import guides
-from ldd_mcp.debate.prompts import brief
+from ldd_mcp.debate.prompts import handoff
 from tests.support import relay
 from tests.support.client import connect
 from tests.support.debate import FRAMING, RULING, TURNS, argue, furnish
@@ -50,7 +50,7 @@ async def test_a_player_gets_its_own_prompt_and_never_the_next_one(workspace):
     assert not any("prompt" in shown for shown in [*waiting, stored, *later, without_role])
     assert [cited["status"] for cited in stored["citations"]] == ["verified", "unchecked"]
     assert '"next: B"' in stored["next"]
-    assert later[1]["brief"] == brief(at["debate_id"], "B")
+    assert later[1]["handoff"] == handoff(at["debate_id"], "B")
 
 
 async def test_a_move_under_the_wrong_role_is_not_stored(workspace):
@@ -68,7 +68,7 @@ async def test_a_move_under_the_wrong_role_is_not_stored(workspace):
 async def test_a_debate_can_change_between_delegated_and_refereed(workspace):
     async with connect(workspace) as agent:
         at = {"debate_id": (await argue(agent, TURNS))["debate_id"]}
-        assert '"referee"' in (await agent.call(TOOL, **at, mode="delegated"))["brief"]
+        assert '"referee"' in (await agent.call(TOOL, **at, mode="delegated"))["handoff"]
         ruled = await agent.call(TOOL, **at, role="referee", ruling=RULING)
         short = await agent.call(TOOL, **at, mode="delegated")
         assert "prompt" in await agent.call(TOOL, **await opened(agent), mode="refereed")
@@ -82,4 +82,4 @@ async def test_the_skill_shows_the_real_opening_and_brief(workspace):
     skill = guides.read("dialectic/SKILL.md")
     async with connect(workspace) as agent:
         shown = await agent.call(TOOL, **json.loads(re.search(r"```json\n(.*)", skill)[1]))
-    assert shown["brief"].replace(shown["debate_id"], "d_0123456789ab") in skill
+    assert shown["handoff"].replace(shown["debate_id"], "d_0123456789ab") in skill

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ldd_mcp.lessons.lesson import Rating, Sighting
 from ldd_mcp.lessons.recall import recall_error
 from ldd_mcp.lessons.sightings import sync_source
-from ldd_mcp.similarity import stem
+from ldd_mcp.words.similarity import stem
 from tests.support.chains import finished, primers
 from tests.support.client import connect
 from tests.support.lessons import TEXT, THESIS, recalled, stored, teach
@@ -112,9 +112,9 @@ def test_context_speaks_only_for_a_thesis_that_has_no_subject(workspace):
 
 def test_a_chain_is_not_shown_what_only_it_has_seen(workspace):
     teach(workspace)
-    assert recalled(workspace, exclude_chain="c_1") == []
+    assert recalled(workspace, exclude_source="c_1") == []
     teach(workspace, "c_2")
-    assert recalled(workspace, exclude_chain="c_1") == [TEXT]
+    assert recalled(workspace, exclude_source="c_1") == [TEXT]
 
 
 def test_a_crowd_of_lookalikes_hides_nothing_and_stays_in_its_task_type(workspace):

@@ -15,7 +15,7 @@ from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import FIELDS, LessonFields
 from ldd_mcp.lessons.team_export import export_team_file
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace
 from tests.support.client import cli
@@ -66,9 +66,7 @@ def test_every_field_travels_through_the_team_file_and_an_export(root, workspace
         cli(root, "export", tmp_path / "all.jsonl")
         (third := tmp_path / f"third{number}").mkdir()
         assert cli(third, "import", source).exit_code == 0
-        assert [each.wording() for each in active_lessons(find_project(third))] == [
-            lesson.wording()
-        ]
+        assert [each.fields() for each in active_lessons(find_project(third))] == [lesson.fields()]
 
 
 def test_what_a_teammate_adds_to_a_lesson_comes_back(workspace, other):

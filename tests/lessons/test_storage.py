@@ -164,8 +164,8 @@ def _play(db, moves):
             chains[name] = value
             sync_source(db, name, "code", *value)
         elif name == "add" or lesson is None:
-            wording = LessonFields(text=str(value))
-            lessons.add(db, id_for(db, "code", wording), "code", wording)
+            fields = LessonFields(text=str(value))
+            lessons.add(db, id_for(db, "code", fields), "code", fields)
         elif name == "edit":
             lessons.edit(db, lesson, {"text": value, "files": ("a.py",)})
         elif name == "retire":

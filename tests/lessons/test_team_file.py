@@ -166,6 +166,6 @@ _names = st.sampled_from([*json.loads(LINE), *FIELDS, "revision", "retired", "x"
 def test_no_line_can_cost_its_neighbour(clone, line):
     file_of(clone).write_bytes(LINE.replace("l_0", "l_f").encode() + b"\n" + line)
     contents = team_file.read(file_of(clone))
-    assert contents.lessons["l_f123456789ab"].wording.text == TEXT
+    assert contents.lessons["l_f123456789ab"].fields.text == TEXT
     for shared in contents.lessons.values():
         assert json.loads(team_file.render(shared, contents.extras[shared.id]))["id"] == shared.id

@@ -4,7 +4,7 @@ import pytest
 
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.catches import trigger_digest
-from ldd_mcp.lessons.deliveries.entries import Catch, CutOff, Message
+from ldd_mcp.lessons.deliveries.entries import Catch, CutOff, Delivery
 from ldd_mcp.report import listing
 from ldd_mcp.text import map_strings
 from tests.report.browser import CHROMIUM, chromium
@@ -130,7 +130,7 @@ def test_a_lessons_fields_and_catches_stay_text(browser, workspace, root, writte
     log.append(
         workspace.project,
         [
-            Message("t_1", code, code, 10, [lesson.id]),
+            Delivery("t_1", code, code, 10, [lesson.id]),
             Catch("t_2", code, code, lesson.id, f"\ud800\u202e{code}", code, 1, code),
             Catch("t_3", code, code, code, code),
             CutOff(lesson.id, code, code, trigger_digest(lesson)),

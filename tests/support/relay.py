@@ -125,9 +125,9 @@ def scripted_move(shown, turns, *, stubborn=False):
     return {"turn": turn | ({"crux": RULING["crux"]} if stubborn or number == turns else {})}
 
 
-async def subagent(call, brief, turns, **script):
-    """Plays one part knowing only its brief, and returns its reply."""
-    *_, tool, arguments = shlex.split(brief[brief.index("ldd-mcp call ") :])
+async def subagent(call, handoff, turns, **script):
+    """Plays one part knowing only its handoff, and returns its reply."""
+    *_, tool, arguments = shlex.split(handoff[handoff.index("ldd-mcp call ") :])
     arguments = json.loads(arguments)
     shown = json.loads(await call(tool, arguments))
     stored = json.loads(await call(tool, arguments | scripted_move(shown, turns, **script)))
@@ -141,9 +141,9 @@ async def delegated_debate(call, turns, **script):
     opened = await relay.call("run_dialectic", mode="delegated", **FRAMING)
     reply = f"next: {opened['speaker']}"
     while reply != "closed":
-        brief = opened["brief"].replace('"A"', json.dumps(reply.removeprefix("next: ")))
-        reply = await subagent(call, brief, turns, **script)
-        relay.dispatched(brief, reply)
+        handoff = opened["handoff"].replace('"A"', json.dumps(reply.removeprefix("next: ")))
+        reply = await subagent(call, handoff, turns, **script)
+        relay.dispatched(handoff, reply)
     closed = await relay.call("run_dialectic", debate_id=opened["debate_id"])
     return relay.characters, closed
 

@@ -12,7 +12,7 @@ from ldd_mcp.chain.auto.player import Player
 from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ContextOverflow, ModelError, ModelTimeout
 from ldd_mcp.model.play import JUDGING, play

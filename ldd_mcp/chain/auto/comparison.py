@@ -21,7 +21,7 @@ class Prices:
         ) / 1e6
 
 
-def summarise(attempts: Mapping[Method, Sequence[Attempt]], prices: Prices | None) -> Json:
+def summarize(attempts: Mapping[Method, Sequence[Attempt]], prices: Prices | None) -> Json:
     """`attempts` holds the same tasks, in the same order, for each method."""
     summary: Json = {method: _totals(each, prices) for method, each in attempts.items()}
     if "greedy" in attempts:

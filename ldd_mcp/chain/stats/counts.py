@@ -15,7 +15,7 @@ def tally(chain: Chain) -> Tally:
         counts.update(("flag", flag) for flag in step.flags)
     outcome = chain.outcome
     reported = outcome is not None and outcome.verified_by == "reported"
-    for mode in _failure_modes(chain):
+    for mode in failure_modes(chain):
         counts["failure_mode", mode] = 1
     if outcome is None:
         counts["total", "never_closed"] = 1
@@ -48,7 +48,7 @@ def tally(chain: Chain) -> Tally:
     return counts
 
 
-def _failure_modes(chain: Chain) -> set[str]:
+def failure_modes(chain: Chain) -> set[str]:
     modes = {
         antithesis.failure_mode
         for step in chain.steps

@@ -88,7 +88,7 @@ def command(
     from ldd_mcp.chain.auto.attempts import Setup
     from ldd_mcp.chain.auto.comparison import Prices
     from ldd_mcp.chain.auto.tasks import read_task, read_tasks
-    from ldd_mcp.cli.cot.run_output import Run
+    from ldd_mcp.cli.cot.run_output import TaskRunner
     from ldd_mcp.model.chat import require
 
     keyless = (
@@ -99,7 +99,7 @@ def command(
     prices = None
     if input_price is not None and output_price is not None:
         prices = Prices(input_price, output_price)
-    run = Run(workspace, setup, compare_greedy, prices, as_json)
+    run = TaskRunner(workspace, setup, compare_greedy, prices, as_json)
     if tasks is None:
         run.one(read_task({"task": task, "task_type": task_type, "ground_truth": ground_truth}))
     else:

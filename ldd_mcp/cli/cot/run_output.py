@@ -11,7 +11,7 @@ from rich.console import Console
 from ldd_mcp.chain import storage as chains
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
 from ldd_mcp.chain.auto.batch import Batch, Job
-from ldd_mcp.chain.auto.comparison import Prices, summarise
+from ldd_mcp.chain.auto.comparison import Prices, summarize
 from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.chain.report import outline
 from ldd_mcp.cli.options import say, say_json
@@ -23,7 +23,7 @@ _RESUME = "Run the same command again to go on."
 
 
 @dataclass(frozen=True)
-class Run:
+class TaskRunner:
     workspace: Workspace
     setup: Setup
     compare_greedy: bool
@@ -46,7 +46,7 @@ class Run:
             result["greedy"] = self._fields(last)
             lines += ["", f"Greedy: {_verdict(last)}. {last.answer or last.note or ''}".strip()]
             if last.is_final:
-                result["summary"] = summarise(attempts | {"greedy": [last]}, self.prices)
+                result["summary"] = summarize(attempts | {"greedy": [last]}, self.prices)
                 lines += ["", *_summary_lines(result["summary"])]
         self._print(result, lines)
         if attempt.ended_in_error or not last.is_final:
@@ -62,7 +62,7 @@ class Run:
             _run_with_bar(batch)
         except KeyboardInterrupt:
             fault = "Interrupted."
-        summary = summarise(batch.attempts(), self.prices)
+        summary = summarize(batch.attempts(), self.prices)
         results = [
             {"line": job.line, "method": job.method, "resumed": job.resumed}
             | self._fields(job.attempt)

@@ -30,7 +30,7 @@ from ldd_mcp.dialogue.state import (
 )
 from ldd_mcp.dialogue.text_checks import question_within, unquoted, why_not_a_question
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply, ModelError, ModelTimeout
 from ldd_mcp.model.play import A, T, as_given, play, play_text, shrinking
@@ -65,13 +65,13 @@ class Interlocutor:
                 await work.read()
             summarised = any(summary.turn == dialogue.turn for summary in dialogue.summaries)
             if summary_due(dialogue.turn, work.every) and not summarised:
-                await work.optional("No summary this turn", work.summarise)
+                await work.optional("No summary this turn", work.summarize)
             await work.ask()
             return work.dialogue
 
-    async def summarise(self, dialogue: Dialogue) -> Dialogue:
+    async def summarize(self, dialogue: Dialogue) -> Dialogue:
         async with self._work_on(dialogue, math.inf) as work:
-            await work.summarise()
+            await work.summarize()
             return work.dialogue
 
     @asynccontextmanager
@@ -115,9 +115,9 @@ class _TurnStages:
         except RuleViolation as violation:
             self._notes.append(f"No positions were noted this turn: {violation}")
 
-    async def summarise(self) -> None:
+    async def summarize(self) -> None:
         await self._on_stage("Summing up")
-        build = partial(requests.summarise, self._window, every=self.every)
+        build = partial(requests.summarize, self._window, every=self.every)
         await self._store(
             SummaryWritten(self._turn, await self._send_within_window(build, self._sum_up))
         )

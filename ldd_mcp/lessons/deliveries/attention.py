@@ -9,13 +9,13 @@ from typing import NamedTuple
 from ldd_mcp.config import load_settings
 from ldd_mcp.lessons.brief import compose
 from ldd_mcp.lessons.deliveries.catches import trigger_digest
-from ldd_mcp.lessons.deliveries.entries import KEPT, MENDED, CutOff, Entry
-from ldd_mcp.lessons.deliveries.project_files import list_files
-from ldd_mcp.lessons.deliveries.quoting import inline
+from ldd_mcp.lessons.deliveries.entries import KEPT, MENDED, CutOff, LogEntry
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.project import Project
-from ldd_mcp.similarity import STOPWORDS
+from ldd_mcp.project_files import list_files
+from ldd_mcp.words.similarity import STOPWORDS
 
 #: Flagged lines left as they were, with none mended, before a lesson is named.
 _OFTEN = 3
@@ -33,7 +33,7 @@ class Attention(NamedTuple):
 def needing_attention(
     project: Project,
     lessons: Sequence[Lesson],
-    entries: Sequence[Entry],
+    entries: Sequence[LogEntry],
     outcomes: Mapping[str, Mapping[str, int]],
 ) -> list[Attention]:
     """At most one entry a lesson, the most pressing kind first."""
@@ -60,7 +60,7 @@ def needing_attention(
     return list(first.values())
 
 
-def cut_off_among(lessons: Sequence[Lesson], entries: Sequence[Entry]) -> dict[str, str]:
+def cut_off_among(lessons: Sequence[Lesson], entries: Sequence[LogEntry]) -> dict[str, str]:
     """Why a hook could not run a lesson's trigger, unless the trigger was edited since."""
     cut_offs = {entry.id: entry for entry in entries if isinstance(entry, CutOff)}
     return {

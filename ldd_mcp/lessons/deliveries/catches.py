@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.entries import KEPT, MENDED, UNKNOWN, Catch, new_id, timestamp
-from ldd_mcp.lessons.deliveries.quoting import inline
+from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.scanner import Scanner, split_lines
 from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping

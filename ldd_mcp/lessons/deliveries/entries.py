@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 MENDED, KEPT, UNKNOWN = OUTCOMES = ("mended", "kept", "unknown")
 
 
-class Message(NamedTuple):
+class Delivery(NamedTuple):
     """One text that an agent was shown."""
 
     id: str
@@ -70,9 +70,9 @@ class Totals(NamedTuple):
     """By `LESSON_ID OUTCOME`."""
 
 
-Entry = Message | Catch | CutOff | Totals
-_KINDS: dict[str, type[Entry]] = {
-    "message": Message,
+LogEntry = Delivery | Catch | CutOff | Totals
+_KINDS: dict[str, type[LogEntry]] = {
+    "message": Delivery,
     "catch": Catch,
     "cut_off": CutOff,
     "totals": Totals,
@@ -88,11 +88,11 @@ def timestamp(seconds: float | None = None) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def to_json(entry: Entry) -> dict[str, Any]:
+def to_json(entry: LogEntry) -> dict[str, Any]:
     return {"kind": _KIND_NAMES[type(entry)], **entry._asdict()}
 
 
-def from_json(data: object) -> Entry | None:
+def from_json(data: object) -> LogEntry | None:
     """None for anything that is not a sound entry. Fields of a later release are ignored."""
     if not isinstance(data, dict) or not (kind := _KINDS.get(str(data.get("kind")))):
         return None
@@ -102,7 +102,7 @@ def from_json(data: object) -> Entry | None:
     return None
 
 
-def add_up(entries: Iterable[Entry]) -> Totals:
+def add_up(entries: Iterable[LogEntry]) -> Totals:
     """The counts of all these entries, as one."""
     characters, told, outcomes = Counter[str](), Counter[str](), Counter[str]()
     times, id_ = [], new_id()
@@ -110,7 +110,7 @@ def add_up(entries: Iterable[Entry]) -> Totals:
         if isinstance(entry, CutOff):
             continue
         times.append(entry.at)
-        if isinstance(entry, Message):
+        if isinstance(entry, Delivery):
             characters[entry.route] += entry.characters
             told.update(f"{lesson_id} {entry.route}" for lesson_id in entry.lessons)
         elif isinstance(entry, Catch):

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp.errors import LddError
+from ldd_mcp.file_lock import locked, open_private, replace_text
 from ldd_mcp.lessons.deliveries.entries import (
     Catch,
     CutOff,
-    Entry,
-    Message,
+    Delivery,
+    LogEntry,
     Totals,
     add_up,
     from_json,
@@ -20,7 +21,6 @@ from ldd_mcp.lessons.deliveries.entries import (
     timestamp,
     to_json,
 )
-from ldd_mcp.lessons.deliveries.lock import locked, open_private, replace_text
 from ldd_mcp.project import Project
 
 FILE_NAME = "deliveries.jsonl"
@@ -36,10 +36,10 @@ def path_of(project: Project) -> Path:
 
 def count_shown(project: Project, route: str, characters: int, lessons: Iterable[str]) -> None:
     """Record that an agent was shown these lessons, by id. Never raises."""
-    append(project, [Message(new_id(), timestamp(), route, characters, list(lessons))])
+    append(project, [Delivery(new_id(), timestamp(), route, characters, list(lessons))])
 
 
-def append(project: Project, entries: Collection[Entry]) -> None:
+def append(project: Project, entries: Collection[LogEntry]) -> None:
     """Never raises: a count is not worth failing the work that it counts."""
     if not entries or not project.folder.is_dir():
         return
@@ -59,7 +59,7 @@ def append(project: Project, entries: Collection[Entry]) -> None:
             replace_text(path, _lines(_shortened(read(project))))
 
 
-def read(project: Project) -> list[Entry]:
+def read(project: Project) -> list[LogEntry]:
     """The latest version of each entry, oldest first."""
     return parse(read_bytes(project))
 
@@ -74,9 +74,9 @@ def read_bytes(project: Project) -> bytes:
     return data[: data.rfind(b"\n") + 1]
 
 
-def parse(data: bytes) -> list[Entry]:
+def parse(data: bytes) -> list[LogEntry]:
     """Damaged lines are skipped."""
-    entries: dict[str, Entry] = {}
+    entries: dict[str, LogEntry] = {}
     for line in data.splitlines():
         with suppress(ValueError, RecursionError):
             if entry := from_json(json.loads(line)):
@@ -127,9 +127,9 @@ def forget(project: Project, lesson_ids: Collection[str]) -> None:
         return {key: n for key, n in counts.items() if key.partition(" ")[0] not in lesson_ids}
 
     with _rewriting(project) as entries:
-        kept: list[Entry] = []
+        kept: list[LogEntry] = []
         for entry in entries:
-            if isinstance(entry, Message):
+            if isinstance(entry, Delivery):
                 lessons = [each for each in entry.lessons if each not in lesson_ids]
                 kept.append(entry._replace(lessons=lessons))
             elif isinstance(entry, Totals):
@@ -152,7 +152,7 @@ def _writing(project: Project) -> Iterator[Path]:
 
 
 @contextmanager
-def _rewriting(project: Project) -> Iterator[list[Entry]]:
+def _rewriting(project: Project) -> Iterator[list[LogEntry]]:
     try:
         with _writing(project) as path:
             entries = read(project)
@@ -166,7 +166,7 @@ def _rewriting(project: Project) -> Iterator[list[Entry]]:
         ) from error
 
 
-def _shortened(entries: list[Entry]) -> list[Entry]:
+def _shortened(entries: list[LogEntry]) -> list[LogEntry]:
     """Totals first, then the entries that are still shown or judged one by one."""
     catches = [entry for entry in entries if isinstance(entry, Catch)][-_CATCHES_KEPT:]
     cut_offs = [entry for entry in entries if isinstance(entry, CutOff)][-_CATCHES_KEPT:]
@@ -174,12 +174,12 @@ def _shortened(entries: list[Entry]) -> list[Entry]:
     return [add_up(entry for entry in entries if entry.id not in kept), *cut_offs, *catches]
 
 
-def _sanitized(entry: Entry) -> Entry:
+def _sanitized(entry: LogEntry) -> LogEntry:
     """An imported catch may not name a folder to read, or bring a secret."""
-    from ldd_mcp.masking import mask
+    from ldd_mcp.masking.mask import mask
 
     return entry._replace(root="", text=mask(entry.text)) if isinstance(entry, Catch) else entry
 
 
-def _lines(entries: Iterable[Entry]) -> str:
+def _lines(entries: Iterable[LogEntry]) -> str:
     return "".join(json.dumps(to_json(entry), separators=(",", ":")) + "\n" for entry in entries)

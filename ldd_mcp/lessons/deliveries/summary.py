@@ -17,9 +17,9 @@ from ldd_mcp.lessons.deliveries.entries import (
     add_up,
     by_lesson,
 )
-from ldd_mcp.lessons.deliveries.quoting import inline, quote
 from ldd_mcp.lessons.deliveries.tally import read_tally
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.quoting import inline, quote
 from ldd_mcp.project import Project
 from ldd_mcp.text import Json, pluralize
 

@@ -15,7 +15,7 @@ from typing import Protocol, TypeVar
 
 from ldd_mcp.lessons.matching import request_words, vocabulary
 from ldd_mcp.lessons.matching.terms import ends, stems
-from ldd_mcp.similarity import STOPWORDS, split_words, stem
+from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
 _SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
 _UPKEEP = stems(request_words.UPKEEP)

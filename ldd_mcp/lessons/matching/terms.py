@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ldd_mcp.lessons.lesson import LessonFields, Sighting
 from ldd_mcp.lessons.matching import vocabulary
-from ldd_mcp.similarity import STOPWORDS, split_words, stem
+from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
 # FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
 _FAMILY_MARK, _FILE_MARK = "¤", "§"
@@ -77,14 +77,14 @@ class SearchTerms:
     """Kept apart, so that a lesson seen often does not come to resemble everything."""
 
     @classmethod
-    def of(cls, wording: LessonFields, sightings: Sequence[Sighting] = ()) -> "SearchTerms":
-        mode = (wording.failure_mode or "").replace("_", " ")
-        theses = dict.fromkeys([wording.thesis, *(s.thesis for s in sightings)])
+    def of(cls, fields: LessonFields, sightings: Sequence[Sighting] = ()) -> "SearchTerms":
+        mode = (fields.failure_mode or "").replace("_", " ")
+        theses = dict.fromkeys([fields.thesis, *(s.thesis for s in sightings)])
         evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
         return cls(
             sorted(
-                terms_of(f"{wording.text} {mode} {' '.join(wording.topics)}")
-                | file_terms(wording.files)
+                terms_of(f"{fields.text} {mode} {' '.join(fields.topics)}")
+                | file_terms(fields.files)
             ),
             sorted(terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences))),
             [sorted(terms_of(thesis)) for thesis in theses],

@@ -8,12 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ldd_mcp import changes, git
-from ldd_mcp.lessons.triggers.diagnosis import find_broken
+from ldd_mcp import git
+from ldd_mcp.diff import changes
+from ldd_mcp.lessons.triggers.broken import find_broken
 from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.lessons.triggers.scanner import Scanner
 from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, RUNAWAY_REPAIR, Finding, Trigger
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import one_line, printable
 
 MATCHES = 5

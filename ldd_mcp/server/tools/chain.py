@@ -38,8 +38,8 @@ async def _attack(call: Call, arguments: PrimeArguments) -> list[Json]:
     )
 
 
-async def _synthesise(call: Call, arguments: SynthesisArguments) -> Json:
-    return await reading(service.synthesise, call.workspace, arguments, call.client)
+async def _synthesize(call: Call, arguments: SynthesisArguments) -> Json:
+    return await reading(service.synthesize, call.workspace, arguments, call.client)
 
 
 async def _log_step(call: Call, arguments: StepArguments) -> Json:
@@ -69,7 +69,7 @@ TOOLS = (
         "quant_synthesis",
         "Dry run of log_step's score. Stores nothing.",
         SynthesisArguments,
-        _synthesise,
+        _synthesize,
         read_only=True,
     ),
     Tool(

@@ -137,7 +137,7 @@ TOOLS = (
     Tool(
         "run_dialectic",
         "Debate a contested, costly decision; quotes are checked. Open with question, side_a, "
-        "side_b, mode delegated; give each `brief` to a fresh subagent, which calls with its "
+        "side_b, mode delegated; give each `handoff` to a fresh subagent, which calls with its "
         "role. Mode refereed: pass on `prompt`, send back turn or ruling. debate_id alone: status.",
         DialecticArguments,
         _run,

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ldd_mcp.arguments import Arguments, Id, Label, Note, Text, Verbatim
-from ldd_mcp.lessons.fields import author, read_given_task_type
+from ldd_mcp.lessons.field_checks import author, read_given_task_type
 from ldd_mcp.lessons.lesson import BY_AGENT
 from ldd_mcp.lessons.recording import Draft, Recorded, record
 from ldd_mcp.server.tool import Call, Tool

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.browse import forget
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.chain.stats import aggregate as aggregating
 from ldd_mcp.chain.stats.aggregate import aggregate
+from ldd_mcp.forget import forget
 from ldd_mcp.lessons import storage as lessons
 from ldd_mcp.project import find_project
 from ldd_mcp.store import long_writes

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.lessons.deliveries import log
-from ldd_mcp.lessons.deliveries.entries import Catch, Message, add_up, from_json, to_json
+from ldd_mcp.lessons.deliveries.entries import Catch, Delivery, add_up, from_json, to_json
 from ldd_mcp.lessons.deliveries.tally import read_tally
 from ldd_mcp.project import find_project
 from tests.support.project_files import write
@@ -70,9 +70,9 @@ VALUES = st.recursive(
     max_leaves=4,
 )
 SOUND = [
-    to_json(Message("t_1", AT, "edit", 1, ["l_a"])),
+    to_json(Delivery("t_1", AT, "edit", 1, ["l_a"])),
     to_json(Catch("t_2", AT, "edit", "l_a", "x")),
-    to_json(add_up([Message("t_1", AT, "edit", 1, ["l_a"])])),
+    to_json(add_up([Delivery("t_1", AT, "edit", 1, ["l_a"])])),
 ]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.triggers.diagnosis import find_broken
+from ldd_mcp.lessons.triggers.broken import find_broken
 from ldd_mcp.lessons.triggers.proof import prove
 from ldd_mcp.lessons.triggers.trigger import Trigger
 

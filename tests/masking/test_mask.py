@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.masking import MASK, holds_secret, mask, may_hold_secret
+from ldd_mcp.masking.mask import MASK, holds_secret, mask, may_hold_secret
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 ALPHANUMERIC = string.ascii_letters + string.digits
 
 # Secrets are built from parts, so that no scanner takes this file for a leak. Each ~ is random.

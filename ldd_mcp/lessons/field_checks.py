@@ -8,7 +8,7 @@ from typing import Any
 from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
-from ldd_mcp.masking import holds_secret, mask
+from ldd_mcp.masking.mask import holds_secret, mask
 from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
@@ -80,14 +80,14 @@ def read_fields(data: Any) -> Json:
     return {name: read_field(name, value) for name, value in data.items() if name in FIELDS}
 
 
-def read_wording(data: Any) -> LessonFields:
-    wording = LessonFields(**read_fields(data))
-    require_words(wording)
-    return wording
+def read_lesson_fields(data: Any) -> LessonFields:
+    fields = LessonFields(**read_fields(data))
+    require_words(fields)
+    return fields
 
 
-def require_words(wording: LessonFields) -> None:
-    if not wording.text.strip() and not wording.thesis.strip():
+def require_words(fields: LessonFields) -> None:
+    if not fields.text.strip() and not fields.thesis.strip():
         raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.contrast import contrasts, negates
+from ldd_mcp.words.contrast import contrasts, negates
 
 CONTRASTING = [
     ("The scheduler blocks the worker", "The worker blocks the scheduler"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ldd_mcp.masking import mask
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import one_line, printable
 
 TYPE_CHECKING = False

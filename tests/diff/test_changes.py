@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from ldd_mcp import changes
 from ldd_mcp import git as our_git
+from ldd_mcp.diff import changes
 from tests.support.repository import added, commit, git, write
 
 BODY = "".join(f"line {n}\n" for n in range(10))

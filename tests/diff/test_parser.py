@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.diff import MAX_LINE, DiffError, parse_diff, read_lines, read_saved_diff
+from ldd_mcp.diff.parser import MAX_LINE, DiffError, parse_diff, read_lines, read_saved_diff
 from tests.support.repository import added, commit, git, write
 
 DIFF = "--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,3 @@\n one\n+twö\n three\n"

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     status: Literal["ok", "note", "fault"]
     subject: str
     text: str

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ldd_mcp.text import normalised
+from ldd_mcp.text import normalized
 
 # Han, kana, Thai, Lao, Myanmar and Khmer put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
@@ -40,9 +40,9 @@ def split_words(text: str) -> list[str]:
     text = _CAMEL.sub(lambda capital: " " + capital[0], text)
     if text.isascii():
         return _ASCII_RUN.findall(text.lower())
-    bare = _ACCENT.sub("", normalised("NFKD", text))
+    bare = _ACCENT.sub("", normalized("NFKD", text))
     words: list[str] = []
-    for match in re.finditer(_RUN, normalised("NFC", bare).casefold()):
+    for match in re.finditer(_RUN, normalized("NFC", bare).casefold()):
         run = match[0]
         if match[1] and len(run) > 1:
             words.extend(run[i : i + 2] for i in range(len(run) - 1))
@@ -60,7 +60,7 @@ def stem(word: str) -> str:
     word = word[:_LONGEST_WORD]
     if not word.isascii():
         # Imported late: most hooks see only ASCII.
-        from ldd_mcp.inflections import without_inflection
+        from ldd_mcp.words.inflections import without_inflection
 
         word = without_inflection(word)
     word = _TAIL.sub("", _ENDING.sub("", _PLURAL.sub("", word)))

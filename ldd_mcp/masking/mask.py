@@ -7,7 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ldd_mcp.secret_shapes import HINTS, Span, find_secrets
+from ldd_mcp.masking.secret_shapes import HINTS, Span, find_secrets
 
 MASK = "[masked]"
 

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ldd_mcp import git
-from ldd_mcp.diff import FileChange, NumberedLine, parse_diff, read_lines
+from ldd_mcp.diff.parser import FileChange, NumberedLine, parse_diff, read_lines
 
 Changes = Generator[FileChange, None, None]
 

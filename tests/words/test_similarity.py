@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.similarity import overlap, same_claim, split_words
+from ldd_mcp.words.similarity import overlap, same_claim, split_words
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ that can fail is bounded, so that a search takes linear time.
 import re
 from collections.abc import Callable, Iterator
 
-from ldd_mcp import secret_values as values
+from ldd_mcp.masking import secret_values
 
 Span = tuple[int, int]
 
@@ -119,7 +119,7 @@ def _named_values(text: str) -> Iterator[Span]:
         if start < done:
             continue
         end = _value_end(text, start, match["quote"], start + _LONGEST_JUDGED)
-        if end - start >= values.SHORTEST and _is_named_secret(match, text[start:end]):
+        if end - start >= secret_values.SHORTEST and _is_named_secret(match, text[start:end]):
             done = _value_end(text, start, match["quote"], len(text))
             yield start, done
 
@@ -143,22 +143,22 @@ def _is_named_secret(match: re.Match[str], value: str) -> bool:
     is_flag = name.startswith("-")
     kind = "password" if match["password"] else "token"
     if match["vague"] or match["suffix"] or (name.lower() == "pass" and sign == ":" and not quoted):
-        return bool(sign or match["tag"]) and values.is_generated(value, shortest=12)
+        return bool(sign or match["tag"]) and secret_values.is_generated(value, shortest=12)
     if match["tag"] or (sign and quoted) or (is_flag and quoted):
-        return values.is_secret(value, kind, "literal")
+        return secret_values.is_secret(value, kind, "literal")
     if is_flag and not sign:
         # A plain word may be prose ("use --password instead"), and `id=npm` is an option.
         form = "bare" if value.isalpha() else "shell"
-        return not re.match(r"[a-z]+=[^=]", value) and values.is_secret(value, kind, form)
+        return not re.match(r"[a-z]+=[^=]", value) and secret_values.is_secret(value, kind, form)
     if sign == "=" and not match["gap"] and (is_flag or name.isupper()):
-        return values.is_secret(value, kind, "shell")
+        return secret_values.is_secret(value, kind, "shell")
     if sign and "\n" not in match["gap"]:
-        return values.is_secret(value, kind, "bare")
+        return secret_values.is_secret(value, kind, "bare")
     if match["call"]:
-        return quoted and values.is_generated(value, shortest=8)
+        return quoted and secret_values.is_generated(value, shortest=8)
     if quoted and kind == "password" and match["quote"] != "`":
-        return values.is_secret(value, kind, "bare")
-    return values.is_generated(value, shortest=10)
+        return secret_values.is_secret(value, kind, "bare")
+    return secret_values.is_generated(value, shortest=10)
 
 
 def _matches(pattern: str, accept: Callable[[str], bool]) -> Callable[[str], Iterator[Span]]:
@@ -174,7 +174,7 @@ def _matches(pattern: str, accept: Callable[[str], bool]) -> Callable[[str], Ite
 def _cookies(text: str) -> Iterator[Span]:
     for header in re.finditer(_COOKIES, text):
         for cookie in re.compile(r"=([\w.%+/:~-]{16,}+=*)").finditer(text, *header.span()):
-            if values.is_generated(cookie[1], shortest=16):
+            if secret_values.is_generated(cookie[1], shortest=16):
                 yield cookie.span(1)
 
 
@@ -182,7 +182,7 @@ def _private_keys(text: str) -> Iterator[Span]:
     for key in re.finditer(_PRIVATE_KEY, text):
         # Code and patterns name the two markers with no key between them.
         lines = re.findall(r"[A-Za-z0-9+/=]{16,}", key["body"])
-        if any(len(line) >= 40 or not values.is_words(line) for line in lines):
+        if any(len(line) >= 40 or not secret_values.is_words(line) for line in lines):
             yield key.span()
 
 
@@ -191,17 +191,17 @@ _FINDERS: tuple[tuple[tuple[str, ...], Callable[[str], Iterator[Span]]], ...] = 
         ("pass", "pw", "identified", "secret", "token", "key", "credential", "auth", "sig"),
         _named_values,
     ),
-    (("auth",), _matches(_HEADER, values.is_credential)),
-    (("bearer",), _matches(_BEARER, values.is_credential)),
+    (("auth",), _matches(_HEADER, secret_values.is_credential)),
+    (("bearer",), _matches(_BEARER, secret_values.is_credential)),
     (("cookie",), _cookies),
-    (("@", "%40", "%2540"), _matches(_URL_LOGIN, values.is_login_password)),
+    (("@", "%40", "%2540"), _matches(_URL_LOGIN, secret_values.is_login_password)),
     (
         ("@", "%40", "%2540"),
-        _matches(_LOGIN_WITHOUT_NAME, lambda user: values.is_generated(user, 20)),
+        _matches(_LOGIN_WITHOUT_NAME, lambda user: secret_values.is_generated(user, 20)),
     ),
     (
         ("mysql", "mariadb", "sshpass", "login", "redis-cli", "curl"),
-        _matches(_SHORT_FLAG, values.is_login_password),
+        _matches(_SHORT_FLAG, secret_values.is_login_password),
     ),
     (("private",), _private_keys),
 )

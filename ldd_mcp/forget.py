@@ -1,0 +1,90 @@
+"""Deleting anything that has an id, with all that was derived from it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ldd_mcp.browse import Item, find, unknown_id
+from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.chain import record_format
+from ldd_mcp.chain import storage as chains
+from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs.run import Run
+from ldd_mcp.store import copies, records, retries
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.errors import Damaged
+from ldd_mcp.store.read_only import read_file
+from ldd_mcp.store.scratch import editing_backup
+from ldd_mcp.store.store import Store
+from ldd_mcp.workspace import Workspace
+
+
+@dataclass
+class Forgotten:
+    kind: str
+    still_in: list[str] = field(default_factory=list)
+    """Ids of other records and runs that hold some of its text."""
+
+
+def forget(workspace: Workspace, item_id: str) -> Forgotten:
+    """Remove it from recall, statistics and the disk, the automatic copies included."""
+    found = []
+    with workspace.lessons.read() as db:
+        in_store = find(db, item_id) is not None
+    if in_store:
+        workspace.lessons.update()
+        found.append(_forget_in(workspace.store, item_id))
+    for path in copies.lost_copies(workspace.project):
+        if _copy_holds(path, item_id):
+            with editing_backup(path) as scratch:
+                found.append(_forget_in(scratch, item_id))
+    if not found:
+        raise unknown_id(item_id)
+    still_in = dict.fromkeys(other for each in found for other in each.still_in)
+    return Forgotten(found[0].kind, list(still_in))
+
+
+def _copy_holds(path: Path, item_id: str) -> bool:
+    try:
+        with read_file(path, 0) as db:
+            return find(db, item_id) is not None
+    except Damaged:
+        return False
+
+
+def _forget_in(store: Store, item_id: str) -> Forgotten:
+    with store.write() as db:
+        item = find(db, item_id)
+        if item is None:
+            raise unknown_id(item_id)
+        query = "SELECT lesson_id FROM lesson_sightings WHERE chain_id = ?"
+        affected = [item.id, *(lesson_id for (lesson_id,) in db.execute(query, (item.id,)))]
+        forgotten = _delete(db, item)
+        retries.drop_saved_results(db)
+        if not isinstance(item, Run):
+            lessons.purge(db)
+        gone = {each for each in affected if lessons.get(db, each) is None}
+    deliveries.forget(store.project, gone)
+    calibration.catch_up(store)
+    store.scrub()
+    return forgotten
+
+
+def _delete(db: Db, item: Item) -> Forgotten:
+    if isinstance(item, Lesson):
+        sources = lessons.sources_of(db, item.id)
+        lessons.delete(db, item.id)
+        return Forgotten("lesson", sources)
+    if isinstance(item, Run):
+        citing = runs.cited_by(db, item.id)
+        runs.delete(db, item.id)
+        return Forgotten("run", citing)
+    query = "SELECT run_id FROM run_citations WHERE record_id = ? ORDER BY run_id"
+    cited = [run_id for (run_id,) in db.execute(query, (item.id,))]
+    if item.kind == "chain":
+        chains.remove(db, record_format.from_record(item))
+    else:
+        records.delete(db, item.id)
+    return Forgotten(item.kind, cited)

@@ -1,0 +1,1 @@
+"""Finding keys, tokens and passwords in text, and masking them."""
