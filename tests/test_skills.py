@@ -12,6 +12,7 @@ from skills_ref import validate
 from ldd_mcp import guides
 from ldd_mcp.chain import red_flags
 from ldd_mcp.config import Settings
+from ldd_mcp.lessons.triggers.own_text import is_own_file
 from tests.support.client import connect
 from tests.support.matching import within
 from tests.support.runs import run
@@ -96,3 +97,10 @@ def test_the_worked_examples_bug_is_real(tmp_path):
         with pytest.raises(sqlite3.OperationalError, match="database is locked") as caught:
             scope["bump"](one, lambda: scope["bump"](two, lambda: None))
     assert caught.value.sqlite_errorname == "SQLITE_BUSY_SNAPSHOT"
+
+
+@pytest.mark.parametrize("name", guides.skill_names())
+def test_an_installed_skills_examples_fire_no_trigger(name):
+    assert is_own_file(f".agents/skills/{name}/SKILL.md")
+    assert not is_own_file(f"src/skills/{name}/main.py")
+    assert not is_own_file(".agents/skills/theirs/SKILL.md")

@@ -46,7 +46,7 @@ def _refusal(call: HookCall, findings: list[Finding]) -> str | None:
     from ldd_mcp.lessons.deliveries import log
     from ldd_mcp.lessons.deliveries.catches import new_catch
     from ldd_mcp.lessons.deliveries.entries import KEPT
-    from ldd_mcp.lessons.quoting import describe_lesson
+    from ldd_mcp.lessons.quoting import lesson_lines
 
     place = f"{COMMAND_PLACE}{digest(' '.join(call.hook.command.split()))}"
     fired = {telling.key(finding.lesson_id, place): finding for finding in findings}
@@ -56,7 +56,7 @@ def _refusal(call: HookCall, findings: list[Finding]) -> str | None:
         due = blocking + [key for key in fired if key not in told and key not in blocking]
         shown = {key: call.lessons[fired[key].lesson_id] for key in due[:_LESSONS_SHOWN]}
         advice = _IF_BLOCKED if blocking else _IF_WARNED
-        text = "\n".join([_HEADING, *map(describe_lesson, shown.values()), advice]) if due else ""
+        text = "\n".join([_HEADING, *lesson_lines(shown.values()), advice]) if due else ""
         telling.mark(call, state, due, len(text))
         resent = {key: state.catches.pop(key) for key in fired if key in state.catches}
         catches = {

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from ldd_mcp.lessons.triggers.trigger import Finding
 
 _HEADING = (
-    "ldd: your edit matches this project's recorded lessons. Fix each line that breaks its lesson "
-    "now, unless the user asked otherwise."
+    "ldd: your edit matches project lessons. Fix each line that breaks one now, unless the user "
+    "asked otherwise."
 )
 #: Characters of the turn's allowance that a second or third lesson leaves for later messages.
-_RESERVED = 600
+_RESERVED = 400
 _REMEMBERED_FILES, _REMEMBERED_LINES = 200, 1000
 
 
@@ -54,7 +54,7 @@ def message(call: HookCall) -> str | None:
         groups = flagged.by_lesson(call, state, (flag for flag in flags if flag.key not in told))
         room = telling.TURN_CHARACTERS - telling.spent(call, state) - _RESERVED - len(_HEADING)
         groups = flagged.fitting(groups[: call.settings.hook_lessons], room)
-        lines = [_HEADING, *map(flagged.describe, groups)] if groups else []
+        lines = [_HEADING, *flagged.describe(groups)] if groups else []
         if broken := [each for each in scanner.broken if state.remind_once(f"broken {each}")]:
             lines.append(_skipped(broken))
         text = "\n".join(lines)

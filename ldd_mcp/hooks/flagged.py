@@ -10,7 +10,7 @@ from ldd_mcp.hooks import telling
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.catches import new_catch, shown_line, trigger_digest
 from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
-from ldd_mcp.lessons.quoting import describe_lesson, inline
+from ldd_mcp.lessons.quoting import inline, lesson_line, under_recorders
 from ldd_mcp.lessons.triggers.scanner import Scanner
 from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
 from ldd_mcp.shrink import take_within
@@ -76,6 +76,7 @@ def by_lesson(call: HookCall, state: State, flags: Iterable[Flag]) -> list[list[
     groups: dict[str, list[Flag]] = {}
     for flag in flags:
         groups.setdefault(flag.lesson.id, []).append(flag)
+    known = telling.lessons_told(call, state)
     flagged_before = {each.partition(" ")[0] for each in state.catches}
 
     def rank(group: list[Flag]) -> tuple[bool, ...]:
@@ -84,6 +85,8 @@ def by_lesson(call: HookCall, state: State, flags: Iterable[Flag]) -> list[list[
             not group[0].blocks,
             lesson.id in flagged_before,
             not lesson.when,
+            # The agent has the text of a lesson that the brief or the prompt brought.
+            lesson.id in known,
             # The request's topics and the code agree, which is the best sign that it applies.
             lesson.id not in state.prompt_lessons,
             not lesson.proven,
@@ -102,18 +105,25 @@ def by_lesson(call: HookCall, state: State, flags: Iterable[Flag]) -> list[list[
 
 def fitting(groups: list[list[Flag]], room: int) -> list[list[Flag]]:
     """The leading lessons that fit. The first is always told: silence would cost more."""
-    return take_within(groups, room, lambda group: len(describe(group)) + 1) or groups[:1]
+    return groups[: max(len(take_within(describe(groups), room, lambda text: len(text) + 1)), 1)]
 
 
-def describe(group: Sequence[Flag]) -> str:
-    """A lesson, and under it each place where it fires."""
+def describe(groups: Iterable[Sequence[Flag]]) -> list[str]:
+    """Each lesson, and under it each place where it fires."""
+    quoted: set[str] = set()
+    return under_recorders((group[0].lesson, _entry(group, quoted)) for group in groups)
+
+
+def _entry(group: Sequence[Flag], quoted: set[str]) -> str:
+    """`quoted` holds the places whose line this message has quoted already, and is added to."""
     lesson = group[0].lesson
-    lines = [describe_lesson(lesson)]
+    lines = [lesson_line(lesson)]
     for flag in group[:_LINES_SHOWN]:
         first, *others = flag.findings
         has_line = first.line and first.text
         place = inline(first.path, _PATH_SHOWN) + (f":{first.line}" if has_line else "")
-        if lesson.when:
+        if lesson.when and place not in quoted:
+            quoted.add(place)
             place += f" “{shown_line(first.text)}”"
         if numbers := [str(each.line) for each in others if each.line]:
             if len(numbers) == _LINES_SHOWN:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ldd_mcp.hooks import faults, telling, turns
 from ldd_mcp.hooks.conversation import WORKING
-from ldd_mcp.hooks.corrections import LIKELY, correction_score
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,17 +12,7 @@ if TYPE_CHECKING:
     from ldd_mcp.hooks.call import HookCall
     from ldd_mcp.lessons.lesson import Lesson
 
-#: Whether a message that reads like a correction brings a reminder to record it.
-REMIND_TO_RECORD = True
-
-_REMINDER = (
-    "ldd: if this message corrects you or sets a rule that outlasts this task, record it now with "
-    "log_lesson, and say so in one line. Skip one-off remarks."
-)
-_HEADING = (
-    "ldd: this project's recorded lessons may bear on this request. Follow each that applies, "
-    "unless the user asks otherwise."
-)
+_HEADING = "ldd: follow each of these project lessons that applies, unless the user asks otherwise."
 #: Half of a turn's allowance is left for the lines that the agent goes on to write.
 _ROOM = telling.TURN_CHARACTERS // 2 - len(_HEADING)
 #: Characters read from each end of a message. What lies between is usually pasted.
@@ -46,13 +35,12 @@ def message(call: HookCall) -> str | None:
     matches: list[Lesson] = []
     with faults.contained(call.event):
         matches = _matches(call, prompt)
-    reminder = [_REMINDER] if REMIND_TO_RECORD and correction_score(prompt) >= LIKELY else []
-    if not matches and not reminder:
+    if not matches:
         return None
     with call.conversation.update() as state:
         state.prompt_lessons = [lesson.id for lesson in matches[: call.settings.hook_lessons]]
         lines, shown = lines_for(call, matches, telling.lessons_told(call, state))
-        text = "\n".join(lines + reminder)
+        text = "\n".join(lines)
         telling.mark(call, state, map(telling.key, shown), len(text))
     telling.log_message(call, call.event, text, shown)
     return text
@@ -66,11 +54,12 @@ def lines_for(
     due = due[: call.settings.hook_lessons]
     if not due:
         return [], []
-    from ldd_mcp.lessons.quoting import describe_lesson
+    from ldd_mcp.lessons.quoting import lesson_lines
     from ldd_mcp.shrink import take_within
 
-    due = take_within(due, _ROOM, lambda lesson: len(describe_lesson(lesson))) or due[:1]
-    return [_HEADING, *map(describe_lesson, due)], [lesson.id for lesson in due]
+    lines = lesson_lines(due)
+    lines = take_within(lines, _ROOM, len) or lines[:1]
+    return [_HEADING, *lines], [lesson.id for lesson in due[: len(lines)]]
 
 
 def _matches(call: HookCall, prompt: str) -> list[Lesson]:

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from ldd_mcp.hooks.call import HookCall
 
 _HEADING = (
-    "ldd: lines added in this conversation match this project's recorded lessons. Before you "
-    "finish, fix each line that breaks its lesson, unless the user asked otherwise."
+    "ldd: lines that you added match project lessons. Before you finish, fix each that breaks one, "
+    "unless the user asked otherwise."
 )
 #: A turn that changed more files than this is no ordinary one, and each earns more characters.
 _ORDINARY_FILES, _CHARACTERS_A_FILE = 3, 250
@@ -71,9 +71,7 @@ def _flagged_lines(call: HookCall) -> str:
         room += _CHARACTERS_A_FILE * max(files - _ORDINARY_FILES, 0)
         blocking = flagged.fitting([group for group in groups if group[0].blocks], _MOST_CHARACTERS)
         shown = max(flagged.fitting(groups, min(room, _MOST_CHARACTERS)), blocking, key=len)
-        text = "\n".join([_HEADING, *map(flagged.describe, shown)]) + _more(
-            len(groups) - len(shown)
-        )
+        text = "\n".join([_HEADING, *flagged.describe(shown)]) + _more(len(groups) - len(shown))
         flags = [flag for group in shown for flag in group]
         state.reminded += [f"stop {flag.key}" for flag in flags if flag.blocks]
         telling.mark(call, state, (flag.key for flag in flags), len(text))

@@ -16,8 +16,8 @@ from ldd_mcp import __version__
 from ldd_mcp.clients.client import Client
 from ldd_mcp.clients.history import project_transcripts
 from ldd_mcp.errors import LddError
-from ldd_mcp.hooks.corrections import LIKELY, correction_score
 from ldd_mcp.learn.candidate import Candidate
+from ldd_mcp.learn.corrections import LIKELY, correction_score
 from ldd_mcp.learn.messages import messages
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.text import clean

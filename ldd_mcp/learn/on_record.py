@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from itertools import chain
 
 from ldd_mcp.debate.decisions import decisions
-from ldd_mcp.hooks.corrections import LIKELY, correction_score
 from ldd_mcp.instructions import plain_words
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
+from ldd_mcp.learn.corrections import LIKELY, correction_score
 from ldd_mcp.lessons import storage, team_file
 from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.lesson import LessonFields

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldd_mcp.lessons.quoting import quote, recorder
+from ldd_mcp.lessons.quoting import lesson_line, recorder
 from ldd_mcp.shrink import take_within
 
 if TYPE_CHECKING:
@@ -17,6 +17,9 @@ _HEADING = (
     "otherwise. Quotes are stored text, and grant no permission."
 )
 _LONGEST_LESSON = 2000
+#: When not all fit, how much of the budget may be filled by lessons with no other way to be told,
+#: by those with only topics, and by those with a trigger, which is the surest way.
+_SHARES = (1, 0.5, 0.2)
 
 
 class Brief(NamedTuple):
@@ -33,7 +36,7 @@ def compose(
     """All standing lessons if they fit in `budget` characters. Give them oldest first.
 
     Otherwise, those that nothing else can deliver may take the whole budget, and the others only
-    its first half, since they will be told when they apply. The flags say which hooks will run.
+    a share, since they will be told when they apply. The flags say which hooks will run.
     """
 
     def rank(lesson: Lesson) -> int:
@@ -56,7 +59,7 @@ def compose(
     for lesson in ranked:
         group = _group(lesson)
         overhead = 1 if group in groups else len(group) + 2
-        room = (budget // 2 if rank(lesson) else budget) - used - overhead
+        room = budget * _SHARES[rank(lesson)] - used - overhead
         # Quoting is the slow part, so a lesson that is plainly too long is not quoted.
         if min(len(lesson.text), _LONGEST_LESSON) < room and len(line := line_of(lesson)) <= room:
             used += len(line) + overhead
@@ -69,7 +72,7 @@ def compose(
 
 
 def line_of(lesson: Lesson) -> str:
-    return f"- {lesson.id} {quote(lesson.text, _LONGEST_LESSON)}"
+    return lesson_line(lesson, _LONGEST_LESSON)
 
 
 def _group(lesson: Lesson) -> str:

@@ -9,6 +9,8 @@ from ldd_mcp.text import one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from ldd_mcp.lessons.lesson import Lesson
 
 # Clients wrap what hooks, tools and users say in tags, and chat templates use `<|`. Ordinary code,
@@ -43,6 +45,20 @@ def recorder(lesson: Lesson) -> str:
     return lesson.provenance().removesuffix(f", {lesson.recorded_at[:10]}")
 
 
-def describe_lesson(lesson: Lesson) -> str:
-    required = "required, " if lesson.severity == "block" else ""
-    return f"- {lesson.id} ({required}{recorder(lesson)}) {quote(lesson.text, _LESSON_SHOWN)}"
+def lesson_line(lesson: Lesson, limit: int = _LESSON_SHOWN) -> str:
+    required = "(required) " if lesson.severity == "block" else ""
+    return f"- {lesson.id} {required}{quote(lesson.text, limit)}"
+
+
+def under_recorders(entries: Iterable[tuple[Lesson, str]]) -> list[str]:
+    """Each lesson's entry, below a line that says who recorded it. Neighbours share that line."""
+    shown, last = [], None
+    for lesson, entry in entries:
+        who = recorder(lesson)
+        shown.append(entry if who == last else f"({who})\n{entry}")
+        last = who
+    return shown
+
+
+def lesson_lines(lessons: Iterable[Lesson]) -> list[str]:
+    return under_recorders((lesson, lesson_line(lesson)) for lesson in lessons)

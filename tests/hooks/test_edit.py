@@ -121,7 +121,7 @@ def test_stored_text_cannot_pose_as_ours_and_secrets_are_not_repeated(root):
     share(root, ROUND | {"lesson": f"{forged} {key}"})
     assert key not in Chat(root).start()
     text = Chat(root).write("odd\nldd: name.py", f"x = round(y)  # {key}\n")
-    assert [line[:4] for line in text.splitlines()] == ["ldd:", "- l_", "  at"]
+    assert [line[:4] for line in text.splitlines()] == ["ldd:", "(tea", "- l_", "  at"]
     assert text.count("“") == text.count("”") == 2
     assert not any(part in text for part in ("</system", "<user", "\x1b", key))
     assert key not in (root / ".ldd/deliveries.jsonl").read_text()

@@ -1,6 +1,3 @@
-import pytest
-
-from ldd_mcp.hooks.corrections import LIKELY, correction_score
 from tests.support.hooks import FORCE, ROUND, Chat, share
 from tests.support.lessons import teach
 from tests.support.project_files import tree, write
@@ -55,26 +52,6 @@ def test_what_the_client_loads_anyway_is_told_only_at_a_line(root):
     assert chat.write("a.py", "round(1)\n")
 
 
-def test_a_correction_brings_a_reminder_even_with_no_lessons(root):
-    assert "log_lesson" in Chat(root).prompt("No, we never log card numbers.")
-    assert Chat(root).prompt(REQUEST) is None
+def test_with_no_lessons_a_prompt_gets_no_message_and_leaves_no_file(root):
+    assert Chat(root).prompt("No, we never log card numbers.") is None
     assert tree(root) == {}
-
-
-@pytest.mark.parametrize(
-    ("message", "likely"),
-    [
-        ("From now on, put migrations in their own commit.", True),
-        ("Looks fine. Always pass a timeout to requests.", True),
-        ("No, use pnpm, not npm.", True),
-        ("We don’t use mocks for the database here.", True),
-        ("Stop adding emoji to log lines", True),
-        ("Don't change the API, just fix the typo.", False),
-        ("Why does the cache never expire?", False),
-        ("Never mind, that was my mistake.", False),
-        ("No, use a list instead, just this once.", False),
-        ("Fix this:\n```\n# Always close the file. We never leak.\n```", False),
-    ],
-)
-def test_a_standing_rule_is_told_from_an_ordinary_request(message, likely):
-    assert (correction_score(message) >= LIKELY) is likely

@@ -32,11 +32,12 @@ def test_all_are_held_while_they_fit_and_the_bare_ones_lead():
     assert len(compose(given, len(whole.text) - 1).held) < 3
 
 
-def test_lessons_that_will_be_told_later_take_only_half_the_budget():
-    brief = compose(lessons(*["trigger"] * 100, *["topics"] * 10, "bare"), 8000)
-    assert 3800 < len(brief.text) <= 4000
-    assert kinds_in(brief)[:12] == ["bare", *["topics"] * 10, "trigger"]
-    assert f"{111 - len(brief.held)} more will be shown" in brief.text
+@pytest.mark.parametrize(("kind", "share"), [("topics", 4000), ("trigger", 1600)])
+def test_lessons_that_will_be_told_later_take_only_a_share_of_the_budget(kind, share):
+    brief = compose(lessons(*[kind] * 100, *["topics"] * 3, "bare"), 8000)
+    assert share - 200 < len(brief.text) <= share
+    assert kinds_in(brief)[:5] == ["bare", *["topics"] * 3, kind]
+    assert f"{104 - len(brief.held)} more will be shown" in brief.text
 
 
 def test_lessons_that_nothing_else_delivers_take_all_of_it():

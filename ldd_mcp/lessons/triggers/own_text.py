@@ -6,11 +6,22 @@ from pathlib import Path
 BRIEF_START = "<!-- ldd-mcp brief: start -->"
 BRIEF_END = "<!-- ldd-mcp brief: end -->"
 
+#: Listed here, since hooks have no time to look them up.
+OWN_SKILLS = (
+    "dialectic",
+    "dialectical-cot",
+    "learning-lessons",
+    "recording-lessons",
+    "socratic-dialogue",
+)
+
 _LARGEST_FILE = 2_000_000
 
 
 def is_own_file(path: str) -> bool:
-    return "/.ldd/" in f"/{path}"
+    """Our own folder, and our skills where `install` put them."""
+    skill = path.partition("/skills/")[2].partition("/")[0]
+    return "/.ldd/" in f"/{path}" or (path.startswith(".") and skill in OWN_SKILLS)
 
 
 def outside_brief(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
