@@ -41,8 +41,11 @@ class Calibrator:
         """The chance that such a step is right: `raw` itself until something is learned."""
         return self.belief(checked).predict(raw)
 
-    def threshold(self, target: float, *, checked: bool) -> float | None:
-        """The lowest raw score that is predicted at `target` or more, if there is one."""
+    def threshold(self, target: float, *, checked: bool, places: int = 8) -> float | None:
+        """The lowest raw score that is predicted at `target` or more, if there is one.
+
+        The search stops early once the score's rounding to `places` decimals is certain.
+        """
         belief = self.belief(checked)
         if belief.predict(1.0) < target:
             return None
@@ -51,7 +54,7 @@ class Calibrator:
         low, high = 0.0, 1.0
         # Trying the target first makes the answer exact where the score is left unchanged.
         middle = target
-        while high - low > 1e-7:
+        while high - low > 1e-7 and round(low, places) != round(high, places):
             if belief.predict(middle) >= target:
                 high = middle
             else:

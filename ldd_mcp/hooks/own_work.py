@@ -18,7 +18,7 @@ from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import State, digest
 from ldd_mcp.hooks.git_work import only_lines, written_since
 from ldd_mcp.lessons.triggers.own_text import is_own_file
-from ldd_mcp.project_files import walk
+from ldd_mcp.project_files import list_without_git
 
 _SNAPSHOT_SECONDS = 2.0
 _MAX_LINES, _MAX_LINES_A_FILE = 300_000, 30_000
@@ -117,7 +117,7 @@ def _changed_files(call: HookCall, state: State) -> tuple[Iterable[FileChange], 
     if _in_git(call):
         began = state.turns[0][0] if state.turns else call.now
         return written_since(call.project, began, state.reflog_sizes.get(str(root))), True
-    paths, complete = walk(root)
+    paths, complete = list_without_git(root)
     return (FileChange(path, file_lines(root / path)) for path in paths), complete
 
 

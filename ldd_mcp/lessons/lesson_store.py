@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ldd_mcp.lessons import team_file, team_state
-from ldd_mcp.lessons.overlay import curation_of, removed_from
+from ldd_mcp.lessons.overlay import curation_of, overlay, removed_from
 from ldd_mcp.lessons.rows import curate, refresh, task_type_of
 from ldd_mcp.lessons.team_file import Contents
+from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.store.database import Db, empty_database
 from ldd_mcp.store.store import Store
 
@@ -21,6 +22,8 @@ class LessonStore:
         self.store, self.project = store, store.project
         #: What was skipped in the team file, if anything.
         self.note: str | None = None
+        #: The team file's stamp when `update` last found nothing to do.
+        self._idle_at: str | None = None
 
     @contextmanager
     def read(self) -> Iterator[Db]:
@@ -42,6 +45,7 @@ class LessonStore:
 
     def update(self) -> None:
         """Bring the store up to date with the team files. Call it outside any transaction."""
+        stamp = team_state.stamp(self.project.team_lessons_path)
         if self.store.exists():
             with self.store.read() as db:
                 changed = team_state.changed_files(db, self.project)
@@ -49,11 +53,29 @@ class LessonStore:
                 self.note = team_state.note(db, self.project)
         else:
             changed, has_backlog = team_state.changed_files(None, self.project), False
+        self._idle_at = None if changed or has_backlog else stamp
         if changed or has_backlog:
             files = self._read_files(changed)
             with self.store.write() as db:
                 self._take_in(db, files)
                 _reindex_some(db)
+
+    def update_if_due(self) -> None:
+        """`update`, unless the last one had nothing to do and our own team file is unchanged.
+
+        This saves a transaction, but misses other worktrees' files. So search through `view`.
+        """
+        if self._idle_at != team_state.stamp(self.project.team_lessons_path):
+            self.update()
+
+    def view(self, db: Db) -> LessonView:
+        """What a search sees, including whatever the store has yet to take in."""
+        if not (changed := team_state.changed_files(db, self.project)):
+            return LessonView(db)
+        self._idle_at = None
+        newer = overlay(db, self.project.team_lessons_path, changed)
+        self.note = newer.note or self.note
+        return LessonView(db, newer)
 
     def _read_files(self, changed: Mapping[Path, str]) -> dict[Path, tuple[str, Contents]]:
         return {

@@ -28,7 +28,6 @@ class Probe:
     """A thesis that is ready to be searched for inside a transaction."""
 
     thesis: str
-    store_is_current: bool
     vector: Any = None
     """Its embedding, where a model gave one."""
 

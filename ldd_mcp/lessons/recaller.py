@@ -9,7 +9,7 @@ from ldd_mcp.lessons.lesson import STANDING, Lesson
 from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.matchers import Matcher, Nearness, ThesisMatcher, TopicMatcher
 from ldd_mcp.lessons.matching.thesis import Query, rarity
-from ldd_mcp.lessons.recall import Probe, current_view, recall
+from ldd_mcp.lessons.recall import Probe, recall
 from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.store.database import Db
 
@@ -38,9 +38,9 @@ class Recaller:
     def prepare(self, thesis: str, *, write: bool = True) -> Probe:
         """Do what is slow, or writes. Inside a transaction pass `write=False`: it never waits."""
         if write:
-            self._lessons.update()
+            self._lessons.update_if_due()
         vector = self._semantic.prepare(thesis, write=write) if self._semantic else None
-        return Probe(thesis, write, vector)
+        return Probe(thesis, vector)
 
     def wait_for_model(self) -> None:
         """For a command that asks once and ends: let the model load and embed every lesson."""
@@ -66,13 +66,13 @@ class Recaller:
             ThesisMatcher(query, task_types, limit, self._nearness(db, probe), exclude_source),
             TopicMatcher(f"{probe.thesis}\n{context}", task_types),
         ]
-        return recall(self._view(db, probe), matchers, limit)
+        return recall(self._lessons.view(db), matchers, limit)
 
     def other_type_with_match(
         self, db: Db, probe: Probe, *, task_type: str, context: str = "", files: Sequence[str] = ()
     ) -> str | None:
         """Another task type whose chains would have been shown a lesson for this thesis."""
-        view, query = self._view(db, probe), Query.of(probe.thesis, context, files)
+        view, query = self._lessons.view(db), Query.of(probe.thesis, context, files)
         held = view.counts_by_type(query.terms())
 
         def promise(name: str) -> tuple[float, str]:
@@ -103,13 +103,6 @@ class Recaller:
     def close(self) -> None:
         if self._semantic:
             self._semantic.close()
-
-    def _view(self, db: Db, probe: Probe) -> LessonView:
-        if probe.store_is_current:
-            return LessonView(db)
-        view = current_view(db, self._lessons.project)
-        self._lessons.note = view.newer.note or self._lessons.note
-        return view
 
     def _nearness(self, db: Db, probe: Probe) -> Nearness | None:
         if (semantic := self._semantic) is None or probe.vector is None:

@@ -17,8 +17,9 @@ _BRANCH = "ref: refs/heads/"
 
 def branch(root: Path) -> str | None:
     """None outside git, and when no branch is checked out."""
-    folder = git_folder_of(root)
-    head = _read(folder / "HEAD") if folder else ""
+    # Every step asks, and most projects are at the top of a main worktree.
+    if not (head := _read(root / ".git/HEAD")) and (folder := git_folder_of(root)):
+        head = _read(folder / "HEAD")
     if head == f"{_BRANCH}.invalid":
         # The repository keeps its refs in a reftable.
         return git.ask(root, "symbolic-ref", "--quiet", "--short", "HEAD")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.files import inside
+from ldd_mcp.project_files import walk
 from ldd_mcp.text import printable, quoted
 
 # Files are stamped from a clock that moves once a tick, and a tick is up to 16 ms.
@@ -70,9 +71,10 @@ def last_edit(root: Path, named: Iterable[str]) -> WorkMoment | None:
 
 
 def _source_files(root: Path) -> Iterator[Path]:
-    for folder, subfolders, names in os.walk(root):
-        if folder != str(root) and (".git" in names or ".git" in subfolders):
-            subfolders.clear()  # Another worktree or repository.
-            continue
-        subfolders[:] = [name for name in subfolders if not _GENERATED_FOLDER.fullmatch(name)]
-        yield from (Path(folder, name) for name in names if _SOURCE_FILE.search(name))
+    for paths in walk(root, skip=_holds_no_work):
+        yield from (root / path for path in paths if _SOURCE_FILE.search(path.rpartition("/")[2]))
+
+
+def _holds_no_work(folder: Path) -> bool:
+    """True for generated files, and for another worktree or repository."""
+    return bool(_GENERATED_FOLDER.fullmatch(folder.name)) or os.path.lexists(folder / ".git")

@@ -19,6 +19,7 @@ from ldd_mcp import git
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import encoding_of, inside
 from ldd_mcp.masking.mask import mask
+from ldd_mcp.project_files import walk
 from ldd_mcp.text import clean, clip, one_line
 
 MAX_FILE = 32_000_000
@@ -234,13 +235,13 @@ def _under_no_rules(folder: Path, target: str) -> list[str]:
 
     if target != ".":
         return [] if any(has_rules(folder / up) for up in Path(target).parents) else [target]
+    if has_rules(folder):
+        return []
     names: list[str] = []
-    for top, folders, files in os.walk(folder):
-        if has_rules(Path(top)) or len(names) > MAX_FILES:
-            folders.clear()
-        else:
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            names += [Path(top, name).relative_to(folder).as_posix() for name in files]
+    for paths in walk(folder, skip=lambda place: place.name.startswith(".") or has_rules(place)):
+        names += paths
+        if len(names) > MAX_FILES:
+            break
     return names
 
 

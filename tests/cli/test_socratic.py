@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -58,6 +59,8 @@ def terminal(root, server, *words, **env):
         encoding="utf-8",
         timeout=120,
         dimensions=(50, 100),
+        # A suite started in a shell's background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     child.logfile_read, child.delaybeforesend = io.StringIO(), None
     try:

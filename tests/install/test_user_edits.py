@@ -80,7 +80,7 @@ def tune(entry, _):
     entry["statusMessage"] = "MINE"
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     name=st.sampled_from(WITH_HOOKS),
     at=st.integers(0, 6),

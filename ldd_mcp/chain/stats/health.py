@@ -1,7 +1,5 @@
 """The health check: how reasoning has held up here, and what is still open."""
 
-from dataclasses import asdict
-
 from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.chain import report
 from ldd_mcp.chain import storage as chains
@@ -105,7 +103,7 @@ def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool 
             }
             for name, each in steps.items()
         },
-        "common_failure_modes": [asdict(mode) for mode in modes],
+        "common_failure_modes": [dict(vars(mode)) for mode in modes],
         "agents": _agents(db, card, settings, None if whole else _AGENTS),
         "decisions": {name: card.decisions.get(name, 0) for name in ("commit", "revise", "reject")},
         "backtracks": totals["backtracks"],
@@ -127,7 +125,7 @@ def _agents(db: Db, card: Scorecard, settings: Settings, limit: int | None) -> l
         calibrator = calibration.load(db, card.task_type, agent)
         needed = {}
         for name, checked in (("unchecked", False), ("checked", True)):
-            raw = calibrator.threshold(settings.commit_threshold, checked=checked)
+            raw = calibrator.threshold(settings.commit_threshold, checked=checked, places=3)
             needed[name] = None if raw is None else round(max(raw, settings.reject_threshold), 3)
         rows.append(
             {

@@ -1,6 +1,5 @@
 """Telling a trigger's author where it fires today, and how often it would have fired before."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -15,6 +14,7 @@ from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.lessons.triggers.scanner import Scanner
 from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, RUNAWAY_REPAIR, Finding, Trigger
 from ldd_mcp.masking.mask import mask
+from ldd_mcp.project_files import DEPENDENCY_FOLDERS, walk
 from ldd_mcp.text import one_line, printable
 
 MATCHES = 5
@@ -24,7 +24,6 @@ SECONDS = 1.5
 _LINES_A_FILE = 50_000
 _MATCHES_A_FILE = 2
 _SHOWN = 100
-_DEPENDENCY_FOLDERS = {"node_modules", "__pycache__", "venv", "site-packages", "target", "vendor"}
 
 
 class Survey(NamedTuple):
@@ -70,13 +69,15 @@ def _files(root: Path, deadline: float) -> Iterator[str]:
     except git.GitTimeout:
         return
     except git.GitError:
-        # With no ignore rules to go by, hidden files are left out: they are where secrets live.
-        for folder, folders, files in os.walk(root):
+        # With no ignore rules to go by, hidden files are left out, since they often hold secrets.
+        for paths in walk(root, skip=_is_hidden_or_foreign):
             if time.monotonic() > deadline:
                 return
-            folders[:] = sorted(f for f in folders if f[0] != "." and f not in _DEPENDENCY_FOLDERS)
-            here = Path(folder).relative_to(root)
-            yield from ((here / name).as_posix() for name in sorted(files) if name[0] != ".")
+            yield from (path for path in paths if not Path(path).name.startswith("."))
+
+
+def _is_hidden_or_foreign(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in {*DEPENDENCY_FOLDERS, "vendor"}
 
 
 def _history(root: Path, trigger: Trigger, timeout: float, seconds: float) -> tuple[int, int]:
