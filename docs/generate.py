@@ -1,7 +1,9 @@
 """Writes the reference pages from the real definitions: python docs/generate.py"""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
+from inspect import cleandoc
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from ldd_mcp.server.tools import TOOLS
 
 DOCS = Path(__file__).parent
 MARK = "<!-- Below this line, the page is written by docs/generate.py. -->"
+_SHARED_BY = 3
 
 
 def tools() -> Iterator[str]:
@@ -37,8 +40,34 @@ def _arguments(schema: dict[str, Any], prefix: str) -> Iterator[str]:
 
 
 def commands() -> Iterator[str]:
+    """Options that several commands share are described once, and only named under each."""
+    uses = Counter(option for context in contexts() for option in _options(context))
+    shared = [option for option, count in uses.items() if count >= _SHARED_BY]
+    yield from ("## Shared options\n", *_table(shared))
     for context in contexts():
-        yield f"## {context.command_path}\n\n```text\n{context.get_help()}\n```\n"
+        if isinstance(context.command, click.Group) and not context.command.invoke_without_command:
+            continue
+        pieces = context.command.collect_usage_pieces(context)[1:]
+        yield f"## {context.command_path}\n"
+        yield f"`{' '.join([context.command_path, *pieces])}`\n" if pieces else ""
+        yield cleandoc(context.command.help or "").replace("\b\n", "") + "\n"
+        options = _options(context)
+        yield from _table([option for option in options if option not in shared])
+        if names := [f"`{flag.split()[0]}`" for flag, text in options if (flag, text) in shared]:
+            yield f"Shared: {', '.join(names)}.\n"
+
+
+def _options(context: click.Context) -> list[tuple[str, str]]:
+    options = (param for param in context.command.params if isinstance(param, click.Option))
+    return [record for option in options if (record := option.get_help_record(context))]
+
+
+def _table(options: list[tuple[str, str]]) -> Iterator[str]:
+    if options:
+        yield "| Option | Meaning |\n|---|---|"
+        for flag, text in options:
+            yield "| `{}` | {} |".format(*(part.replace("|", "\\|") for part in (flag, text)))
+        yield ""
 
 
 def contexts(
@@ -70,7 +99,7 @@ def pages() -> dict[Path, str]:
     for part in (tools, commands, settings):
         path = DOCS / f"{part.__name__}.md"
         opening = path.read_text(encoding="utf-8").partition(MARK)[0]
-        written[path] = f"{opening}{MARK}\n\n" + "\n".join(part()).rstrip() + "\n"
+        written[path] = f"{opening}{MARK}\n\n" + "\n".join(part()).replace("\n\n\n", "\n\n").rstrip() + "\n"
     return written
 
 
