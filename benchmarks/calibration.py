@@ -23,7 +23,7 @@ from typing import Any
 
 from ldd_mcp.calibration.binomial_test import judge
 from ldd_mcp.chain import outcomes
-from ldd_mcp.chain import service as chains
+from ldd_mcp.chain import service as chain_service
 from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
@@ -104,11 +104,13 @@ class Bench:
         opening = PrimeArguments.model_validate(
             {"thesis": "It holds.", "task": "Answer it.", "task_type": task_type}
         )
-        chain_id = chains.prime(self.workspace, opening, steps[0].agent)["chain_id"]
+        chain_id = chain_service.prime(self.workspace, opening, steps[0].agent)["chain_id"]
         for number, row in enumerate(steps):
             step = {"thesis": f"Part {number} holds.", "synthesis": f"Part {number} mostly holds."}
             fields = {"chain_id": chain_id, "prior": row.prior, "antitheses": row.antitheses}
-            result = chains.log_step(self.workspace, StepArguments.model_validate(step | fields))
+            result = chain_service.log_step(
+                self.workspace, StepArguments.model_validate(step | fields)
+            )
         return chain_id, result
 
     async def close(self, chain_id: str, correct: bool) -> None:

@@ -11,7 +11,7 @@ from random import Random
 from statistics import median
 from time import process_time
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.calibration.calibrator import Forecast, Observation
 from ldd_mcp.store.database import Db, empty_database
 
@@ -22,7 +22,7 @@ def put(db: Db, number: int, steps: int = 3) -> None:
     forecasts = tuple(
         Forecast(random.randint(60, 99) / 100, random.random() < 0.3) for _ in range(steps)
     )
-    calibration.put(
+    calibration_storage.put(
         db,
         f"chain_{number:08}",
         task_type="code",
@@ -33,7 +33,7 @@ def put(db: Db, number: int, steps: int = 3) -> None:
 
 
 def predict(db: Db) -> None:
-    calibration.load(db, "code", "model_0").predict(random.random(), checked=False)
+    calibration_storage.load(db, "code", "model_0").predict(random.random(), checked=False)
 
 
 def report(name: str, calls: list[Callable[[], None]]) -> None:

@@ -25,7 +25,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ldd_mcp.chain import outcomes
-from ldd_mcp.chain import service as chains
+from ldd_mcp.chain import service as chain_service
 from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
@@ -64,10 +64,10 @@ async def teach(workspace: Workspace, task_type: str, taught: Sequence[Row]) -> 
     for row in taught:
         claim = {"thesis": row["thesis"], "files": row["files"]}
         opening = PrimeArguments.parse(claim | {"task": TASK, "task_type": task_type})
-        chain = {"chain_id": chains.prime(workspace, opening, "benchmark")["chain_id"]}
+        chain = {"chain_id": chain_service.prime(workspace, opening, "benchmark")["chain_id"]}
         doubt = {"text": "Something unforeseen", "probability": 0.1, "impact": 0.1}
         step = claim | chain | {"prior": 0.9, "antitheses": [doubt]}
-        chains.log_step(workspace, StepArguments.parse(step))
+        chain_service.log_step(workspace, StepArguments.parse(step))
         verdict = {"correct": False, "evidence": "It failed", "lesson": row["lesson"]}
         verdict |= chain | {"failure_mode": row["failure_mode"]}
         await outcomes.log_outcome(workspace, OutcomeArguments.parse(verdict))
@@ -86,7 +86,7 @@ def ask(
         if right or not query["expect"]:
             asked = {"thesis": query["thesis"], "files": query["files"]}
             arguments = PrimeArguments.parse(asked | {"task": TASK, "task_type": task_type})
-            primers = chains.preview(workspace, arguments, "benchmark")["primers"]
+            primers = chain_service.preview(workspace, arguments, "benchmark")["primers"]
             shown = [primer["text"] for primer in primers if primer["kind"] == "lesson"]
             hit = any(text in primer for text in right for primer in shown)
             results[query["kind"]].append(hit if right else not shown)

@@ -161,7 +161,7 @@ def _is_empty(value: Any, field: _Field, *, in_filled: bool = False) -> bool:
         )
     if isinstance(value, Mapping):
         inner = _fields(field.model) if field.model else {}
-        # A filler has no empty value for a choice, so it may pick any.
+        # A choice has no empty value, so a proxy that fills fields may send any of them.
         return all(
             name in inner
             and (

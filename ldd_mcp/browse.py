@@ -5,11 +5,11 @@ from ldd_mcp.chain import report as chain_report
 from ldd_mcp.debate import report as debate_report
 from ldd_mcp.dialogue import report as dialogue_report
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.describe import labelled_fields
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.runs import report as run_report
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
@@ -26,7 +26,7 @@ def markdown(workspace: Workspace, item_id: str) -> str:
     with workspace.lessons.read() as db:
         item = find(db, item_id)
         if isinstance(item, Lesson):
-            return _lesson_markdown(item, lessons.sources_of(db, item.id))
+            return _lesson_markdown(item, lesson_storage.sources_of(db, item.id))
     if item is None:
         raise unknown_id(item_id)
     if isinstance(item, Run):
@@ -43,7 +43,9 @@ def recent(workspace: Workspace, limit: int) -> list[str]:
             (row["opened_at"], row["id"], row["kind"], row["state"], row["title"])
             for row in records.newest(db, limit)
         ]
-        rows += [(r.at, r.id, "run", r.ending, r.command_line) for r in runs.newest(db, limit)]
+        rows += [
+            (r.at, r.id, "run", r.ending, r.command_line) for r in run_storage.newest(db, limit)
+        ]
     return [
         f"{item_id}  {at[:10]}  {kind:<8}  {state:<10}  {one_line(title, 70)}"
         for at, item_id, kind, state, title in sorted(rows, reverse=True)[:limit]
@@ -52,7 +54,11 @@ def recent(workspace: Workspace, limit: int) -> list[str]:
 
 def find(db: Db, item_id: str) -> Item | None:
     item_id = clean(item_id).strip()
-    return records.find(db, item_id) or lessons.get(db, item_id) or runs.find(db, item_id)
+    return (
+        records.find(db, item_id)
+        or lesson_storage.get(db, item_id)
+        or run_storage.find(db, item_id)
+    )
 
 
 def unknown_id(item_id: str) -> LddError:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ldd_mcp.browse import Item, find, unknown_id
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import record_format
-from ldd_mcp.chain import storage as chains
-from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.chain import storage as chain_storage
+from ldd_mcp.lessons import storage as lesson_storage
+from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import copies, records, retries
 from ldd_mcp.store.database import Db
@@ -64,27 +64,27 @@ def _forget_in(store: Store, item_id: str) -> Forgotten:
         forgotten = _delete(db, item)
         retries.drop_saved_results(db)
         if not isinstance(item, Run):
-            lessons.purge(db)
-        gone = {each for each in affected if lessons.get(db, each) is None}
-    deliveries.forget(store.project, gone)
-    calibration.catch_up(store)
+            lesson_storage.purge(db)
+        gone = {each for each in affected if lesson_storage.get(db, each) is None}
+    delivery_log.forget(store.project, gone)
+    calibration_storage.catch_up(store)
     store.scrub()
     return forgotten
 
 
 def _delete(db: Db, item: Item) -> Forgotten:
     if isinstance(item, Lesson):
-        sources = lessons.sources_of(db, item.id)
-        lessons.delete(db, item.id)
+        sources = lesson_storage.sources_of(db, item.id)
+        lesson_storage.delete(db, item.id)
         return Forgotten("lesson", sources)
     if isinstance(item, Run):
-        citing = runs.cited_by(db, item.id)
-        runs.delete(db, item.id)
+        citing = run_storage.cited_by(db, item.id)
+        run_storage.delete(db, item.id)
         return Forgotten("run", citing)
     query = "SELECT run_id FROM run_citations WHERE record_id = ? ORDER BY run_id"
     cited = [run_id for (run_id,) in db.execute(query, (item.id,))]
     if item.kind == "chain":
-        chains.remove(db, record_format.from_record(item))
+        chain_storage.remove(db, record_format.from_record(item))
     else:
         records.delete(db, item.id)
     return Forgotten(item.kind, cited)

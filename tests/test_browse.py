@@ -1,18 +1,10 @@
 import json
 
-from ldd_mcp.lessons.deliveries import log as deliveries
-from ldd_mcp.runs import storage as runs
-from ldd_mcp.runs.run import Run
-from ldd_mcp.store import records
-from tests.support.chains import card, finished, open_chain, primers, settled, step
+from tests.support.chains import card, finished, on_disk, open_chain, settled, step
 from tests.support.client import cli, connect
 
 THESIS = "The quokka importer trims whitespace"
 KEY = "sk-" + "a1B2" * 8
-
-
-def on_disk(root):
-    return b"".join(path.read_bytes() for path in (root / ".ldd").iterdir())
 
 
 async def test_show_prints_a_chain_with_its_rejected_steps_and_lists_ids(root, workspace):
@@ -33,25 +25,6 @@ def test_an_unknown_id_is_named_and_makes_no_store(root):
         result = cli(root, command, "c_nope")
         assert (result.exit_code, "c_nope" in result.output) == (1, True)
     assert not (root / ".ldd").exists()
-
-
-async def test_a_false_memory_leaves_recall_statistics_and_the_disk(root, workspace):
-    async with connect(workspace) as agent:
-        false = await finished(
-            agent, False, THESIS, lesson="The importer hates wombats.", failure_mode="numbat"
-        )
-        # Another chain was shown the lesson, and must not keep a copy.
-        bystander = await open_chain(agent, "Any importer trims whitespace")
-        again = await agent.call(
-            "prime_antithesis", chain_id=bystander, thesis="The importer trims whitespace"
-        )
-        assert "wombats" in str(again)
-        assert cli(root, "forget", false).exit_code == 0
-        for word in (b"quokka", b"wombat", b"numbat"):
-            assert word not in on_disk(root)
-        assert await primers(agent, THESIS, "lesson") == []
-        assert (await card(agent))["outcomes"] == 0
-        assert (await step(agent, bystander))["predicted"] == 0.9
 
 
 async def test_secrets_are_masked_before_they_are_stored_but_after_they_are_compared(
@@ -79,33 +52,9 @@ async def test_primers_from_the_command_line_open_no_chain(root, workspace):
         assert (await card(agent))["chains"] == 1
 
 
-async def test_forgetting_a_lesson_names_the_chains_that_still_hold_it(root, workspace):
-    async with connect(workspace) as agent:
-        taught = [await finished(agent, False, THESIS, lesson="Tabs survive.") for _ in range(2)]
-        other = await finished(agent, True)
-        (primer,) = await primers(agent, THESIS, "lesson")
-    deliveries.count_shown(workspace.project, "brief", 10, [primer["id"]])
-    assert ", ".join(taught) in cli(root, "show", primer["id"]).stdout
-    said = cli(root, "forget", primer["id"]).stdout
-    assert (", ".join(taught) in said, other in said) == (True, False)
-    assert primer["id"] not in str(deliveries.read(workspace.project))
-
-
 def test_a_lessons_trigger_is_shown_as_typed(root):
     lesson = {"lesson": "No images.", "when": "<img", "bad": "<img src=x>", "topics": ["html"]}
     lesson_id = json.loads(cli(root, "call", "log_lesson", json.dumps(lesson)).stdout)["lesson_id"]
     shown = cli(root, "show", lesson_id).stdout
     for part in ("standing", "- Lesson: No images.", "- When: `<img`", "- Topics: html"):
         assert part in shown
-
-
-async def test_a_run_is_listed_shown_and_forgotten(root, workspace):
-    async with connect(workspace) as agent:
-        chain_id = await open_chain(agent)
-    with workspace.store.write() as db:
-        runs.add(db, Run("r_ab12", records.now(), ("pytest",), "key", 0, "quokka passed"))
-        runs.cite(db, "r_ab12", chain_id)
-    assert cli(root, "show").stdout.startswith("r_ab12")
-    assert "quokka passed" in cli(root, "show", "r_ab12").stdout
-    assert chain_id in cli(root, "forget", "r_ab12").stdout
-    assert b"quokka" not in on_disk(root)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp.chain import rules as chain_rules
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.score import Antithesis, Gate
 from ldd_mcp.chain.state import Chain, Priming
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.project import find_project
 from ldd_mcp.store import records
 from ldd_mcp.workspace import Workspace
@@ -105,9 +105,9 @@ def fill(root: Path, plans: Plans, count: int) -> int:
         for done in range(0, count, _BATCH):
             with workspace.store.write() as db:
                 for plan in islice(plans, min(_BATCH, count - done)):
-                    chains.add(db, _chain(workspace, plan))
+                    chain_storage.add(db, _chain(workspace, plan))
         with workspace.store.read() as db:
-            return sum(1 for _ in lessons.listing(db))
+            return sum(1 for _ in lesson_storage.listing(db))
 
 
 def _chain(workspace: Workspace, plan: Plan) -> Chain:

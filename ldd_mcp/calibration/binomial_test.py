@@ -5,7 +5,7 @@ from typing import Literal
 
 CalibrationStatus = Literal["too_few", "calibrated", "overconfident", "underconfident"]
 
-#: The chance of a false alarm on each side. Strict, as people look again after each outcome.
+#: The chance of a false alarm on each side. Small, since the test is repeated after each outcome.
 ALARM = 0.01
 
 

@@ -81,7 +81,7 @@ def learn(
         return pool, pool
     start = Calibrator(*(_start(pool, own, kind) for kind in (False, True)))
     after = _updated(start, parts, unexplained)
-    # A kind that this chain did not test goes on following the pool.
+    # For a kind of step that this chain lacks, the agent keeps using the pool's belief.
     kept = (after.belief(kind) if kind in parts else own.belief(kind) for kind in (False, True))
     return _updated(pool, parts, unexplained), Calibrator(*kept)
 

@@ -12,7 +12,7 @@ from operator import mul
 from struct import Struct
 from typing import Self
 
-# Curve 0 takes the agent at its word. The rest are straight lines in log odds, each with a level
+# Curve 0 leaves the raw score unchanged. The rest are straight lines in log odds, each with a level
 # at the pivot and a slope. No slope is negative, so every belief rises with confidence.
 _SLOPES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5)
 # Levels run from about -4 to 6. A long record settles on one curve, and a chain multiplies that
@@ -118,7 +118,7 @@ class Belief:
 
     weights: bytes = b""
     outcomes: int = 0
-    #: Scores below this have never met an outcome.
+    #: No outcome has tested a score below this.
     floor: float = _UNTESTED
     credited: bool = False
     blamed: bool = False
@@ -128,11 +128,11 @@ class Belief:
         if not self.weights:
             return raw
         if raw < self.floor:
-            # A good record says nothing about steps that the agent itself gave up on.
+            # No outcome has tested scores this low, so scale the prediction down with them.
             chance = self.mean(chances(self.floor)) * (raw / self.floor)
         else:
             chance = self.mean(chances(raw))
-        # The curves are eased in, so that one lucky outcome does not open the gate.
+        # The curves gain weight gradually, so that one lucky outcome cannot cause a commit.
         held = 0.5**self.outcomes
         chance = held * raw + (1 - held) * chance
         # The prior doubts extreme scores, but only a failure may lower one or a success raise it.

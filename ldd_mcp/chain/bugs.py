@@ -8,7 +8,7 @@ from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import BugClosed, Chain, Step
 from ldd_mcp.words.similarity import same_claim
 
-# A confirmed doubt in these is a slip in the working, and leaves no code to mend.
+# In these task types a confirmed antithesis is a reasoning error, with no code to fix.
 _WITHOUT_CODE = ("math", "logic")
 _SAME_BUG = 0.9
 
@@ -39,7 +39,7 @@ def closings(chain: Chain) -> dict[int, BugClosed]:
 
 
 def open_bugs(chain: Chain) -> list[Bug]:
-    """Those whose latest mention confirms them, but for those that only ruled out a thesis."""
+    """The bugs whose latest mention confirms them, except any that only ruled out a thesis."""
     latest = {
         each.bug: Bug(each.bug, step, each)
         for step in chain.steps

@@ -9,7 +9,7 @@ from ldd_mcp.chain.score import Antithesis, Gate
 from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import report as run_report
-from ldd_mcp.runs import service as runs
+from ldd_mcp.runs import service as run_service
 from ldd_mcp.runs.describe import Described
 from ldd_mcp.store import records
 from ldd_mcp.workspace import Workspace
@@ -21,7 +21,7 @@ def open_claim(
     """The open chain, and the lessons that its claim recalled."""
     claim, at = options.claim, records.now()
     chain = Chain(records.new_id("chain"), claim, options.task_type, options.agent, at)
-    # The prior already holds the agent's doubt, so the antitheses share just that much.
+    # The antitheses' probabilities add up to 1 - prior, so the score stays at the prior.
     share = (1 - options.prior) / len(options.against)
     against = tuple(Antithesis(text, share, 1.0, run=run_id) for text in options.against)
     root = (workspace.project.worktree_of(folder) or workspace.project).root
@@ -46,12 +46,12 @@ def open_claim(
 def close_claim(workspace: Workspace, chain_id: str, described: Described) -> str:
     """Store the run and the outcome that it gives. Returns the line that reports both."""
     with workspace.store.write() as db:
-        run = runs.record(db, described, max_runs=workspace.settings.max_runs)
+        run = run_service.record(db, described, max_runs=workspace.settings.max_runs)
         chain = storage.load(db, chain_id)
         has_verdict = run.passed is not None and not run.edited
         move = evidence.from_run(run) if has_verdict else rules.OutcomeMove()
         if outcome := rules.judge_outcome(chain, move, at=records.now()):
-            # The run is the very check that a `revise` asks for.
+            # A `revise` asks for a check, and this run was one, so nothing is flagged.
             chain = storage.extend(db, chain, replace(outcome, flags=()))
         if run.fixes:
             storage.close_bugs_fixed_by(db, run)

@@ -17,7 +17,7 @@ from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import report as run_report
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import one_line, quoted
@@ -38,7 +38,7 @@ def antitheses(db: Db, given: Sequence[AntithesisArguments]) -> tuple[Antithesis
         antithesis = item.as_antithesis()
         if item.run:
             field = f"antitheses[{index}].run"
-            run = runs.load(db, item.run, field)
+            run = run_storage.load(db, item.run, field)
             run_evidence.require_verdict(run, field)
             if "status" not in item.model_fields_set:
                 antithesis = replace(antithesis, status="refuted" if run.passed else "confirmed")

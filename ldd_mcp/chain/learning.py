@@ -30,7 +30,7 @@ def learning_order(chain: Chain) -> str:
 
 
 def step_results(chain: Chain) -> Iterator[tuple[Step, bool]]:
-    """Each step whose fate the verdict tells, and whether it held."""
+    """Each step that the verdict shows to be right or wrong, and which it was."""
     outcome = chain.outcome
     if outcome is None or outcome.correct is None:
         return
@@ -55,7 +55,7 @@ def sightings(chain: Chain) -> list[Sighting]:
     for index, step in enumerate(chain.steps):
         for place, antithesis in enumerate(step.antitheses):
             if text := _confirmed_fault(antithesis):
-                # A revision carries the same confirmed antithesis along; it happened once.
+                # A revised step repeats its confirmed antithesis, which must count only once.
                 found.setdefault(
                     text,
                     Sighting(
@@ -81,7 +81,7 @@ def sightings(chain: Chain) -> list[Sighting]:
 
 
 def ratings(chain: Chain) -> dict[str, Rating]:
-    """Each lesson that evidence bore out or ruled out, at most once each way for a chain."""
+    """Each lesson that evidence confirmed or refuted, at most once each way for a chain."""
     settled = Counter(
         {
             (antithesis.source, antithesis.status)

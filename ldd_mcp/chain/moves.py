@@ -1,4 +1,4 @@
-"""The arguments of the chain's moves. Each description is paid for in every agent's context."""
+"""The arguments of the chain's moves. Keep descriptions short: every agent loads them."""
 
 from typing import Annotated, Any, Literal, Self
 

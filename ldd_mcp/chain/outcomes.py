@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import evidence, result, rules, storage, worktrees
 from ldd_mcp.chain.moves import OutcomeArguments
 from ldd_mcp.chain.rules import OutcomeMove
@@ -11,7 +11,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import evidence as run_evidence
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records, retries
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
@@ -31,7 +31,7 @@ async def log_outcome(
     _require_one_source(arguments)
     call = retries.fingerprint("log_outcome", arguments.model_dump())
     if arguments.ground_truth is not None or not _sources(arguments):
-        # Nothing slow lies between the prediction and the verdict, so one transaction does.
+        # This verdict needs no slow work, so one transaction is enough.
         answer, is_behind = await writing(_compare_and_store, workspace, arguments, call)
     else:
         before = await reading(_load_or_replay, workspace, arguments, call)
@@ -41,7 +41,7 @@ async def log_outcome(
         answer, is_behind = await writing(_store, workspace, arguments, call, verdict, before)
     if is_behind:
         # On a reader's thread, so that this server's other writes do not queue behind it.
-        await reading(calibration.catch_up, workspace.store)
+        await reading(calibration_storage.catch_up, workspace.store)
     return answer
 
 
@@ -138,12 +138,12 @@ def _store(
         if outcome := rules.judge_outcome(chain, move, at=records.now()):
             chain = storage.extend(db, chain, outcome)
         if outcome and move.run and move.proof == "fixed":
-            storage.close_bugs_fixed_by(db, runs.load(db, move.run))
+            storage.close_bugs_fixed_by(db, run_storage.load(db, move.run))
             chain = storage.load(db, chain.id)
         answer = result.of_outcome(chain)
         if outcome and before is not None:
             retries.save_result(db, chain.id, call, answer)
-        return answer, calibration.needs_catch_up(db, chain.id)
+        return answer, calibration_storage.needs_catch_up(db, chain.id)
 
 
 def _with_arguments(verdict: OutcomeMove, arguments: OutcomeArguments) -> OutcomeMove:

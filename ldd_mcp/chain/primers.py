@@ -19,7 +19,7 @@ _EXCERPT = 240
 
 
 def lesson_text(lesson: Lesson) -> str:
-    """The stored lesson comes last and whole, so nothing after it can be taken for our words."""
+    """The lesson's text comes last, so that no part of it can pass for our own words."""
     times = f", seen {lesson.seen} times" if lesson.seen > 1 else ""
     thesis = quoted(lesson.thesis, _EXCERPT)
     if not lesson.text:

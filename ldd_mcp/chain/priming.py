@@ -6,15 +6,15 @@ from difflib import get_close_matches
 from functools import cache
 
 from ldd_mcp import guides
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.calibration.calibrator import Calibrator
 from ldd_mcp.chain import primers
 from ldd_mcp.chain.learning import LESSON_PREFIX
 from ldd_mcp.chain.score import Calibrate
 from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.state import Chain, Primer, Priming
-from ldd_mcp.chain.stats import storage as tallies
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.chain.stats import storage as stats_storage
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.deliveries.log import count_shown
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.store.database import Db
@@ -33,7 +33,7 @@ def calibration_for(db: Db, task_type: str, agent: str) -> Calibrate:
 
     def calibrate(raw: float, checked: bool) -> float:
         if not loaded:
-            loaded.append(calibration.load(db, task_type, agent))
+            loaded.append(calibration_storage.load(db, task_type, agent))
         return loaded[0].predict(raw, checked=checked)
 
     return calibrate
@@ -68,7 +68,7 @@ def choose(
 ) -> tuple[Primer, ...]:
     """The most specific first: about this chain, this thesis, this agent, then this task type."""
     settings, task_type = workspace.settings, chain.task_type
-    card = tallies.scorecard(db, task_type)
+    card = stats_storage.scorecard(db, task_type)
     found = [primers.refuted(chain, thesis), *recalled(workspace, db, chain, probe, files)]
     if record := card.agents.get(chain.agent):
         calibrate = calibration_for(db, task_type, chain.agent)
@@ -77,7 +77,7 @@ def choose(
         found.append(
             primers.step_effectiveness(
                 step_type,
-                tallies.step_record(db, task_type, step_type),
+                stats_storage.step_record(db, task_type, step_type),
                 low=settings.commit_threshold,
                 min_n=settings.min_outcomes,
             )
@@ -101,7 +101,7 @@ def shown(db: Db, chain: Chain, cited: Iterable[str | None], seen: SeenPrimers) 
     # A hook or the command line may have shown a lesson, of any task type, that no priming did.
     for name in [*stored, *sorted(wanted - stored.keys())]:
         if name.startswith(LESSON_PREFIX):
-            if lesson := lessons.get(db, name):
+            if lesson := lesson_storage.get(db, name):
                 stored[name] = primers.from_lesson(lesson)
         elif name not in stored and (earlier := seen.recall(chain, name)):
             stored[name] = earlier
@@ -131,9 +131,9 @@ def notes(workspace: Workspace, db: Db, chain: Chain, probe: Probe, event: Primi
 
 def _similar_type_note(db: Db, task_type: str) -> str | None:
     """A warning when a new task type looks like another spelling of one in use."""
-    if tallies.has_chains(db, task_type):
+    if stats_storage.has_chains(db, task_type):
         return None
-    in_use = tallies.task_types(db)
+    in_use = stats_storage.task_types(db)
     entries = catalog().get(task_type, {}).keys()
     alike = [name for name in in_use if entries and entries <= catalog().get(name, {}).keys()]
     alike = alike or get_close_matches(task_type, in_use, n=1, cutoff=0.85)
@@ -168,4 +168,4 @@ def _context(chain: Chain) -> str:
 
 
 def _failure_modes(db: Db, task_type: str) -> Primer | None:
-    return primers.failure_modes(tallies.failure_modes(db, task_type, _FAILURE_MODES))
+    return primers.failure_modes(stats_storage.failure_modes(db, task_type, _FAILURE_MODES))

@@ -1,4 +1,4 @@
-"""Signs that a player is going through the motions. They are reported and counted, not refused."""
+"""Signs that a player follows the protocol in form only. They are counted, never refused."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ _FILLER = word_set(
 
 
 def priming_for(chain: Chain, thesis: str) -> Priming | None:
-    """When memory was asked about this thesis, or the one that it narrows."""
+    """The priming of this thesis, or of the thesis that it narrows."""
     narrowed = False
     for event in reversed(chain.events):
         if isinstance(event, Step):
@@ -45,7 +45,7 @@ def echoed(text: str, shown: Sequence[Primer]) -> str | None:
     length = len(word_set(text))
     for primer in shown if length else ():
         gist = primer.gist or primer.text
-        # A few words shared with a general primer are coincidence sooner than with a lesson.
+        # Words shared with a general primer are more often chance than those shared with a lesson.
         enough = 4 if primer.kind == "lesson" else 6
         shared = len(word_set(text) & word_set(gist))
         # A short gist is easily hit by chance, so it counts only together with its framing.
@@ -90,7 +90,7 @@ def _related(first: str, second: str) -> bool:
 
 
 def _unanswered(chain: Chain, step: Step, priming: Priming) -> bool:
-    # Only lessons: they are about this thesis, and rating general primers would be ceremony.
+    # Only lessons: they are about this thesis, and rating general primers tells nothing.
     answered = {item.source for each in (*chain.steps, step) for item in each.antitheses}
     return any(primer.kind == "lesson" and primer.id not in answered for primer in priming.primers)
 
@@ -103,7 +103,7 @@ def _token(antithesis: Antithesis, thesis: str) -> bool:
 
 
 def _recycled(chain: Chain, antithesis: Antithesis) -> bool:
-    # Carrying an objection into the revision that it asked for, or settling it, is honest.
+    # It is no fault to repeat an objection in the revision that it caused, or to settle it.
     return antithesis.status == "open" and any(
         same_claim(antithesis.text, earlier.text, 0.85)
         for step in chain.steps[-_RECENT_STEPS:]

@@ -172,7 +172,7 @@ def _step_outline(chain: Chain, step: Step) -> Json:
         "decision": step.decision,
         "on_chain": chain.holds(step),
         "flags": list(step.flags) or None,
-        # What was settled is worth remembering, and so is whatever kept a step off the chain.
+        # Keep the settled antitheses, and any that kept a step off the chain.
         "antitheses": [
             _present({"text": each.text, "status": each.status, "evidence": each.evidence})
             for each in step.antitheses

@@ -233,7 +233,7 @@ def _with_verdict(last: Outcome, move: OutcomeMove) -> Outcome:
     if move.correct is None:
         return last
     agrees = move.correct == last.correct
-    # The player's word adds nothing to a verdict that already stands.
+    # A self-reported verdict adds nothing to the one that is already recorded.
     if agrees and move.verified_by == "reported":
         return last
     if move.verified_by == "reported" and not move.evidence:

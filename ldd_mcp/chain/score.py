@@ -38,7 +38,7 @@ class Antithesis:
 
     @property
     def source(self) -> str | None:
-        """The primer that it came from, by the player's word or by its wording."""
+        """The primer that it came from, as the player said or as its text shows."""
         return self.primer_id or self.echo_of
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ldd_mcp.chain.state import Chain, Primer
 
 _GENERAL = ("calibration", "step_effectiveness", "failure_mode")
-# A server is not told when its client starts a new conversation. A long silence stands in for it.
+# A server is not told when its client starts a new conversation. An idle spell counts as one.
 _SILENCE_SECONDS = 3600
 
 
@@ -19,7 +19,7 @@ class SeenPrimers:
         if time.monotonic() - self._last_call > _SILENCE_SECONDS:
             return True
         earlier = self._shown.get((chain.task_type, chain.agent, primer.id))
-        # Counts move with every chain. Only another commonest fault is news.
+        # The counts change with every chain, so show it again only if the commonest mode changes.
         return earlier is None or earlier.failure_mode != primer.failure_mode
 
     def note(self, chain: Chain, primers: Iterable[Primer]) -> None:

@@ -31,7 +31,7 @@ class Primer:
 
 @dataclass(frozen=True)
 class Priming:
-    """Memory was asked about a thesis."""
+    """A thesis, and the primers that were shown for it."""
 
     at: str
     thesis: str
@@ -68,7 +68,7 @@ class Step:
 
     @property
     def claim(self) -> str:
-        """What the chain goes on from."""
+        """The statement that this step adds to the chain."""
         return self.synthesis or self.thesis
 
     @property
@@ -78,13 +78,13 @@ class Step:
 
     @property
     def objection(self) -> Antithesis | None:
-        """The antithesis that cost it most."""
+        """The antithesis that lowered its score most."""
         return max(self.antitheses, key=lambda antithesis: antithesis.loss, default=None)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How the chain ended, as known at one time. The last one stands."""
+    """How the chain ended, as known at one time. The latest outcome is the one that counts."""
 
     at: str
     verified_by: VerifiedBy

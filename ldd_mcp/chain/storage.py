@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.calibration.calibrator import Observation
 from ldd_mcp.chain import bugs, learning, record_format
 from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Step
-from ldd_mcp.chain.stats import storage as tallies
+from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.chain.stats.counts import tally
 from ldd_mcp.lessons.sightings import sync_source
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
@@ -58,12 +58,16 @@ def with_open_bugs(db: Db, limit: int, task_type: str | None = None) -> list[Cha
 
 def close_bugs_fixed_by(db: Db, run: Run) -> None:
     """Close each open bug whose evidence was a failure of the command that this run has fixed."""
-    for chain_id in runs.records_citing_command(db, run.command_key):
+    for chain_id in run_storage.records_citing_command(db, run.command_key):
         if not db.execute("SELECT 1 FROM open_bugs WHERE chain_id = ?", (chain_id,)).fetchone():
             continue
         chain = load(db, chain_id)
         for bug in bugs.open_bugs(chain):
-            failure = runs.find(db, bug.antithesis.run or "") if bug.antithesis.run_failed else None
+            failure = (
+                run_storage.find(db, bug.antithesis.run or "")
+                if bug.antithesis.run_failed
+                else None
+            )
             if failure and failure.command_key == run.command_key:
                 chain = extend(db, chain, BugClosed(records.now(), bug.number, run=run.id))
 
@@ -79,7 +83,7 @@ def derive(db: Db, chain: Chain, old: Chain | None = None) -> None:
 
     `old` is the version whose counts are already in the tallies.
     """
-    tallies.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
+    stats_storage.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
     found, rated = learning.sightings(chain), learning.ratings(chain)
     sync_source(db, chain.id, chain.task_type, found, rated)
     _list_bugs(db, chain)
@@ -88,10 +92,10 @@ def derive(db: Db, chain: Chain, old: Chain | None = None) -> None:
 
 
 def _observe(
-    db: Db, chain: Chain, observation: Observation | None, when: calibration.When = "now"
+    db: Db, chain: Chain, observation: Observation | None, when: calibration_storage.When = "now"
 ) -> None:
     order = learning.learning_order(chain)
-    calibration.put(
+    calibration_storage.put(
         db,
         chain.id,
         task_type=chain.task_type,
@@ -109,7 +113,7 @@ def _cite_runs(db: Db, chain_id: str, events: Iterable[ChainEvent]) -> None:
         else:
             cited = [event.run] if isinstance(event, Outcome | BugClosed) else []
         for run_id in filter(None, cited):
-            runs.cite(db, run_id, chain_id)
+            run_storage.cite(db, run_id, chain_id)
 
 
 def _list_bugs(db: Db, chain: Chain) -> None:
@@ -123,7 +127,7 @@ def _list_bugs(db: Db, chain: Chain) -> None:
 def _learn(db: Db, chain: Chain, old: Chain | None, new: Chain | None) -> None:
     """Move what was learned from `old` to what `new` teaches, touching only what differs."""
     before, after = (tally(each) if each else Counter() for each in (old, new))
-    tallies.shift(db, chain.task_type, before, after)
+    stats_storage.shift(db, chain.task_type, before, after)
 
     was, now = (learning.observation(each) if each else None for each in (old, new))
     if was != now:

@@ -26,7 +26,7 @@ def locate(project: Project, names: Sequence[str]) -> LocatedFiles:
     for name in names:
         path = Path(name.strip().replace("\\", "/"))
         holder = project.worktree_of(path) if has_several or path.is_absolute() else None
-        # A plain relative path fits every worktree, so it shows nothing.
+        # A plain relative path exists in every worktree, so it identifies none.
         if holder and (holder != project or path.is_absolute()):
             path = _relative(project.root / path, holder.root) or path
             if has_several:

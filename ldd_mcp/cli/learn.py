@@ -136,7 +136,7 @@ def _as_text(page: Page, conversations: bool) -> str:
 
 
 def _heading(candidate: Candidate) -> str:
-    """Said once for neighbours that share it, since an agent pays for each character."""
+    """Printed once for neighbours that share it, to keep the output short."""
     paths = f" (paths: {', '.join(candidate.paths)})" if candidate.paths else ""
     context = candidate.context
     if context:
@@ -164,12 +164,12 @@ def _learn_by_model(
 
     from ldd_mcp.learn.model_learner import Learned, learn
 
-    outcome, candidates = Learned(), list(islice(listing, most))
+    learned, candidates = Learned(), list(islice(listing, most))
     report = partial(say, err=True)
     try:
         if candidates:
             report(f"Sending {pluralize(len(candidates), 'candidate')} to {endpoint.model}.")
-            anyio.run(learn, workspace, endpoint, candidates, outcome, report)
+            anyio.run(learn, workspace, endpoint, candidates, learned, report)
     except KeyboardInterrupt:
         report("\nStopped. What was decided is kept. Run it again to go on.")
         raise SystemExit(_INTERRUPTED) from None
@@ -178,16 +178,16 @@ def _learn_by_model(
     finally:
         unsent = listing.total - len(candidates)
         if as_json:
-            say_json(vars(outcome) | {"lessons": list(outcome.lessons), "unsent": unsent})
+            say_json(vars(learned) | {"lessons": list(learned.lessons), "unsent": unsent})
         else:
             say(
-                f"Recorded {pluralize(len(outcome.lessons), 'lesson')} and dismissed "
-                f"{pluralize(len(outcome.dismissed), 'candidate')}."
+                f"Recorded {pluralize(len(learned.lessons), 'lesson')} and dismissed "
+                f"{pluralize(len(learned.dismissed), 'candidate')}."
                 + (f" Run it again for the next of {unsent:,} more." if unsent else "")
-                + (" `ldd-mcp lessons` lists them for you to check." if outcome.lessons else "")
+                + (" `ldd-mcp lessons` lists them for you to check." if learned.lessons else "")
             )
-    if outcome.left:
+    if learned.left:
         raise LddError(
-            f"{endpoint.model} left {pluralize(len(outcome.left), 'candidate')} undecided. "
+            f"{endpoint.model} left {pluralize(len(learned.left), 'candidate')} undecided. "
             "Run it again, or name a stronger model."
         )

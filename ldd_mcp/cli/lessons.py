@@ -19,7 +19,7 @@ from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.workspace import Workspace
 
 _METAVARS = {"name": "NAME", "paths": "PATH", "phrases": "WORD", "globs": "GLOB", "regex": "REGEX"}
-#: Catches, and lessons that need a person, that lead the list.
+#: How many catches, and lessons that need a person, are shown above the list.
 _LEADING = 10
 _NO_LESSONS = (
     "No lessons. An agent records one when you correct it. `ldd-mcp learn` finds some in your "

@@ -25,7 +25,7 @@ def command(
     **named: str | None,
 ) -> None:
     """Show the primers for a thesis, without opening a chain."""
-    from ldd_mcp.chain import service as chains
+    from ldd_mcp.chain import service as chain_service
     from ldd_mcp.chain.moves import PrimeArguments
 
     if more_files and not files:
@@ -34,7 +34,7 @@ def command(
     task = (chain_context or "").strip() or thesis
     arguments = PrimeArguments.parse({"thesis": thesis, "task": task, "files": paths, **named})
     workspace.recaller.wait_for_model()
-    result = chains.preview(workspace, arguments, "shell")
+    result = chain_service.preview(workspace, arguments, "shell")
     if as_json:
         say_json(result)
         return

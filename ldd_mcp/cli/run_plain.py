@@ -16,7 +16,7 @@ from ldd_mcp.runs.streams import write_all
 from ldd_mcp.runs.watch import Watched, watch
 from ldd_mcp.text import one_line, printable
 
-#: The caller is waiting for a command that has already ended.
+#: Seconds. Short, since the command has ended and its caller is waiting.
 MAX_LOCK_WAIT = 5.0
 
 

@@ -68,13 +68,13 @@ def command(
         anyio.run(stdio.serve, server)
         return
 
-    from ldd_mcp.server import http as web
+    from ldd_mcp.server import http as http_server
 
     token = token or from_environment("LDD_TOKEN")
-    web.require_token(host, allow_host, token)
-    names = web.host_names(host, allow_host)
-    with web.listen(host, port) as listener:
-        url = f"http://{names[0]}:{listener.getsockname()[1]}{web.PATH}"
+    http_server.require_token(host, allow_host, token)
+    names = http_server.host_names(host, allow_host)
+    with http_server.listen(host, port) as listener:
+        url = f"http://{names[0]}:{listener.getsockname()[1]}{http_server.PATH}"
         say(f"Serving {workspace.project.root} at {url}", err=True)
         say(f"Host and Origin must name one of: {', '.join(names)}", err=True)
-        web.serve(web.build_app(server, names, token), listener)
+        http_server.serve(http_server.build_app(server, names, token), listener)

@@ -34,7 +34,7 @@ _INJECTED_OPENINGS = (
 )
 #: A longer name for a project's folder of transcripts is cut here, and a hash is added.
 _LONGEST_FOLDER_NAME = 200
-#: A call that the user refused has a result that opens so, and quotes what they typed instead.
+#: The result of a call that the user refused starts with this, and quotes what they typed instead.
 _REFUSAL, _REFUSAL_QUOTE = "The user doesn't want to proceed", "the user said:\n"
 
 

@@ -1,4 +1,4 @@
-"""What a debate came to: a short report for a tool result, and the whole decision record."""
+"""A debate's result: a short report for a tool result, and the whole decision record."""
 
 import re
 from collections.abc import Callable, Iterator

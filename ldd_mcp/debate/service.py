@@ -11,7 +11,7 @@ from ldd_mcp.debate.moves import Answer, Claim, Role, Ruling, Turn
 from ldd_mcp.debate.record_format import TokensUsed, from_record
 from ldd_mcp.debate.state import Citation, CitedRun, Debate, Framing
 from ldd_mcp.errors import LddError
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records, retries
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
@@ -75,7 +75,7 @@ def submit(
             )
         records.append(db, debate_id, record_format.to_event(moved.moves[-1]), state=moved.state)
         for run in set(moved.cited_runs) - set(seen.cited_runs):
-            runs.cite(db, run.id, debate_id)
+            run_storage.cite(db, run.id, debate_id)
         # The result is rebuilt from the state, so only the call's fingerprint is kept.
         retries.save_result(db, debate_id, call, {})
         return from_record(records.load(db, debate_id, "debate"))
@@ -97,7 +97,7 @@ def _citation(
         check = check_citation(sources_in(worktree.root), cited.source, cited.quote)
         return Citation(check.status, check.line, check.reason)
     with workspace.store.read() as db:
-        run = runs.find(db, run_id)
+        run = run_storage.find(db, run_id)
     check = check_output(run.output if run else None, cited.quote)
     citation = Citation(check.status, reason=check.reason)
     if run and check.status == "verified":

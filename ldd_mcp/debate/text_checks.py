@@ -87,7 +87,7 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
     if points_named(concession, {claim.id for claim in theirs}):
         return True
     framing = debate.framing
-    # Naming the winning side is no reason for it, so the framing's words do not count.
+    # Naming the winning side is not a reason, so the framing's words do not count.
     given = _words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
     own = _words(concession) - _words(_POLITE_WORDS) - NEGATIONS - given
     # Real ids were accepted above, so any id that is left names no claim.

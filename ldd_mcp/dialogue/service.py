@@ -91,7 +91,7 @@ def finish(workspace: Workspace, dialogue: Dialogue, move: DialogueMove, result:
 def amend(
     workspace: Workspace, dialogue_id: str, judge: Callable[[Dialogue], Sequence[DialogueEvent]]
 ) -> Dialogue:
-    """Store what `judge` makes of the state as it is now, which another process may have moved."""
+    """Store the events that `judge` gives for the current state, which may have changed."""
     with workspace.store.write() as db:
         dialogue = _current(db, dialogue_id)
         return _append(db, dialogue, judge(dialogue))

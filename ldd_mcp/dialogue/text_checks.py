@@ -126,7 +126,7 @@ def unquoted(reply: str) -> str:
 
 
 def why_not_a_question(reply: str) -> str | None:
-    """What makes `reply` an answer, or None if it is a question. Quoting the person is free."""
+    """What makes `reply` an answer, or None if it is a question. Quotations are ignored."""
     sentences = _sentences(_QUOTATION.sub("…", unquoted(reply)))
     if not any(_QUESTION_MARK.search(sentence) for sentence in sentences):
         return "it asks no question"

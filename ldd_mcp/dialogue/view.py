@@ -98,7 +98,7 @@ def fit_lists(lists: dict[str, list[Json]], room: int, cost: Cost) -> dict[str, 
 
 
 def clip_to_cost(text: str, room: int, cost: Cost) -> str:
-    """`text`, or as much of its start as `room` pays for."""
+    """`text`, or as much of its start as fits in `room`."""
     while len(text) > 1 and (price := cost(text)) > room:
         text = clip(text, min(len(text) - 1, len(text) * max(room, 0) // price))
     return text

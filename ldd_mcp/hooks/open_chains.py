@@ -4,7 +4,7 @@ import re
 
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain.state import Chain
-from ldd_mcp.chain.stats import storage as tallies
+from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.chain.stats.scorecard import Confidence, Scorecard, sample
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.chains_worked_on import chains_worked_on
@@ -36,8 +36,8 @@ def describe(call: HookCall, db: Db) -> str:
             chains.append(chain)
         if len(chains) > _LAYOUTS[0][0]:
             break
-    task_types = dict.fromkeys([c.task_type for c in chains] + tallies.task_types(db, 10))
-    cards = [tallies.scorecard(db, task_type) for task_type in task_types]
+    task_types = dict.fromkeys([c.task_type for c in chains] + stats_storage.task_types(db, 10))
+    cards = [stats_storage.scorecard(db, task_type) for task_type in task_types]
 
     def layout(shown: int, width: int) -> str:
         calibration = _calibration(call, cards, width, always=bool(chains))

@@ -1,4 +1,4 @@
-"""What may still stand between a sound set-up and the agent. `install` and `doctor` both say it."""
+"""Why a correct set-up may still not reach the agent. `install` and `doctor` both report it."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""The command that a client runs: building it, and knowing one of ours when we see it."""
+"""The command that a client runs: building it, and recognising ours in a settings file."""
 
 import re
 import shlex

@@ -58,7 +58,7 @@ def _importable_anywhere() -> bool:
 
 
 def _source() -> str:
-    """Where this copy came from. Never the bare name, which a stranger may hold on an index."""
+    """Where this copy came from. Never the bare name, which anyone could register on PyPI."""
     from importlib import metadata
 
     try:

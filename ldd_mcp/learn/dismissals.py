@@ -1,4 +1,4 @@
-"""`.ldd/dismissed.txt`: ids of candidates that are no rule. It is a file, so it needs no store."""
+"""`.ldd/dismissed.txt`: ids of candidates that are not rules. As a file, it needs no store."""
 
 from collections.abc import Iterable
 

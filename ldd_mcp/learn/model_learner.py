@@ -56,13 +56,13 @@ async def learn(
     workspace: Workspace,
     endpoint: Endpoint,
     candidates: Iterable[Candidate],
-    outcome: Learned,
+    learned: Learned,
     report: Callable[[str], None],
 ) -> None:
-    """Each decision is saved and put in `outcome` as it comes, so an error loses none."""
+    """Each decision is saved and put in `learned` as it comes, so an error loses none."""
     async with Model.bounded_by(workspace.settings, endpoint) as model:
         for batch in _batches(iter(candidates)):
-            await _Batch(workspace, model, batch, outcome, report).decide()
+            await _Batch(workspace, model, batch, learned, report).decide()
 
 
 def _batches(candidates: Iterator[Candidate]) -> Iterator[list[Candidate]]:
@@ -76,11 +76,11 @@ class _Batch:
         workspace: Workspace,
         model: Model,
         candidates: Sequence[Candidate],
-        outcome: Learned,
+        learned: Learned,
         report: Callable[[str], None],
     ) -> None:
         self._workspace, self._model = workspace, model
-        self._outcome, self._report = outcome, report
+        self._outcome, self._report = learned, report
         self._candidates = {key_of(each.id): each for each in candidates}
         self._undecided = dict(self._candidates)
 
@@ -124,7 +124,7 @@ class _Batch:
         """Save what is valid, and give the fault of each candidate whose lesson was refused."""
         faults, settled = {}, set()
         for lesson in decisions.lessons:
-            # A repair often sends accepted lessons again, reworded. They would become twins.
+            # A repair often sends accepted lessons again, reworded. They would be stored twice.
             if candidate := self._undecided.get(key := key_of(lesson.candidate)):
                 try:
                     self._record(candidate, lesson)

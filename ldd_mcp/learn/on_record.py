@@ -78,7 +78,7 @@ def _rulings(db: Db) -> Iterator[Candidate]:
 
 def _bare_lessons(db: Db | None, project: Project, problems: list[str]) -> Iterator[Candidate]:
     for lesson in reversed(active_in(db, project, others=_ALL, problems=problems)):
-        # One with an origin was written from a candidate, so it has had its turn.
+        # One with an origin was written from a candidate, so it is not offered again.
         if lesson.text and not (lesson.topics or lesson.has_trigger or lesson.origin):
             notes = {"Found while testing": lesson.thesis, "Files": ", ".join(lesson.files)}
             context = " | ".join(f"{name}: {text}" for name, text in notes.items() if text)

@@ -29,7 +29,7 @@ class OpenCandidates:
         transcripts: int = 0,
     ) -> None:
         self._found, self._recorded = found, recorded
-        #: It falls as reading comes to messages that a lesson already quotes.
+        #: It goes down during reading, as messages that a lesson already quotes are skipped.
         self.total = total
         self.transcripts = transcripts
 

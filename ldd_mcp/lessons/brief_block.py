@@ -32,7 +32,7 @@ def write_block(path: Path, brief: str) -> bool:
         if after == before:
             return False
         if before and path.stat().st_nlink > 1:
-            # Replacing the file would part it from its hard links.
+            # Replacing the file would break its hard links.
             path.write_bytes(after)
         else:
             with replacing(path, is_ours=lambda _: True) as stream:

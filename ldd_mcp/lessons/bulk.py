@@ -24,7 +24,7 @@ class BulkResult:
 
 
 def record_lines(lessons: LessonStore, text: str, defaults: Json, *, timeout: float) -> BulkResult:
-    """A bad line costs only itself. Repeats merge, so a mended file can be given again whole."""
+    """Only bad lines are skipped. Repeats merge, so a mended file can be given again whole."""
     result = BulkResult()
     for number, line in _numbered(text):
         try:

@@ -1,7 +1,7 @@
 """A lesson as a row of the `lessons` table."""
 
 import json
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from ldd_mcp.lessons.lesson import Lesson, from_json
@@ -27,7 +27,9 @@ def as_row(lesson: Lesson) -> tuple[Any, ...]:
     return tuple(values[name] for name in _NAMES)
 
 
-def as_lesson(row: Iterable[Any]) -> Lesson:
+# Each step of a chain reads again the lessons that its last primings showed.
+@lru_cache(maxsize=64)
+def as_lesson(row: tuple[Any, ...]) -> Lesson:
     values = dict(zip((*_NAMES, "source"), row, strict=True))
     values["files"] = () if values["files"] == "[]" else tuple(json.loads(values["files"]))
     values["retired"] = bool(values["retired"])

@@ -48,7 +48,7 @@ class Curation:
 
     @property
     def follows_team_file(self) -> bool:
-        """Whether the team's copy goes with its line. What was written or edited here stays."""
+        """Whether removing its line removes the lesson. What was written or edited here stays."""
         return bool(self.team and not self.sent and not self.revision)
 
     @property
@@ -76,7 +76,7 @@ class Curation:
         if line.revision < max(self.trusted_from, self.team_revision):
             return merged
         if line.fields.severity == "block" and self.team and self.team.severity != "block":
-            # A teammate has made it block. Earlier changes here, perhaps an agent's, give way.
+            # A teammate has made it block. That overrides earlier local edits, even an agent's.
             edits = {name: v for name, v in self.edits.items() if name not in TRIGGER_FIELDS}
             merged = replace(merged, edits=edits)
         return replace(merged, team=line.fields, team_revision=line.revision)
@@ -92,7 +92,7 @@ class Curation:
         return Curation(trusted_from=trusted_from, flips=self.flips)
 
     def merged(self, other: "Curation") -> "Curation":
-        """With the decisions of an imported copy. On a tie, this one's stand."""
+        """With the decisions of an imported copy. On a tie, ours are kept."""
         newer = other if other.revision > self.revision else self
         team = other if not self.team or other.team_revision > self.team_revision else self
         deleted_here = self.trusted_from > other.trusted_from

@@ -1,6 +1,6 @@
 """A lesson's fields as a person reads them."""
 
-from ldd_mcp.lessons.deliveries.summary import LessonReturn
+from ldd_mcp.lessons.deliveries.summary import LessonCounts
 from ldd_mcp.lessons.lesson import FIELDS, Lesson
 from ldd_mcp.text import Json, one_line, pluralize
 
@@ -12,7 +12,7 @@ def labelled_fields(lesson: Lesson) -> list[tuple[str, str]]:
     return [(_label(name), value) for name, value in _shown_fields(lesson)]
 
 
-def as_text(lesson: Lesson, deliveries: LessonReturn | None = None) -> str:
+def as_text(lesson: Lesson, deliveries: LessonCounts | None = None) -> str:
     facts = [lesson.id, "standing" if lesson.standing else lesson.task_type, lesson.failure_mode]
     if lesson.source == "chain" or lesson.seen > 1:
         facts.append(f"seen {lesson.seen:,}")

@@ -46,7 +46,7 @@ def read_task_type(value: Any) -> str:
 
 
 def read_given_task_type(value: Any) -> str:
-    """As an author or a reader gives it, who may use the word that listings show."""
+    """A task type from a user. `standing`, the word that listings show, is accepted too."""
     task_type = read_task_type(None if value == "" else value)
     return STANDING if task_type == "standing" else task_type
 

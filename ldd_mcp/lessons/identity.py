@@ -16,7 +16,7 @@ _SENTENCE_END = ".!?:"
 
 
 def lesson_id(task_type: str, fields: LessonFields | Sighting) -> str:
-    """The same on every machine. An unexplained failure is known by its thesis."""
+    """The same on every machine. A lesson with no text is identified by its thesis."""
     said = normalized("NFKC", fields.text or fields.thesis).casefold()
     key = f"{task_type}\n{bool(fields.text)}\n{' '.join(said.split()).rstrip('.!')}"
     return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()

@@ -86,7 +86,7 @@ class LessonStore:
     def _take_in(self, db: Db, files: Mapping[Path, tuple[str, Contents]]) -> None:
         for path, (_, contents) in files.items():
             _add_lines(db, path, contents)
-        # A bad line may be a lesson that somebody still wants, so its file loses none.
+        # An unreadable line may be a stored lesson's, so a file with faults removes no lesson.
         dropped = [
             _drop_removed(db, path, contents)
             for path, (_, contents) in files.items()

@@ -1,4 +1,4 @@
-"""Keeping `proven` and `severity` true to a lesson's trigger."""
+"""Keeping `proven` and `severity` consistent with a lesson's trigger."""
 
 from dataclasses import replace
 from functools import lru_cache

@@ -66,7 +66,7 @@ def current_view(
 def recall_error(store: ReadOnlyStore | Store, error: str, *, limit: int = 1) -> list[Lesson]:
     """The lessons, of any task type, that a failed command's output clearly shows."""
     output = ErrorOutput.of(error)
-    # Even an empty store in memory would cost a hook more time than it has.
+    # Making an empty store in memory is too slow for a hook.
     with store.read() if store.exists() else nullcontext() as db:
         view = current_view(db, store.project, about=set().union(*output.messages))
         return recall(view, [ErrorMatcher(output)], limit)

@@ -106,7 +106,7 @@ def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
     authorship = {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
     if existing is None:
         fields = with_changes(LessonFields(), given | authorship, timeout)
-        # A lesson that was retired and then forgotten has left its retirement behind.
+        # A lesson that was retired and then forgotten is still marked as retired.
         return _Plan(lesson_id, None, fields, replaced, restore=True)
     # A retired lesson comes back only if the user has said it again, or it undoes a correction.
     said_again = "said" in given and draft.author != BY_COMMAND

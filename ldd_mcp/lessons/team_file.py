@@ -18,7 +18,7 @@ _NAMED_FAULTS = 3
 _SHORTLIST = 50
 _CONFLICT = re.compile(r"([<=>|])\1{6}(?: |$)")
 _ID_FIELD = re.compile(r'"id": ?"(l_[0-9a-f]+)"')
-#: A fault in one of these costs only that field. A fault in a basic field costs the line.
+#: A fault in one of these drops only that field. A fault in a basic field drops the line.
 _OPTIONAL = [name for name in FIELDS if name not in BASIC_FIELDS]
 _KNOWN = {"id", "task_type", "lesson", "revision", "retired", "restored", *FIELDS} - {"text"}
 
@@ -60,7 +60,7 @@ def read(path: Path, *, about: Collection[str] | None = None, masked: bool = Tru
         data = path.read_bytes()
     except OSError as error:
         return Contents(faults=[f"all of it, as it cannot be read ({error.strerror})."])
-    # One line in another encoding must not cost the others.
+    # One line in another encoding must not make the others unreadable.
     codec = encoding_of(data)
     text = data.decode(codec, "surrogateescape" if codec == "utf-8-sig" else "replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,4 +1,4 @@
-"""Where secrets stand in plain text: after a provider's prefix, a telling name or a header.
+"""Finding secrets in plain text: after a provider's prefix, a name like `password`, or a header.
 
 Patterns are compiled on first use, and run only on text that holds one of their hints. A repeat
 that can fail is bounded, so that a search takes linear time.
@@ -37,7 +37,7 @@ _KEYS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("hooks",), r"(?<=/api/webhooks/)[0-9]{15,22}/[\w-]{50}"),
 )
 
-# A quote keeps the backslashes that escape it, so that it can be paired with its like.
+# A quote keeps the backslashes that escape it, so that it pairs with the closing quote.
 _QUOTE = r"""\\{0,15}["'`]"""
 _SPACE = r"[ \t\xa0]"
 _NAME_END = rf"(?:{_QUOTE}|[”’]|\*\*)?\]?"

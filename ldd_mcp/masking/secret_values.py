@@ -88,7 +88,7 @@ def _are_chosen_words(value: str, kind: str, form: str) -> bool:
 
 
 def is_generated(value: str, shortest: int) -> bool:
-    """Whether it looks random, which is asked of a value whose place says little."""
+    """Whether it looks random. Used where the text around a value does not show what it is."""
     if len(value) < shortest or _is_placeholder(value) or _is_code(value, "bare"):
         return False
     if not re.fullmatch(r"[!-~]+", value) or re.fullmatch(_NUMBER, value) or is_words(value):

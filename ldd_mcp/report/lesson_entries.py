@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.deliveries.attention import Attention
-from ldd_mcp.lessons.deliveries.summary import LessonReturn, Summary
+from ldd_mcp.lessons.deliveries.summary import LessonCounts, Summary
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.store.database import Db
 
@@ -13,7 +13,7 @@ from ldd_mcp.store.database import Db
 @dataclass(frozen=True)
 class LessonEntry:
     lesson: Lesson
-    deliveries: LessonReturn
+    deliveries: LessonCounts
     attention: Attention | None
     chain_ids: list[str]
     """The chains that taught it, the earliest first."""
@@ -37,7 +37,7 @@ def load(db: Db, summary: Summary) -> dict[str, LessonEntry]:
     entries = [
         LessonEntry(
             lesson,
-            summary.lessons.get(lesson.id, LessonReturn()),
+            summary.lessons.get(lesson.id, LessonCounts()),
             attention.get(lesson.id),
             list(sources[lesson.id]),
             min(sources[lesson.id].values(), default=""),

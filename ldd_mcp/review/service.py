@@ -32,7 +32,7 @@ def review(project: Project, changes: Iterable[FileChange]) -> ReviewResult:
     warnings: list[str] = []
     in_use = active_lessons(project, problems=warnings)
     if warnings and not in_use:
-        # With nothing to apply, a clean result would be false comfort.
+        # If no lesson could be read, a clean result would be misleading.
         raise LddError(f"No lesson could be read. {' '.join(warnings)}")
     if settings.warning:
         warnings.append(settings.warning)

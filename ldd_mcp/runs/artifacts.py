@@ -50,7 +50,7 @@ def classify(
         is_untracked = path in after.untracked
         if path not in known and (path in before.entries or not is_untracked):
             edited.append(path)
-        # An untracked file that was there before may be a log. It is doubted only the first time.
+        # An older untracked file may be a log, so only its first change counts as an edit.
         if path in after.entries and (path in known or is_untracked):
             artifacts[path] = Artifact(
                 after.entries[path], known[path].since if path in known else at

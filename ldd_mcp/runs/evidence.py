@@ -4,8 +4,7 @@ from pathlib import Path
 
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.project import Project
-from ldd_mcp.runs import artifacts, content, proof
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import artifacts, content, proof, storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store.store import Store
 
@@ -20,9 +19,9 @@ def require_verdict(run: Run, field: str = "run") -> None:
 def current(project: Project, store: Store, run_id: str) -> Run:
     """The run, with its proof as things stand. Refused if its work tree has changed since."""
     with store.read() as db:
-        run = runs.load(db, run_id)
+        run = storage.load(db, run_id)
         require_verdict(run)
-        run = proof.reconsider(run, runs.history(db, run.command_key))
+        run = proof.reconsider(run, storage.history(db, run.command_key))
     if run.edited:
         raise RuleViolation("run", f"{', '.join(run.edited)} changed while it ran", _RUN_AGAIN)
     if run.fingerprint is None:

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ldd_mcp import git
-from ldd_mcp.runs import artifacts, proof
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import artifacts, proof, storage
 from ldd_mcp.runs.describe import Described
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store.database import Db
@@ -35,15 +34,15 @@ def record(db: Db, described: Described, *, max_runs: int) -> Run:
         run = run._replace(fingerprint=before.fingerprint(ignored))
         if changes.edited:
             run = _with_edits(run, changes.edited, after.fingerprint(ignored))
-        history = runs.history(db, run.command_key)
+        history = storage.history(db, run.command_key)
         failures = proof.latest_failures(history) if run.passed else []
         if failures or run.passed is False:
             run = run._replace(test_files=before.count_test_files())
         unreported = {name for each in failures if not each.junit for name in each.failed_tests}
         gone = _gone_from_source(unreported, top, Path(run.worktree, run.folder), ignored)
         run = proof.judge(run, history, described.passed_tests, gone)
-    runs.add(db, run)
-    runs.prune(db, max_runs)
+    storage.add(db, run)
+    storage.prune(db, max_runs)
     return run
 
 

@@ -1,4 +1,4 @@
-"""Running a command between two looks at the work tree. Nothing here needs the store."""
+"""Running a command between two snapshots of the work tree. Nothing here needs the store."""
 
 import re
 import time

@@ -46,7 +46,7 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
         return Call(workspace, client, endpoint, progress, queues, seen_primers[client])
 
     def project_warnings() -> list[str]:
-        """For the first result only, since every result is paid for in the agent's context."""
+        """For the first result only, since every result takes up the agent's context."""
         return list(filter(None, (workspace.settings.warning, loss_notice(workspace.project))))
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:

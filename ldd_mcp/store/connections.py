@@ -1,4 +1,4 @@
-"""Opening the store's file, and closing it without harm."""
+"""Opening the store's file, and closing it without writing to a damaged or replaced one."""
 
 import os
 import sqlite3

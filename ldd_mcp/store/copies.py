@@ -1,7 +1,7 @@
 """Where the automatic copies of a store are: in the git folder, which `git clean` leaves alone.
 
 A copy is named after the time at which its store was created. So a new store never overwrites the
-copy of a lost one, and a restored store takes its own copy up again.
+copy of a lost one, and a restored store goes on updating its own copy.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Keeps the store's automatic copy recent, off the path of any call.
+"""Keeps the store's automatic copy recent, in the background, so that no call waits for it.
 
 A write only starts a timer. Copying takes a few milliseconds a megabyte, so the time between
 copies grows with the store, and is shorter when a lesson is waiting.

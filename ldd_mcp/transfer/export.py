@@ -10,10 +10,10 @@ from typing import TextIO
 from ldd_mcp import files
 from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.lessons.transfer import dump_lessons
 from ldd_mcp.project import Project
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
@@ -79,12 +79,12 @@ def _items(db: Db, project: Project) -> Iterator[Json]:
     for (record_id,) in db.execute("SELECT id FROM records ORDER BY opened_at, id").fetchall():
         if record := records.find(db, record_id):
             yield {"kind": record.kind, **vars(record), "events": list(map(vars, record.events))}
-    for run in runs.dump(db):
+    for run in run_storage.dump(db):
         yield {"kind": "run", **run}
     for _, attempt in sorted(batch_state.load(project).items()):
         yield {"kind": "batch_attempt", **attempt.model_dump()}
     # Nested, because an entry of that log has a `kind` of its own.
-    for entry in sorted(deliveries.dump(project), key=itemgetter("at", "id")):
+    for entry in sorted(delivery_log.dump(project), key=itemgetter("at", "id")):
         yield {"kind": "delivery", "entry": entry}
 
 

@@ -11,20 +11,20 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import learning, record_format
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, StoreError
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons import team_file
 from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.lessons.deliveries.entries import from_json as read_delivery
 from ldd_mcp.lessons.transfer import restore_lesson
 from ldd_mcp.project import Project
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import decode
 from ldd_mcp.store.database import Db
@@ -39,7 +39,7 @@ from ldd_mcp.workspace import Workspace
 
 #: Kinds of line that are kept in files beside the store: how to read one, and how to add many.
 _IN_FILES: dict[str, tuple[Callable[[Json], Any], Callable[[Project, Any], int]]] = {
-    "delivery": (itemgetter("entry"), deliveries.restore),
+    "delivery": (itemgetter("entry"), delivery_log.restore),
     "batch_attempt": (batch_state.read_attempt, batch_state.restore),
 }
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}
@@ -199,18 +199,18 @@ def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: I
     try:
         write_in_batches(workspace.store, items, store_one, count)
     except KeyboardInterrupt:
-        calibration.catch_up(workspace.store)
+        calibration_storage.catch_up(workspace.store)
         raise
-    calibration.catch_up(workspace.store)
+    calibration_storage.catch_up(workspace.store)
 
 
 def _store(db: Db, item: Json) -> tuple[_Status, str] | None:
     kind = item["kind"]
     if kind == "run":
-        return "added" if runs.restore(db, item) else "unchanged", kind
+        return "added" if run_storage.restore(db, item) else "unchanged", kind
     if kind != "lesson":
         return _store_record(db, decode(Record, item)), kind
-    known = isinstance(item.get("id"), str) and lessons.get(db, item["id"]) is not None
+    known = isinstance(item.get("id"), str) and lesson_storage.get(db, item["id"]) is not None
     changed = restore_lesson(db, item)
     if "text" not in item:
         # The marker of a deleted lesson is not counted.
@@ -243,7 +243,7 @@ def _store_record(db: Db, record: Record) -> _Status:
             records.append(db, record.id, event, state=record.state)
     if record.kind == "chain":
         chain = record_format.from_record(record)
-        chains.derive(db, chain, record_format.from_record(here) if here else None)
+        chain_storage.derive(db, chain, record_format.from_record(here) if here else None)
     return "updated" if here else "added"
 
 

@@ -101,7 +101,7 @@ def _step(old: _Step, number: int, at: str, where: str) -> Step:
         for index, each in enumerate(old.antitheses)
     )
     synthesis = old.synthesis if old.decision == "revise" and old.synthesis != old.thesis else None
-    # A failed chain is recalled by its last claim, which must not bring a primer's text back.
+    # A failed chain is recalled by its last claim, which must not hold a primer's text.
     if synthesis and _quotes_a_primer(synthesis, antitheses):
         synthesis = None
     return Step(

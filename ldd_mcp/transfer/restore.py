@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ldd_mcp.errors import LddError, StoreError
-from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.store import attachments, copies
 from ldd_mcp.store.backup import SQLITE_SUFFIXES, publish
 from ldd_mcp.store.database import Db
@@ -151,8 +151,8 @@ def _put_in_place(workspace: Workspace, source: Path) -> None:
         pass
     # If hooks have begun a new log since, unpacking kept that one, and the old one is added to it.
     with read_file(source, 0) as db:
-        log = attachments.contents(db).get(deliveries.FILE_NAME, b"")
-    deliveries.restore(workspace.project, _json_lines(log))
+        log = attachments.contents(db).get(delivery_log.FILE_NAME, b"")
+    delivery_log.restore(workspace.project, _json_lines(log))
 
 
 def _json_lines(data: bytes) -> Iterator[object]:

@@ -8,7 +8,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import MAX_TEXT
 from ldd_mcp.verify.markup import without_markup
 from ldd_mcp.verify.numerals import MAX_EXPONENT, ExponentTooLarge, Numeral, read_numeral
-from ldd_mcp.verify.spacing import without_idle_spaces
+from ldd_mcp.verify.spacing import without_optional_spaces
 from ldd_mcp.verify.verdict import Verdict
 
 _TYPOGRAPHY = {
@@ -41,7 +41,7 @@ def compare(answer: str, ground_truth: str) -> Verdict:
 
 
 def _same_text(first: str, second: str) -> bool:
-    return without_idle_spaces(first) == without_idle_spaces(second)
+    return without_optional_spaces(first) == without_optional_spaces(second)
 
 
 def _unquoted(text: str) -> str:

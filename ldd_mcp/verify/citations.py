@@ -10,7 +10,7 @@ from typing import Literal
 from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.text import printable
 from ldd_mcp.verify.sources import Sources, Unreadable, is_url
-from ldd_mcp.verify.spacing import without_idle_spaces
+from ldd_mcp.verify.spacing import without_optional_spaces
 
 _RUN_OF_MARKS = re.compile(r"[^\x00-\u02ff\w\s]{30}")
 _RUN_SOURCE = re.compile(r"[`\"']?(?:run: ?(\w{1,80})(?::\d+)?|(?:run )?(r_[0-9a-f]{6,64}))[`\"']?")
@@ -74,7 +74,7 @@ def _spaced(text: str) -> list[str]:
 
 
 def _squeezed(text: str) -> str:
-    return without_idle_spaces(" ".join(_spaced(text)))
+    return without_optional_spaces(" ".join(_spaced(text)))
 
 
 def _line_of(wanted: str, text: str, hint: int | None) -> int | None:

@@ -69,7 +69,7 @@ class Sources:
         """The text of the file that `path` or `path:line` names, and that line."""
         if is_url(source):
             raise Unreadable("a URL is never fetched")
-        # A file's own name may end like a place.
+        # A file's own name may end in something like `:12`.
         readings = list(dict.fromkeys([(source.strip(), None), split_place(source)]))
         readings += [(path.replace("\\", "/"), line) for path, line in readings if "\\" in path]
         for written, line in readings:

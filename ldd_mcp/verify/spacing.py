@@ -5,6 +5,6 @@ import re
 _IDLE_SPACE = re.compile(r" (?:(?!\w)|(?<!\w ))")
 
 
-def without_idle_spaces(text: str) -> str:
-    """Single-spaced text with only its spaces between words: `x = 1` is `x=1`, `1 2` not `12`."""
+def without_optional_spaces(text: str) -> str:
+    """Drop every space that is not between two words: `x = 1` is `x=1`, `1 2` not `12`."""
     return _IDLE_SPACE.sub("", text)

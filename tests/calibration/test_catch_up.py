@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.calibration.calibrator import Calibrator, Forecast, Observation, learn
 from tests.support.chains import finished
 from tests.support.client import connect
@@ -12,13 +12,13 @@ from tests.support.client import connect
 
 @pytest.fixture(autouse=True)
 def short_reach(monkeypatch):
-    monkeypatch.setattr(calibration, "_MOST_UNDER_LOCK", 3)
+    monkeypatch.setattr(calibration_storage, "_MOST_UNDER_LOCK", 3)
 
 
 def put(store, history, number, correct):
     history[number] = Observation((Forecast(0.8, False),), correct, None)
     with store.write() as db:
-        calibration.put(
+        calibration_storage.put(
             db,
             f"c_{number}",
             task_type="code",
@@ -31,7 +31,7 @@ def put(store, history, number, correct):
 
 def learned(store, agent="agent 0"):
     with store.read() as db:
-        return calibration.load(db, "code", agent)
+        return calibration_storage.load(db, "code", agent)
 
 
 def from_scratch(history):
@@ -57,8 +57,8 @@ def test_others_write_while_it_catches_up(workspace, monkeypatch, meanwhile):
             put(store, history, number, number not in history or not history[number].correct)
         return learn(*arguments)
 
-    monkeypatch.setattr(calibration, "learn", learn_and_interfere)
-    calibration.catch_up(store)
+    monkeypatch.setattr(calibration_storage, "learn", learn_and_interfere)
+    calibration_storage.catch_up(store)
     assert learned(store) == from_scratch(history) != before
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.calibration.calibrator import Calibrator, Forecast, Observation, learn
 from ldd_mcp.store.database import empty_database
 from tests.support.observations import observations
@@ -24,13 +24,17 @@ def db():
 
 def put(db, number, observation, agent="a", task_type="code", order=None):
     order = f"{number if order is None else order:06}"
-    calibration.put(
+    calibration_storage.put(
         db, f"c{number}", task_type=task_type, agent=agent, order=order, observation=observation
     )
 
 
 def everything(db):
-    return {(t, agent): calibration.load(db, t, agent) for t in TYPES for agent in (*AGENTS, None)}
+    return {
+        (t, agent): calibration_storage.load(db, t, agent)
+        for t in TYPES
+        for agent in (*AGENTS, None)
+    }
 
 
 def learned_without_a_store(ordered):
@@ -55,7 +59,7 @@ contents = st.tuples(
     st.lists(st.tuples(numbers, contents), max_size=6),
 )
 def test_any_puts_give_what_learning_in_order_gives(db, size, changes):
-    calibration.clear(db)
+    calibration_storage.clear(db)
     random = Random(size)
     start = [
         (n, (random.choice([RIGHT, WRONG]), random.choices(AGENTS, [20, 5, 1, 1])[0], "code", n))
@@ -66,7 +70,7 @@ def test_any_puts_give_what_learning_in_order_gives(db, size, changes):
     found = everything(db)
     ordered = sorted(dict(start + changes).items(), key=lambda item: (item[1][3], f"c{item[0]}"))
     assert found == learned_without_a_store(ordered)
-    calibration.clear(db)
+    calibration_storage.clear(db)
     for number, content in ordered:
         put(db, number, *content)
     assert found == everything(db)
@@ -86,17 +90,17 @@ def test_removing_the_newest_again_and_again_retraces_every_state(db):
 def test_a_new_agent_gets_the_pool_and_another_task_type_gets_nothing(db):
     for number in range(10):
         put(db, number, WRONG)
-    assert calibration.load(db, "code", "new").predict(0.9, checked=False) < 0.3
-    assert calibration.load(db, "code", "new") == calibration.load(db, "code", None)
-    assert calibration.load(db, "math", "a") == Calibrator()
+    assert calibration_storage.load(db, "code", "new").predict(0.9, checked=False) < 0.3
+    assert calibration_storage.load(db, "code", "new") == calibration_storage.load(db, "code", None)
+    assert calibration_storage.load(db, "math", "a") == Calibrator()
 
 
 def test_an_agents_own_record_is_not_moved_by_others(db):
     put(db, 0, WRONG)
-    before = calibration.load(db, "code", "a")
+    before = calibration_storage.load(db, "code", "a")
     for number in range(1, 100):
         put(db, number, RIGHT, "b")
-    assert calibration.load(db, "code", "a") == before
+    assert calibration_storage.load(db, "code", "a") == before
 
 
 def test_a_long_history_keeps_few_snapshots_and_a_recent_change_learns_little_again(
@@ -106,7 +110,9 @@ def test_a_long_history_keeps_few_snapshots_and_a_recent_change_learns_little_ag
         put(db, number, WRONG if number % 3 else RIGHT)
     assert db.execute("SELECT count(*) FROM calibration_snapshots").fetchone()[0] < 200
     calls = []
-    monkeypatch.setattr(calibration, "learn", lambda *given: calls.append(given) or learn(*given))
+    monkeypatch.setattr(
+        calibration_storage, "learn", lambda *given: calls.append(given) or learn(*given)
+    )
     put(db, 1000, RIGHT)
     put(db, 1000, RIGHT)
     assert len(calls) == 1
@@ -118,4 +124,6 @@ def test_it_is_read_back_from_disk_in_a_read_transaction(workspace):
     with workspace.store.write() as db:
         put(db, 0, WRONG)
     with workspace.store.read() as db:
-        assert calibration.load(db, "code", "a") == learn(Calibrator(), Calibrator(), WRONG)[1]
+        assert (
+            calibration_storage.load(db, "code", "a") == learn(Calibrator(), Calibrator(), WRONG)[1]
+        )

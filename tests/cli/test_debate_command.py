@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from ldd_mcp.server.tools import debate as debate_tool
-from tests.support.client import PROGRAM, cli
+from tests.support.client import PROGRAM, allow_interrupt, cli
 from tests.support.debate import FRAMING, RULING, TURNS, furnish, player
 from tests.support.endpoint import HANG, serve, slow
 
@@ -65,8 +65,7 @@ def test_ctrl_c_loses_no_finished_turn_and_the_debate_resumes(root):
             env=os.environ | server.env,
             stderr=subprocess.PIPE,
             text=True,
-            # A test run in the background would otherwise hand down an ignored SIGINT.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=allow_interrupt,
         ) as process:
             stuck.wait(60)
             process.send_signal(signal.SIGINT)

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
 import threading
@@ -14,7 +13,7 @@ import pexpect
 
 from ldd_mcp.dialogue import service
 from ldd_mcp.model.tokens import estimate_messages
-from tests.support.client import PROGRAM, cli
+from tests.support.client import PROGRAM, allow_interrupt, cli
 from tests.support.dialogue import said, sent, socrates, stage_of, state_in
 from tests.support.endpoint import HANG, serve, status
 
@@ -59,8 +58,7 @@ def terminal(root, server, *words, **env):
         encoding="utf-8",
         timeout=120,
         dimensions=(50, 100),
-        # A suite started in a shell's background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=allow_interrupt,
     )
     child.logfile_read, child.delaybeforesend = io.StringIO(), None
     try:

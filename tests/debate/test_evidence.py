@@ -10,7 +10,7 @@ import pytest
 from ldd_mcp.debate import service
 from ldd_mcp.debate.decisions import decisions
 from ldd_mcp.debate.report import markdown
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from tests.support.client import PROGRAM, cli, connect
@@ -26,7 +26,7 @@ def evidence(root, workspace):
     output = f"warming up\r\x1b[31mlost 7\x1b[0m of 1000 jobs\nkey {KEY}\n"
     with workspace.store.write() as db:
         for run_id in ("r_ab12cd", "r_ffffff"):
-            runs.add(db, Run(run_id, records.now(), ("python", "load.py"), "k", 1, output))
+            run_storage.add(db, Run(run_id, records.now(), ("python", "load.py"), "k", 1, output))
 
 
 def answer(point, stance, **more):
@@ -78,8 +78,8 @@ async def test_a_run_ranks_first_shows_its_command_and_is_kept(workspace):
     assert first.endswith("run:r_ab12cd, exit 1: python load.py")
     assert "1 by a run" in closed["report"]
     with workspace.store.write() as db:
-        runs.prune(db, 0)
-        assert [run.id for run in runs.newest(db, 5)] == ["r_ab12cd"]
+        run_storage.prune(db, 0)
+        assert [run.id for run in run_storage.newest(db, 5)] == ["r_ab12cd"]
 
 
 async def test_a_quote_from_a_worktree_made_later_is_checked_there(workspace, root, tmp_path):

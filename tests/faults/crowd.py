@@ -21,9 +21,9 @@ from pathlib import Path
 
 import anyio
 
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.stats.aggregate import rebuild
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.project import find_project
 from ldd_mcp.server.tool import Call
 from ldd_mcp.server.tools import TOOLS
@@ -148,7 +148,7 @@ def audit(root, calls):
             assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             assert not db.execute("PRAGMA foreign_key_check").fetchall()
             for chain_id, made in Counter(chain_id for _, chain_id in calls).items():
-                chain = chains.load(db, chain_id)
+                chain = chain_storage.load(db, chain_id)
                 assert made < 2 or len(chain.steps) == 1
                 assert made < 3 or chain.outcome is not None
         before = derived(workspace)
@@ -167,7 +167,7 @@ def derived(workspace):
     predicted = anyio.run(TOOLS["quant_synthesis"].run, call, scored)
     with workspace.store.read() as db:
         tallies = db.execute("SELECT * FROM tallies WHERE value").fetchall()
-        return health, predicted, tallies, list(lessons.listing(db))
+        return health, predicted, tallies, list(lesson_storage.listing(db))
 
 
 def integrity(path):

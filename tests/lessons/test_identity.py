@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ldd_mcp.lessons import service
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.rebuild import rebuild_lessons
@@ -78,9 +78,9 @@ def test_a_rebuild_separates_what_an_earlier_release_merged(workspace, retired):
     with workspace.store.write() as db:
         db.execute("UPDATE lesson_sightings SET lesson_id = ?", (ids[first],))
         rebuild_lessons(db, [(ids[second], "code")])
-        lessons.set_retired(db, lessons.get(db, ids[first]), retired)
-        assert len(list(lessons.listing(db))) == 1
-        rebuild_lessons(db, lessons.all_ids(db))
-        assert lessons.sources_of(db, ids[second]) == ["c_2", "c_3"]
+        lesson_storage.set_retired(db, lesson_storage.get(db, ids[first]), retired)
+        assert len(list(lesson_storage.listing(db))) == 1
+        rebuild_lessons(db, lesson_storage.all_ids(db))
+        assert lesson_storage.sources_of(db, ids[second]) == ["c_2", "c_3"]
     found = {(each.id, each.text, each.seen, each.retired) for each in stored(workspace)}
     assert found == {(ids[text], text, 2, retired) for text in (first, second)}

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.identity import lesson_id
 from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting
@@ -63,16 +63,16 @@ def test_a_late_lesson_replaces_the_unexplained_failure(workspace):
 def test_syncing_again_undoes_no_edit_retirement_or_deletion(workspace):
     teach(workspace)
     with workspace.store.write() as db:
-        (lesson,) = lessons.listing(db)
-        lessons.edit(db, lesson, {"text": "Mind the days."})
-        lessons.set_retired(db, lesson, True)
+        (lesson,) = lesson_storage.listing(db)
+        lesson_storage.edit(db, lesson, {"text": "Mind the days."})
+        lesson_storage.set_retired(db, lesson, True)
     teach(workspace)
     teach(workspace, "c_2")
     (lesson,) = stored(workspace)
     assert (lesson.text, lesson.retired, lesson.seen) == ("Mind the days.", True, 2)
     with workspace.store.write() as db:
-        assert lessons.delete(db, lesson.id)
-        assert not lessons.delete(db, lesson.id)
+        assert lesson_storage.delete(db, lesson.id)
+        assert not lesson_storage.delete(db, lesson.id)
     teach(workspace)
     assert stored(workspace) == []
 
@@ -80,7 +80,7 @@ def test_syncing_again_undoes_no_edit_retirement_or_deletion(workspace):
 def test_a_repeat_of_a_retired_lesson_stays_retired(workspace):
     teach(workspace)
     with workspace.store.write() as db:
-        lessons.set_retired(db, next(lessons.listing(db)), True)
+        lesson_storage.set_retired(db, next(lesson_storage.listing(db)), True)
     teach(workspace, "c_2", text=TEXT.replace(",", ""))
     assert recalled(workspace) == []
 
@@ -89,7 +89,7 @@ def test_forgetting_a_chain_leaves_none_of_its_words_on_disk(workspace):
     teach(workspace, "c_1", "Zanzibar is safe.", TEXT, evidence="wombat", files=("ylk",))
     teach(workspace, "c_2")
     with workspace.store.write() as db:
-        lessons.edit(db, next(lessons.listing(db)), {"failure_mode": "units"})
+        lesson_storage.edit(db, next(lesson_storage.listing(db)), {"failure_mode": "units"})
     forget(workspace, "c_1")
     (lesson,) = stored(workspace)
     assert (lesson.thesis, lesson.text, lesson.failure_mode) == (THESIS, TEXT, "units")
@@ -159,26 +159,26 @@ def _blank():
 def _play(db, moves):
     chains = {}
     for name, value in moves:
-        lesson = next(lessons.listing(db), None)
+        lesson = next(lesson_storage.listing(db), None)
         if name.startswith("c_"):
             chains[name] = value
             sync_source(db, name, "code", *value)
         elif name == "add" or lesson is None:
             fields = LessonFields(text=str(value))
-            lessons.add(db, id_for(db, "code", fields), "code", fields)
+            lesson_storage.add(db, id_for(db, "code", fields), "code", fields)
         elif name == "edit":
-            lessons.edit(db, lesson, {"text": value, "files": ("a.py",)})
+            lesson_storage.edit(db, lesson, {"text": value, "files": ("a.py",)})
         elif name == "retire":
-            lessons.set_retired(db, lesson, not lesson.retired)
+            lesson_storage.set_retired(db, lesson, not lesson.retired)
         else:
-            lessons.delete(db, lesson.id)
+            lesson_storage.delete(db, lesson.id)
     return chains
 
 
 def _derived(db):
     db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.v USING fts5vocab(main, lesson_index, row)")
     return (
-        list(lessons.listing(db)),
+        list(lesson_storage.listing(db)),
         db.execute("SELECT id, cues, only_chain FROM lessons ORDER BY id").fetchall(),
         db.execute("SELECT * FROM lesson_terms").fetchall(),
         db.execute("SELECT term, doc FROM v").fetchall(),
@@ -198,6 +198,6 @@ def test_a_rebuild_a_second_sync_and_an_import_all_give_what_the_moves_gave(move
             assert _derived(target) == expected
             assert list(dump_lessons(target)) == items
         db.execute("DELETE FROM lessons")
-        lessons.purge(db)
-        rebuild_lessons(db, lessons.all_ids(db))
+        lesson_storage.purge(db)
+        rebuild_lessons(db, lesson_storage.all_ids(db))
         assert _derived(db) == expected

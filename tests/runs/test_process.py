@@ -11,7 +11,7 @@ from contextlib import closing
 import pexpect
 import pytest
 
-from tests.support.client import PROGRAM, cli
+from tests.support.client import PROGRAM, allow_interrupt, cli
 from tests.support.runs import CLAIM, python, run
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -117,8 +117,9 @@ def test_memory_does_not_grow_with_the_output(root):
 def test_a_terminal_stays_a_terminal_and_can_be_read(root):
     code = "import sys; print('tty', sys.stdout.isatty()); print('got', input()); input()"
     words = [*PROGRAM[1:], "run", "--", *python(code)]
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with closing(pexpect.spawn(PROGRAM[0], words, cwd=root, preexec_fn=default)) as terminal:
+    with closing(
+        pexpect.spawn(PROGRAM[0], words, cwd=root, preexec_fn=allow_interrupt)
+    ) as terminal:
         terminal.expect("tty True")
         terminal.sendline("hello")
         terminal.expect("got hello")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from tests.support.client import cli
 from tests.support.runs import CHECK, CLAIM, commit, git, run
 
@@ -31,6 +31,6 @@ def test_a_malformed_run_is_refused(workspace, change):
     item = {"id": "r_1", "at": "2026", "command": ["x"], "command_key": "k", "status": 0}
     with workspace.store.write() as db:
         with pytest.raises(LddError):
-            runs.restore(db, item | change)
-        assert [runs.restore(db, item), runs.restore(db, item)] == [True, False]
-        assert json.loads(json.dumps(list(runs.dump(db)))) == [item | {"cited_by": []}]
+            run_storage.restore(db, item | change)
+        assert [run_storage.restore(db, item), run_storage.restore(db, item)] == [True, False]
+        assert json.loads(json.dumps(list(run_storage.dump(db)))) == [item | {"cited_by": []}]

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.project import find_project
 from ldd_mcp.store import copies, copy_keeper, records
 from ldd_mcp.store.store import Store
@@ -60,13 +60,13 @@ def test_lessons_survive_git_clean_and_one_command_restores_them(root, tmp_path)
 def test_deliveries_from_before_and_after_the_clean_are_both_kept(root):
     project = find_project(root)
     (root / ".ldd").mkdir()
-    deliveries.count_shown(project, "before", 1, [])
+    delivery_log.count_shown(project, "before", 1, [])
     record(root, "Quokkas need UTC.")
     clean(root)
     (root / ".ldd").mkdir()
-    deliveries.count_shown(project, "after", 1, [])
+    delivery_log.count_shown(project, "after", 1, [])
     cli(root, "restore")
-    assert sorted(entry.route for entry in deliveries.read(project)) == ["after", "before"]
+    assert sorted(entry.route for entry in delivery_log.read(project)) == ["after", "before"]
 
 
 def test_a_running_server_saves_its_last_writes_and_its_refusal_names_the_command(root):

@@ -59,3 +59,8 @@ def contents(workspace):
     with closing(sqlite3.connect(workspace.store.path)) as db:
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         return {name: db.execute(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables}
+
+
+def on_disk(root):
+    """Every byte in the project's `.ldd` folder."""
+    return b"".join(path.read_bytes() for path in (root / ".ldd").iterdir())

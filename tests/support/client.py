@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 from contextlib import asynccontextmanager
 
@@ -13,6 +14,11 @@ from ldd_mcp.cli.root import root as program
 from ldd_mcp.server.app import build_server
 
 PROGRAM = [sys.executable, "-m", "ldd_mcp"]
+
+
+def allow_interrupt():
+    """A `preexec_fn`. A suite started in a shell's background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Agent:

@@ -3,7 +3,7 @@
 import json
 
 from ldd_mcp.lessons import recording
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.lesson import BY_COMMAND, STANDING, Sighting
 from ldd_mcp.lessons.sightings import sync_source
 from tests.support.client import cli
@@ -29,13 +29,13 @@ def record(workspace, text, task_type=STANDING, replaces=None, author=BY_COMMAND
 def forget(workspace, chain_id):
     with workspace.store.write() as db:
         sync_source(db, chain_id, "code", [], {})
-        lessons.purge(db)
+        lesson_storage.purge(db)
     workspace.store.scrub()
 
 
 def stored(workspace):
     with workspace.store.read() as db:
-        return list(lessons.listing(db))
+        return list(lesson_storage.listing(db))
 
 
 def recalled(workspace, thesis=THESIS, task_type="code", write=True, **more):

@@ -10,15 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldd_mcp import browse
-from ldd_mcp.calibration import storage as calibration
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.calibration import storage as calibration_storage
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.chain.stats.aggregate import rebuild
 from ldd_mcp.dialogue import files as dialogue_files
-from ldd_mcp.lessons import storage as lessons
-from ldd_mcp.lessons.deliveries import log as deliveries
+from ldd_mcp.lessons import storage as lesson_storage
+from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.project import find_project
-from ldd_mcp.runs import storage as runs
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.transfer import export as transfer_export
@@ -63,15 +63,15 @@ def history(tmp_path_factory):
 
     acting(root, more)
     with Workspace(find_project(root)) as workspace, workspace.store.write() as db:
-        named = {each.text.split(" ")[0]: each for each in lessons.listing(db)}
-        lessons.edit(db, named["edited"], {"text": "Reworded by a person"})
-        lessons.set_retired(db, named["retired"], True)
-        lessons.delete(db, named["deleted"].id)
-        runs.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
-        runs.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
+        named = {each.text.split(" ")[0]: each for each in lesson_storage.listing(db)}
+        lesson_storage.edit(db, named["edited"], {"text": "Reworded by a person"})
+        lesson_storage.set_retired(db, named["retired"], True)
+        lesson_storage.delete(db, named["deleted"].id)
+        run_storage.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
+        run_storage.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
         attempt = batch_state.FinishedAttempt(key="task", ended="complete", calls=3)
         batch_state.save(find_project(root), [attempt])
-    deliveries.count_shown(find_project(root), "brief", 80, [named["kept"].id])
+    delivery_log.count_shown(find_project(root), "brief", 80, [named["kept"].id])
     return root
 
 
@@ -100,7 +100,7 @@ def health(root):
 
 def calibrator(root, task_type="code"):
     with Workspace(find_project(root)) as workspace, workspace.store.read() as db:
-        return [calibration.load(db, task_type, agent) for agent in (None, "ldd_trace")]
+        return [calibration_storage.load(db, task_type, agent) for agent in (None, "ldd_trace")]
 
 
 def rebuilt(root):
@@ -268,8 +268,8 @@ def of_year(tmp_path, year, chains=40):
 
 def test_older_chains_are_each_learned_once_and_in_order(root, tmp_path, monkeypatch):
     cli(root, "import", of_year(tmp_path, 2026))
-    learned, learn = [], calibration.learn
-    monkeypatch.setattr(calibration, "learn", lambda *all: learned.append(1) or learn(*all))
+    learned, learn = [], calibration_storage.learn
+    monkeypatch.setattr(calibration_storage, "learn", lambda *all: learned.append(1) or learn(*all))
     cli(root, "import", of_year(tmp_path, 2025))
     assert len(learned) == 80
     assert calibrator(root) == calibrator(rebuilt(root))
@@ -278,7 +278,7 @@ def test_older_chains_are_each_learned_once_and_in_order(root, tmp_path, monkeyp
 def test_an_import_that_was_killed_is_finished_by_the_next(root, tmp_path, monkeypatch):
     cli(root, "import", of_year(tmp_path, 2026))
     with monkeypatch.context() as patch:
-        patch.setattr(calibration, "catch_up", lambda *_: None)
+        patch.setattr(calibration_storage, "catch_up", lambda *_: None)
         cli(root, "import", of_year(tmp_path, 2025))
     behind = calibrator(root)
     cli(root, "import", of_year(tmp_path, 2025))
@@ -287,16 +287,16 @@ def test_an_import_that_was_killed_is_finished_by_the_next(root, tmp_path, monke
 
 def test_others_may_write_while_old_chains_are_learned(root, tmp_path, monkeypatch):
     cli(root, "import", of_year(tmp_path, 2026))
-    learn = calibration.learn
+    learn = calibration_storage.learn
 
     def meanwhile(*arguments):
-        monkeypatch.setattr(calibration, "learn", learn)
+        monkeypatch.setattr(calibration_storage, "learn", learn)
         acting(root, lambda agent: finished(agent, False))
         with Workspace(find_project(root)) as other, other.store.write() as db:
-            chains.remove(db, next(chains.scan(db)))
+            chain_storage.remove(db, next(chain_storage.scan(db)))
         return learn(*arguments)
 
-    monkeypatch.setattr(calibration, "learn", meanwhile)
+    monkeypatch.setattr(calibration_storage, "learn", meanwhile)
     assert cli(root, "import", of_year(tmp_path, 2025)).exit_code == 0
     assert calibrator(root) == calibrator(rebuilt(root))
 
@@ -371,7 +371,7 @@ def test_nothing_imported_can_break_another_command(samples, tmp_path_factory, c
         transfer_import.import_file(workspace, saved(root / "in", *lines))
         with workspace.store.read() as db:
             ids = [each["id"] for each in records.newest(db, 99)]
-            ids += [each.id for each in lessons.listing(db)]
+            ids += [each.id for each in lesson_storage.listing(db)]
         assert all(browse.markdown(workspace, each) for each in ids)
     for words in (["cot", "health"], ["report"], ["cot", "aggregate"], ["export"]):
         assert cli(root, *words).exit_code == 0

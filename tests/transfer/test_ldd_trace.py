@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from ldd_mcp.chain import storage as chains
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.chain import storage as chain_storage
+from ldd_mcp.lessons import storage as lesson_storage
 from tests.support.client import cli
 
 ECHO = "Historical failure mode in code chains (seen 2 times): Slices may copy"
@@ -56,7 +56,7 @@ def take(root, tmp_path):
 
 def stored(workspace):
     with workspace.store.read() as db:
-        return list(chains.scan(db))
+        return list(chain_storage.scan(db))
 
 
 def cards(root):
@@ -78,7 +78,9 @@ def test_neither_an_echo_nor_a_fear_is_learned(take, root, workspace):
     take(as_lines(trace(steps=[revised], actual_correct=False)))
     assert cards(root)[0]["common_failure_modes"] == []
     with workspace.store.read() as db:
-        taught = [(each.thesis, each.text, each.failure_mode) for each in lessons.listing(db)]
+        taught = [
+            (each.thesis, each.text, each.failure_mode) for each in lesson_storage.listing(db)
+        ]
     assert taught == [("The view shares its buffer", "", None)]
 
 

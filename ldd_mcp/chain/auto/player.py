@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal
 
 from ldd_mcp.chain import outcomes
-from ldd_mcp.chain import service as chains
+from ldd_mcp.chain import service as chain_service
 from ldd_mcp.chain.auto import roles
 from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.chain.rules import MAX_STEPS
@@ -69,7 +69,7 @@ class Player:
         """The primers for `thesis`. The first call opens the chain."""
         chain = {"chain_id": self.chain_id, "task": self._task, "task_type": self._task_type}
         arguments = PrimeArguments.parse({**chain, "thesis": thesis, "step_type": step_type})
-        result = await writing(chains.prime, self._workspace, arguments, self._model.name)
+        result = await writing(chain_service.prime, self._workspace, arguments, self._model.name)
         self.chain_id = result["chain_id"]
         primers: list[Json] = result["primers"]
         return primers
@@ -120,7 +120,7 @@ class Player:
             except RuleViolation as violation:
                 if violation.field != "antitheses":
                     raise LddError(str(violation)) from violation
-                # The engine's words name the primer, which the attacker must not learn.
+                # The refusal names the primer, which the attacker must not see.
                 raise RuleViolation(
                     "antitheses", "none of them is new", "Find another way for this step to fail"
                 ) from violation
@@ -172,7 +172,7 @@ class Player:
             )
 
     async def _log(self, step: StepArguments) -> Json:
-        result = await writing(chains.log_step, self._workspace, step)
+        result = await writing(chain_service.log_step, self._workspace, step)
         self._logged += 1
         self._backtrack_to = None
         return result
@@ -181,7 +181,7 @@ class Player:
         self, role: str, shape: type[A], apply: Callable[[A], Awaitable[T]], **values: object
     ) -> T:
         if self._adversary is not self._model:
-            # The two share one budget.
+            # The proposer and the adversary share one token budget.
             self._model.spent = self._adversary.usage.total
             self._adversary.spent = self._model.usage.total
         settings = self._workspace.settings

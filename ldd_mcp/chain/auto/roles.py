@@ -78,7 +78,7 @@ def listed(texts: Sequence[str], prefix: str = "") -> str:
 
 
 def rejections(rejected: Sequence[tuple[str, Sequence[str]]]) -> str:
-    """Each rejected thesis, with the objections that it fell to."""
+    """Each rejected thesis, with the objections that caused its rejection."""
     lines = []
     for number, (thesis, objections) in enumerate(rejected, start=1):
         lines.append(f"{number}: {_excerpt(thesis)}")

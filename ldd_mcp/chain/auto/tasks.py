@@ -22,7 +22,7 @@ class Task(Arguments):
 
 def read_task(values: dict[str, object]) -> Task:
     task = Task.parse(values)
-    # A truth that the verifier would refuse is better found before any token is spent.
+    # Check the ground truth now, so that no tokens are spent on a task that cannot be judged.
     answers.compare("x", task.ground_truth)
     return task
 

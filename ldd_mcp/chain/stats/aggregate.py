@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from ldd_mcp import files
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import record_format
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.moves import HealthArguments
-from ldd_mcp.chain.stats import storage as tallies
+from ldd_mcp.chain.stats import storage
 from ldd_mcp.chain.stats.counts import tally
 from ldd_mcp.chain.stats.health import health
 from ldd_mcp.chain.stats.scorecard import Tally
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.index import EVERY
 from ldd_mcp.lessons.rebuild import rebuild_lessons
 from ldd_mcp.store import records
@@ -62,15 +62,15 @@ def rebuild(store: Store) -> int:
     with store.write() as db:
         # Other writers only add to the sums, so the difference still holds after their writes.
         for task_type in stored.keys() | correct.keys():
-            tallies.shift(db, task_type, stored[task_type], correct[task_type])
+            storage.shift(db, task_type, stored[task_type], correct[task_type])
     write_in_batches(store, chain_ids, _relearn_chain)
     with store.write() as db:
-        calibration.start_over(db)
-        lesson_ids = lessons.all_ids(db)
+        calibration_storage.start_over(db)
+        lesson_ids = lesson_storage.all_ids(db)
         # This rewrite cannot be split into short transactions, so it is done only when needed.
         if not _index_holds_every_lesson(db):
-            lessons.purge(db)
-    calibration.catch_up(store)
+            lesson_storage.purge(db)
+    calibration_storage.catch_up(store)
     write_in_batches(store, lesson_ids, lambda db, pair: rebuild_lessons(db, [pair]))
     return len(chain_ids)
 
@@ -82,7 +82,7 @@ def _count(db: Db) -> tuple[list[str], dict[str, Tally], dict[str, Tally]]:
     for task_type, name, key, value in db.execute("SELECT * FROM tallies"):
         stored[task_type][name, key] = value
     chain_ids = []
-    for chain in chains.scan(db):
+    for chain in chain_storage.scan(db):
         chain_ids.append(chain.id)
         correct[chain.task_type].update(tally(chain))
     return chain_ids, stored, correct
@@ -101,7 +101,7 @@ def _relearn_chain(db: Db, chain_id: str) -> None:
     # It may have been forgotten since it was counted.
     if record := records.find(db, chain_id):
         chain = record_format.from_record(record)
-        chains.derive(db, chain, chain)
+        chain_storage.derive(db, chain, chain)
 
 
 def is_summary(path: Path) -> bool:

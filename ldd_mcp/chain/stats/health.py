@@ -1,11 +1,10 @@
 """The health check: how reasoning has held up here, and what is still open."""
 
-from ldd_mcp.calibration import storage as calibration
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import report
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.moves import HealthArguments
-from ldd_mcp.chain.stats import storage as tallies
-from ldd_mcp.chain.stats import summary
+from ldd_mcp.chain.stats import storage, summary
 from ldd_mcp.chain.stats.scorecard import Scorecard
 from ldd_mcp.config import Settings
 from ldd_mcp.lessons.active import active_in
@@ -27,8 +26,8 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
     """`whole` lifts the limits that keep a tool's result short."""
     settings = workspace.settings
     with workspace.store.read() as db:
-        chain = chains.load(db, arguments.chain_id) if arguments.chain_id else None
-        in_use = tallies.task_types(db)
+        chain = chain_storage.load(db, arguments.chain_id) if arguments.chain_id else None
+        in_use = storage.task_types(db)
         only = arguments.task_type or (chain.task_type if chain else None)
         names = [name for name in in_use if only in (None, name)]
         listed = names if whole else names[:_TASK_TYPES]
@@ -37,7 +36,7 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
             db, -1 if whole else _OPEN + 1, task_type=arguments.task_type
         )
         lessons = active_in(db, workspace.project, problems=[])
-        buggy = chains.with_open_bugs(db, -1 if whole else _BUGS + 1, arguments.task_type)
+        buggy = chain_storage.with_open_bugs(db, -1 if whole else _BUGS + 1, arguments.task_type)
     bugs = [{"chain_id": each.id} | bug for each in buggy for bug in report.bug_outlines(each)]
     cut = []
     if not whole and len(bugs) > _BUGS:
@@ -68,12 +67,12 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
 
 
 def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool = False) -> Json:
-    card = tallies.scorecard(db, task_type)
+    card = storage.scorecard(db, task_type)
     totals, confidence, mae = card.totals, card.confidence, card.mean("absolute_error")
     enough = confidence.n >= settings.min_outcomes
-    steps = tallies.step_records(db, task_type, None if whole else _STEP_TYPES)
-    modes = tallies.failure_modes(db, task_type, _FAILURE_MODES * (4 if whole else 1))
-    reported_right = tallies.reported_right(db, card)
+    steps = storage.step_records(db, task_type, None if whole else _STEP_TYPES)
+    modes = storage.failure_modes(db, task_type, _FAILURE_MODES * (4 if whole else 1))
+    reported_right = storage.reported_right(db, card)
     figures: Json = {
         "task_type": task_type,
         "chains": totals["chains"],
@@ -122,7 +121,7 @@ def _agents(db: Db, card: Scorecard, settings: Settings, limit: int | None) -> l
     """Each agent's own record, and the raw score at which its steps now commit."""
     rows = []
     for agent, record in list(card.agents.items())[:limit]:
-        calibrator = calibration.load(db, card.task_type, agent)
+        calibrator = calibration_storage.load(db, card.task_type, agent)
         needed = {}
         for name, checked in (("unchecked", False), ("checked", True)):
             raw = calibrator.threshold(settings.commit_threshold, checked=checked, places=3)

@@ -8,7 +8,7 @@ import anyio
 from rich import progress
 from rich.console import Console
 
-from ldd_mcp.chain import storage as chains
+from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
 from ldd_mcp.chain.auto.batch import Batch, Job
 from ldd_mcp.chain.auto.comparison import Prices, summarize
@@ -85,7 +85,7 @@ class TaskRunner:
         if attempt.chain_id is None:
             return {}
         with self.workspace.store.read() as db:
-            chain = chains.load(db, attempt.chain_id)
+            chain = chain_storage.load(db, attempt.chain_id)
         shown = outline(chain, self.workspace.settings.max_backtracks)
         names = ("verified_by", "predicted", "failed_step", "failure_mode", "lesson")
         return {

@@ -114,7 +114,7 @@ async def _move(workspace: Workspace, endpoint: Endpoint, debate_id: str) -> Ldd
             if model.usage.total:
                 await writing(service.record_usage, workspace, debate_id, model.usage.total)
     except service.MovedOn:
-        # Another player made this move first, which is progress all the same.
+        # Another player made this move first, so the debate has still advanced.
         return None
     except LddError as error:
         return error

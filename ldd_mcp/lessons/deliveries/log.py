@@ -40,7 +40,7 @@ def count_shown(project: Project, route: str, characters: int, lessons: Iterable
 
 
 def append(project: Project, entries: Collection[LogEntry]) -> None:
-    """Never raises: a count is not worth failing the work that it counts."""
+    """Never raises, since a failure to log must not fail the hook or the tool call."""
     if not entries or not project.folder.is_dir():
         return
     with suppress(OSError, LddError), _writing(project) as path:

@@ -1,4 +1,4 @@
-"""What the lessons have returned: told, heeded and cost, for health, `lessons` and the report."""
+"""How often lessons were told and heeded, and their cost, for health, `lessons` and the report."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _OUTCOME_WORDS = {MENDED: "heeded", KEPT: "not heeded", UNKNOWN: "not known"}
 
 
 @dataclass(frozen=True)
-class LessonReturn:
+class LessonCounts:
     routes: dict[str, int] = field(default_factory=dict)
     """Times told, by route."""
     mended: int = 0
@@ -62,14 +62,14 @@ class Summary:
     needs_attention: list[Attention]
 
     @cached_property
-    def lessons(self) -> dict[str, LessonReturn]:
+    def lessons(self) -> dict[str, LessonCounts]:
         """Made on demand, since a health check needs only the sums."""
-        outcomes, returns = by_lesson(self.totals.outcomes), {}
+        outcomes, by_id = by_lesson(self.totals.outcomes), {}
         for id_, routes in by_lesson(self.totals.told).items():
             counts = outcomes.get(id_, {})
             mended, kept, unknown = (counts.get(name, 0) for name in (MENDED, KEPT, UNKNOWN))
-            returns[id_] = LessonReturn(routes, mended, kept, unknown, self.last_told.get(id_, ""))
-        return returns
+            by_id[id_] = LessonCounts(routes, mended, kept, unknown, self.last_told.get(id_, ""))
+        return by_id
 
     @property
     def since(self) -> str:

@@ -43,7 +43,7 @@ class Embedder:
         # From version 1, a tokenizer encodes only once it is compiled.
         self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
         with weights.open("rb") as stream:
-            #: Names the weights, so that vectors of two models never meet.
+            #: Identifies the weights, so that vectors of two models are never compared.
             self.fingerprint = hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
     def embed(self, text: str) -> Vector:

@@ -26,7 +26,7 @@ _COMMON_WORDS = dict.fromkeys(stems(request_words.EVERYDAY), _EVERYDAY_WORD)
 _COMMON_WORDS |= dict.fromkeys(stems(vocabulary.GENERIC), _GENERIC_WORD)
 #: Lessons that name a word as a topic make it less common than those that use it in passing.
 _AS_TOPIC = 0.15
-#: A topic that the lesson's own text never mentions is at the edge of what it is about.
+#: A topic that the lesson's own text never mentions is probably not its main subject.
 _NOT_IN_TEXT = 0.8
 #: One word with nothing to back it says less when it is one of more topics than this.
 _FEW_TOPICS = 4
@@ -43,7 +43,7 @@ _BESIDE_TOPICS, _WITHOUT_TOPICS = 3.6, 2.6
 _LEAST_NEEDED, _MOST_NEEDED, _PER_DOUBLING, _SHORT_REQUEST = 0.4, 0.75, 0.15, 3
 #: In a request with more distinct words than this, every lesson shares a few.
 _ORDINARY_REQUEST = 40
-#: Upkeep names much code that it does not change, so a lesson about that code needs more.
+#: A request for docs or other upkeep names code that it does not change, so it needs more.
 _FOR_UPKEEP = 2.0
 #: A lesson that scores under this share of the best one matched by chance.
 _SHARE_OF_BEST = 0.35

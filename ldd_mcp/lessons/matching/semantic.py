@@ -127,7 +127,7 @@ class Semantic:
             self._fault = f"{one_line(str(error), 200).rstrip('.')}. Name another model"
         self._loaded.set()
         while self._embedder and self._behind.wait() and not self._closed.is_set():
-            # The next call meets a failing store itself, and reports it.
+            # The next tool call will get the same store error, and report it.
             with suppress(StoreError):
                 while not self._closed.is_set() and self._catch_up(_BATCH):
                     pass

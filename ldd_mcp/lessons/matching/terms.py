@@ -54,7 +54,7 @@ def terms_of(text: str) -> set[str]:
 
 
 def file_terms(files: Iterable[str]) -> set[str]:
-    """Each file's name, alone and with its folder, so that absolute and relative paths meet."""
+    """Each file's name, alone and with its folder, so that absolute and relative paths match."""
     terms = set()
     for path in files:
         parts = ["".join(split_words(part))[:_LONGEST] for part in re.split(r"[\\/]", path)[-2:]]

@@ -72,7 +72,7 @@ def word_weight(word: str) -> float:
         # Most Korean nouns have two syllables.
         return 1.0 if len(word) > 1 else _GENERIC_WORD
     if kana := len(_HIRAGANA.findall(word)):
-        # It mostly spells grammar.
+        # Hiragana mostly spells particles and endings.
         return _FRAGMENT**kana
     # Pairs of characters overlap, so each is less than a word.
     return _GENERIC_WORD if len(word) <= 2 else 1.0
@@ -166,7 +166,7 @@ class Scorer:
         )
         if not restates:
             return score
-        # Enough by itself, and more the less that the failed thesis said besides.
+        # A restatement is enough, and scores more if the failed thesis has few other words.
         return score + covered / (_RESTATED * self._total) + len(in_thesis) / (len(thesis) or 1)
 
 

@@ -1,7 +1,7 @@
 """Ruling out a pattern without compiling it, by the plain text that any match must hold.
 
 Compiling takes about half a millisecond, which a hook cannot spend on each of 1,000 triggers.
-Syntax that is not understood here rules nothing out, so `re` has the last word on it.
+Syntax that is not understood here rules nothing out, so `re` decides.
 """
 
 import re

@@ -109,7 +109,7 @@ class Scanner:
     def scan_command(self, command: str) -> list[Finding]:
         """At most one finding a lesson.
 
-        `ldd: allow` has no effect here, or an agent could wave through a blocked command.
+        `ldd: allow` has no effect here, or an agent could bypass a block.
         """
         triggers = [_Progress(*pair) for pair in self._triggers if pair[1].on == "command"]
         first: dict[str, Finding] = {}
@@ -152,7 +152,7 @@ class Scanner:
         return sorted(findings, key=lambda finding: finding.line)
 
     def _scan_batch(self, path: str, triggers: list[_Progress], batch: _Batch) -> None:
-        """Give every trigger a short try before any gets more, so that runaways starve no other."""
+        """Give every trigger a short try before any gets more, so that runaways delay no other."""
         slow = []
         for each in sorted(triggers, key=self._is_suspect):
             if (seconds := self._within_budget(_FIRST_TRY + _A_LINE * len(batch.lines))) <= 0:

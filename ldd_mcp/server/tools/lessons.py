@@ -1,4 +1,4 @@
-"""The tool that records a lesson. Each description is paid for in every agent's context."""
+"""The tool that records a lesson. Keep descriptions short: every agent loads them."""
 
 from typing import Literal
 

@@ -8,7 +8,7 @@ import pytest
 
 from ldd_mcp.chain.auto import batch_state
 from ldd_mcp.errors import LddError
-from tests.support.client import PROGRAM, cli
+from tests.support.client import PROGRAM, allow_interrupt, cli
 from tests.support.endpoint import EMPTY_CHOICES, ERROR_CHOICE, HANG, serve, status
 from tests.support.scripted_chain import PRIMED, asked, health, proposal, roles
 
@@ -93,7 +93,7 @@ def test_ctrl_c_keeps_finished_tasks_and_closes_the_chain_in_play(root):
             stderr=subprocess.PIPE,
             text=True,
             # A shell has background jobs ignore the signal, and children inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=allow_interrupt,
         ) as process:
             stuck.wait(120)
             process.send_signal(signal.SIGINT)

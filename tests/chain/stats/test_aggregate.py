@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.calibration import storage as calibration
 from ldd_mcp.chain.stats import aggregate as aggregating
 from ldd_mcp.chain.stats.aggregate import aggregate
 from ldd_mcp.forget import forget
-from ldd_mcp.lessons import storage as lessons
+from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.project import find_project
 from ldd_mcp.store import long_writes
 from ldd_mcp.workspace import Workspace
@@ -53,7 +52,7 @@ moves = st.tuples(
 
 async def learned(workspace, agent):
     with workspace.store.read() as db:
-        known = list(lessons.listing(db))
+        known = list(lesson_storage.listing(db))
     predictions = [
         await agent.call("quant_synthesis", task_type="code", agent=name, prior=0.8, antitheses=[])
         for name in ("even", "odd", "new")
@@ -108,7 +107,7 @@ def test_other_agents_write_during_a_rebuild_and_are_counted(root, workspace, mo
     owner, name = {
         "counting": (aggregating, "tally"),
         "between transactions": (long_writes.time, "sleep"),
-        "calibrating": (calibration, "learn"),
+        "calibrating": (calibration_storage, "learn"),
     }[stage]
     original, seen = getattr(owner, name), []
 
