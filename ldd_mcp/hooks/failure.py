@@ -17,8 +17,8 @@ _PLACE = "/failure"
 def message(call: HookCall) -> str | None:
     if not call.has_memory or not (output := call.hook.failure) or not _has_lessons(call):
         return None
+    from ldd_mcp.lessons.error_recall import recall_error
     from ldd_mcp.lessons.quoting import quote, recorder
-    from ldd_mcp.lessons.recall import recall_error
 
     matches = recall_error(call.store(), output, limit=1)
     if not matches:

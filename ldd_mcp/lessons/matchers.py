@@ -1,4 +1,7 @@
-"""The ways in which a lesson can apply. Each matcher scores lessons for `recall.recall`."""
+"""The ways in which a lesson can apply. Each matcher scores lessons for `recall.recall`.
+
+The matcher for a failed command's output is in `error_recall`, since only a hook loads it.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -6,13 +9,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ldd_mcp.lessons.index import EVERY
-from ldd_mcp.lessons.matching.error_output import ErrorOutput
 from ldd_mcp.lessons.matching.thesis import Query, Scorer, least_shown
 from ldd_mcp.lessons.view import LessonView
 
 # What one search may read of one task type, whatever the size of the store.
-_POSTINGS = 300
-_CANDIDATES = 10
+POSTINGS = 300
+CANDIDATES = 10
 
 #: Given a task type and lessons' keys, gives the cosine of those and of the nearest others.
 Nearness = Callable[[str, Collection[int]], Mapping[int, float]]
@@ -29,7 +31,7 @@ class ThesisMatcher:
 
     query: Query
     task_types: Sequence[str]
-    limit: int = _CANDIDATES
+    limit: int = CANDIDATES
     nearness: Nearness | None = None
     exclude_source: str | None = None
     """Leaves out a lesson that only this chain taught."""
@@ -47,7 +49,7 @@ class ThesisMatcher:
         scorer, scores = Scorer(self.query, pooled, pooled[EVERY]), {}
         for task_type, counts in held.items():
             keys = view.search_index(
-                task_type, counts, terms, postings=_POSTINGS, limit=max(_CANDIDATES, self.limit)
+                task_type, counts, terms, postings=POSTINGS, limit=max(CANDIDATES, self.limit)
             )
             near = self.nearness(task_type, keys) if self.nearness else {}
             for each in view.candidates(task_type, {*keys, *near}):
@@ -73,21 +75,3 @@ class TopicMatcher:
 
         scored = score_request(self.request, lessons)
         return {each.id: score for each, score in scored if each.task_type in self.task_types}
-
-
-@dataclass(frozen=True)
-class ErrorMatcher:
-    """Lessons of any task type that a failed command's output clearly shows."""
-
-    output: ErrorOutput
-
-    def scores(self, view: LessonView) -> dict[str, float]:
-        terms, scores = self.output.terms(), {}
-        for task_type, held in view.counts_by_type(terms).items():
-            keys = view.search_index(
-                task_type, held, terms, postings=4 * _POSTINGS, limit=4 * _CANDIDATES
-            )
-            lessons = held[EVERY] + view.newer.passed_over
-            for each in view.candidates(task_type, keys):
-                scores[each.id] = self.output.score(each.terms, held, lessons)
-        return {id_: score for id_, score in scores.items() if score >= 1}

@@ -1,26 +1,14 @@
 """Recall: matchers score lessons, and the best are ranked by score and by their record."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ldd_mcp.lessons import team_state
 from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.matchers import ErrorMatcher, Matcher
-from ldd_mcp.lessons.matching.error_output import ErrorOutput
-from ldd_mcp.lessons.overlay import overlay
+from ldd_mcp.lessons.matchers import Matcher
 from ldd_mcp.lessons.view import LessonView
-from ldd_mcp.project import Project
-
-if TYPE_CHECKING:
-    from ldd_mcp.store.database import Db
-    from ldd_mcp.store.read_only import ReadOnlyStore
-    from ldd_mcp.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -53,23 +41,6 @@ def recall(
         if keep_repeats or not any(repeats(lesson, other) for other in chosen):
             chosen.append(lesson)
     return chosen
-
-
-def current_view(
-    db: Db | None, project: Project, about: Collection[str] | None = None
-) -> LessonView:
-    """A view that includes what the store has not yet taken in from the team file."""
-    changed = team_state.changed_files(db, project)
-    return LessonView(db, overlay(db, project.team_lessons_path, changed, about))
-
-
-def recall_error(store: ReadOnlyStore | Store, error: str, *, limit: int = 1) -> list[Lesson]:
-    """The lessons, of any task type, that a failed command's output clearly shows."""
-    output = ErrorOutput.of(error)
-    # Making an empty store in memory is too slow for a hook.
-    with store.read() if store.exists() else nullcontext() as db:
-        view = current_view(db, store.project, about=set().union(*output.messages))
-        return recall(view, [ErrorMatcher(output)], limit)
 
 
 def _track_record(lesson: Lesson) -> float:

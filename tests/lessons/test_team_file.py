@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import team_file
+from ldd_mcp.lessons.error_recall import recall_error
 from ldd_mcp.lessons.lesson import FIELDS
-from ldd_mcp.lessons.recall import recall_error
 from ldd_mcp.lessons.team_export import export_team_file
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain.stats import aggregate as aggregating
 from ldd_mcp.chain.stats.aggregate import aggregate
 from ldd_mcp.forget import forget
