@@ -99,7 +99,9 @@ def pages() -> dict[Path, str]:
     for part in (tools, commands, settings):
         path = DOCS / f"{part.__name__}.md"
         opening = path.read_text(encoding="utf-8").partition(MARK)[0]
-        written[path] = f"{opening}{MARK}\n\n" + "\n".join(part()).replace("\n\n\n", "\n\n").rstrip() + "\n"
+        written[path] = (
+            f"{opening}{MARK}\n\n" + "\n".join(part()).replace("\n\n\n", "\n\n").rstrip() + "\n"
+        )
     return written
 
 

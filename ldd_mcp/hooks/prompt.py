@@ -65,8 +65,20 @@ def lines_for(
 def _matches(call: HookCall, prompt: str) -> list[Lesson]:
     if not prompt or not call.lessons:
         return []
-    from ldd_mcp.lessons.matching.request import match_request
+    from ldd_mcp.lessons.matching.request import score_request
 
     if len(prompt) > 2 * _READ:
         prompt = f"{prompt[:_READ]}\n{prompt[-_READ:]}"
-    return match_request(prompt, list(call.lessons.values()), len(call.lessons))
+    scored = score_request(prompt, list(call.lessons.values()))
+    scored.sort(key=lambda pair: -pair[1] * _need(pair[0]))
+    return [lesson for lesson, _ in scored]
+
+
+def _need(lesson: Lesson) -> float:
+    """A prompt has few places, so they go first to lessons that an edit is less likely to bring.
+
+    A trigger with `unless` marks every use of a call. One without may know only one wrong form.
+    """
+    if not lesson.has_trigger:
+        return 1.0
+    return 0.6 if lesson.unless else 0.8

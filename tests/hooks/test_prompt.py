@@ -1,3 +1,5 @@
+import re
+
 from tests.support.hooks import FORCE, ROUND, Chat, share
 from tests.support.lessons import teach
 from tests.support.project_files import tree, write
@@ -55,3 +57,15 @@ def test_what_the_client_loads_anyway_is_told_only_at_a_line(root):
 def test_with_no_lessons_a_prompt_gets_no_message_and_leaves_no_file(root):
     assert Chat(root).prompt("No, we never log card numbers.") is None
     assert tree(root) == {}
+
+
+def test_among_equal_matches_those_that_no_edit_will_bring_come_first(root):
+    write(root / ".ldd/config.toml", "brief_characters = 0\nhook_lessons = 2\n")
+    triggers = [{"when": "refund", "unless": "ledger"}, {"when": "float"}, {}]
+    lessons = [
+        {"id": f"l_00000{n}", "lesson": f"Chargeback rule {n}.", "topics": ["chargeback"]} | trigger
+        for n, trigger in enumerate(triggers)
+    ]
+    share(root, *lessons)
+    told = Chat(root).prompt("Handle a chargeback.")
+    assert re.findall(r"l_\d+", told) == ["l_000002", "l_000001"]

@@ -16,11 +16,17 @@ from ldd_mcp.workspace import Workspace
 
 class LessonArguments(Arguments):
     lesson: Text = Field(description="The rule and its reason")
-    topics: tuple[Note, ...] = Field((), description="Words a later request would hold")
-    when: Verbatim = Field(
-        "", description="Python regex for any future line that breaks it. Needs bad"
+    topics: tuple[Note, ...] = Field(
+        (), description="Words a later request would hold, and synonyms"
     )
-    unless: Verbatim = Field("", description="Regex for a line in that file that complies")
+    when: Verbatim = Field(
+        "",
+        description="Python regex for the API call or keyword that code under this rule must use. "
+        "Don't guess values or new names. Needs bad",
+    )
+    unless: Verbatim = Field(
+        "", description="Regex for a line that proves compliance. Omit if order or logic decides"
+    )
     paths: tuple[Note, ...] = Field((), description="Globs. Alone, any edit there fires")
     on: Literal["edit", "command"] = "edit"
     bad: Verbatim = Field("", description="Offending code or command")
@@ -71,7 +77,7 @@ TOOLS = (
         "log_lesson",
         "Call at once when the user corrects you or states a lasting rule (always, never, we use "
         "X), or it is lost with this conversation. Not for one-off requests. Add topics, and a "
-        "trigger if code can show the mistake: later agents are told it there.",
+        "trigger if code shows where it applies: later agents are told it there.",
         LessonArguments,
         _log_lesson,
         always_load=True,

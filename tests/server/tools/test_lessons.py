@@ -37,7 +37,7 @@ async def primed(agent, thesis, task="Do the work", task_type="code"):
 
 
 def test_the_definition_fits_its_share():
-    assert len(compact_json(TOOLS["log_lesson"].definition()).encode()) <= 1400
+    assert len(compact_json(TOOLS["log_lesson"].definition()).encode()) <= 1550
 
 
 async def test_a_lesson_is_stored_with_every_field_and_its_author(root, workspace):
