@@ -99,9 +99,8 @@ def pages() -> dict[Path, str]:
     for part in (tools, commands, settings):
         path = DOCS / f"{part.__name__}.md"
         opening = path.read_text(encoding="utf-8").partition(MARK)[0]
-        written[path] = (
-            f"{opening}{MARK}\n\n" + "\n".join(part()).replace("\n\n\n", "\n\n").rstrip() + "\n"
-        )
+        body = "\n".join(part()).replace("\n\n\n", "\n\n").rstrip()
+        written[path] = f"{opening}{MARK}\n\n{body}\n"
     return written
 
 
