@@ -117,9 +117,9 @@ def command(
         )
     require_lasting_installation()
 
-    def plan_for(draft: "PendingEdits", target: Target) -> "Plan":
-        plan = plan_install(draft, target, checks, variables)
-        plan.notes.extend(cautions(draft, target))
+    def plan_for(pending: "PendingEdits", target: Target) -> "Plan":
+        plan = plan_install(pending, target, checks, variables)
+        plan.notes.extend(cautions(pending, target))
         return plan
 
     if not user:

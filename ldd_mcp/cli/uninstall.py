@@ -20,8 +20,8 @@ def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | No
     from ldd_mcp.install.plan import is_installed, plan_uninstall
 
     scope = Scope(find_project(project).root, user)
-    draft = PendingEdits(scope)
-    installed = (name for name in NAMES if is_installed(draft, Target(load(name), scope)))
+    pending = PendingEdits(scope)
+    installed = (name for name in NAMES if is_installed(pending, Target(load(name), scope)))
     chosen = list(dict.fromkeys(names or installed))
     if not chosen:
         say(f"Nothing is installed for {'this user' if user else scope.root}.")

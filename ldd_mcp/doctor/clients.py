@@ -44,25 +44,25 @@ async def check_clients(root: Path) -> AsyncIterator[Diagnosis]:
 
 
 async def _check(target: Target) -> AsyncIterator[Diagnosis]:
-    draft, settings = PendingEdits(target.scope), target.settings
+    pending, settings = PendingEdits(target.scope), target.settings
     try:
-        with draft.editing(settings.config, settings.syntax) as config:
+        with pending.editing(settings.config, settings.syntax) as config:
             entry = config.get((settings.table, SERVER))
     except LddError as error:
         yield Diagnosis(
-            "fault" if is_installed(draft, target) else "note", target.label, str(error)
+            "fault" if is_installed(pending, target) else "note", target.label, str(error)
         )
         return
     if entry is None and settings.other_place:
         entry = read_setting(settings.config, *settings.other_place)
     if entry is None:
-        if _is_on_receipt(draft, target):
+        if _is_on_receipt(pending, target):
             text = f"{settings.config} no longer has the server. {_reinstall(target)}"
             yield Diagnosis("fault", target.label, text)
         return
     yield await _check_server(target, entry)
     if invocation_in(entry, "serve"):
-        for diagnosis in _check_files(draft, target):
+        for diagnosis in _check_files(pending, target):
             yield diagnosis
 
 
@@ -92,17 +92,17 @@ async def _check_server(target: Target, entry: Any) -> Diagnosis:
     return Diagnosis("ok", target.label, text)
 
 
-def _check_files(draft: PendingEdits, target: Target) -> Iterator[Diagnosis]:
+def _check_files(pending: PendingEdits, target: Target) -> Iterator[Diagnosis]:
     try:
-        missing = _missing_hooks(draft, target)
+        missing = _missing_hooks(pending, target)
     except LddError as error:
         yield Diagnosis("fault", target.label, f"Hooks: {error} {_reinstall(target)}")
         return
-    for caution in cautions(draft, target):
+    for caution in cautions(pending, target):
         yield Diagnosis("note", target.label, caution)
     try:
         # What `install` would change is what is out of date. The plan is not carried out.
-        plan = plan_install(draft, target, {})
+        plan = plan_install(pending, target, {})
     except LddError as error:
         yield Diagnosis("fault", target.label, str(error))
         return
@@ -116,16 +116,16 @@ def _check_files(draft: PendingEdits, target: Target) -> Iterator[Diagnosis]:
         hooks = f" Hooks are missing: {', '.join(missing)}." if missing else ""
         text = f"The install is out of date in {names}.{hooks} {_reinstall(target)}"
         yield Diagnosis("note", target.label, text)
-    draft = PendingEdits(target.scope)
-    for note in place(draft, skills, Receipt.read(draft, skills)):
+    pending = PendingEdits(target.scope)
+    for note in place(pending, skills, Receipt.read(pending, skills)):
         yield Diagnosis("note", target.label, note)
 
 
-def _missing_hooks(draft: PendingEdits, target: Target) -> list[str]:
+def _missing_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Events with no hook. Raises if a hook's program is gone."""
     present = set()
     for file in target.settings.hook_files:
-        with editing_hooks(draft, target, file, Receipt()) as editor:
+        with editing_hooks(pending, target, file, Receipt()) as editor:
             for hook in editor.ours():
                 locate(hook.invocation, target)
                 present.add(hook.key[1])
@@ -150,9 +150,9 @@ async def _check_plugin(target: Target, folder: Path) -> AsyncIterator[Diagnosis
         yield Diagnosis("note", subject, caution)
 
 
-def _is_on_receipt(draft: PendingEdits, target: Target) -> bool:
+def _is_on_receipt(pending: PendingEdits, target: Target) -> bool:
     try:
-        return target.arguments in Receipt.read(draft, target.settings.skills).clients
+        return target.arguments in Receipt.read(pending, target.settings.skills).clients
     except LddError:
         return False
 

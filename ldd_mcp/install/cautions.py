@@ -13,13 +13,13 @@ from ldd_mcp.text import quoted
 from ldd_mcp.verify.shell import hidden_status
 
 
-def cautions(draft: PendingEdits, target: Target) -> Iterator[str]:
+def cautions(pending: PendingEdits, target: Target) -> Iterator[str]:
     client, settings = target.client, target.settings
     yield from client.cautions(target.scope)
     for file in settings.hook_files:
-        with editing_hooks(draft, target, file, Receipt()) as editor:
+        with editing_hooks(pending, target, file, Receipt()) as editor:
             yield from client.hook_cautions(file.path, [hook.placed for hook in editor.ours()])
-    with draft.editing(settings.config, settings.syntax) as config:
+    with pending.editing(settings.config, settings.syntax) as config:
         yield from _check_cautions(target, config.get((settings.table, SERVER)))
     if client.plugin_folder(target.scope.root):
         yield (

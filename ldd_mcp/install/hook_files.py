@@ -17,7 +17,7 @@ from ldd_mcp.install.target import Target
 _ADDED = "added "
 
 
-def install_hooks(draft: PendingEdits, target: Target, receipt: Receipt) -> None:
+def install_hooks(pending: PendingEdits, target: Target, receipt: Receipt) -> None:
     if not target.settings.hook_files:
         return
     main, *others = target.settings.hook_files
@@ -25,7 +25,7 @@ def install_hooks(draft: PendingEdits, target: Target, receipt: Receipt) -> None
     moved: dict[tuple[str, str], OurHook] = {}
     present = set()
     for file in others:
-        with editing_hooks(draft, target, file, receipt) as editor:
+        with editing_hooks(pending, target, file, receipt) as editor:
             # From the last, so that a removal does not shift the places still to come.
             for hook in reversed(editor.ours()):
                 if not editor.remove(hook):
@@ -33,7 +33,7 @@ def install_hooks(draft: PendingEdits, target: Target, receipt: Receipt) -> None
                     present.add(hook.key)
                 elif hook.is_only_ours:
                     moved[hook.key] = hook
-    with editing_hooks(draft, target, main, receipt) as editor:
+    with editing_hooks(pending, target, main, receipt) as editor:
         for key, value in main.file_defaults.items():
             if editor.document.get((key,)) is None:
                 editor.document.put((key,), value)
@@ -46,16 +46,16 @@ def install_hooks(draft: PendingEdits, target: Target, receipt: Receipt) -> None
             if (name, event) not in present:
                 editor.add(event, wanted_hook, moved.get((name, event)))
     if main.private and (git_folder := target.scope.git_folder):
-        launcher.exclude(draft, git_folder, _ignore_pattern(target, main))
+        launcher.exclude(pending, git_folder, _ignore_pattern(target, main))
 
 
 def uninstall_hooks(
-    draft: PendingEdits, target: Target, receipt: Receipt, customised: list[Any]
+    pending: PendingEdits, target: Target, receipt: Receipt, customised: list[Any]
 ) -> list[str]:
     """Returns notes. Removed entries that held settings of the user's go in `customised`."""
     notes = []
     for file in target.settings.hook_files:
-        with editing_hooks(draft, target, file, receipt) as editor:
+        with editing_hooks(pending, target, file, receipt) as editor:
             for hook in reversed(editor.ours()):
                 if not editor.remove(hook):
                     notes.append(
@@ -71,18 +71,18 @@ def uninstall_hooks(
                 if added and not editor.document.get(("hooks",)):
                     editor.document.remove((key,))
         git_folder = target.scope.git_folder
-        if file.private and git_folder and draft.read(file.path) is None:
-            others = launcher.other_users(draft, target, git_folder)
+        if file.private and git_folder and pending.read(file.path) is None:
+            others = launcher.other_users(pending, target, git_folder)
             if target.client.name not in others:
-                launcher.stop_excluding(draft, git_folder, _ignore_pattern(target, file))
+                launcher.stop_excluding(pending, git_folder, _ignore_pattern(target, file))
     return notes
 
 
 @contextmanager
 def editing_hooks(
-    draft: PendingEdits, target: Target, file: HookFile, receipt: Receipt
+    pending: PendingEdits, target: Target, file: HookFile, receipt: Receipt
 ) -> Iterator[HookEditor]:
-    with draft.editing(file.path, file.syntax, _empties(target, file, receipt)) as document:
+    with pending.editing(file.path, file.syntax, _empties(target, file, receipt)) as document:
         yield HookEditor(document, file, target, shared=_is_shared(target, file))
 
 

@@ -49,51 +49,51 @@ class Plan:
 
 
 def plan_install(
-    draft: PendingEdits, target: Target, checks: Mapping[str, str], variables: Sequence[str] = ()
+    pending: PendingEdits, target: Target, checks: Mapping[str, str], variables: Sequence[str] = ()
 ) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
         scope = target.scope
         _note_empty_folders(target, receipt)
-        with _editing_config(draft, target, receipt) as config:
+        with _editing_config(pending, target, receipt) as config:
             notes = register(config, target, checks, variables)
-        install_hooks(draft, target, receipt)
+        install_hooks(pending, target, receipt)
         if git_folder := scope.git_folder:
-            launcher.add_user(draft, target, git_folder)
+            launcher.add_user(pending, target, git_folder)
             if not any((scope.root / name).exists() for name in (".git", ".ldd")):
-                draft.write(scope.root / _PROJECT_MARKER, b"")
+                pending.write(scope.root / _PROJECT_MARKER, b"")
         receipt.clients = sorted({*receipt.clients, target.arguments})
-        return notes + skills.place(draft, target.settings.skills, receipt)
+        return notes + skills.place(pending, target.settings.skills, receipt)
 
-    return _plan(draft, target, steps)
+    return _plan(pending, target, steps)
 
 
-def plan_uninstall(draft: PendingEdits, target: Target) -> Plan:
+def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
         customised: list[Any] = []
         # In the reverse order of installing, since hooks and server may share a file.
-        notes = uninstall_hooks(draft, target, receipt, customised)
-        with _editing_config(draft, target, receipt) as config:
+        notes = uninstall_hooks(pending, target, receipt, customised)
+        with _editing_config(pending, target, receipt) as config:
             notes += unregister(config, target, customised)
         if customised:
-            notes.append(_save_customised(draft, target, customised))
+            notes.append(_save_customised(pending, target, customised))
         if git_folder := target.scope.git_folder:
             marker = target.scope.root / _PROJECT_MARKER
-            is_unused = list(marker.parent.glob("*")) == [marker] and draft.read(marker) == b""
-            if is_unused and not launcher.other_users(draft, target, git_folder):
-                draft.write(marker, None)
-            launcher.remove_user(draft, target, git_folder)
+            is_unused = list(marker.parent.glob("*")) == [marker] and pending.read(marker) == b""
+            if is_unused and not launcher.other_users(pending, target, git_folder):
+                pending.write(marker, None)
+            launcher.remove_user(pending, target, git_folder)
         if target.arguments in receipt.clients:
             receipt.clients.remove(target.arguments)
             if receipt.clients:
                 notes.append(f"The skills stay for {', '.join(receipt.clients)}.")
         if not receipt.clients:
-            notes += skills.withdraw(draft, target.settings.skills, receipt)
+            notes += skills.withdraw(pending, target.settings.skills, receipt)
         return notes
 
-    return _plan(draft, target, steps)
+    return _plan(pending, target, steps)
 
 
-def is_installed(draft: PendingEdits, target: Target) -> bool:
+def is_installed(pending: PendingEdits, target: Target) -> bool:
     """Whether anything of ours may be there, even in a file that cannot be parsed."""
     settings = target.settings
     hook_words = (b"ldd_mcp hook", b"ldd-mcp hook", b'"ldd_mcp"')
@@ -104,7 +104,7 @@ def is_installed(draft: PendingEdits, target: Target) -> bool:
     ]
     for path, words in mentions:
         try:
-            data = draft.read(path)
+            data = pending.read(path)
         except LddError:
             continue
         if data and any(word in data for word in words):
@@ -112,32 +112,32 @@ def is_installed(draft: PendingEdits, target: Target) -> bool:
     return False
 
 
-def _plan(draft: PendingEdits, target: Target, steps: Callable[[Receipt], list[str]]) -> Plan:
+def _plan(pending: PendingEdits, target: Target, steps: Callable[[Receipt], list[str]]) -> Plan:
     try:
-        receipt = Receipt.read(draft, target.settings.skills)
+        receipt = Receipt.read(pending, target.settings.skills)
         notes = steps(receipt)
-        receipt.write(draft, target.settings.skills)
+        receipt.write(pending, target.settings.skills)
     except LddError:
-        draft.discard()
+        pending.discard()
         raise
-    return Plan(target, draft.take(), notes, receipt.folders)
+    return Plan(target, pending.take(), notes, receipt.folders)
 
 
 def _editing_config(
-    draft: PendingEdits, target: Target, receipt: Receipt
+    pending: PendingEdits, target: Target, receipt: Receipt
 ) -> AbstractContextManager[Document]:
     path = target.settings.config
     empties = receipt.empties.setdefault(target.scope.show(path), {})
-    return draft.editing(path, target.settings.syntax, empties)
+    return pending.editing(path, target.settings.syntax, empties)
 
 
-def _save_customised(draft: PendingEdits, target: Target, entries: list[Any]) -> str:
+def _save_customised(pending: PendingEdits, target: Target, entries: list[Any]) -> str:
     """An entry cannot stay without its command, so the user's settings in it are kept aside."""
     scope = target.scope
     folder = scope.git_folder or target.settings.config.parent
     name = f"ldd-mcp-removed-{target.client.name}-{time.strftime('%Y%m%d-%H%M%S')}.json"
     text = json.dumps(entries, indent=2, default=str) + "\n"
-    draft.write(folder / name, (draft.read(folder / name) or b"") + text.encode(), secret=True)
+    pending.write(folder / name, (pending.read(folder / name) or b"") + text.encode(), secret=True)
     return f"Our entries held settings of yours. They are kept in {scope.show(folder / name)}."
 
 

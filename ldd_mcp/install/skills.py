@@ -27,8 +27,8 @@ class Receipt:
     """Folders that were there already but empty."""
 
     @classmethod
-    def read(cls, draft: PendingEdits, folder: Path) -> Self:
-        data = draft.read(folder / RECEIPT)
+    def read(cls, pending: PendingEdits, folder: Path) -> Self:
+        data = pending.read(folder / RECEIPT)
         if data is None:
             return cls()
         try:
@@ -42,10 +42,10 @@ class Receipt:
             "Delete it and run this again."
         )
 
-    def write(self, draft: PendingEdits, folder: Path) -> None:
+    def write(self, pending: PendingEdits, folder: Path) -> None:
         self.empties = {name: found for name, found in self.empties.items() if found}
         text = json.dumps(asdict(self), indent=2, sort_keys=True) + "\n"
-        draft.write(folder / RECEIPT, text.encode() if self.clients else None)
+        pending.write(folder / RECEIPT, text.encode() if self.clients else None)
 
     def _is_sound(self) -> bool:
         return (
@@ -58,41 +58,41 @@ class Receipt:
         )
 
 
-def place(draft: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
+def place(pending: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
     """Bring our skills up to date. Returns a note on each thing that was left alone."""
     notes = []
     wanted: dict[str, bytes] = {}
     for skill in guides.skill_names():
         files = _bundled(skill)
-        if _is_foreign(draft, folder, skill, files, receipt):
-            notes.append(f"{draft.scope.show(folder / skill)} is not ours, so it is left alone.")
+        if _is_foreign(pending, folder, skill, files, receipt):
+            notes.append(f"{pending.scope.show(folder / skill)} is not ours, so it is left alone.")
         else:
             wanted |= files
-    return notes + _settle(draft, folder, receipt, wanted)
+    return notes + _settle(pending, folder, receipt, wanted)
 
 
-def withdraw(draft: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
-    return _settle(draft, folder, receipt, {})
+def withdraw(pending: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
+    return _settle(pending, folder, receipt, {})
 
 
 def _settle(
-    draft: PendingEdits, folder: Path, receipt: Receipt, wanted: dict[str, bytes]
+    pending: PendingEdits, folder: Path, receipt: Receipt, wanted: dict[str, bytes]
 ) -> list[str]:
     notes = []
     for name in sorted(receipt.files.keys() | wanted.keys()):
         path, new = folder / name, wanted.get(name)
-        current = draft.read(path)
+        current = pending.read(path)
         if current is not None and new is not None and _digest(current) == _digest(new):
             receipt.files[name] = _digest(new)
         elif _is_linked(path, folder) or (
             current is not None and _digest(current) != receipt.files.get(name)
         ):
-            notes.append(f"{draft.scope.show(path)} was edited, so it is left alone.")
+            notes.append(f"{pending.scope.show(path)} was edited, so it is left alone.")
         elif new is None:
-            draft.write(path, None)
+            pending.write(path, None)
             del receipt.files[name]
         else:
-            draft.write(path, new)
+            pending.write(path, new)
             receipt.files[name] = _digest(new)
     return notes
 
@@ -103,7 +103,7 @@ def _bundled(skill: str) -> dict[str, bytes]:
 
 
 def _is_foreign(
-    draft: PendingEdits, folder: Path, skill: str, files: dict[str, bytes], receipt: Receipt
+    pending: PendingEdits, folder: Path, skill: str, files: dict[str, bytes], receipt: Receipt
 ) -> bool:
     path = folder / skill
     if path.is_symlink() or path.is_file():
@@ -111,7 +111,7 @@ def _is_foreign(
     if any(name.startswith(f"{skill}/") for name in receipt.files):
         return False
     main = f"{skill}/SKILL.md"
-    if (current := draft.read(folder / main)) is not None:
+    if (current := pending.read(folder / main)) is not None:
         return _digest(current) != _digest(files[main])
     return path.is_dir() and any(path.iterdir())
 

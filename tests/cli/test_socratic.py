@@ -173,7 +173,7 @@ def test_editing_paste_history_and_interrupts(root, workspace):
 
 def test_no_colour_and_nothing_from_the_model_reaches_the_terminal_raw(root):
     noise = "\x1b]0;title\x07\x1b[2J\x1b[31m\x9b\x08[bold red]"
-    script = socrates(extract={"positions": [f"Odd{noise}"]}, ask=f"{noise}Why?", summarize=noise)
+    script = socrates(extract={"positions": [f"Odd{noise}"]}, ask=f"{noise}Why?", summarise=noise)
     with serve(script) as server, terminal(root, server, NO_COLOR="1") as person:
         assert "Socrates: [bold red]Why?" in person.enter("Odd")
         assert "Odd[bold red]" in person.enter("/positions")

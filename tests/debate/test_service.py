@@ -34,7 +34,7 @@ def test_the_decision_record_holds_the_decision_and_every_turn(workspace):
     text = markdown(stored(workspace, TURNS, RULING))
     assert re.findall(r"^#+ (.+)", text, re.MULTILINE) == [
         f"Decision record: {FRAMING['question']}",
-        "DebateDecision",
+        "Decision",
         "Surviving argument of side B",
         "What still counts for side A",
         "Exchange",

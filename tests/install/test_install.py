@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from ldd_mcp import guides
 from ldd_mcp.errors import LddError
-from ldd_mcp.install import pending_edits as draft
+from ldd_mcp.install import pending_edits
 from tests.install.setups import ok
 from tests.support.client import cli
 from tests.support.project_files import read, tree, write
@@ -89,7 +89,7 @@ def test_uninstall_restores_a_file_byte_for_byte(root, name, content):
     (root / ".claude").mkdir()
     before, original = tree(root), path.read_bytes()
     ok(root, "install", name)
-    text = draft.decode(path.read_bytes())[0]
+    text = pending_edits.decode(path.read_bytes())[0]
     assert "serve" in text
     assert text.count("\r\n") == (text.count("\n") if b"\r\n" in original else 0)
     assert path.stat().st_mode & 0o777 == 0o600
@@ -160,14 +160,14 @@ def test_one_broken_client_does_not_stop_the_next(root):
 
 
 def test_a_failed_write_undoes_the_others(root, monkeypatch):
-    real = draft.replacing
+    real = pending_edits.replacing
 
     def full_disk(path, **options):
         if path.name == "SKILL.md":
             raise LddError("No space left on device")
         return real(path, **options)
 
-    monkeypatch.setattr(draft, "replacing", full_disk)
+    monkeypatch.setattr(pending_edits, "replacing", full_disk)
     write(root / ".mcp.json", "{}")
     assert "No space" in refused(root, "install", "claude")
 

@@ -177,7 +177,7 @@ class TerminalSession:
         if not dialogue.summaries or dialogue.summaries[-1].turn < dialogue.turn:
             try:
                 with self._screen.waiting():
-                    dialogue = anyio.run(self._interlocutor.summarize, dialogue)
+                    dialogue = anyio.run(self._interlocutor.summarise, dialogue)
             except LddError as error:
                 self._screen.show(f"Note: No new summary: {error}", "yellow", indent=2)
                 self._screen.show(f"So far: {views.size_summary(dialogue)}.", indent=2)

@@ -65,13 +65,13 @@ class Interlocutor:
                 await work.read()
             summarised = any(summary.turn == dialogue.turn for summary in dialogue.summaries)
             if summary_due(dialogue.turn, work.every) and not summarised:
-                await work.optional("No summary this turn", work.summarize)
+                await work.optional("No summary this turn", work.summarise)
             await work.ask()
             return work.dialogue
 
-    async def summarize(self, dialogue: Dialogue) -> Dialogue:
+    async def summarise(self, dialogue: Dialogue) -> Dialogue:
         async with self._work_on(dialogue, math.inf) as work:
-            await work.summarize()
+            await work.summarise()
             return work.dialogue
 
     @asynccontextmanager
@@ -115,9 +115,9 @@ class _TurnStages:
         except RuleViolation as violation:
             self._notes.append(f"No positions were noted this turn: {violation}")
 
-    async def summarize(self) -> None:
+    async def summarise(self) -> None:
         await self._on_stage("Summing up")
-        build = partial(requests.summarize, self._window, every=self.every)
+        build = partial(requests.summarise, self._window, every=self.every)
         await self._store(
             SummaryWritten(self._turn, await self._send_within_window(build, self._sum_up))
         )

@@ -86,7 +86,7 @@ def compare(window: ContextWindow, dialogue: Dialogue, new: dict[str, str]) -> S
     return StageRequest(_pair(system, compact_json({"message": message} | kept)))
 
 
-def summarize(window: ContextWindow, dialogue: Dialogue, every: int) -> StageRequest:
+def summarise(window: ContextWindow, dialogue: Dialogue, every: int) -> StageRequest:
     system = with_state("summarise", dialogue, _share(window, "summarise"), window.cost)
     turns = _transcript(window, dialogue.turns[-every:], _left(window, system))
     return StageRequest(_pair(system, turns))

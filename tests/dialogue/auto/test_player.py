@@ -150,7 +150,7 @@ async def test_every_stage_fits_the_window_at_turn_500(root, workspace, window):
     set_window(root, window)
     dialogue = long_dialogue(workspace, 502)
     messages = ["Zebras matter most", "Zebras matter least"]
-    with serve(socrates(summarize="Summed. " * 500, compress="Noted. " * 500)) as server:
+    with serve(socrates(summarise="Summed. " * 500, compress="Noted. " * 500)) as server:
         result = await talk(workspace, server, *messages, dialogue_id=dialogue.id)
     assert len({stage_of(request) for request in server.requests}) == 5
     assert max(map(size, server.requests)) <= window
