@@ -1,6 +1,8 @@
 """Record this release, for every later one to honour: python -m tests.released.make"""
 
 import json
+import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -8,16 +10,21 @@ import anyio
 
 from docs.generate import contexts
 from ldd_mcp import __version__
+from ldd_mcp.clients.registry import NAMES
 from ldd_mcp.config import SETTINGS
 from ldd_mcp.project import find_project
 from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.workspace import Workspace
-from tests.support import debate, dialogue, endpoint
+from tests.support import debate, dialogue, endpoint, runs
 from tests.support.chains import doubt, finished, open_chain, settled, step
 from tests.support.client import cli, connect
+from tests.support.hooks import Chat
 
 THESIS = "parse_date returns aware datetimes"
 FAILING = '<testsuite><testcase name="t"><failure message="naive"/></testcase></testsuite>'
+#: Stands for the Python in the settings that `install` wrote.
+PYTHON = "/opt/venv/bin/python"
+ROUND = {"when": r"\bround\(", "bad": "round(fee, 2)", "good": "to_cents(fee)"}
 #: Commands whose JSON shows what a store holds and has learned.
 QUESTIONS = [
     ["cot", "health", "--json"],
@@ -25,8 +32,8 @@ QUESTIONS = [
     ["prime-antithesis", "--thesis", THESIS, "--task-type", "code", "--json"],
     ["call", "quant_synthesis", '{"task_type": "code", "prior": 0.9, "antitheses": []}'],
 ]
-#: Wording, which a release may improve.
-PROSE = ("summary", "advice", "next", "cut")
+#: Wording, which a release may improve, and what depends on the work tree.
+PROSE = ("summary", "advice", "next", "cut", "needs_attention")
 
 
 def surface():
@@ -77,10 +84,42 @@ async def chains(agent):
     await step(agent, await open_chain(agent, task="Still open"), synthesis="In part.")
 
 
+async def standing_lessons(agent):
+    old = await agent.call("log_lesson", lesson="Round money half up.", topics=["price"])
+    said = {"said": "Never round() money", "replaces": old["lesson_id"], "paths": ["*.py"]}
+    await agent.call("log_lesson", lesson="Use to_cents() for money.", **ROUND, **said)
+    command = {"on": "command", "when": "npm install", "unless": "--dry-run", "bad": "npm install"}
+    await agent.call("log_lesson", lesson="Use pnpm.", topics=["dependency"], **command)
+
+
+def runs_and_catches(root):
+    runs.commit(root, {"value.txt": "1\n"})
+    failed = runs.run(root, runs.CHECK, *runs.CLAIM)
+    runs.commit(root, {"value.txt": "2\n"})
+    assert "fixed" in runs.run(root, runs.CHECK, *runs.CLAIM).last_line
+    cli(root, "cot", "close", failed.chain_id, "--reason", "It is two now.")
+    chat = Chat(root)
+    chat.start()
+    assert chat.write("tax.py", ROUND["bad"] + "\n")
+    chat.write("tax.py", ROUND["good"] + "\n")
+    chat.stop()
+
+
+def installed(root):
+    """The settings files that `install` writes for every client."""
+    assert cli(root, "install", *NAMES).exit_code == 0
+    paths = (*root.rglob("*.json"), *root.rglob("*.toml"), root / ".git/ldd-mcp/launch")
+    return {
+        path.relative_to(root).as_posix(): path.read_text().replace(sys.executable, PYTHON)
+        for path in sorted(paths)
+    }
+
+
 async def protocols(workspace):
     debate.furnish(workspace.project.root)
     async with connect(workspace) as agent:
         await chains(agent)
+        await standing_lessons(agent)
         for ruling in (debate.RULING, debate.CRUX):
             argued = await debate.argue(agent, debate.TURNS, human_owned=ruling is debate.CRUX)
             await agent.call("run_dialectic", debate_id=argued["debate_id"], ruling=ruling)
@@ -120,21 +159,28 @@ def tend(root):
     run("lessons", "edit", edited, "--text", "Check the logs before the theory.")
     run("lessons", "retire", retired)
     run("forget", forgotten)
+    blocking = ["--when", "eval", "--bad", "eval(x)", "--good", "x", "--severity", "block"]
+    run("lessons", "add", "Never eval.", *blocking)
     return run
 
 
 def main():
     target = Path(__file__).parent / __version__
     target.mkdir()
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
+    with tempfile.TemporaryDirectory(prefix="ldd-release-") as folder:
+        os.environ["HOME"] = folder
+        root, fresh = Path(folder, "project"), Path(folder, "fresh")
+        for each in (root, fresh):
+            runs.git(folder, "init", "-q", each)
         with Workspace(find_project(root), checks={"tests": "exit 0"}) as workspace:
             anyio.run(protocols, workspace)
+        runs_and_catches(root)
         run = tend(root)
         run("backup", target / "memory.db")
         run("export", target / "export.jsonl")
         run("export", "--lessons", target / "lessons.jsonl")
-        for name, value in (("surface", surface()), ("answers", answers(root))):
+        facts = {"surface": surface(), "answers": answers(root), "installed": installed(fresh)}
+        for name, value in facts.items():
             (target / f"{name}.json").write_text(json.dumps(value, indent=1) + "\n")
 
 

@@ -2,17 +2,20 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from ldd_mcp import __version__
 from ldd_mcp.store.migrations import FORMAT
+from tests.install.setups import LESSON, fire, hooks_for, ok, teach
 from tests.released import make
 from tests.support import debate
 from tests.support.chains import step
 from tests.support.client import cli, connect
 from tests.support.matching import within
+from tests.support.project_files import write
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/memory.db"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -69,10 +72,10 @@ def test_what_was_stored_opens_whole(release, source, root):
         assert cli(root, "cot", "aggregate").exit_code == 0
     assert cli(root, "export", root / "again.jsonl").exit_code == 0
     old, new = lines(release / "export.jsonl"), lines(root / "again.jsonl")
-    assert {line["kind"] for line in old} == {"chain", "debate", "dialogue", "lesson"}
+    assert {line["kind"] for line in old} >= {"chain", "debate", "dialogue", "lesson"}
     for was, now in zip(old, new, strict=True):
         assert within(was | {"version": now["version"]}, now)
-        if was["kind"] != "lesson":
+        if was["kind"] not in ("lesson", "delivery"):
             assert was["id"] in cli(root, "show", was["id"]).stdout
     for was, now in zip(saved(release, "answers"), make.answers(root), strict=True):
         assert within(was, now)
@@ -96,3 +99,19 @@ def test_a_teams_lessons_file_still_primes(release, root):
     place(release, root, "lessons.jsonl")
     primed = cli(root, "prime-antithesis", "--thesis", make.THESIS, "--task-type", "code")
     assert "parse_date gives naive datetimes." in primed.stdout
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize(
+    "release",
+    [each for each in RELEASES if (each / "installed.json").exists()],
+    ids=lambda path: path.name,
+)
+def test_its_hook_lines_still_run_and_are_not_doubled(release, client, root):
+    """Those of 0.1.0 are tested in tests/install/test_upgrade.py."""
+    for name, text in saved(release, "installed").items():
+        write(root / name, text.replace(make.PYTHON, sys.executable))
+    teach(root)
+    assert LESSON in fire(hooks_for("start", root, client)[0], root)
+    ok(root, "install", client)
+    assert len(hooks_for("start", root, client)) == 1
