@@ -56,7 +56,7 @@ _BINDING = (
     rf"(?P<sign>:?{_SPACE}*+&?(?:str|string|bytes)(?: \| None)?{_SPACE}*+="
     rf"|,?\s{{1,40}}{_NAME_END}value{_NAME_END}{_SPACE}*+[:=]"
     rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-))(?P<gap>(?:\s|\xa0|\\\n)*+)"
-    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:\\\r?\n{_SPACE}*+)?(?:is:?{_SPACE}++)?)"
+    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:\\?\r?\n{_SPACE}*+)?(?:is:?{_SPACE}++)?)"
 )
 _OPENING = rf"""(?:[bru@]?(?P<quote>(?:\\{{0,7}}"){{3}}|(?:\\{{0,7}}'){{3}}|{_QUOTE}|[“‘]))?"""
 # It ends at a separator only if another field or a space follows, as passwords hold such signs.
@@ -69,6 +69,14 @@ _NOT_A_SECRET_NAME = (
     r"(?i)(?:public|pub|cache|primary|foreign|sort|partition|idempotency|gpg|host|object)[_-]key$"
     r"|(?:first|second|last|next|single|one|two|per|render|all|tests?)[_ -]?pass:?$"
     r"|(?:^|[^\w.-])(?-i:PASS):$"
+)
+# Shorter words are too short to be taken for a secret.
+_AFTER_A_FLAG_IN_PROSE = (
+    r"(?:option|argument|parameter|switch|value|prompt|require|expect|accept|appear|become|remain"
+    r"|override|expose|leak|work|fail|cause|need|take|show|print|ignore|read|stay)(?:s|e?d|ing)?"
+    r"|instead|because|before|unless|without|should|cannot|itself|anymore|always|rather|either"
+    r"|whenever|though|although|together|inside|through|during|except|(?:direct|explicit|on)ly"
+    r"|deprecated|removed|provided|supplied|specified|passed|omitted|followed|anywhere|entirely"
 )
 _CREDENTIAL = r"(?P<secret>[\w.~+/:-]{8,}+=*)(?![(\[])"
 _HEADER = (
@@ -144,13 +152,15 @@ def _is_named_secret(match: re.Match[str], value: str) -> bool:
     kind = "password" if match["password"] else "token"
     if match["vague"] or match["suffix"] or (name.lower() == "pass" and sign == ":" and not quoted):
         return bool(sign or match["tag"]) and secret_values.is_generated(value, shortest=12)
-    if match["tag"] or (sign and quoted) or (is_flag and quoted):
+    if quoted and (is_flag or (sign == "=" and not match["gap"] and name.isupper())):
+        return secret_values.is_secret(value, kind, "literal", shortest=secret_values.SHORTEST)
+    if match["tag"] or (sign and quoted):
         return secret_values.is_secret(value, kind, "literal")
     if is_flag and not sign:
-        # A plain word may be prose ("use --password instead"), and `id=npm` is an option.
-        form = "bare" if value.isalpha() else "shell"
-        return not re.match(r"[a-z]+=[^=]", value) and secret_values.is_secret(value, kind, form)
-    if sign == "=" and not match["gap"] and (is_flag or name.isupper()):
+        return _is_flag_value(match, before, value) and secret_values.is_secret(
+            value, kind, "shell"
+        )
+    if _is_setting(match, before, name, value):
         return secret_values.is_secret(value, kind, "shell")
     if sign and "\n" not in match["gap"]:
         return secret_values.is_secret(value, kind, "bare")
@@ -159,6 +169,37 @@ def _is_named_secret(match: re.Match[str], value: str) -> bool:
     if quoted and kind == "password" and match["quote"] != "`":
         return secret_values.is_secret(value, kind, "bare")
     return secret_values.is_generated(value, shortest=10)
+
+
+def _is_flag_value(match: re.Match[str], before: str, value: str) -> bool:
+    """False where the flag is only talked about, as in prose or a help text."""
+    if not value.isalpha():
+        # `id=npm` is an option.
+        return not re.match(r"[a-z]+=[^=]", value)
+    gap = match.string[match.end() : match.end(match.re.groups)]
+    return not (
+        value.isupper()
+        or (value.istitle() and len(gap) > 1)
+        or re.search(r"(?i)(?:the|\ban?)\s+-[\w-]+$", before)
+        or gap[:1] in "`'\",("
+        or re.fullmatch(_AFTER_A_FLAG_IN_PROSE, value)
+    )
+
+
+def _is_setting(match: re.Match[str], before: str, name: str, value: str) -> bool:
+    """Whether it stands in a shell, a query or a settings file, where a word is no variable."""
+    end = match.end(match.re.groups) + len(value)
+    after = match.string[end : end + 40]
+    if match["sign"] == "=" and not match["gap"]:
+        in_a_list = before.removesuffix(name).endswith(("?", "&", ";")) or re.match(
+            r"[;&][\w ]+=", after
+        )
+        return name.startswith("-") or name.isupper() or bool(in_a_list)
+    if not (match["password"] and name.isupper() and value.isalnum() and value.islower()):
+        return False
+    is_bound = (match["sign"] or "").strip() in (":", "=") and "\n" not in match["gap"]
+    is_bound = is_bound or before.removesuffix(name).rstrip().endswith("ENV")
+    return is_bound and re.match(r"[ \t]*(?:[\r\n\"'`]|\\+\"|$)", after) is not None
 
 
 def _matches(pattern: str, accept: Callable[[str], bool]) -> Callable[[str], Iterator[Span]]:

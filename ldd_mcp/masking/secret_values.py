@@ -55,13 +55,13 @@ _RARE_PAIR = (
 _PROSE = r"(?i)\b(?:the|an?|is|are|be|to|of|for|or|and|not|no|must|enter|pass\w*|with|in)\b"
 
 
-def is_secret(value: str, kind: str, form: str) -> bool:
+def is_secret(value: str, kind: str, form: str, *, shortest: int | None = None) -> bool:
     """Whether the value of a name of this `kind`, "password" or "token", is a secret.
 
     `form` is "literal" for a quoted value, "shell" for `NAME=value` or `--name=value`, and "bare"
     for any other, which may well be code.
     """
-    if len(value) < (SHORTEST if form == "shell" else _SHORTEST_OUTSIDE_A_SHELL):
+    if len(value) < (shortest or _shortest(value, kind, form)):
         return False
     if _is_placeholder(value) or (form != "literal" and _is_code(value, form)):
         return False
@@ -72,6 +72,14 @@ def is_secret(value: str, kind: str, form: str) -> bool:
     if kind == "token" and form == "bare" and re.fullmatch(_NAME_WITH_A_DIGIT, value):
         return _has_random_letters(value)
     return not is_words(value) or _are_chosen_words(value, kind, form)
+
+
+def _shortest(value: str, kind: str, form: str) -> int:
+    if form == "shell":
+        return SHORTEST
+    if kind == "password" and re.search("[0-9]", value):
+        return SHORTEST if form == "literal" else SHORTEST + 1
+    return _SHORTEST_OUTSIDE_A_SHELL
 
 
 def _are_chosen_words(value: str, kind: str, form: str) -> bool:

@@ -73,7 +73,9 @@ KEPT = [
     "commit 9454c30f00ba4e0c8b1d2a3f4e5d6c7b8a9f0e1d", "the password is incorrect",
     r"""password\s*=\s*["']""", r"(?i)(api_key|token)=[A-Za-z0-9]{20,}", r'password = "[^"]+"',
     r"ghp_[A-Za-z0-9]{36}", r"://[^:]+:[^@]+@", r"://\w+:\w+@", r"--password[= ]\S+",
-    "secret=.{8,}",
+    "secret=.{8,}", "the --password handling is odd", "--password requires a value",
+    "--password   Specifies it", "DB_PASSWORD: database login", "connect(password=supplied)",
+    "`--password` overwrites it",
     r"Authorization: Bearer \S+", r"AKIA[0-9A-Z]{16}", "PASSWORD=(.+)", BEGIN, f"{BEGIN}.*?{END}",
 ]  # fmt: skip
 
@@ -151,6 +153,16 @@ def test_a_secret_is_masked_inside_a_url_s_query(place):
         ('password = "~"', "Super_Secret_1"),
         ('secret = "~"', "made-up-value-123"),
         ("run --password ~", "hunter2"),
+        ("run --password ~", "lettersonly"),
+        ("it ran with --db-password ~ and failed", "swordfish"),
+        ('["--password", "~"]', "hunter2"),
+        ('export DB_PASS="~"', "dragon"),
+        ('{"password": "~"}', "abc123"),
+        ("password: ~", "hunter2"),
+        ("POSTGRES_PASSWORD: ~\nPORT: 1", "swordfish"),
+        ("ENV DB_PASSWORD ~", "swordfish"),
+        ("https://host/?password=~&page=2", "swordfish"),
+        ("Pwd=~;Server=db", "swordfish"),
         ("run --password \\\n  ~", "hunter2"),
         ("API_KEY=~", "madeupvalue1"),
         ("DB_PASSWORD_OLD=~", "x1Y2" * 4),
@@ -205,3 +217,8 @@ def test_masking_is_idempotent_and_the_quick_test_misses_nothing(parts):
     if once != text:
         assert may_hold_secret(json.dumps(text))
         assert may_hold_secret(json.dumps({"text": text}, ensure_ascii=False))
+
+
+@pytest.mark.parametrize("place", ["run --password \\\n  ~", "DB_PASS = ~"])
+def test_a_chosen_password_is_masked_inside_json(place):
+    assert mask(json.dumps(place.replace("~", "swordfish"))) == json.dumps(place.replace("~", MASK))
