@@ -14,7 +14,12 @@ from ldd_mcp.runs import runner_output
 from ldd_mcp.runs.run import Run
 from ldd_mcp.runs.watch import Tree, Watched
 from ldd_mcp.text import clean, clip, printable
-from ldd_mcp.verify.exit_status import shows_failures, why_no_verdict
+from ldd_mcp.verify.exit_status import (
+    STATUS_HIDES_FAILURES,
+    ends_in_failures,
+    shows_failures,
+    why_no_verdict,
+)
 
 _KEPT_OUTPUT = 16_000
 _KEPT_WORD = 4_000
@@ -55,7 +60,15 @@ def describe(watched: Watched, run_id: str) -> Described:
         failed_tests=summary.failed_names[:_KEPT_UNREPORTED_TESTS],
         tests_run=summary.ran,
         tests_skipped=summary.skipped,
+        tests_flaky=runner_output.reruns(output),
     )
+    described = _with_any_report(run, watched, started)
+    if described.run.passed and not described.run.junit and ends_in_failures(output):
+        return described._replace(run=described.run._replace(no_verdict=STATUS_HIDES_FAILURES))
+    return described
+
+
+def _with_any_report(run: Run, watched: Watched, started: datetime) -> Described:
     if watched.report is None or run.no_verdict:
         return Described(run, watched.tree)
     if watched.report_untouched:
@@ -110,7 +123,7 @@ def _with_report(run: Run, tree: Tree | None, report: Path, started: datetime) -
         failed_tests=tuple(failed[:_KEPT_TESTS]),
         tests_failed=len(tests.failed),
         tests_run=len(failed) + len(passed),
-        tests_flaky=tests.flaky,
+        tests_flaky=tests.flaky or run.tests_flaky,
         no_verdict="ran no tests, by its JUnit report" if nothing_ran else None,
     )
     return Described(run, tree, report, passed)

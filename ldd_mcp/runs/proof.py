@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import dropwhile, takewhile
 
+from ldd_mcp.runs import runner_output
 from ldd_mcp.runs.run import Run
 from ldd_mcp.text import one_line, pluralize, quoted
 
@@ -18,6 +19,7 @@ def judge(
     """`run` with its `fixes` and `caveat`. `history` is the same command's, newest first.
 
     `passed_tests` are those of its JUnit report. `gone` are tests that the source has lost.
+    Only the latest failures in `history` need their output.
     """
     if not run.passed or run.fingerprint is None:
         return run
@@ -70,6 +72,7 @@ def _lost_tests(
         lost = next((name for name in failure.failed_tests if not _passes(name, passed)), None)
     else:
         lost = next((name for name in failure.failed_tests if name in gone), None)
+        lost = lost or runner_output.no_longer_listed(failure.output, run.output, run.tests_run)
     if lost is not None:
         return f"{quoted(one_line(lost, 100))} failed in {failure.id} and is now skipped or gone"
     if failure.junit and len(failure.failed_tests) == failure.tests_failed > 0:
@@ -80,9 +83,18 @@ def _lost_tests(
         )
     if failure.tests_run and run.tests_skipped > failure.tests_skipped:
         return f"more tests are skipped than in {failure.id}"
+    if _deselects_more(run, failure):
+        return f"more tests are deselected than in {failure.id}"
     if run.test_files < failure.test_files:
         return f"a test file was deleted since {failure.id}"
     return None
+
+
+def _deselects_more(run: Run, failure: Run) -> bool:
+    # A filter that was there already also leaves out tests that were added since.
+    if not (failure.tests_run and failure.output) or runner_output.deselected(failure.output):
+        return False
+    return runner_output.deselected(run.output) > 0
 
 
 def _passes(name: str, passed: Collection[str]) -> bool:

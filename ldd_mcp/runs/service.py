@@ -14,9 +14,12 @@ from ldd_mcp.store.database import Db
 from ldd_mcp.text import one_line, printable
 
 _KEPT_PATHS = 3
+_COMPARED_OUTPUTS = 5
 # The search runs while the store is locked.
 _SEARCH_SECONDS = 2
 _SEARCHED_NAMES = 200
+_PROSE_FILES = (".md", ".rst", ".txt", ".log")
+_SKIPS_ITS_FILE = r"^\S.*\bimportorskip\(|allow_module_level|^pytestmark\b.*\bskip"
 
 
 def record(db: Db, described: Described, *, max_runs: int) -> Run:
@@ -36,10 +39,15 @@ def record(db: Db, described: Described, *, max_runs: int) -> Run:
             run = _with_edits(run, changes.edited, after.fingerprint(ignored))
         history = storage.history(db, run.command_key)
         failures = proof.latest_failures(history) if run.passed else []
+        compared = {each.id for each in failures[:_COMPARED_OUTPUTS]}
+        history = [storage.load(db, each.id) if each.id in compared else each for each in history]
         if failures or run.passed is False:
             run = run._replace(test_files=before.count_test_files())
         unreported = {name for each in failures if not each.junit for name in each.failed_tests}
-        gone = _gone_from_source(unreported, top, Path(run.worktree, run.folder), ignored)
+        folder = Path(run.worktree, run.folder)
+        files = {name for name in unreported if name.endswith(".py")}
+        gone = _gone_from_source(unreported - files, top, folder, ignored)
+        gone |= {name for name in files if _runs_no_tests(run, folder / name, top / name)}
         run = proof.judge(run, history, described.passed_tests, gone)
     storage.add(db, run)
     storage.prune(db, max_runs)
@@ -64,6 +72,18 @@ def _with_edits(run: Run, edited: Sequence[bytes], left_behind: str) -> Run:
     )
 
 
+def _runs_no_tests(run: Run, *places: Path) -> bool:
+    """Whether a test file that did not load was emptied or skipped whole, and not mended."""
+    text = _first_readable(*places)
+    if text is None:
+        # It may lie under another folder. The count of test files shows a deletion.
+        return False
+    if run.tests_skipped and re.search(_SKIPS_ITS_FILE, text, re.MULTILINE):
+        return True
+    holds_tests = re.search(r"^[^#\n]*(?:\btest|Test|import \*|>>>)", text, re.MULTILINE)
+    return not holds_tests and places[0].name.startswith("test_")
+
+
 def _gone_from_source(
     tests: Collection[str], top: Path, folder: Path, ignored: Collection[bytes]
 ) -> set[str]:
@@ -83,11 +103,20 @@ def _gone_from_source(
     if to_search:
         patterns = (word for name in to_search.values() for word in ("-e", name))
         with suppress(git.GitTimeout):
-            hits = git.ask(top, "grep", "--untracked", "-IozwF", *patterns, timeout=_SEARCH_SECONDS)
-            places = (line.split("\0") for line in (hits or "").split("\n"))
-            found = {place[-1] for place in places if os.fsencode(place[0]) not in ignored}
+            hits = git.ask(top, "grep", "--untracked", "-IzwF", *patterns, timeout=_SEARCH_SECONDS)
+            found = _words_in_code(hits or "", ignored)
             gone.update(test for test, name in to_search.items() if name not in found)
     return gone
+
+
+def _words_in_code(hits: str, ignored: Collection[bytes]) -> set[str]:
+    """The words of the lines that `git grep -z` found, outside comments and prose."""
+    words = set()
+    for hit in hits.split("\n"):
+        path, _, line = hit.partition("\0")
+        if os.fsencode(path) not in ignored and not path.endswith(_PROSE_FILES):
+            words.update(re.findall(r"\w+", re.split(r"#(?!\[)|//", line)[0]))
+    return words
 
 
 def _first_readable(*paths: Path) -> str | None:

@@ -13,8 +13,13 @@ from anyio.abc import Process
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import one_line, printable, quoted
-from ldd_mcp.verify.environment import BARE_NOTE, is_bare
-from ldd_mcp.verify.exit_status import shows_failures, why_no_verdict
+from ldd_mcp.verify.environment import BARE_NOTE, is_bare, missed_variable
+from ldd_mcp.verify.exit_status import (
+    STATUS_HIDES_FAILURES,
+    ends_in_failures,
+    shows_failures,
+    why_no_verdict,
+)
 from ldd_mcp.verify.shell import hidden_status
 from ldd_mcp.verify.verdict import MAX_DETAIL, Verdict
 
@@ -60,7 +65,7 @@ async def run_check(name: str, command: str, *, cwd: Path, timeout: float) -> Ve
             text,
             "Raise check_timeout in .ldd/config.toml",
         )
-    return _judge(subject, command, status, text)
+    return _judge(subject, command, status, text, cwd)
 
 
 async def _start(subject: str, command: str, cwd: Path) -> Process:
@@ -105,15 +110,23 @@ async def _end_group(process: Process, *, force: bool) -> None:
             await anyio.run_process(tree, stdin=subprocess.DEVNULL, check=False)
 
 
-def _judge(subject: str, command: str, status: int, output: str) -> Verdict:
+def _judge(subject: str, command: str, status: int, output: str, cwd: Path) -> Verdict:
     bare = f" {BARE_NOTE}" if status and is_bare(os.environ) else ""
     if cause := why_no_verdict(status, command, output):
         repair = "Try it again, or ask the user to correct its --check NAME=COMMAND"
         raise _no_verdict(f"{subject} {cause}", output, repair, bare)
+    if bare and (variable := missed_variable(output, os.environ, cwd)):
+        repair = f"Ask the user to pass it on with `ldd-mcp install --env {variable}`"
+        raise _no_verdict(
+            f"{subject} seems to have failed for want of {variable}", output, repair, bare
+        )
     hidden = None if status else hidden_status(command)
     if hidden and shows_failures(output):
         cause = f"{subject} exited with status 0, yet its output shows failures"
         raise _no_verdict(cause, output, "Ask the user to correct it", f" Note that {hidden}.")
+    if status == 0 and ends_in_failures(output):
+        repair = "Ask the user to make it exit with its tests' status"
+        raise _no_verdict(f"{subject} {STATUS_HIDES_FAILURES}", output, repair)
     ending = f"crashed with signal {-status}" if status < 0 else f"exited with status {status}"
     summary = f"Check {subject} {ending}.{bare}" + (f" But {hidden}." if hidden else "")
     tail = _tail(output, MAX_DETAIL - len(summary) - 1)

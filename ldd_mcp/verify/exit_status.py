@@ -83,6 +83,13 @@ _PASSED = (
     r"|\b(?:Tests run|Passed): +[1-9]|^ok\s(?!\d+ |.*\[no tests to run\])|^100% tests passed"
     r"|^OK \([1-9]|^\[  PASSED  \] [1-9]"
 )
+# The totals of pytest, unittest, Jest, Vitest, Node and Cargo.
+_TOTALS = (
+    r"^(?:=* ?(?:\d+ [a-z]+,? )+in \d[\d.]*s\b.*|OK(?: \(.*\))?|FAILED \((?:failures|errors)=.*"
+    r"|Tests:? +\d+ (?:passed|failed).*|[#ℹ] fail \d+|test result: .*)$"
+)
+
+STATUS_HIDES_FAILURES = "exited with status 0, yet its test runner's last summary counts failures"
 
 
 def why_no_verdict(status: int, command: str, output: str) -> str | None:
@@ -107,6 +114,12 @@ def why_no_verdict(status: int, command: str, output: str) -> str | None:
 def shows_failures(output: str) -> bool:
     """Whether a test runner's summary in `output` counts a failure."""
     return _has(_FAILED, _plain_lines(output))
+
+
+def ends_in_failures(output: str) -> bool:
+    """Whether the last totals count a failure. Earlier ones may be from a runner under test."""
+    totals = re.findall(_TOTALS, _plain_lines(output), re.MULTILINE)
+    return bool(totals) and _has(_FAILED, totals[-1])
 
 
 def _why_untested(status: int, command: str, output: str) -> str | None:

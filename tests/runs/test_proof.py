@@ -218,3 +218,63 @@ async def test_a_cited_run_outlives_the_limit(root, workspace):
     dropped, newest = run(root, ["true"]).id, run(root, ["true"]).id
     assert [cli(root, "show", each).exit_code for each in (cited, dropped, newest)] == [0, 1, 0]
     assert "`grep -qx 2 value.txt` on top of" in cli(root, "show", chain_id).output
+
+
+UNIT = "import unittest\nclass T(unittest.TestCase):\n    def test_%s(self): assert %d\n"
+CASES = "import pytest\n@pytest.mark.parametrize('x', [1, %d])\ndef test_x(x): assert x\n"
+BROKEN = f"import absent\n{MORE}"
+SKIP = "import pytest\n@pytest.mark.skip\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "before", "after", "shown"),
+    [
+        (PYTEST, BROKEN, {"test_it.py": ""}, "gone"),
+        (
+            PYTEST,
+            BROKEN,
+            {"test_it.py": f"import pytest\npytest.importorskip('x')\n{MORE}"},
+            "gone",
+        ),
+        (PYTEST, BROKEN, {"absent.py": ""}, ": fixed"),
+        ([*PYTEST, "-k", "bad"], BAD, {"value.txt": "2", "more_test.py": MORE}, ": fixed"),
+        ([*PYTEST, "-q"], BAD, {"test_it.py": SKIP + BAD + MORE}, "skipped"),
+        (
+            PYTEST,
+            BAD,
+            {"more_test.py": MORE, "pytest.ini": "[pytest]\naddopts=-k 'not bad'"},
+            "deselected",
+        ),
+        ([*PYTEST, "-vv"], CASES % 0, {"test_it.py": CASES % 2}, "gone"),
+        ([*PYTEST, "-vv"], BAD, {"value.txt": "2"}, ": fixed"),
+        (
+            [sys.executable, "-m", "unittest"],
+            UNIT % ("a", 0),
+            {"test_it.py": UNIT % ("b", 1) + "# test_a", "NEWS.md": "test_a"},
+            "gone",
+        ),
+    ],
+    ids=["emptied", "skipped", "loads", "-k", "-qq", "deselected", "case", "-v", "mentioned"],
+)
+def test_lost_tests_are_noticed_without_a_report(root, command, before, after, shown):
+    commit(root, {"test_it.py": before, "test_other.py": GOOD})
+    assert run(root, command, **QUICK_PYTEST).returncode
+    commit(root, after)
+    assert shown in run(root, command, **QUICK_PYTEST).last_line
+
+
+@pytest.mark.parametrize(
+    ("output", "shown"),
+    [
+        ("ok 1 - adds\n# pass 1\n# fail 0", ": fixed"),
+        ("ok 1 - other\n# pass 1\n# fail 0", "gone"),
+        ("1 passed, 1 rerun in 0.1s", "flaky"),
+        ("1 failed, 2 passed in 0.1s\ndone", "no verdict"),
+        ("1 failed in 0.1s\n1 passed in 0.2s", ": fixed"),
+    ],
+)
+def test_a_script_s_status_0_is_weighed_against_its_output(root, output, shown):
+    commit(root, {"t.sh": "echo 'not ok 1 - adds\n# pass 0\n# fail 1'; exit 1"})
+    run(root, ["sh", "t.sh"])
+    commit(root, {"t.sh": f"echo '{output}'"})
+    assert shown in run(root, ["sh", "t.sh"]).last_line

@@ -201,3 +201,36 @@ async def test_a_failure_in_a_bare_environment_says_so(check, monkeypatch):
         monkeypatch.delenv(name)
     assert "environment is bare" in (await check('test -n "$PYTHONPATH"')).detail
     assert "bare" not in (await check("true")).detail
+
+
+@pytest.mark.parametrize(
+    ("code", "variable"),
+    [
+        ("import os; os.environ['DATABASE_URL']", "DATABASE_URL"),
+        (
+            "exit('define the environment variable DJANGO_SETTINGS_MODULE')",
+            "DJANGO_SETTINGS_MODULE",
+        ),
+        ("import shop", "PYTHONPATH"),
+        ("import misspelt", None),
+        ("{}['SOME_KEY']", None),
+    ],
+)
+async def test_a_failure_for_want_of_a_variable_gives_no_verdict(
+    tmp_path, monkeypatch, code, variable
+):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/shop.py").touch()
+    for name in set(os.environ) - {"HOME", "PATH"}:
+        monkeypatch.delenv(name)
+    checking = run_check("t", shlex.join([sys.executable, "-c", code]), cwd=tmp_path, timeout=60)
+    if variable is None:
+        assert (await checking).correct is False
+    else:
+        with pytest.raises(RuleViolation, match=f"--env {variable}.*environment is bare"):
+            await checking
+
+
+async def test_a_script_that_hides_its_runner_s_failures_gives_no_verdict(check):
+    with pytest.raises(RuleViolation, match="counts failures"):
+        await check("echo '1 failed, 2 passed in 0.1s'")
