@@ -80,6 +80,9 @@ def read(path: Path, *, about: Collection[str] | None = None, masked: bool = Tru
             except LddError as error:
                 contents.faults.append(f"line {number}, {error}")
                 contents.unread.append(line)
+    # Hooks read unmasked, and have no time to compile every pattern.
+    if masked:
+        _prove_examples(contents.lessons)
     return contents
 
 
@@ -133,6 +136,20 @@ def _add(contents: Contents, text: str, masked: bool) -> None:
     )
     contents.warnings += [f"part of {id_}, {fault}" for fault in dict.fromkeys(skipped.values())]
     contents.ours |= "id" in data or data.keys() <= _KNOWN
+
+
+def _prove_examples(lessons: dict[str, TeamLine]) -> None:
+    """A line written by hand may give both examples without saying `proven`."""
+    unproven = {
+        id_: fields
+        for id_, line in lessons.items()
+        if (fields := line.fields).when and fields.bad and fields.good and not fields.proven
+    }
+    if unproven:
+        from ldd_mcp.lessons.proving import proven_among
+
+        for id_ in proven_among(unproven):
+            lessons[id_] = replace(lessons[id_], fields=replace(unproven[id_], proven=True))
 
 
 def _precedence(line: TeamLine) -> tuple[int, bool, bool, str]:

@@ -169,3 +169,14 @@ def test_no_line_can_cost_its_neighbour(clone, line):
     assert contents.lessons["l_f123456789ab"].fields.text == TEXT
     for shared in contents.lessons.values():
         assert json.loads(team_file.render(shared, contents.extras[shared.id]))["id"] == shared.id
+
+
+@pytest.mark.parametrize(
+    ("when", "good", "proven"),
+    [("round", "cents(x)", True), ("round", "round(y)", False), ("round(", "cents(x)", False)],
+)
+def test_a_line_written_by_hand_is_proven_by_its_examples(tmp_path, when, good, proven):
+    path = tmp_path / "lessons.jsonl"
+    path.write_text(json.dumps({"lesson": "Cents.", "when": when, "bad": "round(x)", "good": good}))
+    (line,) = team_file.read(path).lessons.values()
+    assert line.fields.proven is proven

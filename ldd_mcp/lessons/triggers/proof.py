@@ -1,6 +1,6 @@
 """Checking a trigger before it is stored: that it is valid, and what it does on its examples."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.triggers.globs import MAX_GLOB
@@ -15,17 +15,22 @@ from ldd_mcp.lessons.triggers.trigger import DEFAULT_TIMEOUT, RUNAWAY_REPAIR, Tr
 
 
 def prove(
-    trigger: Trigger, bad: str | None, good: str | None, timeout: float = DEFAULT_TIMEOUT
+    trigger: Trigger,
+    bad: str | None,
+    good: str | None,
+    timeout: float = DEFAULT_TIMEOUT,
+    shared: Searcher | None = None,
 ) -> bool:
     """Whether the trigger fires on `bad` and is silent on `good`.
 
     Raises RuleViolation if it is invalid, runs away on an example, or has a `when` that does not
-    fire on `bad`. A trigger without `when` is never proven.
+    fire on `bad`. A trigger without `when` is never proven. Many proofs can use one `shared`
+    searcher, since opening one may start a process.
     """
     check_fields(trigger)
     if not trigger.can_fire:
         return False
-    with closing(open_searcher()) as searcher:
+    with nullcontext(shared) if shared else closing(open_searcher()) as searcher:
 
         def matches(field: str, example: str | None) -> bool:
             pattern = trigger.when if field == "when" else trigger.unless
