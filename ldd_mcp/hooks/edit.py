@@ -18,7 +18,7 @@ _HEADING = (
     "ldd: your edit matches project lessons. Fix each line that breaks one now, unless the user "
     "asked otherwise."
 )
-#: Characters of the turn's allowance that a second or third lesson leaves for later messages.
+#: Characters of the turn's allowance that are left for `stop`, if it will have lessons to tell.
 _RESERVED = 400
 _REMEMBERED_FILES, _REMEMBERED_LINES = 200, 1000
 
@@ -52,8 +52,9 @@ def message(call: HookCall) -> str | None:
     with call.conversation.update() as state:
         told = telling.told(call, state)
         groups = flagged.by_lesson(call, state, (flag for flag in flags if flag.key not in told))
-        room = telling.TURN_CHARACTERS - telling.spent(call, state) - _RESERVED - len(_HEADING)
-        groups = flagged.fitting(groups[: call.settings.hook_lessons], room)
+        room = telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING)
+        if len(groups) > call.settings.hook_lessons or flagged.fitting(groups, room) != groups:
+            groups = flagged.fitting(groups[: call.settings.hook_lessons], room - _RESERVED)
         lines = [_HEADING, *flagged.describe(groups)] if groups else []
         if broken := [each for each in scanner.broken if state.remind_once(f"broken {each}")]:
             lines.append(_skipped(broken))

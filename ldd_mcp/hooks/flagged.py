@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from ldd_mcp.hooks import telling
+from ldd_mcp.hooks import faults, telling
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.catches import new_catch, shown_line, trigger_digest
 from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
@@ -41,6 +41,12 @@ class Flag(NamedTuple):
         return telling.key(self.lesson.id, self.findings[0].path)
 
     @property
+    def place(self) -> str:
+        first = self.findings[0]
+        has_line = first.line and first.text
+        return inline(first.path, _PATH_SHOWN) + (f":{first.line}" if has_line else "")
+
+    @property
     def blocks(self) -> bool:
         return self.lesson.severity == "block"
 
@@ -52,6 +58,8 @@ def scanning(call: HookCall, lessons: Sequence[Lesson]) -> Iterator[Scanner]:
     timeout, root = call.settings.trigger_timeout, call.project.root
     with Scanner(triggers, timeout=timeout, budget=_SCAN_SECONDS, root=root) as scanner:
         yield scanner
+    if scanner.out_of_time:
+        faults.report(call.event, f"some lines were not searched within {_SCAN_SECONDS:g} seconds")
     if scanner.broken:
         cut_offs = [
             CutOff(id_, timestamp(), reason, trigger_digest(call.lessons[id_]))
@@ -120,8 +128,7 @@ def _entry(group: Sequence[Flag], quoted: set[str]) -> str:
     lines = [lesson_line(lesson)]
     for flag in group[:_LINES_SHOWN]:
         first, *others = flag.findings
-        has_line = first.line and first.text
-        place = inline(first.path, _PATH_SHOWN) + (f":{first.line}" if has_line else "")
+        place = flag.place
         if lesson.when and place not in quoted:
             quoted.add(place)
             place += f" “{shown_line(first.text)}”"

@@ -37,7 +37,7 @@ class _History(NamedTuple):
 def written_since(project: Project, began: float, reflog_size: int | None) -> Iterator[FileChange]:
     """Line numbers are those of the files as they are now."""
     root = project.root
-    history = _from_reflog(project, began, reflog_size) or _from_dates(project, began)
+    history = _history(project, began, reflog_size)
     # A line counts only if it is in each of these.
     required = []
     if history.moved_otherwise:
@@ -56,6 +56,10 @@ def written_since(project: Project, began: float, reflog_size: int | None) -> It
             yield change._replace(lines=only_lines(change.lines, allowed))
 
 
+def has_committed(project: Project, began: float, reflog_size: int | None) -> bool:
+    return bool(_history(project, began, reflog_size).commits)
+
+
 def only_lines(lines: Iterable[tuple[int, str]], allowed: set[int]) -> Iterator[tuple[int, str]]:
     return (line for line in lines if digest(line[1]) in allowed)
 
@@ -66,6 +70,10 @@ def _digests(files: Iterable[FileChange]) -> dict[str, set[int]]:
         lines = islice(change.lines, _MAX_LINES_A_FILE)
         found.setdefault(change.path, set()).update(digest(text) for _, text in lines)
     return found
+
+
+def _history(project: Project, began: float, reflog_size: int | None) -> _History:
+    return _from_reflog(project, began, reflog_size) or _from_dates(project, began)
 
 
 def _from_reflog(project: Project, began: float, known_size: int | None) -> _History | None:

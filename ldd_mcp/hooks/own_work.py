@@ -7,6 +7,7 @@ that they are still known as the user's after the agent has edited that file too
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypedDict
@@ -16,12 +17,14 @@ from ldd_mcp.diff.changes import file_lines
 from ldd_mcp.diff.parser import FileChange, NumberedLine
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import State, digest
-from ldd_mcp.hooks.git_work import only_lines, written_since
+from ldd_mcp.hooks.git_work import has_committed, only_lines, written_since
 from ldd_mcp.lessons.triggers.own_text import is_own_file
 from ldd_mcp.project_files import list_without_git
 
 _SNAPSHOT_SECONDS = 2.0
 _MAX_LINES, _MAX_LINES_A_FILE = 300_000, 30_000
+#: Each changed file is compared with at most this many of the user's that are gone.
+_MOVED_FILES = 200
 
 
 class _Snapshot(TypedDict):
@@ -80,15 +83,24 @@ def own_changes(call: HookCall) -> Iterator[FileChange]:
         edited = state.edited.get(str(root), {})
     snapshot: _Snapshot = call.conversation.load("snapshot").get(str(root), _blank())
     in_git = _in_git(call)
+    gone = [lines for path, lines in snapshot["lines"].items() if _saved_at(root / path) is None]
+    del gone[_MOVED_FILES:]
     for change in _changed_files(call, state)[0]:
         path = change.path
         saved = _saved_at(root / path)
-        if saved is None or not state.in_a_turn(saved) or snapshot["saved"].get(path) == saved:
+        if saved is None or snapshot["saved"].get(path) == saved:
             continue
         too_long = path in snapshot["saved"]
+        was_clean = snapshot["complete"] and not too_long and path not in snapshot["unsure"]
+        if not state.in_a_turn(saved) and not (
+            was_clean and _arrived(root / path, snapshot, state)
+        ):
+            continue
         if path in snapshot["lines"]:
             lines = _without(change.lines, snapshot["lines"][path])
-        elif snapshot["complete"] and not too_long and path not in snapshot["unsure"]:
+        elif was_clean and gone:
+            lines = _without_moved(change.lines, gone)
+        elif was_clean:
             yield change
             continue
         elif path in edited:
@@ -103,6 +115,19 @@ def own_changes(call: HookCall) -> Iterator[FileChange]:
             yield FileChange(path, chain([first], lines))
 
 
+def is_all_uncommitted(call: HookCall, state: State) -> bool:
+    """Whether `ldd-mcp review`, with no option, would see all of the agent's work."""
+    with suppress(git.GitError, OSError):
+        return _in_git(call) and not has_committed(call.project, *_beginning(call, state))
+    return False
+
+
+def _beginning(call: HookCall, state: State) -> tuple[float, int | None]:
+    """When the conversation began, and the size of git's reflog then."""
+    began = state.turns[0][0] if state.turns else call.now
+    return began, state.reflog_sizes.get(str(call.project.root))
+
+
 def _blank() -> _Snapshot:
     return {"lines": {}, "saved": {}, "unsure": [], "complete": False}
 
@@ -115,8 +140,7 @@ def _changed_files(call: HookCall, state: State) -> tuple[Iterable[FileChange], 
     """Anyone's changes, and whether they are all. Outside git, every line of every file is new."""
     root = call.project.root
     if _in_git(call):
-        began = state.turns[0][0] if state.turns else call.now
-        return written_since(call.project, began, state.reflog_sizes.get(str(root))), True
+        return written_since(call.project, *_beginning(call, state)), True
     paths, complete = list_without_git(root)
     return (FileChange(path, file_lines(root / path)) for path in paths), complete
 
@@ -126,6 +150,25 @@ def _saved_at(path: Path) -> float | None:
         return path.lstat().st_mtime
     except (OSError, ValueError):
         return None
+
+
+def _arrived(path: Path, snapshot: _Snapshot, state: State) -> bool:
+    """Whether a file with an old date was put here during a turn, as by `cp -p`, `mv` or `tar`."""
+    try:
+        status = path.lstat()
+    except OSError:
+        return False
+    # A date that the snapshot knows is that of a file of the user's, which was only moved.
+    return state.in_a_turn(status.st_ctime) and status.st_mtime not in snapshot["saved"].values()
+
+
+def _without_moved(lines: Iterable[NumberedLine], gone: list[list[int]]) -> Iterator[NumberedLine]:
+    """Less the user's lines, if half of those in a file that is now gone are here."""
+    rest = iter(lines)
+    now = list(islice(rest, 2 * _MAX_LINES_A_FILE))
+    here = {digest(text) for _, text in now}
+    moved = [old for old in gone if 2 * sum(line in here for line in old) >= len(old)]
+    return chain(_without(now, max(moved, key=len)) if moved else now, rest)
 
 
 def _without(lines: Iterable[NumberedLine], theirs: list[int]) -> Iterator[NumberedLine]:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from ldd_mcp.clients import registry
 from ldd_mcp.clients.client import EVENTS
 from ldd_mcp.clients.fields import parse_object
-from ldd_mcp.hooks.faults import contained
+from ldd_mcp.hooks.faults import contained, report
 
 _OFF = ("off", "0", "false", "no")
 #: Seconds. Clients are told to allow ten.
@@ -28,7 +28,7 @@ def switched_off() -> bool:
 def answer_and_exit(arguments: Sequence[str]) -> None:
     """Answer the hook that the words after `hook` name, and end the process."""
     event, client = _parse(arguments)
-    _thread.start_new_thread(_exit_at_deadline, ())
+    _thread.start_new_thread(_exit_at_deadline, (event,))
     # The process is about to end, so collecting garbage only costs time.
     gc.disable()
     run_hook(event, client)
@@ -79,6 +79,7 @@ def _read_input() -> bytes | None:
     return None
 
 
-def _exit_at_deadline() -> None:
+def _exit_at_deadline(event: str) -> None:
     time.sleep(_DEADLINE)
+    report(event, f"ended unfinished after {_DEADLINE:g} seconds")
     os._exit(0)

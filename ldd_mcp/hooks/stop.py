@@ -8,6 +8,7 @@ from ldd_mcp.hooks.conversation import STOPPED
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ldd_mcp.hooks.call import HookCall
+    from ldd_mcp.hooks.flagged import Flag
 
 _HEADING = (
     "ldd: lines that you added match project lessons. Before you finish, fix each that breaks one, "
@@ -16,6 +17,8 @@ _HEADING = (
 #: A turn that changed more files than this is no ordinary one, and each earns more characters.
 _ORDINARY_FILES, _CHARACTERS_A_FILE = 3, 250
 _MOST_CHARACTERS = 6000
+#: Lessons that did not fit are named, up to this many, where `review` would not list them.
+_NAMED = 8
 _TRANSCRIPT_TAIL = 2_000_000
 
 
@@ -45,7 +48,7 @@ def _flagged_lines(call: HookCall) -> str:
     if not lessons:
         return ""
     from ldd_mcp.hooks import flagged
-    from ldd_mcp.hooks.own_work import own_changes
+    from ldd_mcp.hooks.own_work import is_all_uncommitted, own_changes
 
     flags, files = [], 0
     # What was found before git failed, or ran out of time, is still worth telling.
@@ -60,18 +63,26 @@ def _flagged_lines(call: HookCall) -> str:
     with call.conversation.update() as state:
         told = telling.told(call, state)
         # A lesson that blocks is told here once more, even if the edit hook has told it.
-        due = [f for f in flags if f.blocks and f"stop {f.key}" not in state.reminded]
-        due += [f for f in flags if not f.blocks and f.key not in told]
+        due = [
+            flag
+            for flag in flags
+            if flag.key not in told or (flag.blocks and f"stop {flag.key}" not in state.reminded)
+        ]
         groups = flagged.by_lesson(call, state, due)
         if not groups:
             return ""
-        room = (
-            telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING) - len(_more(999))
-        )
-        room += _CHARACTERS_A_FILE * max(files - _ORDINARY_FILES, 0)
-        blocking = flagged.fitting([group for group in groups if group[0].blocks], _MOST_CHARACTERS)
-        shown = max(flagged.fitting(groups, min(room, _MOST_CHARACTERS)), blocking, key=len)
-        text = "\n".join([_HEADING, *flagged.describe(shown)]) + _more(len(groups) - len(shown))
+        room = telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING)
+        room = min(room + _CHARACTERS_A_FILE * max(files - _ORDINARY_FILES, 0), _MOST_CHARACTERS)
+        shown, more = flagged.fitting(groups, room), ""
+        if len(shown) < len(groups):
+            in_review = is_all_uncommitted(call, state)
+            room -= len(_more(groups[1:], in_review))
+            blocking = flagged.fitting(
+                [each for each in groups if each[0].blocks], _MOST_CHARACTERS
+            )
+            shown = max(flagged.fitting(groups, room), blocking, key=len)
+            more = _more(groups[len(shown) :], in_review)
+        text = "\n".join([_HEADING, *flagged.describe(shown)]) + more
         flags = [flag for group in shown for flag in group]
         state.reminded += [f"stop {flag.key}" for flag in flags if flag.blocks]
         telling.mark(call, state, (flag.key for flag in flags), len(text))
@@ -79,8 +90,15 @@ def _flagged_lines(call: HookCall) -> str:
     return text
 
 
-def _more(lessons: int) -> str:
-    return f"\nAnd {lessons:,} more: `ldd-mcp review` lists them." if lessons else ""
+def _more(groups: list[list[Flag]], in_review: bool) -> str:
+    """How to find the lessons that did not fit. They stay untold, so the next stop tells them."""
+    if not groups:
+        return ""
+    if in_review:
+        return f"\nAnd {len(groups):,} more: `ldd-mcp review` lists them."
+    named = ", ".join(f"{group[0].lesson.id} at {group[0].place}" for group in groups[:_NAMED])
+    others = " and others" if groups[_NAMED:] else ""
+    return f"\nAnd {len(groups):,} more, which `ldd-mcp show ID` gives: {named}{others}."
 
 
 def _unfinished_chains(call: HookCall) -> str:

@@ -125,3 +125,10 @@ def test_stored_text_cannot_pose_as_ours_and_secrets_are_not_repeated(root):
     assert text.count("“") == text.count("”") == 2
     assert not any(part in text for part in ("</system", "<user", "\x1b", key))
     assert key not in (root / ".ldd/deliveries.jsonl").read_text()
+
+
+def test_three_long_lessons_that_fit_the_turn_are_all_told_at_the_edit(root):
+    share(root, *(ROUND | {"id": f"l_{n:06}", "lesson": f"{n} " + "word " * 105} for n in range(3)))
+    text = Chat(root).write("a.py", BAD)
+    assert all(f"l_{n:06}" in text for n in range(3))
+    assert len(text) <= 2000

@@ -1,6 +1,7 @@
 """`write` stands for an edit that no hook sees: the user's, or the agent's through the shell."""
 
 import json
+import os
 import re
 import shutil
 import time
@@ -10,6 +11,7 @@ import pytest
 
 from ldd_mcp.clients.transcript import Entry
 from ldd_mcp.hooks.chains_worked_on import _is_move
+from tests.support.client import cli
 from tests.support.hooks import BAD, GOOD, ROUND, Chat, commit, git, share
 from tests.support.project_files import write
 
@@ -190,3 +192,50 @@ def test_a_long_heredoc_is_read_in_one_pass():
     heredoc = "cat <<END\n" + "ldd-mcp call " * 100_000
     assert not _is_move(Entry("call", heredoc, tool="Bash"))
     assert _is_move(Entry("call", heredoc + "log_step", tool="Bash"))
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_lessons_that_do_not_fit_are_named_where_review_would_miss_them(repository, in_git):
+    ids = [f"l_{n:06}" for n in range(9)]
+    share(root := repository, *(ROUND | {"id": id_, "lesson": id_[2:] * 50} for id_ in ids))
+    if not in_git:
+        shutil.rmtree(root / ".git")
+    chat = begun(root)
+    write(root / "b.py", BAD)
+    if in_git:
+        commit(root)
+    text = chat.stop()
+    assert len(text) <= 2000
+    assert all(id_ in text for id_ in ids)
+    assert f"{ids[-1]} at b.py:1" in text
+    assert "review" not in text
+    assert ids[-1][2:] * 50 in cli(root, "show", ids[-1]).stdout
+    chat.stop(stop_hook_active=True)
+    chat.prompt()
+    assert ids[-1][2:] * 50 in chat.stop()
+
+
+def test_the_users_uncommitted_file_stays_theirs_when_the_agent_moves_it(repository):
+    for name in ("one.py", "two.py"):
+        write(repository / name, f"round({name})\n")
+    chat = begun(root := repository)
+    (root / "one.py").rename(root / "moved.py")
+    (root / "two.py").unlink()
+    write(root / "extended.py", "round(two.py)\n" + BAD)
+    assert places(chat.stop()) == ["extended.py:2"]
+
+
+def test_a_file_that_the_agent_brought_in_counts_whatever_its_date(repository):
+    chat = begun(repository)
+    os.utime(write(repository / "copied.py", BAD), (1e9, 1e9))
+    assert places(chat.stop()) == ["copied.py:1"]
+
+
+def test_a_lesson_that_blocks_is_told_again_after_compaction(repository):
+    share(repository, ROUND | {"severity": "block"})
+    chat = begun(repository)
+    write(repository / "b.py", BAD)
+    assert places(chat.stop()) == ["b.py:1"]
+    assert chat.stop() is None
+    chat.start("compact")
+    assert places(chat.stop()) == ["b.py:1"]
