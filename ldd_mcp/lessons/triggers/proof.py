@@ -45,6 +45,12 @@ def prove(
             raise RuleViolation(
                 "bad", "a trigger needs an example", "Give the offending text that `when` matches"
             )
+        if not fires and "\b" in trigger.when:
+            raise RuleViolation(
+                "when",
+                "it does not fire on `bad`, and holds a backspace",
+                r"In JSON, write a word boundary as \\b",
+            )
         if not fires:
             raise RuleViolation(
                 "when",

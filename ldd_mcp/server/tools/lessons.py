@@ -38,6 +38,13 @@ class LessonArguments(Arguments):
     replaces: Id | None = Field(None, description="Id of a lesson this corrects")
     candidate: Id | None = None
 
+    @classmethod
+    def _without_fillers(cls, data: Json) -> Json:
+        """A pattern or an example may be only a tab, which is no filler."""
+        code = (name for name in ("when", "unless", "bad", "good") if name in data)
+        tabs = {n: data[n] for n in code if isinstance(data[n], str) and "\t" in data[n]}
+        return super()._without_fillers(data) | tabs
+
 
 async def _log_lesson(call: Call, arguments: LessonArguments) -> Json:
     recorded = await writing(_record, call.workspace, arguments, call.client)

@@ -245,3 +245,17 @@ async def test_topics_in_one_text_and_the_word_standing_are_read_as_meant(worksp
         await agent.call("log_lesson", lesson=MONEY, topics="tax, gift card", task_type="Standing")
     (lesson,) = stored(workspace)
     assert (lesson.topics, lesson.standing) == (("tax", "gift card"), True)
+
+
+async def test_a_pattern_that_is_only_a_tab_is_kept(workspace):
+    async with connect(workspace) as agent:
+        result = await agent.call(
+            "log_lesson", lesson="Indent with spaces.", when="\t", bad="\tx", good="  x", unless=" "
+        )
+    (lesson,) = active_lessons(workspace.project)
+    assert (result["proven"], lesson.when, lesson.unless) == (True, "\t", "")
+
+
+def test_a_word_boundary_that_json_made_a_backspace_is_explained(workspace):
+    with pytest.raises(RuleViolation, match="backspace"):
+        record(workspace, "No rounding.", when="\bround", bad="round(x)")
