@@ -59,6 +59,8 @@ class State:
         self.snapshots: list[str] = []
         #: By work tree and path: digests of the lines that edit tools added.
         self.edited: dict[str, dict[str, list[int]]] = {}
+        #: By work tree: the files in which the edit hook had no room for a lesson that fired.
+        self.held_back: dict[str, list[str]] = {}
 
     def claim_event(self, event: str, setup: str, now: float) -> bool:
         """With both the plugin and `install`, the set-up that runs first answers the event."""

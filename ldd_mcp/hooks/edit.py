@@ -59,10 +59,14 @@ def message(call: HookCall) -> str | None:
         if broken := [each for each in scanner.broken if state.remind_once(f"broken {each}")]:
             lines.append(_skipped(broken))
         text = "\n".join(lines)
-        flags = [flag for group in groups for flag in group]
-        telling.mark(call, state, (flag.key for flag in flags), len(text))
+        shown = [flag for group in groups for flag in group]
+        telling.mark(call, state, (flag.key for flag in shown), len(text))
+        told = telling.told(call, state)
+        for flag in (each for each in flags if each.key not in told):
+            paths = state.held_back.setdefault(str(flag.root), [])
+            paths[:] = list(dict.fromkeys([*paths, flag.findings[0].path]))[-_REMEMBERED_FILES:]
     if text:
-        flagged.log_flags(call, text, flags)
+        flagged.log_flags(call, text, shown)
     return text
 
 

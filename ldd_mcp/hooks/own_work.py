@@ -115,6 +115,22 @@ def own_changes(call: HookCall) -> Iterator[FileChange]:
             yield FileChange(path, chain([first], lines))
 
 
+def held_back_changes(call: HookCall, seen: set[str]) -> Iterator[tuple[Path, FileChange]]:
+    """Edited files with a lesson still to tell, each with its work tree.
+
+    `seen` has the paths that `own_changes` gave. It passes over other work trees and ignored files.
+    """
+    with call.conversation.update() as state:
+        held_back, edited = state.held_back, state.edited
+    for folder, paths in held_back.items():
+        root = Path(folder)
+        for path in paths:
+            if root != call.project.root or path not in seen:
+                added = set(edited.get(folder, {}).get(path, ()))
+                if lines := list(only_lines(file_lines(root / path), added)):
+                    yield root, FileChange(path, iter(lines))
+
+
 def is_all_uncommitted(call: HookCall, state: State) -> bool:
     """Whether `ldd-mcp review`, with no option, would see all of the agent's work."""
     with suppress(git.GitError, OSError):

@@ -48,34 +48,40 @@ def _flagged_lines(call: HookCall) -> str:
     if not lessons:
         return ""
     from ldd_mcp.hooks import flagged
-    from ldd_mcp.hooks.own_work import is_all_uncommitted, own_changes
+    from ldd_mcp.hooks.own_work import held_back_changes, is_all_uncommitted, own_changes
 
-    flags, files = [], 0
+    flags: list[Flag] = []
+    elsewhere: list[Flag] = []
+    files: set[str] = set()
     # What was found before git failed, or ran out of time, is still worth telling.
     with flagged.scanning(call, lessons) as scanner, faults.contained(call.event):
         for change in own_changes(call):
-            files += 1
+            files.add(change.path)
             findings = scanner.scan_file(change.path, change.lines)
             flags += flagged.flags_of(call, call.project.root, findings)
             if scanner.out_of_time:
                 break
+        for root, change in held_back_changes(call, files):
+            elsewhere += flagged.flags_of(call, root, scanner.scan_file(change.path, change.lines))
 
     with call.conversation.update() as state:
         told = telling.told(call, state)
         # A lesson that blocks is told here once more, even if the edit hook has told it.
         due = [
             flag
-            for flag in flags
+            for flag in flags + elsewhere
             if flag.key not in told or (flag.blocks and f"stop {flag.key}" not in state.reminded)
         ]
         groups = flagged.by_lesson(call, state, due)
         if not groups:
             return ""
         room = telling.TURN_CHARACTERS - telling.spent(call, state) - len(_HEADING)
-        room = min(room + _CHARACTERS_A_FILE * max(files - _ORDINARY_FILES, 0), _MOST_CHARACTERS)
+        room = min(
+            room + _CHARACTERS_A_FILE * max(len(files) - _ORDINARY_FILES, 0), _MOST_CHARACTERS
+        )
         shown, more = flagged.fitting(groups, room), ""
         if len(shown) < len(groups):
-            in_review = is_all_uncommitted(call, state)
+            in_review = not elsewhere and is_all_uncommitted(call, state)
             room -= len(_more(groups[1:], in_review))
             blocking = flagged.fitting(
                 [each for each in groups if each[0].blocks], _MOST_CHARACTERS

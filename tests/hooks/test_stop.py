@@ -239,3 +239,14 @@ def test_a_lesson_that_blocks_is_told_again_after_compaction(repository):
     assert chat.stop() is None
     chat.start("compact")
     assert places(chat.stop()) == ["b.py:1"]
+
+
+@pytest.mark.parametrize("name", ["ignored/b.py", "../other/b.py"])
+def test_a_lesson_that_the_edit_hook_held_back_is_told_wherever_the_file_is(repository, name):
+    share(root := repository, *(ROUND | {"id": f"l_{n:06}"} for n in range(4)))
+    write(root / ".gitignore", "ignored/\n")
+    git(root, "worktree", "add", "-q", "../other")
+    chat = begun(root)
+    assert "l_000003" not in chat.write(name, BAD)
+    assert re.findall(r"l_\d+", chat.stop()) == ["l_000003"]
+    assert chat.stop() is None
