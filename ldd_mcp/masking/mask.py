@@ -5,7 +5,7 @@ This module sees through colours and escapes. `secret_shapes` says what a secret
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ldd_mcp.masking.secret_shapes import HINTS, Span, find_secrets
 
@@ -44,14 +44,30 @@ def mask(text: str) -> str:
     """`text` with each recognised secret replaced. Masking twice changes nothing more."""
     # A second pass finds anything only where one secret ran straight into another.
     while spans := _secret_spans(text):
-        kept: list[str] = []
-        position = 0
-        for start, end in sorted(spans):
-            if start > position or not kept:
-                kept.append(text[position:start])
-            position = max(position, end)
-        text = MASK.join([*kept, text[position:]])
+        text = _replace(text, spans)
     return text
+
+
+def mask_words(words: Sequence[str]) -> list[str]:
+    """A command's words. A secret may be known only by earlier ones, as in `sshpass -p x`."""
+    words = [mask(word) for word in words]
+    spans = _secret_spans(" ".join(words))
+    masked, at = [], 0
+    for word in words:
+        clipped = ((max(start - at, 0), min(end - at, len(word))) for start, end in spans)
+        masked.append(_replace(word, [(start, end) for start, end in clipped if start < end]))
+        at += len(word) + 1
+    return masked
+
+
+def _replace(text: str, spans: list[Span]) -> str:
+    kept: list[str] = []
+    position = 0
+    for start, end in sorted(spans):
+        if start > position or not kept:
+            kept.append(text[position:start])
+        position = max(position, end)
+    return MASK.join([*kept, text[position:]])
 
 
 def _secret_spans(text: str) -> list[Span]:

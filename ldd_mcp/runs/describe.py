@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking.mask import mask
+from ldd_mcp.masking.mask import mask, mask_words
 from ldd_mcp.runs import runner_output
 from ldd_mcp.runs.run import Run
 from ldd_mcp.runs.watch import Tree, Watched
@@ -82,14 +82,7 @@ def _key(folder: str, command: Sequence[str]) -> str:
 
 
 def _masked(command: Sequence[str]) -> tuple[str, ...]:
-    """A secret may be known only by the word before it, as in `--password x`."""
-    words = [clean(word) for word in command]
-    masked = [mask(word) for word in words]
-    for index in range(1, len(words)):
-        lead = f"{words[index - 1]} "
-        if words[index - 1].startswith("-") and masked[index] == words[index]:
-            pair = mask(lead + words[index])
-            masked[index] = pair[len(lead) :] if pair.startswith(lead) else masked[index]
+    masked = mask_words([clean(word) for word in command])
     return tuple(clip(word, _KEPT_WORD) for word in masked)
 
 

@@ -160,3 +160,13 @@ def test_secrets_are_masked_in_the_store_and_not_in_the_output(root):
     assert key.encode() not in stored
     assert password.encode() not in stored
     assert "[masked]" in cli(root, "show", done.id).output
+
+
+@pytest.mark.parametrize(
+    "line", ["mysql -p~ shop", "curl -u me:~", "sshpass -p ~ ssh", "set aws_secret_access_key ~"]
+)
+def test_a_secret_known_by_earlier_words_is_masked(root, line):
+    done = run(root, ["true", *line.replace("~", "Xk29fjq8Lm3zP").split()])
+    shown = cli(root, "show", done.id).output
+    assert line.replace("~", "[masked]") in shown.replace("'", "")
+    assert "Xk29" not in shown
