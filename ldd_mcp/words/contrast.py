@@ -35,6 +35,8 @@ _CANNOT = re.compile(r"\bcan(?:not|['’]t)\b", re.IGNORECASE)
 _WITHOUT = re.compile(r"\bwithout\b", re.IGNORECASE)
 _SIGN = re.compile(r"[<>=#$€£+]")
 _SHORTEST_NEGATED_STEM = 4
+#: A longer text is no single claim, and is slow to parse.
+_LONGEST_CLAIM = 1000
 
 
 def contrasts(first: str, second: str) -> bool:
@@ -45,6 +47,8 @@ def contrasts(first: str, second: str) -> bool:
 
 def negates(first: str, second: str) -> bool:
     """Whether both texts have the same words in the same order, and just one is negated."""
+    if max(len(first), len(second)) > _LONGEST_CLAIM:
+        return False
     (one, one_negated), (other, other_negated) = _proposition(first), _proposition(second)
     return bool(one) and one == other and one_negated != other_negated
 
