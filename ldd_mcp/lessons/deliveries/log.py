@@ -24,9 +24,10 @@ from ldd_mcp.lessons.deliveries.entries import (
 from ldd_mcp.project import Project
 
 FILE_NAME = "deliveries.jsonl"
-#: Once entries take this many bytes, the older ones are replaced by their totals.
-MAX_BYTES = 1_000_000
-_MAX_READ = 16 * MAX_BYTES
+#: Once entries take this many bytes, the older ones are replaced by their totals. A server
+#: parses the whole log, so a larger one costs memory.
+MAX_BYTES = 200_000
+_MAX_READ = 16_000_000
 _CATCHES_KEPT = 200
 
 
@@ -45,17 +46,18 @@ def append(project: Project, entries: Collection[LogEntry]) -> None:
         return
     with suppress(OSError, LddError), _writing(project) as path:
         with open(path, "a+b", opener=open_private) as stream:
-            totals_size = 0
             if stream.tell():
-                stream.seek(0)
-                totals_size = len(stream.readline(_MAX_READ))
                 stream.seek(-1, os.SEEK_END)
                 # A process that was killed may have left half a line.
                 if stream.read(1) != b"\n":
                     stream.write(b"\n")
             stream.write(_lines(entries).encode())
-            too_long = stream.tell() - totals_size > MAX_BYTES
-        if too_long:
+            size = stream.tell()
+            # The first line may hold the totals, which do not count toward the limit.
+            if size > MAX_BYTES:
+                stream.seek(0)
+                size -= len(stream.readline(_MAX_READ))
+        if size > MAX_BYTES:
             replace_text(path, _lines(_shortened(read(project))))
 
 
