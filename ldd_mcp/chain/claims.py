@@ -16,15 +16,14 @@ from ldd_mcp.workspace import Workspace
 
 
 def open_claim(
-    workspace: Workspace, options: ClaimOptions, folder: Path, run_id: str
+    workspace: Workspace, options: ClaimOptions, root: Path, run_id: str
 ) -> tuple[Chain, list[Primer]]:
-    """The open chain, and the lessons that its claim recalled."""
+    """The open chain, and the lessons that its claim recalled. `root` is in the run's worktree."""
     claim, at = options.claim, records.now()
     chain = Chain(records.new_id("chain"), claim, options.task_type, options.agent, at)
     # The antitheses' probabilities add up to 1 - prior, so the score stays at the prior.
     share = (1 - options.prior) / len(options.against)
     against = tuple(Antithesis(text, share, 1.0, run=run_id) for text in options.against)
-    root = (workspace.project.worktree_of(folder) or workspace.project).root
     probe = workspace.recaller.prepare(claim)
     with workspace.store.write() as db:
         lessons = priming.recalled(workspace, db, chain, probe, ())

@@ -13,7 +13,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project, find_project
 from ldd_mcp.runs import process
 from ldd_mcp.runs.streams import write_all
-from ldd_mcp.runs.watch import Watched, watch
+from ldd_mcp.runs.watch import Watched, read_start, watch
 from ldd_mcp.text import one_line, printable
 
 #: Seconds. Short, since the command has ended and its caller is waiting.
@@ -32,7 +32,7 @@ def run_plain(command: Sequence[str], junit: str | None, project_name: str | Non
     # The store's modules load while we wait for git and for the command.
     loading = threading.Thread(target=import_module, args=("ldd_mcp.runs.service",))
     loading.start()
-    watched = watch(project, folder, command, junit)
+    watched = watch(read_start(project, folder), command, junit)
     loading.join()
     try:
         line = _store(project, settings, watched)

@@ -19,6 +19,16 @@ class Tree(NamedTuple):
     after: Snapshot
 
 
+class Start(NamedTuple):
+    """How things stood before the command. `top` and `snapshot` are None where git cannot tell."""
+
+    folder: Path
+    root: Path
+    top: Path | None = None
+    commit: str | None = None
+    snapshot: Snapshot | None = None
+
+
 class Watched(NamedTuple):
     command: Sequence[str]
     finished: process.Finished
@@ -34,13 +44,18 @@ class Watched(NamedTuple):
     report_untouched: bool
 
 
-def watch(project: Project, folder: Path, command: Sequence[str], junit: str | None) -> Watched:
+def read_start(project: Project, folder: Path) -> Start:
     """`folder` is the current one."""
     root = (project if folder == project.root else project.worktree_of(folder) or project).root
-    top = commit = before = tree = None
     with suppress(LddError, OSError):
         if top := content.work_tree_of(root):
-            commit, before = checkout.commit(top), content.snapshot(top)
+            return Start(folder, root, top, checkout.commit(top), content.snapshot(top))
+    return Start(folder, root)
+
+
+def watch(start: Start, command: Sequence[str], junit: str | None) -> Watched:
+    folder, root, top, commit, before = start
+    tree = None
     report = folder / name if (name := junit or _report_named_by(command)) else None
     old_stamp = _stamp(report)
     started, clock = time.time(), time.monotonic()
