@@ -47,6 +47,11 @@ def test_lessons_that_nothing_else_delivers_take_all_of_it():
     assert len(compose(lessons(*["topics"] * 100), 8000, by_topics=False).text) > 7800
 
 
+def test_a_brief_with_room_for_no_lesson_says_where_they_are():
+    assert "`ldd-mcp lessons` lists them" in compose(lessons("bare"), 200).text
+    assert compose(lessons("topics"), 200).text == ""
+
+
 @given(st.lists(st.tuples(st.text(min_size=1), st.sampled_from(list(KINDS)))), st.integers(0, 900))
 def test_any_text_keeps_to_the_budget_and_to_its_own_line(drafts, budget):
     given = [Lesson(id=f"l_{n}", text=text, **KINDS[kind]) for n, (text, kind) in enumerate(drafts)]
