@@ -6,6 +6,7 @@ Every round is a new conversation, so the edit hook always has a lesson to tell.
 import json
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -62,8 +63,18 @@ def prepare(root: Path, count: int, source: str) -> None:
             assert done.exit_code == 0, done.output
 
 
+def open_a_chain(root: Path, transcript: Path) -> None:
+    """One that `start` describes, and of which `stop` reminds."""
+    opening = {"task": "Mend the sort", "task_type": "code", "thesis": "The key is wrong."}
+    result = cli(root, "call", "prime_antithesis", json.dumps(opening)).stdout
+    record(transcript, "mcp__ldd__prime_antithesis", opening, json.loads(result))
+
+
 def measure(root: Path, count: int, source: str, transcript: Path, rounds: int) -> None:
     prepare(root, count, source)
+    if has_chain := source == "open chain":
+        transcript = shutil.copy(transcript, root.parent / "with_chain.jsonl")
+        open_a_chain(root, transcript)
     events = payloads(root)
     edit = events["edit"]["tool_input"]
     samples: dict[str, list[list[float]]] = {name: [] for name in ("python", *events)}
@@ -75,7 +86,8 @@ def measure(root: Path, count: int, source: str, transcript: Path, rounds: int) 
             argv = [*PYTHON, "-m", "ldd_mcp", "hook", event]
             *times, output = timed(argv, common | payload, root.parent)
             if event in ("start", "edit"):
-                assert bool(output) == bool(count), f"{event} said {output!r}"
+                speaks = count or (has_chain and event == "start")
+                assert bool(output) == bool(speaks), f"{event} said {output!r}"
             samples[event].append(times)
             samples["python"].append([*timed([*PYTHON, "-c", "pass"], {}, root.parent)[:2]])
         Path(edit["file_path"]).unlink()
@@ -95,7 +107,7 @@ def main(folder: Path, rounds: int) -> None:
     events = payloads(folder)
     print("Median elapsed time (and processor time), as a multiple of Python's own start.\n")
     print(f"| Lessons | Python | {' | '.join(events)} |\n" + "|---" * (len(events) + 2) + "|")
-    cases = [(0, "no store"), (0, "store")]
+    cases = [(0, "no store"), (0, "store"), (0, "open chain")]
     cases += [(count, source) for count in (120, 1000) for source in ("store", "team file")]
     for n, (count, source) in enumerate(cases):
         measure(folder / f"project{n}", count, source, transcript, rounds)

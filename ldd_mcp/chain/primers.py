@@ -56,9 +56,7 @@ def refuted(chain: Chain, thesis: str) -> Primer | None:
 def failure_modes(counts: Sequence[FailureCount]) -> Primer | None:
     if not counts:
         return None
-    listed = ", ".join(
-        f"{each.failure_mode} ({sample(each.count, each.reported)})" for each in counts
-    )
+    listed = ", ".join(f"{each.failure_mode} ({sample(each.n, each.reported)})" for each in counts)
     text = f"Faults found in this task type, commonest first: {listed}."
     return Primer("failure_modes", "failure_mode", text, counts[0].failure_mode)
 

@@ -1,6 +1,7 @@
-"""Streaming a transcript of JSON lines, and the entries that every client's is turned into."""
+"""Streaming a transcript of JSON lines, and the entries that every client's is turned into.
 
-from __future__ import annotations
+Annotations are not postponed here: `NamedTuple` would compile each, which costs a hook 3 ms.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -56,7 +57,7 @@ def read_lines(path: str | Path, last_bytes: int | None = None) -> Iterator[byte
 
 def read_records(
     path: str | Path, last_bytes: int | None = None, mentioning: Sequence[str] = ()
-) -> Iterator[Json]:
+) -> "Iterator[Json]":
     """Each line that is a JSON object. A torn line is skipped."""
     words = [word.encode() for word in mentioning]
     for line in read_lines(path, last_bytes):

@@ -87,7 +87,7 @@ def _chains(call: HookCall) -> str:
     if not call.has_store:
         return ""
     with call.store().read() as db:
-        # Importing the chain package would double the time of a hook that has nothing to say.
+        # Importing the chain package would slow a hook that has nothing to say.
         if not db.execute(_CHAINS_TO_DESCRIBE, (call.settings.min_outcomes - 1,)).fetchone()[0]:
             return ""
         from ldd_mcp.hooks import open_chains

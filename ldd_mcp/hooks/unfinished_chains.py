@@ -1,8 +1,8 @@
 """One reminder for each chain that this conversation worked on, and that has no outcome."""
 
+from ldd_mcp.chain import outline
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.chains_worked_on import SEARCHED_BYTES
-from ldd_mcp.store import records
 from ldd_mcp.text import printable, quoted
 
 _CANDIDATES = 50
@@ -17,21 +17,17 @@ _ADVICE = (
 
 def reminder(call: HookCall, chain_ids: list[str]) -> str:
     with call.store().read() as db:
-        found = [records.find(db, each) for each in chain_ids[:_CANDIDATES]]
-    waiting = [record for record in found if record and _lacks_an_outcome(record)]
+        found = [outline.find(db, each) for each in chain_ids[:_CANDIDATES]]
+    # Not by state: a chain that ran out of backtracks is partial with an outcome or without.
+    waiting = [chain for chain in found if chain and not chain.has_outcome]
     # A resumed conversation may have a new id, but keeps its transcript.
-    unheard = [record for record in waiting if not _was_reminded(call, record.id)]
+    unheard = [chain for chain in waiting if not _was_reminded(call, chain.id)]
     with call.conversation.update() as state:
-        due = [record for record in unheard if state.remind_once(record.id)]
-    lines = [f"{_OPENING} {record.id} {quoted(record.title, 80)}." for record in due]
+        due = [chain for chain in unheard if state.remind_once(chain.id)]
+    lines = [f"{_OPENING} {chain.id} {quoted(chain.task, 80)}." for chain in due]
     return printable("\n".join([*lines, _ADVICE])) if due else ""
 
 
 def _was_reminded(call: HookCall, chain_id: str) -> bool:
     words = f"{_OPENING} {chain_id}"
     return call.hook.client.transcript_holds(call.hook.transcript, words, last_bytes=SEARCHED_BYTES)
-
-
-def _lacks_an_outcome(record: records.Record) -> bool:
-    # Not its state: a chain that ran out of backtracks is partial with an outcome or without.
-    return record.kind == "chain" and all(event.kind != "outcome" for event in record.events)

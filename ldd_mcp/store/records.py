@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
+from ldd_mcp.masking.mask import mask, may_hold_secret
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
 
@@ -148,15 +149,10 @@ def _with_events(db: Db, row: tuple[Any, ...]) -> Record:
 
 
 def _storable(text: str) -> str:
-    from ldd_mcp.masking.mask import mask
-
     return mask(clean(text))
 
 
 def masked_json(value: Json) -> str:
-    # Imported late, since the start hook only reads records.
-    from ldd_mcp.masking.mask import may_hold_secret
-
     text = compact_json(value)
     # One test of the whole text lets nearly every write skip masking string by string.
     if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:

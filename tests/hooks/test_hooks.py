@@ -164,3 +164,15 @@ async def test_a_hook_imports_nothing_heavy_and_only_reads(workspace, root, tran
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert "sqlite3" in imported
     assert not imported & {"click", "pydantic", "anyio", "mcp", "sqlite_utils", "numpy", "openai"}
+
+
+@pytest.mark.parametrize("event", ["start", "stop"])
+async def test_with_chains_and_no_lessons_a_hook_imports_little(workspace, root, transcript, event):
+    async with connect(workspace) as agent:
+        chain_id = await open_chain(agent)
+    record(transcript, PRIME, {"thesis": "x"}, {"chain_id": chain_id})
+    command = [sys.executable, "-X", "importtime", "-m", "ldd_mcp"]
+    done = run_hook(event, {"cwd": root, "transcript_path": transcript}, command=command)
+    assert chain_id in done.stdout.decode()
+    imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
+    assert not imported & {"dataclasses", "subprocess", "ldd_mcp.chain.state"}

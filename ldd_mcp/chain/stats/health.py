@@ -102,7 +102,9 @@ def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool 
             }
             for name, each in steps.items()
         },
-        "common_failure_modes": [dict(vars(mode)) for mode in modes],
+        "common_failure_modes": [
+            {"failure_mode": name, "count": n, "reported": reported} for name, n, reported in modes
+        ],
         "agents": _agents(db, card, settings, None if whole else _AGENTS),
         "decisions": {name: card.decisions.get(name, 0) for name in ("commit", "revise", "reject")},
         "backtracks": totals["backtracks"],

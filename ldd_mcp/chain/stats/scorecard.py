@@ -1,8 +1,8 @@
 """A task type's track record, kept as sums so that reading it costs the same at any size."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from ldd_mcp.calibration.binomial_test import judge
 
@@ -11,8 +11,7 @@ Tally = Counter[tuple[str, str]]
 UNIT = 10**9
 
 
-@dataclass(frozen=True)
-class Confidence:
+class Confidence(NamedTuple):
     """Raw confidence against results, over the `n` chains that have both."""
 
     n: int = 0
@@ -32,18 +31,12 @@ class Confidence:
     def verdict(self, min_n: int) -> str:
         return judge(self.n, self.expected, self.right, min_n=min_n)
 
-    def __add__(self, other: "Confidence") -> "Confidence":
-        return Confidence(
-            self.n + other.n,
-            self.expected + other.expected,
-            self.right + other.right,
-            self.reported + other.reported,
-            self.steps + other.steps,
-        )
+
+def pooled(records: Iterable[Confidence]) -> Confidence:
+    return Confidence(*map(sum, zip(*records, strict=True)))
 
 
-@dataclass(frozen=True)
-class StepRecord:
+class StepRecord(NamedTuple):
     n: int
     held: int
     reported: int
@@ -53,15 +46,13 @@ class StepRecord:
         return self.held / self.n
 
 
-@dataclass(frozen=True)
-class FailureCount:
+class FailureCount(NamedTuple):
     failure_mode: str
-    count: int
+    n: int
     reported: int
 
 
-@dataclass(frozen=True)
-class Scorecard:
+class Scorecard(NamedTuple):
     task_type: str
     totals: Counter[str]
     states: Mapping[str, int]
@@ -71,7 +62,7 @@ class Scorecard:
 
     @property
     def confidence(self) -> Confidence:
-        return sum(self.agents.values(), Confidence())
+        return pooled(self.agents.values())
 
     @property
     def accuracy(self) -> float | None:
