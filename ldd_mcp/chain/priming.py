@@ -62,6 +62,7 @@ def choose(
     thesis: str,
     probe: Probe,
     seen: SeenPrimers,
+    calibrate: Calibrate,
     *,
     step_type: str | None = None,
     files: Sequence[str] = (),
@@ -71,7 +72,6 @@ def choose(
     card = stats_storage.scorecard(db, task_type)
     found = [primers.refuted(chain, thesis), *recalled(workspace, db, chain, probe, files)]
     if record := card.agents.get(chain.agent):
-        calibrate = calibration_for(db, task_type, chain.agent)
         found.append(primers.calibration(record, calibrate, min_n=settings.min_outcomes))
     if step_type:
         found.append(

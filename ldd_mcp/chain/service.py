@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ldd_mcp.chain import evidence, priming, result, rules, storage, worktrees
 from ldd_mcp.chain.moves import PrimeArguments, StepArguments, SynthesisArguments
-from ldd_mcp.chain.score import Gate, score
+from ldd_mcp.chain.score import Calibrate, Gate, score
 from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.state import Chain, Primer, Priming, Step
 from ldd_mcp.errors import RuleViolation
@@ -117,7 +117,8 @@ def log_step(
         if earlier := _result_if_retried(db, arguments, call):
             return earlier
         before = opened or storage.load(db, arguments.chain_id or "")
-        step = _judge(workspace, db, before, arguments, located, seen)
+        calibrate = priming.calibration_for(db, before.task_type, before.agent)
+        step = _judge(workspace, db, before, arguments, located, seen, calibrate)
         answer: Json = {}
         events: list[Priming | Step]
         if opening_probe:
@@ -139,7 +140,7 @@ def log_step(
             answer["missed"] = result.of_primers(missed)
         primers: tuple[Primer, ...] = ()
         if next_thesis and next_probe and chain.state == "open":
-            primers = priming.choose(workspace, db, chain, next_thesis, next_probe, seen)
+            primers = priming.choose(workspace, db, chain, next_thesis, next_probe, seen, calibrate)
             events.append(Priming(step.at, next_thesis, primers))
             answer["primers"] = result.of_primers(primers)
         answer["next"] = result.after_step(step, gate, primers, bool(missed))
@@ -160,6 +161,7 @@ def _judge(
     arguments: StepArguments,
     located: worktrees.LocatedFiles,
     seen: SeenPrimers,
+    calibrate: Calibrate,
 ) -> Step:
     rules.require_task_type(chain, arguments.task_type)
     rules.require_open(chain)
@@ -180,7 +182,7 @@ def _judge(
         move,
         at=records.now(),
         gate=Gate.of(workspace.settings),
-        calibrate=priming.calibration_for(db, chain.task_type, chain.agent),
+        calibrate=calibrate,
         shown=priming.shown(db, chain, (item.primer_id for item in move.antitheses), seen),
     )
 
@@ -214,8 +216,9 @@ def _priming(
 ) -> Priming:
     thesis, step_type = arguments.thesis, arguments.step_type
     files, places = worktrees.locate(workspace.project, arguments.files)
+    calibrate = priming.calibration_for(db, chain.task_type, chain.agent)
     primers = priming.choose(
-        workspace, db, chain, thesis, probe, seen, step_type=step_type, files=files
+        workspace, db, chain, thesis, probe, seen, calibrate, step_type=step_type, files=files
     )
     return Priming(records.now(), thesis, primers, step_type, files, places)
 
