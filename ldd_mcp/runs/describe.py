@@ -33,7 +33,7 @@ class Described(NamedTuple):
 
     run: Run
     tree: Tree | None
-    report: Path | None = None
+    reports: Sequence[Path] = ()
     passed_tests: Collection[str] = ()
 
 
@@ -119,4 +119,4 @@ def _with_report(run: Run, tree: Tree | None, report: Path, started: datetime) -
         tests_flaky=tests.flaky or run.tests_flaky,
         no_verdict="ran no tests, by its JUnit report" if nothing_ran else None,
     )
-    return Described(run, tree, report, passed)
+    return Described(run, tree, junit.report_files(report), passed)

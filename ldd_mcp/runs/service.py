@@ -29,7 +29,7 @@ def record(db: Db, described: Described, *, max_runs: int) -> Run:
     else:
         top, before, after = described.tree
         known = artifacts.load(db, top)
-        reports = _report_paths(described.report, top)
+        reports = _report_paths(described.reports, top)
         changes = artifacts.classify(known, before, after, reports, run.at)
         if changes.artifacts != known:
             artifacts.save(db, top, changes.artifacts)
@@ -54,10 +54,7 @@ def record(db: Db, described: Described, *, max_runs: int) -> Run:
     return run
 
 
-def _report_paths(report: Path | None, top: Path) -> list[bytes]:
-    if report is None:
-        return []
-    paths = report.resolve().glob("*.xml") if report.is_dir() else [report.resolve()]
+def _report_paths(paths: Sequence[Path], top: Path) -> list[bytes]:
     return [os.fsencode(p.relative_to(top).as_posix()) for p in paths if p.is_relative_to(top)]
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,8 @@ OUTSIDE_ANY_TEST = "(outside any test)"
 
 # Seconds by which the clock of the machine that ran the tests may be behind.
 _CLOCK_SKEW = 5
+# Bytes in which a file shows its root element.
+_OPENING = 8_000
 
 _RUN_AGAIN = "Run the tests again, and give the JUnit XML report that they write"
 _RUN_FEWER = "Report on fewer tests or without their output, or use a check"
@@ -92,6 +95,21 @@ def read_tests(path: Path, *, not_before: datetime) -> ReportedTests:
     unnamed = results.suite_errors or (results.failed and not results.failed_names)
     failed = frozenset(results.failed_names | ({OUTSIDE_ANY_TEST} if unnamed else set()))
     return ReportedTests(frozenset(results.passed_names) - failed, failed, results.flaky)
+
+
+def report_files(path: Path) -> list[Path]:
+    """The report at `path`, or a folder's reports, old ones too. It may hold other XML as well."""
+    path = path.resolve()
+    return list(filter(_opens_as_junit, path.glob("*.xml"))) if path.is_dir() else [path]
+
+
+def _opens_as_junit(path: Path) -> bool:
+    results = Results()
+    with suppress(OSError, BadReport):
+        if path.is_file():
+            with path.open("rb") as stream:
+                results.add(_decoded(stream.read(_OPENING)))
+    return results.has_junit_root
 
 
 def _work(

@@ -63,6 +63,7 @@ class Results:
     examples: list[str] = field(default_factory=list)
     ended_by: datetime | None = None  # The latest moment at which the run can have ended.
     doubt: str = ""  # Why the run may have failed, although the report lists no failure.
+    has_junit_root: bool = False
     from_jest: bool = False
     markup: int = 0
     passed_names: set[str] = field(default_factory=set)
@@ -133,6 +134,7 @@ class _Reader(ContentHandler, LexicalHandler):
         if len(self.open) == MAX_DEPTH:
             raise BadReport(f"is nested more than {MAX_DEPTH} deep")
         self.open.append(_Element(tag, attrs))
+        self.results.has_junit_root = True
         self.results.from_jest |= tag == "testsuites" and attrs.get("name") == "jest tests"
 
     def characters(self, content: str) -> None:

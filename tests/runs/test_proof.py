@@ -143,6 +143,26 @@ async def test_a_report_of_failures_outweighs_status_0(root, workspace, tmp_path
     assert (done.returncode, (await close(workspace, done.id))["correct"]) == (0, False)
 
 
+@pytest.mark.parametrize("source", ["<project/>", "<!-- <testsuite/> --><project", ""])
+async def test_other_xml_in_a_folder_of_reports_is_still_content(root, workspace, source):
+    commit(root, {"pom.xml": source})
+    script = f"echo '<testsuite>{case('a')}</testsuite>' > TEST-a.xml"
+    done = run(root, ["sh", "-c", script], "--junit", ".")
+    assert "not used" not in done.last_line
+    assert (await close(workspace, done.id))["correct"] is True
+    (root / "pom.xml").write_text("<project><edited/></project>")
+    assert "stale" in await close(workspace, done.id, refused=True)
+
+
+def test_an_old_report_in_the_folder_does_not_hide_a_flaky_pass(root):
+    (root / "TEST-old.xml").write_text(f"<testsuite>{case('b')}</testsuite>")
+    script = f"echo '<testsuite>{case('a')}</testsuite>' > $REPORT; exit $STATUS"
+    for report, status in (("TEST-a.xml", "1"), ("TEST-old.xml", "0")):
+        environment = os.environ | {"REPORT": report, "STATUS": status}
+        done = run(root, ["sh", "-c", script], "--junit", ".", env=environment)
+    assert "flaky" in done.last_line
+
+
 def test_a_report_that_the_command_did_not_write_is_not_used(root):
     (root / "report.xml").write_text(f"<testsuite>{case('a', '<failure/>')}</testsuite>")
     assert (
