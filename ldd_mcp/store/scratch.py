@@ -42,6 +42,8 @@ def editing_backup(backup: Path) -> Iterator[Store]:
         try:
             with store.read() as db:
                 write_copy(db, store.project, draft)
+            with suppress(OSError):
+                shutil.copymode(backup, draft)
             draft.replace(backup)
         except OSError as error:
             raise LddError(

@@ -131,6 +131,17 @@ def test_forget_reaches_the_copies(root, since):
     assert ("Wombats" in listed(root), "Quokkas" in listed(root)) == (True, False)
 
 
+def test_forget_keeps_the_permissions_of_a_lost_stores_copy(root):
+    secret = record(root, "Quokkas need UTC.")["lesson_id"]
+    record(root, "Wombats need locks.")
+    clean(root)
+    (copy,) = (root / ".git" / "ldd-mcp").rglob("*.db")
+    copy.chmod(0o640)
+    assert cli(root, "forget", secret).exit_code == 0
+    assert b"uokka" not in copy.read_bytes()
+    assert copy.stat().st_mode & 0o777 == 0o640
+
+
 def test_a_damaged_store_is_set_aside_and_never_becomes_the_copy(root):
     record(root, "Quokkas need UTC.")
     (root / ".ldd" / "memory.db").write_bytes(b"junk" * 9000)
