@@ -19,6 +19,11 @@ def from_environment(name: str) -> str | None:
     return value if value and not value.startswith("${") else None
 
 
+def cache_folder() -> Path:
+    """Ours, in the user's cache. Raises RuntimeError if they have no home."""
+    return Path(from_environment("XDG_CACHE_HOME") or Path.home() / ".cache") / "ldd-mcp"
+
+
 class Project:
     def __init__(self, root: Path, folder: Path) -> None:
         #: Where file paths resolve: the worktree in use.
@@ -46,7 +51,7 @@ class Project:
     @property
     def git_folder(self) -> Path | None:
         """The git folder that all of the repository's worktrees share. None outside git."""
-        top = _worktree_top(self.root)
+        top = worktree_top(self.root)
         return _common_dir(top) if top else None
 
     @property
@@ -57,7 +62,7 @@ class Project:
     @property
     def path_in_worktree(self) -> Path:
         """The way from the top of the worktree to the project, usually `.`."""
-        return self.root.relative_to(_worktree_top(self.root) or self.root)
+        return self.root.relative_to(worktree_top(self.root) or self.root)
 
     def worktrees(self) -> list["Project"]:
         """This project in each worktree that the repository has now, this one first."""
@@ -115,7 +120,7 @@ class Project:
         if text.startswith(_IGNORE_HEADER) and not ignore.is_symlink():
             _add_line(ignore, f"/{pattern}")
         # Someone else's ignore file may be tracked, so the line goes in git's own exclude file.
-        elif (top := _worktree_top(self.folder)) and (common := _common_dir(top)):
+        elif (top := worktree_top(self.folder)) and (common := _common_dir(top)):
             (common / "info").mkdir(exist_ok=True)
             # An empty ignore file may be ours, from an interrupted write.
             for name in (pattern,) if text else (pattern, ".gitignore"):
@@ -124,7 +129,7 @@ class Project:
 
 def git_folder_of(folder: Path) -> Path | None:
     """The own git folder of the worktree that holds `folder`. None outside git."""
-    top = _worktree_top(folder)
+    top = worktree_top(folder)
     return _git_dir(top) if top else None
 
 
@@ -167,7 +172,7 @@ def _has_git(folder: Path) -> bool:
     return (folder / ".git").exists()
 
 
-def _worktree_top(path: Path) -> Path | None:
+def worktree_top(path: Path) -> Path | None:
     return path if _has_git(path) else next(filter(_has_git, path.parents), None)
 
 
@@ -195,7 +200,7 @@ def _common_dir(top: Path) -> Path | None:
 
 
 def _in_main_worktree(root: Path) -> Path:
-    top = _worktree_top(root)
+    top = worktree_top(root)
     if top is None or (top / ".git").is_dir():
         return root
     common = _common_dir(top)

@@ -32,3 +32,8 @@ def take_within(items: Iterable[T], room: int, size: Callable[[T], int]) -> list
             break
         taken.append(item)
     return taken
+
+
+def ends(text: str, length: int) -> str:
+    """The start and the end of a long text, which is where tasks and errors are stated."""
+    return text if len(text) <= 2 * length else f"{text[:length]}\n{text[-length:]}"

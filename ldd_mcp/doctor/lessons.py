@@ -8,7 +8,7 @@ from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.attention import cut_off_among
 from ldd_mcp.lessons.triggers.broken import find_broken
-from ldd_mcp.lessons.triggers.trigger import RUNAWAY_REPAIR, Trigger
+from ldd_mcp.lessons.triggers.trigger import RUNAWAY_REPAIR, trigger_of
 from ldd_mcp.project import Project
 from ldd_mcp.text import pluralize
 
@@ -16,11 +16,7 @@ from ldd_mcp.text import pluralize
 def check_lessons(project: Project, settings: Settings) -> Iterator[Diagnosis]:
     problems: list[str] = []
     lessons = active_lessons(project, problems=problems)
-    triggers = {
-        lesson.id: Trigger(lesson.when, lesson.unless, lesson.paths, lesson.on)
-        for lesson in lessons
-        if lesson.has_trigger
-    }
+    triggers = {lesson.id: trigger_of(lesson) for lesson in lessons if lesson.has_trigger}
     # Trying a trigger here finds most runaways. The hooks' log has those that real lines set off.
     broken = cut_off_among(lessons, log.read(project))
     broken |= find_broken(triggers.items(), settings.trigger_timeout)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.file_lock import locked, open_private, replace_text
-from ldd_mcp.project import from_environment
+from ldd_mcp.project import cache_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -161,8 +161,7 @@ def digest(text: str) -> int:
 def _writable_folder(project: Project) -> Path | None:
     """In the user's cache, else in the project's own folder if it has one."""
     with suppress(OSError, RuntimeError):
-        cache = Path(from_environment("XDG_CACHE_HOME") or Path.home() / ".cache")
-        folder = cache / "ldd-mcp" / "conversations"
+        folder = cache_folder() / "conversations"
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             return folder

@@ -12,7 +12,7 @@ from ldd_mcp.lessons.deliveries.catches import new_catch, shown_line, trigger_di
 from ldd_mcp.lessons.deliveries.entries import CutOff, timestamp
 from ldd_mcp.lessons.quoting import inline, lesson_line, under_recorders
 from ldd_mcp.lessons.triggers.scanner import Scanner
-from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
+from ldd_mcp.lessons.triggers.trigger import Finding, trigger_of
 from ldd_mcp.shrink import take_within
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Flag(NamedTuple):
 @contextmanager
 def scanning(call: HookCall, lessons: Sequence[Lesson]) -> Iterator[Scanner]:
     """A scanner of these lessons' triggers. Those that it gives up on are logged for `doctor`."""
-    triggers = [(each.id, Trigger(each.when, each.unless, each.paths, each.on)) for each in lessons]
+    triggers = [(each.id, trigger_of(each)) for each in lessons]
     timeout, root = call.settings.trigger_timeout, call.project.root
     with Scanner(triggers, timeout=timeout, budget=_SCAN_SECONDS, root=root) as scanner:
         yield scanner

@@ -66,10 +66,9 @@ def _matches(call: HookCall, prompt: str) -> list[Lesson]:
     if not prompt or not call.lessons:
         return []
     from ldd_mcp.lessons.matching.request import score_request
+    from ldd_mcp.shrink import ends
 
-    if len(prompt) > 2 * _READ:
-        prompt = f"{prompt[:_READ]}\n{prompt[-_READ:]}"
-    scored = score_request(prompt, list(call.lessons.values()))
+    scored = score_request(ends(prompt, _READ), list(call.lessons.values()))
     scored.sort(key=lambda pair: -pair[1] * _need(pair[0]))
     return [lesson for lesson, _ in scored]
 

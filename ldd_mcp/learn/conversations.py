@@ -19,7 +19,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.learn.candidate import Candidate
 from ldd_mcp.learn.corrections import LIKELY, correction_score
 from ldd_mcp.learn.messages import messages
-from ldd_mcp.project import Project, from_environment
+from ldd_mcp.project import Project, cache_folder
 from ldd_mcp.text import clean
 
 #: Gets the bytes read so far, and the bytes to read.
@@ -103,7 +103,7 @@ def _cached_index(
 ) -> sqlite3.Connection | None:
     """None if the cache cannot be used, which costs only time."""
     with suppress(OSError, RuntimeError, sqlite3.Error):
-        folder = Path(from_environment("XDG_CACHE_HOME") or Path.home() / ".cache") / "ldd-mcp"
+        folder = cache_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = folder / f"conversations-{_hash(str(project.folder))}.db"
         try:

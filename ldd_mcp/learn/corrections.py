@@ -2,6 +2,8 @@
 
 import re
 
+from ldd_mcp.shrink import ends
+
 #: A message that scores this much is worth a look.
 LIKELY = 2
 
@@ -47,7 +49,5 @@ _SIGNS = (
 
 def correction_score(message: str) -> int:
     """0 for an ordinary request or question, and higher for each sign of a lasting rule."""
-    if len(message) > 2 * _READ:
-        message = f"{message[:_READ]}\n{message[-_READ:]}"
-    text = re.sub(_PASTED, "code", message).lower().replace("’", "'")
+    text = re.sub(_PASTED, "code", ends(message, _READ)).lower().replace("’", "'")
     return max(0, sum(points for points, pattern in _SIGNS if re.search(pattern, text)))

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.lesson_store import LessonStore
-from ldd_mcp.lessons.proving import trigger_of
 from ldd_mcp.lessons.recording import Recorded
 from ldd_mcp.lessons.similar import similar_lessons
 from ldd_mcp.lessons.triggers.survey import survey
+from ldd_mcp.lessons.triggers.trigger import trigger_of
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
 from ldd_mcp.text import Json, one_line, pluralize

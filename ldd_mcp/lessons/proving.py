@@ -10,7 +10,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.triggers.proof import prove
 from ldd_mcp.lessons.triggers.timed_search import open_searcher
-from ldd_mcp.lessons.triggers.trigger import Trigger
+from ldd_mcp.lessons.triggers.trigger import trigger_of
 
 #: Seconds for a trigger from a file, which may hold many and is read by hooks.
 _BRIEF_TIMEOUT = 0.05
@@ -19,10 +19,6 @@ _FILE_SECONDS = 2.0
 
 # A change is checked before the store's write lock is taken, and again under it.
 _prove = lru_cache(maxsize=16)(prove)
-
-
-def trigger_of(lesson: LessonFields) -> Trigger:
-    return Trigger(lesson.when or None, lesson.unless or None, lesson.paths, lesson.on)
 
 
 def with_proof(fields: LessonFields, timeout: float) -> LessonFields:

@@ -11,8 +11,8 @@ from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.matchers import ThesisMatcher
 from ldd_mcp.lessons.matching.terms import words_of
 from ldd_mcp.lessons.matching.thesis import GENERIC, Query, rarity
-from ldd_mcp.lessons.proving import trigger_of
 from ldd_mcp.lessons.triggers.scanner import Scanner, split_lines
+from ldd_mcp.lessons.triggers.trigger import trigger_of
 from ldd_mcp.lessons.view import LessonView
 
 _SHOWN = 3

@@ -9,7 +9,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.scanner import Scanner
-from ldd_mcp.lessons.triggers.trigger import Finding, Trigger
+from ldd_mcp.lessons.triggers.trigger import Finding, trigger_of
 from ldd_mcp.project import Project
 
 
@@ -37,7 +37,7 @@ def review(project: Project, changes: Iterable[FileChange]) -> ReviewResult:
     if settings.warning:
         warnings.append(settings.warning)
     lessons = {each.id: each for each in in_use if each.has_trigger and each.on == "edit"}
-    triggers = [(each.id, Trigger(each.when, each.unless, each.paths)) for each in lessons.values()]
+    triggers = [(each.id, trigger_of(each)) for each in lessons.values()]
     findings: list[Finding] = []
     files = 0
     with Scanner(triggers, timeout=settings.trigger_timeout, root=project.root) as scanner:

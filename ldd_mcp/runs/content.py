@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp import git
+from ldd_mcp.project import worktree_top
 
 # Ours, and the caches that test runs rewrite. Often nobody has told git to ignore these.
 _NOT_CONTENT = (
@@ -53,7 +54,7 @@ class Snapshot(NamedTuple):
 
 def work_tree_of(root: Path) -> Path | None:
     """The top of the git work tree that holds a project. None if git would not see its files."""
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    top = worktree_top(root)
     if top not in (None, root) and not git.list_files(root):
         return None
     return top

@@ -1,9 +1,8 @@
 """The files beside the store that a backup carries inside it, so that it is one file."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 
+from ldd_mcp.file_lock import open_private
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 
@@ -33,11 +32,7 @@ def unpack(db: Db, project: Project) -> None:
     """Move them out of a backup that has become the store. An existing file is kept."""
     for name, content in contents(db).items():
         project.private_file(f"{name}*")
-        with suppress(FileExistsError):
-            _create_private(project.folder / name, content)
+        path = project.folder / name
+        with suppress(FileExistsError), open(path, "xb", opener=open_private) as stream:
+            stream.write(content)
     db.execute("DROP TABLE IF EXISTS attachments")
-
-
-def _create_private(path: Path, content: bytes) -> None:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
-        stream.write(content)

@@ -7,8 +7,8 @@ import pytest
 
 from ldd_mcp import guides
 from ldd_mcp.lessons.active import active_lessons
-from ldd_mcp.lessons.proving import trigger_of
 from ldd_mcp.lessons.triggers.scanner import Scanner, split_lines
+from ldd_mcp.lessons.triggers.trigger import trigger_of
 from tests.support.client import connect
 
 SKILL = guides.read("recording-lessons/SKILL.md")

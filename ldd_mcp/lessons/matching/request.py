@@ -14,10 +14,10 @@ from itertools import chain, pairwise
 from typing import Protocol, TypeVar
 
 from ldd_mcp.lessons.matching import request_words, vocabulary
-from ldd_mcp.lessons.matching.terms import ends, stems
+from ldd_mcp.lessons.matching.terms import SKIPPED, stems, words_of
+from ldd_mcp.shrink import ends
 from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
-_SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
 _UPKEEP = stems(request_words.UPKEEP)
 
 # Weights are in units of one distinctive word that no other lesson holds.
@@ -90,12 +90,8 @@ def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
     return sorted(matches, key=lambda pair: -pair[1])
 
 
-def _words(text: str) -> list[str]:
-    return [stem(word) for word in split_words(text) if word not in _SKIPPED]
-
-
 def _word_set(text: str) -> set[str]:
-    return set(map(stem, set(split_words(text)) - _SKIPPED))
+    return set(map(stem, set(split_words(text)) - SKIPPED))
 
 
 class _Request:
@@ -103,7 +99,7 @@ class _Request:
         text = ends(text.strip(), _MAX_REQUEST // 2)
         self.places: dict[str, list[int]] = {}
         """Where each word stands among those that carry meaning."""
-        for place, word in enumerate(_words(text)):
+        for place, word in enumerate(words_of(text)):
             self.places.setdefault(word, []).append(place)
         self.own_text = ends(text, _EDGE)
         own = split_words(self.own_text)
@@ -167,7 +163,7 @@ class _Scorer:
         """The topic's words that the request holds, each with its weight as evidence."""
         asked = self._asked
         spelled = [word for word in split_words(topic) if word not in ("a", "an", "the")]
-        phrase = [stem(word) for word in spelled if word not in _SKIPPED]
+        phrase = [stem(word) for word in spelled if word not in SKIPPED]
         found = [word for word in phrase if word in asked.places]
         joined = stem("".join(spelled))
         # Written as one word or as two, it is the same term.

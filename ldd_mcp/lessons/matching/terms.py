@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from ldd_mcp.lessons.lesson import LessonFields, Sighting
 from ldd_mcp.lessons.matching import vocabulary
+from ldd_mcp.shrink import ends
 from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
 # FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
@@ -15,7 +16,7 @@ _FAMILY_MARK, _FILE_MARK = "¤", "§"
 _LONGEST = 40
 _EVIDENCE_END = 600
 _EVIDENCES = 3
-_SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
+SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
 _TOKEN = re.compile(r"\w+")
 _COMPOUND = re.compile(r"[_A-Z](?:(?<=[^\W_]_)_*[^\W_]|(?<=[a-z0-9][A-Z])|(?<=[A-Z]{2})[a-z]{2})")
 
@@ -32,7 +33,7 @@ FAMILY_OF = {
 
 
 def words_of(text: str) -> list[str]:
-    return [stem(word) for word in split_words(text) if word not in _SKIPPED]
+    return [stem(word) for word in split_words(text) if word not in SKIPPED]
 
 
 def identifiers_of(text: str) -> list[str]:
@@ -61,11 +62,6 @@ def file_terms(files: Iterable[str]) -> set[str]:
         if parts[-1]:
             terms |= {_FILE_MARK + parts[-1], _FILE_MARK + _FILE_MARK.join(filter(None, parts))}
     return terms
-
-
-def ends(text: str, length: int) -> str:
-    """The start and the end of a long text, which is where tasks and errors are stated."""
-    return text if len(text) <= 2 * length else f"{text[:length]}\n{text[-length:]}"
 
 
 @dataclass(frozen=True)

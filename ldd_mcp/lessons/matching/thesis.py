@@ -10,12 +10,12 @@ from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.lessons.matching.terms import (
     FAMILY_OF,
     SearchTerms,
-    ends,
     file_terms,
     identifiers_of,
     stems,
     words_of,
 )
+from ldd_mcp.shrink import ends
 
 GENERIC = stems(vocabulary.GENERIC)
 _CHORES = stems(vocabulary.CHORES)

@@ -1,7 +1,10 @@
 """A trigger, and a place where one fired."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ldd_mcp.lessons.lesson import LessonFields
 
 DEFAULT_TIMEOUT = 0.25
 RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
@@ -20,6 +23,10 @@ class Trigger(NamedTuple):
     @property
     def can_fire(self) -> bool:
         return bool(self.when or (self.paths and self.on != "command"))
+
+
+def trigger_of(lesson: "LessonFields") -> Trigger:
+    return Trigger(lesson.when or None, lesson.unless or None, lesson.paths, lesson.on)
 
 
 class Finding(NamedTuple):
