@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ldd_mcp.chain import bugs, learning, report
+from ldd_mcp.chain import learning, report
 from ldd_mcp.chain.score import Antithesis, Gate, Score, dominant
 from ldd_mcp.chain.state import Chain, Primer, Step
 from ldd_mcp.text import Json
@@ -57,7 +57,7 @@ def of_outcome(chain: Chain) -> Json:
         "open_bugs": report.bug_outlines(chain) or None,
         "next": _after_outcome(chain),
     }
-    if bugs.open_bugs(chain):
+    if result["open_bugs"]:
         result["next"] = f"{result['next']} Tell the user of open_bugs, or fix and close_bug each."
     return {name: value for name, value in result.items() if value is not None}
 

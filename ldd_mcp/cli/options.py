@@ -13,7 +13,6 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project, find_project, from_environment
 from ldd_mcp.store.copies import loss_notice
 from ldd_mcp.text import printable
-from ldd_mcp.workspace import Workspace
 
 Command = Callable[..., Any]
 
@@ -53,6 +52,9 @@ def with_workspace(command: Command) -> Command:
     @project_option
     @wraps(command)
     def run(project: str | None, checks: dict[str, str] | None = None, **options: Any) -> Any:
+        # Imported late: it loads the store, which some commands never open.
+        from ldd_mcp.workspace import Workspace
+
         with Workspace(find_project(project), checks=checks) as workspace:
             warn_about(workspace.project)
             return command(workspace=workspace, **options)

@@ -134,7 +134,7 @@ def _with_report(debate: Debate, shown: Json) -> Json:
     whole = report(debate)
 
     def version(limit: int | None, claims: int | None) -> Json:
-        text = report(debate, limit=limit, claims=claims)
+        text = whole if limit is None else report(debate, limit=limit, claims=claims)
         note = f"report: shortened to {limit} characters a text; `ldd-mcp show` prints it whole"
         cut = {} if text == whole else {"cut": [note]}
         return shown | {"report": text} | cut | {"next": _closing_advice(debate)}

@@ -37,8 +37,8 @@ def record(db: Db, described: Described, *, max_runs: int) -> Run:
         run = run._replace(fingerprint=before.fingerprint(ignored))
         if changes.edited:
             run = _with_edits(run, changes.edited, after.fingerprint(ignored))
-        history = storage.history(db, run.command_key)
-        failures = proof.latest_failures(history) if run.passed else []
+        history = storage.history(db, run.command_key) if run.passed else []
+        failures = proof.latest_failures(history)
         compared = {each.id for each in failures[:_COMPARED_OUTPUTS]}
         history = [storage.load(db, each.id) if each.id in compared else each for each in history]
         if failures or run.passed is False:
