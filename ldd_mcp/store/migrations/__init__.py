@@ -3,7 +3,7 @@
 import sqlite3
 from importlib import import_module
 
-NAMES = ("m001_records", "m002_calibration", "m003_lessons", "m004")
+NAMES = ("m001_records", "m002_calibration", "m003_lessons", "m004", "m005")
 #: Kept in `PRAGMA user_version`, so that opening a current store imports none of this.
 FORMAT = len(NAMES)
 #: "LDDm", kept in `PRAGMA application_id` to tell our store from someone else's database.
