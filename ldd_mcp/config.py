@@ -1,50 +1,31 @@
-"""Settings: a project's thresholds and budgets, and the user's choice of model.
+"""Settings: a project's thresholds and budgets, and the user's choice of model."""
 
-Hooks import this module, so it avoids `dataclasses` and `typing`.
-"""
-
-from __future__ import annotations
-
+from dataclasses import dataclass, field, fields
+from ipaddress import ip_address
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import read_text
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-#: Every setting by name, in the order of the documentation.
-SETTINGS: dict[str, Setting] = {}
 _MAX_NAMED = 5
 
 
-class Setting:
-    """One key of `config.toml`. As an attribute of `Settings`, it reads as its default."""
+class Setting(NamedTuple):
+    """One key of `config.toml`."""
 
-    def __init__(self, default: float, low: float, high: float, meaning: str) -> None:
-        self.default, self.low, self.high, self.meaning = default, low, high, meaning
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-        SETTINGS[name] = self
-
-    def __get__(self, instance: object, owner: type) -> float:
-        return self.default
-
-    def checked(self, value: Any, path: Path) -> float:
-        kind = type(self.default)
-        fits = type(value) is kind or (kind is float and type(value) is int)
-        if fits and self.low <= value <= self.high:
-            return kind(value)
-        number = f"a {'whole ' if kind is int else ''}number from {self.low:,} to {self.high:,}"
-        wanted = "true or false" if kind is bool else number
-        raise LddError(f"{path}: {self.name} is {value!r}. Set it to {wanted}.")
+    name: str
+    default: Any
+    low: float
+    high: float
+    meaning: str
 
 
 def _setting(default: float, low: float, high: float, meaning: str) -> Any:
-    return Setting(default, low, high, meaning)
+    return field(default=default, metadata={"low": low, "high": high, "meaning": meaning})
 
 
+@dataclass(kw_only=True)
 class Settings:
     """What `.ldd/config.toml` may set.
 
@@ -97,21 +78,16 @@ class Settings:
         200, 1, 100_000, "Runs that are kept, besides those cited as evidence."
     )
     hooks: bool = _setting(True, 0, 1, "Whether the client hooks speak in this project.")
+    #: Names the keys of the file that this release does not know, and ignored.
+    warning: str | None = field(default=None, compare=False)
 
-    def __init__(self, *, warning: str | None = None, **values: float) -> None:
-        if unknown := values.keys() - SETTINGS.keys():
-            raise TypeError(f"no such settings: {sorted(unknown)}")
-        #: Names the keys of the file that this release does not know, and ignored.
-        self.warning = warning
-        vars(self).update(values)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Settings) and all(
-            getattr(self, name) == getattr(other, name) for name in SETTINGS
-        )
-
-    def __repr__(self) -> str:
-        return f"Settings({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+#: Every setting by name, in the order of the documentation.
+SETTINGS = {
+    each.name: Setting(each.name, each.default, **each.metadata)
+    for each in fields(Settings)
+    if each.metadata
+}
 
 
 def load_settings(path: Path) -> Settings:
@@ -121,20 +97,28 @@ def load_settings(path: Path) -> Settings:
     # Imported late, because most projects have no settings file.
     import tomllib
 
-    from ldd_mcp.files import read_text
-
     try:
         values = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise LddError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     known = {
-        name: SETTINGS[name].checked(v, path) for name, v in values.items() if name in SETTINGS
+        name: _checked(SETTINGS[name], v, path) for name, v in values.items() if name in SETTINGS
     }
     unknown = [name for name in values if name not in SETTINGS]
     settings = Settings(warning=_unknown_keys(path, unknown) if unknown else None, **known)
     if settings.reject_threshold > settings.commit_threshold:
         raise LddError(f"{path}: reject_threshold is above commit_threshold. Lower it.")
     return settings
+
+
+def _checked(setting: Setting, value: Any, path: Path) -> Any:
+    kind, low, high = type(setting.default), setting.low, setting.high
+    fits = type(value) is kind or (kind is float and type(value) is int)
+    if fits and low <= value <= high:
+        return kind(value)
+    number = f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}"
+    wanted = "true or false" if kind is bool else number
+    raise LddError(f"{path}: {setting.name} is {value!r}. Set it to {wanted}.")
 
 
 def _unknown_keys(path: Path, names: list[str]) -> str:
@@ -151,26 +135,17 @@ def _unknown_keys(path: Path, names: list[str]) -> str:
     )
 
 
+@dataclass(frozen=True)
 class Endpoint:
     """A model that the user named, by flag or environment and never by a project's file."""
 
-    def __init__(self, model: str, base_url: str | None = None, api_key: str | None = None) -> None:
-        self.model, self.base_url, self.api_key = model, base_url, api_key
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Endpoint) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash((self.model, self.base_url, self.api_key))
-
-    def __repr__(self) -> str:
-        """Leaves out the key, which must never reach a log."""
-        return f"Endpoint({self.model!r}, {self.base_url!r})"
+    model: str
+    base_url: str | None = None
+    #: It must never reach a log.
+    api_key: str | None = field(default=None, repr=False)
 
 
 def is_loopback(host: str) -> bool:
-    from ipaddress import ip_address
-
     try:
         return ip_address(host).is_loopback
     except ValueError:

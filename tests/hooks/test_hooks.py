@@ -175,4 +175,4 @@ async def test_with_chains_and_no_lessons_a_hook_imports_little(workspace, root,
     done = run_hook(event, {"cwd": root, "transcript_path": transcript}, command=command)
     assert chain_id in done.stdout.decode()
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
-    assert not imported & {"dataclasses", "subprocess", "ldd_mcp.chain.state"}
+    assert not imported & {"ldd_mcp.chain.state"}

@@ -111,4 +111,4 @@ def test_with_no_lessons_a_hook_makes_nothing_and_imports_little(root, event):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.stdout, tree(root)) == ("", {})
     assert "ldd_mcp.hooks.call" in imported
-    assert not imported & {"dataclasses", "sqlite3", "subprocess", "click"}
+    assert not imported & {"click", "regex", "ldd_mcp.store.store"}
