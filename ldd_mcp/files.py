@@ -1,50 +1,57 @@
 """Reading files as people save them, and writing files without losing any."""
 
-from __future__ import annotations
-
 import codecs
+import json
 import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from ldd_mcp.errors import LddError
 
-# Hooks import this module, and `typing` is slow to import.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-    from typing import TextIO
-
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+#: The most that is read of one source, instruction or settings file.
+MAX_BYTES = 16 * 2**20
 
 
-def encoding_of(start: bytes) -> str:
-    """The codec for a file that begins with these bytes."""
-    for mark, name in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return name
-    # Our formats all open with an ASCII character, so a zero byte means UTF-16 with no BOM.
-    if start[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-16-be" if start[:1] == b"\0" else "utf-8-sig"
+def encoding_of(data: bytes) -> str:
+    """UTF-8, -16 or -32, with or without a BOM, by the first four bytes.
+
+    Not charset-normalizer: it takes some valid UTF-8 source files, and short lines in Windows-1252,
+    for other encodings.
+    """
+    return json.detect_encoding(data)
+
+
+def _as_western(error: UnicodeError) -> tuple[str, int]:
+    """Windows saves accents and quotes as single bytes. Four in a row are some other script."""
+    assert isinstance(error, UnicodeDecodeError)
+    ahead = error.object[error.start : error.start + 4]
+    if error.encoding != "utf-8" or (len(ahead) == 4 and min(ahead) >= 0x80):
+        raise error
+    return ahead[:1].decode("cp1252"), error.start + 1
+
+
+codecs.register_error("ldd-western", _as_western)
+
+
+def decode(data: bytes, name: str = "") -> str:
+    """Text as people save it. What cannot be read is replaced, or with a `name` refused."""
+    try:
+        return data.decode(encoding_of(data), "ldd-western")
+    except UnicodeDecodeError as error:
+        if name:
+            raise LddError(f"{name} is not UTF-8 or UTF-16. Save it as UTF-8.") from error
+        return data.decode(encoding_of(data), "replace")
 
 
 def read_text(path: Path) -> str:
-    """A text file in UTF-8, -16 or -32, with or without a BOM, with its line ends as `\\n`."""
+    """A text file, with its line ends as `\\n`."""
     try:
         data = path.read_bytes()
-        text = data.decode(encoding_of(data))
     except OSError as error:
         raise LddError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise LddError(f"{path}, line {line}, is not UTF-8 or UTF-16. Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(data, str(path)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

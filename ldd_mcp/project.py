@@ -1,9 +1,7 @@
-"""Finding the project and its worktrees, and keeping our files out of its git status.
-
-Every hook imports this module, so it avoids `dataclasses` and `typing`.
-"""
+"""Finding the project and its worktrees, and keeping our files out of its git status."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
@@ -24,23 +22,20 @@ def cache_folder() -> Path:
     return Path(from_environment("XDG_CACHE_HOME") or Path.home() / ".cache") / "ldd-mcp"
 
 
+@dataclass(frozen=True)
 class Project:
-    def __init__(self, root: Path, folder: Path) -> None:
-        #: Where file paths resolve: the worktree in use.
-        self.root = root
-        #: The `.ldd` folder that holds the store: the main worktree's.
-        self.folder = folder
-        self.store_path = folder / "memory.db"
-        self.team_lessons_path = root / ".ldd" / "lessons.jsonl"
+    root: Path
+    """Where file paths resolve: the worktree in use."""
+    folder: Path
+    """The `.ldd` folder that holds the store: the main worktree's."""
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Project) and (self.root, self.folder) == (other.root, other.folder)
+    @property
+    def store_path(self) -> Path:
+        return self.folder / "memory.db"
 
-    def __hash__(self) -> int:
-        return hash((self.root, self.folder))
-
-    def __repr__(self) -> str:
-        return f"Project({self.root!r}, {self.folder!r})"
+    @property
+    def team_lessons_path(self) -> Path:
+        return self.root / ".ldd" / "lessons.jsonl"
 
     @property
     def config_path(self) -> Path:

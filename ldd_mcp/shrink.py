@@ -1,14 +1,9 @@
 """Making text and results fit a budget."""
 
-from __future__ import annotations
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-# Hooks import this module, and `typing` is slow to import.
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-    from typing import TypeVar
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 
 def first_that_fits(versions: Iterable[T], fits: Callable[[T], bool]) -> T:

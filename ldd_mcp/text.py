@@ -1,21 +1,15 @@
 """Making other people's text safe to store, show and compare.
 
-Hooks import this module, so it avoids `typing` and compiles each pattern on first use.
+Hooks import this module, so it compiles each pattern on first use.
 """
-
-from __future__ import annotations
 
 import json
 import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, Literal
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, Literal
-
-    Json = dict[str, Any]
-else:
-    Json = dict[str, object]
+Json = dict[str, Any]
 
 MAX_TEXT = 20_000
 #: A result stays under 12,000 characters, even if a client adds a space after each comma and colon.
@@ -23,7 +17,7 @@ RESULT_ROOM = 11_000
 
 # A lone surrogate kills the SDK's writer, and SQLite's text functions stop at NUL.
 _UNSTORABLE = "[\x00\ud800-\udfff]"
-_ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[@-~]"
+ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[@-~]"
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 # More than 30 combining marks in a row, which no real script uses. `\w` matches no mark.
 _PILED_MARKS = r"([^\x00-\u02ff\w\s]{30})[^\x00-\u02ff\w\s]+"
@@ -40,15 +34,13 @@ def clean(text: str) -> str:
 
 def printable(text: str) -> str:
     """Drop escape sequences and control characters, except newlines and tabs."""
-    return re.sub(_CONTROL, "", re.sub(_ESCAPE_SEQUENCE, "", clean(text)))
+    return re.sub(_CONTROL, "", re.sub(ESCAPE_SEQUENCE, "", clean(text)))
 
 
 def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
     """Unicode normalisation, which by itself is quadratic in a run of combining marks."""
     if text.isascii():
         return text
-    import unicodedata
-
     return unicodedata.normalize(form, re.sub(_PILED_MARKS, r"\1", text))
 
 

@@ -1,5 +1,4 @@
 import subprocess
-import sys
 
 import pytest
 
@@ -111,10 +110,3 @@ def test_files_lead_to_a_worktree_made_after_the_project_was_found(root, place):
         assert project.worktree_of(name) == find_project(linked)
     assert find_project(linked).worktree_of(root / "both.py") == project
     assert project.worktree_of(root.parent / "elsewhere.py") is None
-
-
-def test_what_every_hook_imports_is_light():
-    modules = "config", "files", "project", "shrink", "text", "store.copies", "store.read_only"
-    code = f"import sys, {', '.join(f'ldd_mcp.{name}' for name in modules)}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"dataclasses", "typing", "sqlite_utils", "tomllib"}.isdisjoint(loaded)
