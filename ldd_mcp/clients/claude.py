@@ -1,22 +1,24 @@
 """Claude Code."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
 
-from ldd_mcp.clients.client import Client, Hook
-from ldd_mcp.clients.fields import object_at, objects_at, text_at, texts_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
-    from pathlib import Path
-
-    from ldd_mcp.clients.edits import Edit
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.hook_input import HookInput
-    from ldd_mcp.clients.settings import ClientSettings, Scope
-    from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.clients import edits
+from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.edits import Edit
+from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
+from ldd_mcp.clients.settings import (
+    PLUGIN,
+    SERVER,
+    ClientSettings,
+    HookFile,
+    Scope,
+    newest_plugin,
+    read_setting,
+)
+from ldd_mcp.clients.transcript import Entry, read_records, without_tags
 
 _SHELL_TOOLS = ("Bash", "PowerShell")
 _EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -48,29 +50,24 @@ class ClaudeCode(Client):
     )
     follows_imports = True
     folder_variable = "CLAUDE_PROJECT_DIR"
-    process_variable = "CLAUDE_PID"
     compaction_marker = '"compact_boundary"'
     programs = ("claude",)
     discovers_servers = True
     plugin_hooks = "plugin/hooks.json"
-
-    def __init__(self) -> None:
-        self.hooks = {
-            "start": Hook("SessionStart"),
-            "subagent": Hook("SubagentStart"),
-            "prompt": Hook("UserPromptSubmit"),
-            "edit": Hook("PostToolUse", _EDIT_TOOLS),
-            "command": Hook("PreToolUse", _SHELL_TOOLS),
-            "failure": Hook("PostToolUseFailure", _SHELL_TOOLS),
-            "stop": Hook("Stop"),
-        }
+    hooks: ClassVar = {
+        "start": Hook("SessionStart"),
+        "subagent": Hook("SubagentStart"),
+        "prompt": Hook("UserPromptSubmit"),
+        "edit": Hook("PostToolUse", _EDIT_TOOLS),
+        "command": Hook("PreToolUse", _SHELL_TOOLS),
+        "failure": Hook("PostToolUseFailure", _SHELL_TOOLS),
+        "stop": Hook("Stop"),
+    }
 
     def recognizes(self, payload: Json) -> bool:
         return "prompt_id" in payload
 
     def edits(self, hook: HookInput) -> Iterator[Edit]:
-        from ldd_mcp.clients import edits
-
         given, response = hook.tool_input, object_at(hook.payload, "tool_response")
         name = text_at(given, "file_path", "notebook_path")
         if not name or (hook.tool and hook.tool not in _EDIT_TOOLS):
@@ -94,8 +91,6 @@ class ClaudeCode(Client):
         return re.sub(r"\AExit code -?\d+\s*", "", error) if error else None
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
-        from ldd_mcp.clients.transcript import Entry
-
         for record in records:
             time, message = text_at(record, "timestamp"), object_at(record, "message")
             if record.get("type") == "assistant":
@@ -111,9 +106,6 @@ class ClaudeCode(Client):
                 yield Entry("user", typed, time)
 
     def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
-        from ldd_mcp.clients.settings import Scope
-        from ldd_mcp.clients.transcript import read_records
-
         names = [re.sub("[^A-Za-z0-9]", "-", str(root))[:_LONGEST_FOLDER_NAME] for root in roots]
         for folder in sorted(_home(Scope(roots[0], user=True)).glob("projects/*/")):
             name = re.sub("[^A-Za-z0-9]", "-", folder.name)
@@ -126,8 +118,6 @@ class ClaudeCode(Client):
                     yield path
 
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import SERVER, ClientSettings, HookFile, Scope
-
         folder = _home(scope)
         # The home folder's settings are the user's, even when it is taken for a project.
         is_users = folder == _home(Scope(scope.root, user=True))
@@ -147,8 +137,6 @@ class ClaudeCode(Client):
         )
 
     def cautions(self, scope: Scope) -> list[str]:
-        from ldd_mcp.clients.settings import SERVER, read_setting
-
         notes, files = [], _settings_files(scope.root)
         declined = read_setting(files[0], "disabledMcpjsonServers")
         if not scope.user and isinstance(declined, list) and SERVER in declined:
@@ -161,8 +149,6 @@ class ClaudeCode(Client):
         return notes
 
     def plugin_folder(self, root: Path) -> Path | None:
-        from ldd_mcp.clients.settings import PLUGIN, newest_plugin
-
         files = _settings_files(root)
         enabled = _first_setting(files, "enabledPlugins", PLUGIN)
         return newest_plugin(files[-1].parent) if enabled else None
@@ -174,22 +160,16 @@ def _home(scope: Scope) -> Path:
 
 def _settings_files(root: Path) -> list[Path]:
     """In order of precedence."""
-    from ldd_mcp.clients.settings import Scope
-
     project, user = _home(Scope(root)), _home(Scope(root, user=True))
     return [project / "settings.local.json", project / "settings.json", user / "settings.json"]
 
 
 def _first_setting(files: list[Path], *keys: str) -> object:
-    from ldd_mcp.clients.settings import read_setting
-
     values = (read_setting(path, *keys) for path in files)
     return next((value for value in values if value is not None), None)
 
 
 def _call(block: Json, time: str) -> Entry:
-    from ldd_mcp.clients.transcript import Entry
-
     tool, given = text_at(block, "name"), object_at(block, "input")
     command = text_at(given, "command") if tool in _SHELL_TOOLS else ""
     path = text_at(given, "file_path", "notebook_path") if tool in _EDIT_TOOLS else ""
@@ -198,8 +178,6 @@ def _call(block: Json, time: str) -> Entry:
 
 def _typed(record: Json) -> str:
     """What a person typed: a prompt, a message sent mid-turn, or their reason to refuse a call."""
-    from ldd_mcp.clients.transcript import without_tags
-
     attachment, message = object_at(record, "attachment"), object_at(record, "message")
     flags = ("isMeta", "isSidechain", "isCompactSummary", "isVisibleInTranscriptOnly")
     origin = text_at(object_at(attachment or record, "origin"), "kind")

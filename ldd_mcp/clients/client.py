@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import json
 import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
 
-from ldd_mcp.clients.fields import object_at
-from ldd_mcp.clients.hook_input import HookInput
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-    from pathlib import Path
-
-    from ldd_mcp.clients.edits import Edit
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
-    from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.clients.edits import Edit
+from ldd_mcp.clients.fields import Json, object_at, text_at
+from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
+from ldd_mcp.clients.transcript import Entry, read_lines, read_records
+from ldd_mcp.project import from_environment
 
 EVENTS = ("start", "subagent", "prompt", "edit", "command", "failure", "stop")
 
@@ -29,13 +28,57 @@ class Hook:
         self.matcher = "|".join(tools)
 
 
+class HookInput:
+    """A hook's payload, in the same terms for every client. Text that it lacks is empty."""
+
+    def __init__(self, client: Client, payload: Json) -> None:
+        self.client = client
+        self.payload = payload
+        self.conversation_id = text_at(payload, "session_id", "sessionId", "conversation_id")
+        self.subagent_id = text_at(payload, "agent_id")
+        self.cwd = text_at(payload, "cwd")
+        #: Where the client was started, which is where its server looked for the project.
+        self.launch_folder = from_environment(client.folder_variable) or self.cwd
+        self.transcript = text_at(payload, "transcript_path")
+        self.resumed = payload.get("source") == "resume"
+        self.prompt = text_at(payload, "prompt")
+        self.tool = text_at(payload, "tool_name")
+        self.tool_input = object_at(payload, "tool_input")
+        # Some clients ignore a hook's matcher, and a patch may come in a field named `command`.
+        is_shell = not self.tool or self.tool in client.shell_tools
+        self.command = text_at(self.tool_input, "command") if is_shell else ""
+        #: The agent is only running because a stop hook sent it back.
+        self.stop_active = bool(payload.get("stop_hook_active"))
+        self.interrupted = bool(payload.get("is_interrupt"))
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        """The files that an edit tool has just changed. An edit may only have removed lines."""
+        return list(self.client.edits(self))
+
+    @cached_property
+    def failure(self) -> str | None:
+        """A failed command's output, without its exit status. None unless it is known to fail."""
+        if self.interrupted or (self.tool and self.tool not in self.client.shell_tools):
+            return None
+        return self.client.failure(self)
+
+    @property
+    def setup(self) -> str:
+        """Differs between two set-ups, such as the plugin and `install`, that both run a hook."""
+        words = sys.orig_argv
+        program = words[: words.index("hook")] if "hook" in words else words[:1]
+        named = [word for word in words if word.startswith("--client")]
+        return " ".join([*program, *named, from_environment("CLAUDE_PLUGIN_ROOT") or ""])
+
+
 class Client:
     name: str
     title: str
     #: False for a record written from the client's documents, and never run against it.
     tried = True
     #: By our event's name. An event that the client cannot deliver is absent.
-    hooks: Mapping[str, Hook]
+    hooks: ClassVar[Mapping[str, Hook]] = {}
     shell_tools: tuple[str, ...] = ()
     #: Characters of a hook's text that reach the model uncut.
     context_limit = 9_500
@@ -43,9 +86,8 @@ class Client:
     instruction_files: tuple[str, ...] = ()
     #: Whether it also loads the files that an instruction file names with `@path`.
     follows_imports = False
-    #: Environment variables in which a hook is given the launch folder and the client's process.
+    #: The environment variable in which a hook is given the launch folder.
     folder_variable = ""
-    process_variable = ""
     #: What a transcript's line holds when it marks a compaction.
     compaction_marker = ""
     #: Its names on PATH.
@@ -98,24 +140,18 @@ class Client:
 
     def loads(self, path: str) -> bool:
         """Whether the client reads this file by itself. `path` is from the project's root."""
-        from fnmatch import fnmatchcase
-
         return any(fnmatchcase(path, pattern) for pattern in self.instruction_files)
 
     def entries(
         self, path: str | Path, *, last_bytes: int | None = None, mentioning: Sequence[str] = ()
     ) -> Iterator[Entry]:
         """A transcript, in order. With `mentioning`, only lines that hold one of those words."""
-        from ldd_mcp.clients.transcript import read_records
-
         return self.parse_transcript(read_records(path, last_bytes, mentioning))
 
     def transcript_holds(
         self, path: str | Path, words: str, *, last_bytes: int, since_compaction: bool = False
     ) -> bool:
         """Whether these words, which JSON must leave unescaped, are near a transcript's end."""
-        from ldd_mcp.clients.transcript import read_lines
-
         wanted, marker, found = words.encode(), self.compaction_marker.encode(), False
         for line in read_lines(path, last_bytes):
             if since_compaction and marker and marker in line:

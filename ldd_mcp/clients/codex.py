@@ -1,24 +1,28 @@
 """Codex."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
 
-from ldd_mcp.clients.client import Client, Hook
-from ldd_mcp.clients.fields import object_at, text_at, texts_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
-    from pathlib import Path
-
-    from ldd_mcp.clients.edits import Edit
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.hook_input import HookInput
-    from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
-    from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.edits import Edit
+from ldd_mcp.clients.fields import Json, object_at, text_at, texts_at
+from ldd_mcp.clients.patch import patch_edits
+from ldd_mcp.clients.settings import (
+    FORWARDED,
+    PLUGIN,
+    ClientSettings,
+    HookFile,
+    PlacedHook,
+    Scope,
+    newest_plugin,
+    read_setting,
+)
+from ldd_mcp.clients.transcript import Entry, read_records, without_tags
+from ldd_mcp.project import find_project
 
 #: Bytes at the end of a transcript in which to look for the command that has just ended.
 _RECENT = 4_000_000
@@ -37,25 +41,21 @@ class Codex(Client):
     discovers_servers = True
     bare_environment = True
     plugin_hooks = "plugin/codex-hooks.json"
-
-    def __init__(self) -> None:
-        self.hooks = {
-            "start": Hook("SessionStart"),
-            "subagent": Hook("SubagentStart"),
-            "prompt": Hook("UserPromptSubmit"),
-            "edit": Hook("PostToolUse", ["apply_patch"]),
-            "command": Hook("PreToolUse", self.shell_tools),
-            "failure": Hook("PostToolUse", self.shell_tools),
-            "stop": Hook("Stop"),
-        }
+    hooks: ClassVar = {
+        "start": Hook("SessionStart"),
+        "subagent": Hook("SubagentStart"),
+        "prompt": Hook("UserPromptSubmit"),
+        "edit": Hook("PostToolUse", ["apply_patch"]),
+        "command": Hook("PreToolUse", shell_tools),
+        "failure": Hook("PostToolUse", shell_tools),
+        "stop": Hook("Stop"),
+    }
 
     def recognizes(self, payload: Json) -> bool:
         file = text_at(payload, "transcript_path").replace("\\", "/").rpartition("/")[2]
         return "turn_id" in payload or file.startswith("rollout-")
 
     def edits(self, hook: HookInput) -> Iterable[Edit]:
-        from ldd_mcp.clients.patch import patch_edits
-
         if hook.tool in self.shell_tools:
             return ()
         return patch_edits(text_at(hook.tool_input, "command", "input"), hook.cwd)
@@ -71,8 +71,6 @@ class Codex(Client):
         return None
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
-        from ldd_mcp.clients.transcript import Entry, without_tags
-
         for record in records:
             time, item = text_at(record, "timestamp"), _item(object_at(record, "payload"))
             text = "\n".join(texts_at(item, "content"))
@@ -85,8 +83,6 @@ class Codex(Client):
                 yield from _call_and_result(item, time)
 
     def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
-        from ldd_mcp.clients.transcript import read_records
-
         for folder in ("sessions", "archived_sessions"):
             for path in sorted((_user_folder() / folder).rglob("rollout-*.jsonl")):
                 opening = object_at(next(read_records(path), {}), "payload")
@@ -96,8 +92,6 @@ class Codex(Client):
                     yield path
 
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import FORWARDED, ClientSettings, HookFile
-
         folder = _user_folder() if scope.user else scope.root / ".codex"
         return ClientSettings(
             folder / "config.toml",
@@ -120,8 +114,6 @@ class Codex(Client):
         return {name: value for name, value in os.environ.items() if name in listed}
 
     def cautions(self, scope: Scope) -> list[str]:
-        from ldd_mcp.project import find_project
-
         # A linked worktree shares the trust of the main one, where its store is too.
         folders = {scope.root, find_project(scope.root).folder.parent}
         levels = (_user_setting("projects", str(folder), "trust_level") for folder in folders)
@@ -133,8 +125,6 @@ class Codex(Client):
         ]
 
     def hook_cautions(self, source: Path | None, hooks: Sequence[PlacedHook]) -> list[str]:
-        from ldd_mcp.clients.settings import PLUGIN
-
         prefix = _in_main_worktree(source) if source else f"{PLUGIN}:{self.plugin_hooks}"
         state = _user_setting("hooks", "state")
         skipped = []
@@ -155,24 +145,16 @@ class Codex(Client):
         ]
 
     def plugin_folder(self, root: Path) -> Path | None:
-        from ldd_mcp.clients.settings import PLUGIN, newest_plugin
-
         enabled = _user_setting("plugins", PLUGIN, "enabled")
         return newest_plugin(_user_folder()) if enabled else None
 
 
 def _user_folder() -> Path:
-    from pathlib import Path
-
-    from ldd_mcp.clients.settings import Scope
-
     return Scope(Path.home(), user=True).folder("CODEX_HOME", Path.home() / ".codex")
 
 
 def _in_main_worktree(hook_file: Path) -> Path:
     """In a linked worktree, Codex takes the main one's hooks and their approvals."""
-    from ldd_mcp.project import find_project
-
     if hook_file.parent == _user_folder():
         return hook_file
     root = hook_file.parent.parent
@@ -180,8 +162,6 @@ def _in_main_worktree(hook_file: Path) -> Path:
 
 
 def _user_setting(*keys: str) -> object:
-    from ldd_mcp.clients.settings import read_setting
-
     return read_setting(_user_folder() / "config.toml", *keys)
 
 
@@ -211,8 +191,6 @@ def _item(payload: Json) -> Json:
 
 
 def _call_and_result(item: Json, time: str) -> Iterator[Entry]:
-    from ldd_mcp.clients.transcript import Entry
-
     call = Entry("call", time=time, call_id=text_at(item, "id"))
     failed = item.get("status") == "failed"
     if item.get("type") == "CommandExecution":

@@ -1,18 +1,13 @@
 """Cursor, from its documents."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from typing import ClassVar
 
-from ldd_mcp.clients.client import Client, Hook
-from ldd_mcp.clients.fields import object_at, objects_at, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ldd_mcp.clients.edits import Edit
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.hook_input import HookInput
-    from ldd_mcp.clients.settings import ClientSettings, Scope
+from ldd_mcp.clients import edits
+from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.edits import Edit
+from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at
+from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope
 
 
 class Cursor(Client):
@@ -24,17 +19,15 @@ class Cursor(Client):
     folder_variable = "CURSOR_PROJECT_DIR"
     programs = ("cursor", "cursor-agent")
     variable_reference = "${env:NAME}"
-
-    def __init__(self) -> None:
-        self.hooks = {
-            "start": Hook("sessionStart"),
-            # Context at this event is not in the documents, but Cursor 3.20 is reported to take it.
-            "prompt": Hook("beforeSubmitPrompt"),
-            "edit": Hook("postToolUse", ["Write"]),
-            "command": Hook("preToolUse", self.shell_tools),
-            "failure": Hook("postToolUseFailure", self.shell_tools),
-            "stop": Hook("stop"),
-        }
+    hooks: ClassVar = {
+        "start": Hook("sessionStart"),
+        # Context at this event is not in the documents, but Cursor 3.20 is reported to take it.
+        "prompt": Hook("beforeSubmitPrompt"),
+        "edit": Hook("postToolUse", ["Write"]),
+        "command": Hook("preToolUse", shell_tools),
+        "failure": Hook("postToolUseFailure", shell_tools),
+        "stop": Hook("stop"),
+    }
 
     def recognizes(self, payload: Json) -> bool:
         return "cursor_version" in payload
@@ -52,8 +45,6 @@ class Cursor(Client):
         return hook
 
     def edits(self, hook: HookInput) -> Iterator[Edit]:
-        from ldd_mcp.clients import edits
-
         # `afterFileEdit` has at its top level what `postToolUse` has in `tool_input`.
         given = hook.tool_input or hook.payload
         if not (name := text_at(given, "file_path", "path")):
@@ -85,8 +76,6 @@ class Cursor(Client):
         return {"followup_message": text}
 
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile
-
         folder = scope.base / ".cursor"
         hooks = HookFile(
             folder / "hooks.json",

@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from pathlib import Path
 
-from ldd_mcp.clients.fields import text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ldd_mcp.clients.fields import Json
+from ldd_mcp.clients.fields import Json, text_at
 
 #: Bytes. A larger file is not read, so the lines added to it go unnumbered.
 _LARGEST_FILE = 8_000_000

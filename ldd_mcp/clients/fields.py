@@ -1,14 +1,9 @@
 """Reading a client's JSON, in which any field may be missing or of another type."""
 
-from __future__ import annotations
-
 import json
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    Json = dict[str, Any]
+Json = dict[str, Any]
 
 
 def parse_object(data: str | bytes) -> Json:

@@ -1,23 +1,18 @@
 """Gemini CLI."""
 
-from __future__ import annotations
-
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar
 
-from ldd_mcp.clients.client import Client, Hook
-from ldd_mcp.clients.fields import object_at, objects_at, text_at, texts_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
-    from pathlib import Path
-
-    from ldd_mcp.clients.edits import Edit
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.hook_input import HookInput
-    from ldd_mcp.clients.settings import ClientSettings, Scope
-    from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.clients import edits
+from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.edits import Edit
+from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
+from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope, read_setting
+from ldd_mcp.clients.transcript import Entry, read_lines, read_records, without_tags
 
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
@@ -42,28 +37,22 @@ class GeminiCli(Client):
     folder_variable = "GEMINI_PROJECT_DIR"
     programs = ("gemini",)
     variable_reference = "${NAME}"
-
-    def __init__(self) -> None:
-        self.hooks = {
-            "start": Hook("SessionStart"),
-            "prompt": Hook("BeforeAgent"),
-            "edit": Hook("AfterTool", _EDIT_TOOLS),
-            "command": Hook("BeforeTool", _SHELL_TOOLS),
-            "failure": Hook("AfterTool", _SHELL_TOOLS),
-            "stop": Hook("AfterAgent"),
-        }
+    hooks: ClassVar = {
+        "start": Hook("SessionStart"),
+        "prompt": Hook("BeforeAgent"),
+        "edit": Hook("AfterTool", _EDIT_TOOLS),
+        "command": Hook("BeforeTool", _SHELL_TOOLS),
+        "failure": Hook("AfterTool", _SHELL_TOOLS),
+        "stop": Hook("AfterAgent"),
+    }
 
     def read(self, payload: Json) -> HookInput:
         hook = super().read(payload)
         if "<hook_context>" in hook.prompt:
-            from ldd_mcp.clients.transcript import without_tags
-
             hook.prompt = without_tags(hook.prompt, _INJECTED_TAGS)
         return hook
 
     def edits(self, hook: HookInput) -> Iterator[Edit]:
-        from ldd_mcp.clients import edits
-
         given, response = hook.tool_input, object_at(hook.payload, "tool_response")
         name = text_at(given, "file_path")
         if not name or response.get("error") or (hook.tool and hook.tool not in _EDIT_TOOLS):
@@ -93,9 +82,6 @@ class GeminiCli(Client):
             previous = message
 
     def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
-        from ldd_mcp.clients.settings import Scope, read_setting
-        from ldd_mcp.clients.transcript import read_lines, read_records
-
         home = self.settings(Scope(roots[0], user=True)).config.parent
         names = read_setting(home / "projects.json", "projects")
         listed = names.items() if isinstance(names, dict) else ()
@@ -108,8 +94,6 @@ class GeminiCli(Client):
                         yield path
 
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile
-
         base = scope.folder("GEMINI_CLI_HOME", scope.base)
         config = base / ".gemini" / "settings.json"
         in_milliseconds = {"type": "command", "timeout": HOOK_TIMEOUT * 1000}
@@ -155,8 +139,6 @@ def _last_versions(records: Iterable[Json]) -> Iterator[Json]:
 
 def _is_sent_by_hook(message: Json, previous: Json) -> bool:
     """A stop hook's reason is recorded as if the user had typed it."""
-    from datetime import datetime
-
     texts = texts_at(message, "content")
     if texts and texts[0].startswith(_OUR_OPENING):
         return True
@@ -171,8 +153,6 @@ def _is_sent_by_hook(message: Json, previous: Json) -> bool:
 
 
 def _user_entries(message: Json) -> Iterator[Entry]:
-    from ldd_mcp.clients.transcript import Entry, without_tags
-
     # `content` also holds the text of any file that the prompt names with @.
     texts = texts_at(message, "displayContent") or texts_at(message, "content")
     if typed := without_tags("\n".join(texts), _INJECTED_TAGS):
@@ -180,8 +160,6 @@ def _user_entries(message: Json) -> Iterator[Entry]:
 
 
 def _agent_entries(message: Json) -> Iterator[Entry]:
-    from ldd_mcp.clients.transcript import Entry, without_tags
-
     time = text_at(message, "timestamp")
     yield from (Entry("agent", text, time) for text in texts_at(message, "content"))
     for call in objects_at(message, "toolCalls"):

@@ -1,13 +1,8 @@
 """opencode, from its documents. Its hooks are JavaScript plugins, so we set up none."""
 
-from __future__ import annotations
-
 from ldd_mcp.clients.client import Client
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.settings import ClientSettings, Scope
+from ldd_mcp.clients.fields import Json
+from ldd_mcp.clients.settings import ClientSettings, Scope
 
 
 class Opencode(Client):
@@ -17,12 +12,7 @@ class Opencode(Client):
     instruction_files = ("AGENTS.md",)
     programs = ("opencode",)
 
-    def __init__(self) -> None:
-        self.hooks = {}
-
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import ClientSettings
-
         beside, folder = scope.base, scope.base / ".opencode"
         if scope.user:
             beside = folder = scope.folder("XDG_CONFIG_HOME", scope.base / ".config") / "opencode"

@@ -1,7 +1,5 @@
 """The `apply_patch` format: `*** Begin Patch`, a section for each file, `*** End Patch`."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,14 +1,9 @@
 """The list of clients. A new one needs its own module here, and its name in `NAMES`."""
 
-from __future__ import annotations
-
-import sys
+from importlib import import_module
 
 from ldd_mcp.clients.client import Client
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ldd_mcp.clients.fields import Json
+from ldd_mcp.clients.fields import Json
 
 NAMES = ("claude", "codex", "gemini", "cursor", "vscode", "opencode")
 #: Whose hook it is when the command line names no client.
@@ -21,9 +16,7 @@ def load(name: str) -> Client:
     """The record of one of `NAMES`. Raises KeyError for any other name."""
     if name not in NAMES:
         raise KeyError(name)
-    module = f"ldd_mcp.clients.{name}"
-    __import__(module)
-    client: Client = sys.modules[module].CLIENT
+    client: Client = import_module(f"ldd_mcp.clients.{name}").CLIENT
     return client
 
 

@@ -1,8 +1,7 @@
-"""Where a client keeps its settings, and the form they take. Hooks never import this."""
+"""Where a client keeps its settings, and the form they take."""
 
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -58,8 +57,7 @@ class Scope:
         return str(path)
 
 
-@dataclass(frozen=True)
-class HookFile:
+class HookFile(NamedTuple):
     path: Path
     syntax: Syntax = "jsonc"
     #: Entries stand directly under their event, and not in groups that share a matcher.
@@ -69,14 +67,11 @@ class HookFile:
     #: An entry may have `command` and `args`, which need no shell.
     takes_args: bool = False
     #: What a new entry holds besides its command, and what the file must hold besides its hooks.
-    entry_defaults: Mapping[str, Any] = field(
-        default_factory=lambda: {"type": "command", "timeout": HOOK_TIMEOUT}
-    )
-    file_defaults: Mapping[str, Any] = field(default_factory=dict)
+    entry_defaults: Mapping[str, Any] = {"type": "command", "timeout": HOOK_TIMEOUT}
+    file_defaults: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class ClientSettings:
+class ClientSettings(NamedTuple):
     """One client's files in one scope."""
 
     config: Path
@@ -87,7 +82,7 @@ class ClientSettings:
     signs: tuple[Path, ...]
     syntax: Syntax = "jsonc"
     #: What a new server entry holds besides its command.
-    defaults: Mapping[str, Any] = field(default_factory=lambda: {"type": "stdio"})
+    defaults: Mapping[str, Any] = {"type": "stdio"}
     #: New hooks go in the first. Ours are taken out of the others.
     hook_files: tuple[HookFile, ...] = ()
     #: The client may start the server in the home folder, so the entry must name the project.
@@ -107,6 +102,8 @@ class PlacedHook(NamedTuple):
 
 def read_setting(path: Path, *keys: str) -> Any:
     """A value in a TOML or JSON file, or None if it is not there to be read."""
+    import tomllib  # Slow to load, and no hook reads a client's settings.
+
     try:
         text = read_text(path) if path.is_file() else ""
         value: Any = tomllib.loads(text) if path.suffix == ".toml" else parse_object(text)

@@ -1,18 +1,12 @@
-"""Streaming a transcript of JSON lines, and the entries that every client's is turned into.
-
-Annotations are not postponed here: `NamedTuple` would compile each, which costs a hook 3 ms.
-"""
+"""Streaming a transcript of JSON lines, and the entries that every client's is turned into."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from ldd_mcp.clients.fields import parse_object
-
-if TYPE_CHECKING:
-    from ldd_mcp.clients.fields import Json
+from ldd_mcp.clients.fields import Json, parse_object
 
 #: Bytes. A longer line is skipped, which bounds the memory that reading takes.
 LONGEST_LINE = 8_000_000
@@ -57,7 +51,7 @@ def read_lines(path: str | Path, last_bytes: int | None = None) -> Iterator[byte
 
 def read_records(
     path: str | Path, last_bytes: int | None = None, mentioning: Sequence[str] = ()
-) -> "Iterator[Json]":
+) -> Iterator[Json]:
     """Each line that is a JSON object. A torn line is skipped."""
     words = [word.encode() for word in mentioning]
     for line in read_lines(path, last_bytes):

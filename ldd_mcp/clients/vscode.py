@@ -1,21 +1,16 @@
 """VS Code's own agent, from its documents."""
 
-from __future__ import annotations
-
 import re
 import sys
+from collections.abc import Iterator
+from typing import ClassVar
 
-from ldd_mcp.clients.client import Client, Hook
-from ldd_mcp.clients.fields import objects_at, text_at
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ldd_mcp.clients.edits import Edit
-    from ldd_mcp.clients.fields import Json
-    from ldd_mcp.clients.hook_input import HookInput
-    from ldd_mcp.clients.settings import ClientSettings, Scope
+from ldd_mcp.clients import edits
+from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.edits import Edit
+from ldd_mcp.clients.fields import Json, objects_at, text_at
+from ldd_mcp.clients.patch import patch_edits
+from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope
 
 
 class VsCode(Client):
@@ -30,26 +25,21 @@ class VsCode(Client):
     )
     programs = ("code",)
     variable_reference = "${env:NAME}"
-
-    def __init__(self) -> None:
-        # VS Code ignores matchers, so each tool hook runs for every tool.
-        self.hooks = {
-            "start": Hook("SessionStart"),
-            "subagent": Hook("SubagentStart"),
-            "prompt": Hook("UserPromptSubmit"),
-            "edit": Hook("PostToolUse"),
-            "command": Hook("PreToolUse"),
-            "failure": Hook("PostToolUse"),
-            "stop": Hook("Stop"),
-        }
+    # VS Code ignores matchers, so each tool hook runs for every tool.
+    hooks: ClassVar = {
+        "start": Hook("SessionStart"),
+        "subagent": Hook("SubagentStart"),
+        "prompt": Hook("UserPromptSubmit"),
+        "edit": Hook("PostToolUse"),
+        "command": Hook("PreToolUse"),
+        "failure": Hook("PostToolUse"),
+        "stop": Hook("Stop"),
+    }
 
     def recognizes(self, payload: Json) -> bool:
         return "timestamp" in payload and "permission_mode" not in payload
 
     def edits(self, hook: HookInput) -> Iterator[Edit]:
-        from ldd_mcp.clients import edits
-        from ldd_mcp.clients.patch import patch_edits
-
         given = hook.tool_input
         if hook.tool == "apply_patch":
             yield from patch_edits(text_at(given, "input", "patch", "command"), hook.cwd)
@@ -79,8 +69,6 @@ class VsCode(Client):
         return self._event_output("stop", decision="block", reason=text)
 
     def settings(self, scope: Scope) -> ClientSettings:
-        from ldd_mcp.clients.settings import ClientSettings, HookFile
-
         if not scope.user:
             folder = scope.base / ".vscode"
         elif sys.platform == "darwin":

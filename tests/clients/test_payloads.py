@@ -94,7 +94,7 @@ def test_a_second_stop_is_known(name):
 @pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 def test_a_start_says_whether_the_context_is_still_there(name):
     hooks = [sample(f"{name}/SessionStart", source=s) for s in ("startup", "resume", "compact")]
-    assert [(hook.resumed, hook.compacted) for hook in hooks] == [(0, 0), (1, 0), (0, 1)]
+    assert [hook.resumed for hook in hooks] == [False, True, False]
 
 
 def claude(tool, cwd, response=None, **given):
@@ -268,14 +268,14 @@ def test_every_record_is_whole():
     assert not load("claude").loads("AGENTS.md")
 
 
-def test_reading_a_payload_imports_nothing_beyond_json():
+def test_reading_a_payload_loads_nothing_slow():
     script = """
-import json, sys, __future__
-before = set(sys.modules)
+import sys
 from ldd_mcp.clients.registry import NAMES, sender
 for name in NAMES:
     sender(name, {}).read({"prompt": "Hello"})
-print([name for name in set(sys.modules) - before if not name.startswith("ldd_mcp")])
+slow = ("subprocess", "hashlib", "tomllib", "pydantic", "click", "charset_normalizer", "regex")
+print([name for name in slow if name in sys.modules])
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
