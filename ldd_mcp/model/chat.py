@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from typing import Any, Self
 
 import anyio
@@ -11,7 +10,6 @@ import anyio.to_thread
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.model.backoff import back_off
 from ldd_mcp.model.capabilities import Capabilities
 from ldd_mcp.model.completion import Completion, read_completion
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ContextOverflow, ModelError, ModelTimeout
@@ -95,18 +93,17 @@ class Model:
         max_tokens: int | None,
     ) -> str:
         capabilities = _learned.get(self._endpoint, Capabilities())
-        failures = count()
-        with anyio.move_on_after(self._timeout) as scope:
+        with anyio.move_on_after(self._timeout):
             while True:
                 body = capabilities.request(messages, shape, temperature, max_tokens)
                 limited = capabilities.limit in body
                 try:
                     completion = await self._exchange(body)
                 except RequestFailed as failure:
-                    if simpler := capabilities.after_refusal(body, failure.status, failure.reason):
-                        capabilities = simpler
-                    else:
-                        await back_off(failure, next(failures), scope.deadline)
+                    simpler = capabilities.after_refusal(body, failure.status, failure.reason)
+                    if simpler is None:
+                        raise
+                    capabilities = simpler
                     continue
                 except ContextOverflow:
                     if not limited or capabilities.limit_factor == 1:
@@ -162,7 +159,7 @@ class Model:
             reply = completion.reasoning
         reply = self._transport.without_key(reply)
         if completion.refusal:
-            why = self._transport.quote(completion.refusal)
+            why = self._transport.safe_quote(completion.refusal)
             fault = f"declined to answer: {why}. Reword the request."
         elif finish == "content_filter":
             fault = "was stopped by the provider's content filter. Reword the request."

@@ -2,9 +2,7 @@
 
 import json
 import re
-import time
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -20,6 +18,7 @@ _OPENAI = "https://api.openai.com/v1"
 _CHECK_URL = "Check OPENAI_BASE_URL or --base-url, which usually ends in /v1."
 # Anything shorter is a placeholder such as "ollama", and hiding it would damage replies.
 _SHORTEST_KEY = 8
+_RETRIES = 3
 _OVERFLOW = re.compile(
     r"context.(length|size|window)|maximum context|(prompt|input) is too long|too many tokens"
     r"|exceeds the maximum number of tokens|reduce the length",
@@ -29,20 +28,11 @@ _NO_QUOTA = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re
 
 
 class RequestFailed(ModelError):
-    """A request that failed, and might not if it were sent later or in a plainer form."""
+    """A request that was refused, and might not be if it were sent in a plainer form."""
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        status: int = 0,
-        reason: str = "",
-        transient: bool = False,
-        retry_after: float | None = None,
-    ) -> None:
+    def __init__(self, message: str, status: int, reason: str) -> None:
         super().__init__(message)
         self.status, self.reason = status, reason
-        self.transient, self.retry_after = transient, retry_after
 
 
 def address(endpoint: Endpoint) -> str:
@@ -82,7 +72,7 @@ class Transport:
             self._client = self._connect(url)
         except Exception as error:  # noqa: BLE001 - each fault has an unrelated type
             raise ModelError(
-                f"Cannot set up a connection to {self._host}: {self.quote(str(error))}. "
+                f"Cannot set up a connection to {self._host}: {self.safe_quote(str(error))}. "
                 "Check the address, and any proxy or certificate variables."
             ) from None
 
@@ -92,14 +82,14 @@ class Transport:
         return openai.AsyncOpenAI(
             api_key="set by _own_headers",
             base_url=url,
-            max_retries=0,
+            max_retries=_RETRIES,
             # The library's time limit is per read, so the caller bounds the whole call instead.
             timeout=openai.Timeout(None, connect=10),
             http_client=openai.DefaultAsyncHttpxClient(
                 # Either a redirect or a proxy would carry a local prompt off the machine.
                 follow_redirects=False,
                 trust_env=not self._local,
-                event_hooks={"request": [self._own_headers]},
+                event_hooks={"request": [self._own_headers], "response": [_skip_useless_retries]},
             ),
         )
 
@@ -131,30 +121,29 @@ class Transport:
                 "/chat/completions", body=body, cast_to=openai.AsyncAPIResponse[str]
             )
         except openai.APIStatusError as error:
-            raise self._failure(error.status_code, error.body, _wait(error.response)) from None
+            raise self._failure(error.status_code, error.body) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
-            not_running = self._local and type(cause).__name__ == "ConnectError"
-            raise RequestFailed(
+            raise ModelError(
                 f"The connection to {self._host} failed: "
-                f"{self.quote(str(cause) or type(cause).__name__)}. Is it running? {_CHECK_URL}",
-                transient=not not_running,
+                f"{self.safe_quote(str(cause) or type(cause).__name__)}. "
+                f"Is it running? {_CHECK_URL}",
             ) from None
-        return self._completion(await response.text(), _wait(response))
+        return self._completion(await response.text())
 
     def without_key(self, text: str) -> str:
         if self._key and len(self._key) >= _SHORTEST_KEY:
             return text.replace(self._key, MASK)
         return text
 
-    def quote(self, text: str) -> str:
+    def safe_quote(self, text: str) -> str:
         """The endpoint's own words, quoted, with keys and control characters removed."""
         text = printable(text)
         if self._key:
             text = re.sub(rf"(?<!\w){re.escape(self._key)}(?!\w)", MASK, self.without_key(text))
         return quoted(mask(text), 300)
 
-    def _completion(self, text: str, wait: float | None) -> dict[str, Any]:
+    def _completion(self, text: str) -> dict[str, Any]:
         if text.lstrip().startswith("<"):
             raise ModelError(f"{self._host} sent a web page instead of a completion. {_CHECK_URL}")
         try:
@@ -162,36 +151,29 @@ class Transport:
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict):
-            raise self._incomplete(f"a body that is not a JSON object. {_CHECK_URL}", wait)
+            raise ModelError(f"{self._host} sent a body that is not a JSON object. {_CHECK_URL}")
         choices = data.get("choices")
         choice = as_object(choices[0]) if isinstance(choices, list) and choices else {}
         # Gateways send 200 at once, and report a later failure in the body.
         if error := choice.get("error") or (not choice.get("message") and data.get("error")):
             code = str(as_object(error).get("code"))
-            raise self._failure(
-                int(code) if re.fullmatch("[45][0-9]{2}", code) else 200, error, wait
-            )
+            raise self._failure(int(code) if re.fullmatch("[45][0-9]{2}", code) else 200, error)
         if choice.get("finish_reason") == "error":
-            raise self._incomplete("a reply that failed part of the way. Try again later.", wait)
+            raise ModelError(
+                f"{self._host} sent a reply that failed part of the way. Try again later."
+            )
         if not choice.get("message") and not choice.get("finish_reason"):
-            raise self._incomplete("a completion with no choices. Try again later.", wait)
+            raise ModelError(f"{self._host} sent a completion with no choices. Try again later.")
         return data
 
-    def _incomplete(self, what: str, wait: float | None) -> RequestFailed:
-        return RequestFailed(f"{self._host} sent {what}", transient=True, retry_after=wait)
-
-    def _failure(self, status: int, error: object, wait: float | None) -> ModelError:
+    def _failure(self, status: int, error: object) -> ModelError:
         reason, words = str(error or ""), _explanation(error)
-        said = f": {self.quote(words)}" if words and not words.lstrip().startswith("<") else ""
+        said = f": {self.safe_quote(words)}" if words and not words.lstrip().startswith("<") else ""
         if status == 401:
             # Providers quote parts of the key here, which no pattern could be sure to catch.
             fault = "did not accept the key" if self._key else "wants a key"
             return ModelError(f"{self._host} {fault} (HTTP 401). Set OPENAI_API_KEY to its key.")
         what = f"{self._host} answered {'with an error' if status == 200 else f'HTTP {status}'}"
-        # OpenRouter's 402 with Retry-After means that earlier requests are not yet paid for.
-        if status == 402 and wait is not None:
-            repair = "Its spending limit is reached for now: wait, or add credit."
-            return RequestFailed(f"{what}{said}. {repair}", transient=True, retry_after=wait)
         if status == 402 or _NO_QUOTA.search(reason):
             return ModelError(f"{what}{said}. The quota is spent: add credit, or change the model.")
         if status == 413 or (status != 429 and _OVERFLOW.search(reason)):
@@ -199,20 +181,13 @@ class Transport:
                 f"{what}{said}. The request is too long for the model: shorten the input, or set "
                 "context_window in .ldd/config.toml to what the model takes."
             )
-        transient = status in (200, 408, 409, 429) or (status >= 500 and status != 501)
-        return RequestFailed(
-            f"{what}{said}. {self._repair(status, transient)}",
-            status=status,
-            reason=reason,
-            transient=transient,
-            retry_after=wait,
-        )
+        return RequestFailed(f"{what}{said}. {self._repair(status)}", status, reason)
 
-    def _repair(self, status: int, transient: bool) -> str:
+    def _repair(self, status: int) -> str:
         model = quoted(self._model, 80)
         if status == 429:
             return "That is its rate limit: wait, then try again."
-        if transient:
+        if status in (200, 408, 409) or (status >= 500 and status != 501):
             return "The fault is on its side: try again later."
         if status == 403:
             return f"Check that the key in OPENAI_API_KEY may use {model}."
@@ -240,13 +215,9 @@ def _explanation(error: object) -> str:
     return f"{message} ({provider}: {as_object(upstream).get('message') or upstream})"
 
 
-def _wait(response: Any) -> float | None:
-    """The seconds that a response's Retry-After header asks for."""
-    retry_after = response.headers.get("retry-after", "")
-    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
-        return float(retry_after)
-    date = parsedate_tz(retry_after)
-    try:
-        return max(0.0, mktime_tz(date) - time.time()) if date else None
-    except (ValueError, OverflowError):
-        return None
+async def _skip_useless_retries(response: Any) -> None:
+    """The library retries every 429, even one that no wait can cure."""
+    if response.status_code == 429:
+        await response.aread()
+        if _NO_QUOTA.search(response.text):
+            response.headers["x-should-retry"] = "false"

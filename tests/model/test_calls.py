@@ -2,9 +2,7 @@ import json
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 
-import anyio
 import pytest
 
 from ldd_mcp.arguments import Arguments, Probability, Text
@@ -13,7 +11,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.model.chat import Model, require
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ContextOverflow, ModelError, ModelTimeout
 from tests.support import endpoint as replies
-from tests.support.endpoint import NO_WAIT, Reply, completion, serve, status
+from tests.support.endpoint import Reply, completion, serve, status
 
 HELLO = [{"role": "user", "content": "Hello"}]
 GUESS = {"text": "Heads", "prior": 0.5}
@@ -43,18 +41,6 @@ def behind_gateway(raw):
     return status(403, "Provider returned error", metadata={"provider_name": "Acme", "raw": raw})
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    """The waits between tries, which are recorded and skipped."""
-    waits = []
-
-    async def skip(seconds):
-        waits.append(seconds)
-
-    monkeypatch.setattr(anyio, "sleep", skip)
-    return waits
-
-
 async def test_a_shape_is_asked_for_by_strict_schema():
     with serve([GUESS]) as server:
         assert await guess(server.endpoint) == Guess(**GUESS)
@@ -70,24 +56,28 @@ async def test_a_shape_is_asked_for_by_strict_schema():
     [
         (status(401), ModelError, "wants a key", 1),
         (status(402, retry_after=None), ModelError, "quota is spent", 1),
-        (status(402), ModelError, "wait, or add credit", 4),
         (status(403), ModelError, "may use", 1),
         (status(404, "No such model."), ModelError, "No such model.*scripted", 1),
         (status(429), ModelError, "rate limit", 4),
-        (status(429, retry_after=3000), ModelError, "3,000 seconds", 1),
-        (status(503, retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), ModelError, "deadline", 1),
+        (status(429, retry_after=3000), ModelError, "rate limit", 1),
+        (
+            status(503, retry_after="Fri, 01 Jan 2100 00:00:00 GMT"),
+            ModelError,
+            "try again later",
+            1,
+        ),
         (status(500), ModelError, "HTTP 500.*try again later", 4),
         (Reply("", 307, {"Location": "/elsewhere"}), ModelError, "redirect", 1),
         (replies.NO_QUOTA, ModelError, "quota is spent", 1),
         (replies.OVERFLOW, ContextOverflow, "context_window", 1),
         (replies.HTML, ModelError, "web page", 1),
-        (replies.ERROR_BODY, ModelError, "upstream provider failed", 4),
-        (replies.ERROR_CHOICE, ModelError, "HTTP 502.*It hung up", 4),
+        (replies.ERROR_BODY, ModelError, "upstream provider failed", 1),
+        (replies.ERROR_CHOICE, ModelError, "HTTP 502.*It hung up", 1),
         (Reply({"choices": [{"error": {"code": "401"}}]}), ModelError, "wants a key", 1),
-        (replace(completion("Hal", finish="error"), headers=NO_WAIT), ModelError, "part of", 4),
-        (replies.BROKEN_JSON, ModelError, "not a JSON object", 4),
-        (replies.EMPTY_CHOICES, ModelError, "no choices", 4),
-        (Reply({"choices": [7], "usage": "none"}, headers=NO_WAIT), ModelError, "no choices", 4),
+        (completion("Hal", finish="error"), ModelError, "part of", 1),
+        (replies.BROKEN_JSON, ModelError, "not a JSON object", 1),
+        (replies.EMPTY_CHOICES, ModelError, "no choices", 1),
+        (Reply({"choices": [7], "usage": "none"}), ModelError, "no choices", 1),
         (behind_gateway("No such region"), ModelError, "Acme: No such region", 1),
         (behind_gateway('{"error": {"message": "Barred"}}'), ModelError, "Acme: Barred", 1),
         (behind_gateway({"message": "Barred"}), ModelError, "Acme: Barred", 1),
@@ -108,25 +98,6 @@ async def test_each_failure_has_its_own_message(reply, kind, words, requests):
 async def test_transient_faults_are_retried():
     with serve([replies.HANG_UP, status(429), status(502), "At last"]) as server:
         assert await say(server.endpoint) == "At last"
-
-
-async def test_a_failure_inside_a_200_is_backed_off(pauses):
-    with serve([Reply({"choices": []})] * 3 + ["At last"]) as server:
-        assert await say(server.endpoint) == "At last"
-    assert 0.3 < pauses[0] < pauses[1] < pauses[2] <= 4
-
-
-async def test_a_rate_limit_that_names_no_wait_is_tried_for_longer_than_a_minute(pauses):
-    with serve([status(429, retry_after=None)] * 9 + ["At last"]) as server:
-        assert await say(server.endpoint, timeout=600) == "At last"
-    assert sum(pauses) > 60
-
-
-async def test_a_rate_limit_is_named_when_the_deadline_leaves_no_room_to_wait():
-    limited = serve(lambda _: status(429, retry_after=None))
-    with limited as server, pytest.raises(ModelError, match=r"rate limit|model_timeout"):
-        await say(server.endpoint, timeout=0.9)
-    assert len(server.requests) <= 1
 
 
 @pytest.mark.parametrize(

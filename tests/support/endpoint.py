@@ -60,7 +60,7 @@ def completion(content, *, finish="stop", usage=(100, 20), **message):
     return Reply(body)
 
 
-def status(code, message="It went wrong.", *, retry_after=0, **error):
+def status(code, message="It went wrong.", *, retry_after=0.001, **error):
     headers = {} if retry_after is None else {"Retry-After": str(retry_after)}
     return Reply({"error": {"message": message, **error}}, code, headers)
 
@@ -77,14 +77,12 @@ HANG = Reply(delay=3600)
 HANG_UP = Reply(hang_up=True)
 DRIP = replace(completion("slowly " * 500), drip=0.05)
 HTML = Reply("<!doctype html><title>Sign in</title>", headers={"Content-Type": "text/html"})
-NO_WAIT = {"Retry-After": "0"}
-BROKEN_JSON = Reply('{"choices": [{"mess', headers=NO_WAIT)
-ERROR_BODY = Reply({"error": {"message": "The upstream provider failed."}}, headers=NO_WAIT)
+BROKEN_JSON = Reply('{"choices": [{"mess')
+ERROR_BODY = Reply({"error": {"message": "The upstream provider failed."}})
 ERROR_CHOICE = Reply(
     {"choices": [{"message": {"content": "{"}, "error": {"code": 502, "message": "It hung up."}}]},
-    headers=NO_WAIT,
 )
-EMPTY_CHOICES = Reply({"choices": []}, headers=NO_WAIT)
+EMPTY_CHOICES = Reply({"choices": []})
 NULL_CONTENT = completion(None)
 REFUSAL = completion(None, refusal="I cannot help with that.")
 LENGTH = completion('{"text": "cut o', finish="length")
