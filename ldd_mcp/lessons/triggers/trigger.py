@@ -1,13 +1,137 @@
-"""A trigger, and a place where one fired."""
+"""Whether a lesson's trigger is sound, and whether its examples prove it."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.diff.change import example
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.triggers.firing import Finding as Finding
+from ldd_mcp.lessons.triggers.firing import fires
+from ldd_mcp.lessons.triggers.globs import MAX_GLOB
+from ldd_mcp.lessons.triggers.patterns import DEFAULT_TIMEOUT as DEFAULT_TIMEOUT
+from ldd_mcp.lessons.triggers.patterns import RUNAWAY_REPAIR as RUNAWAY_REPAIR
+from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, check_syntax
 
-DEFAULT_TIMEOUT = 0.25
-RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
+#: Seconds for a trigger from a file, which may hold many and is read by hooks.
+_BRIEF_TIMEOUT = 0.05
+#: Seconds for all of a file's triggers, which may all run away.
+_FILE_SECONDS = 2.0
+
+_Fields = TypeVar("_Fields", bound=LessonFields)
+
+
+def with_proof(fields: _Fields, timeout: float) -> _Fields:
+    """With `proven` worked out. Refuses an unsound trigger, and `block` for an unproven one."""
+    proven = prove(fields, timeout)
+    if fields.severity == "block" and not proven:
+        raise RuleViolation(
+            "severity",
+            "only a proven trigger can block",
+            "Give --when, a --bad that it fires on and a --good that it is silent on, "
+            "or use --severity warn",
+        )
+    return replace(fields, proven=proven)
+
+
+def may_block(fields: LessonFields) -> bool:
+    """Whether a trigger that came in a file is proven, whatever the file claims."""
+    with suppress(RuleViolation):
+        return prove(fields, _BRIEF_TIMEOUT)
+    return False
+
+
+def proven_among(lessons: Mapping[str, LessonFields]) -> list[str]:
+    """The ids of those whose examples prove their trigger, as far as time allows."""
+    give_up = time.monotonic() + _FILE_SECONDS
+    return [id_ for id_, each in lessons.items() if time.monotonic() < give_up and may_block(each)]
+
+
+def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
+    """Whether the trigger fires on `bad` and is silent on `good`.
+
+    Raises RuleViolation if it is invalid, runs away on an example, or has a `when` that does not
+    fire on `bad`. A trigger without `when` is never proven.
+    """
+    _check_fields(lesson)
+    if invalid := invalid_pattern(lesson):
+        name, why = invalid
+        raise RuleViolation(
+            name, f"it is not a valid regular expression ({why})", "Write it in Python's syntax"
+        )
+    if not lesson.when:
+        return False
+    if not lesson.bad:
+        raise RuleViolation(
+            "bad", "a trigger needs an example", "Give the offending text that `when` matches"
+        )
+    # `when` is tried alone first, so that a refusal names the pattern at fault.
+    alone = replace(lesson, unless="")
+    if not _fires(alone, lesson.bad, "when", timeout):
+        if "\b" in lesson.when:
+            raise RuleViolation(
+                "when",
+                "it does not fire on `bad`, and holds a backspace",
+                r"In JSON, write a word boundary as \\b",
+            )
+        raise RuleViolation(
+            "when",
+            "it does not fire on `bad`",
+            "It is searched in one line at a time: make it match a single line of `bad`",
+        )
+    if lesson.unless and not _fires(lesson, lesson.bad, "unless", timeout):
+        raise RuleViolation(
+            "unless",
+            "it matches `bad`, so the trigger does not fire there",
+            "Make it match only text that shows the lesson was followed",
+        )
+    return bool(lesson.good) and not (
+        _fires(alone, lesson.good, "when", timeout)
+        and _fires(lesson, lesson.good, "unless", timeout)
+    )
+
+
+def invalid_pattern(lesson: LessonFields) -> tuple[str, str] | None:
+    """The field whose pattern does not compile, and why. A scan compiles only what might fire."""
+    for name, pattern in (("when", lesson.when), ("unless", lesson.unless)):
+        try:
+            check_syntax(pattern)
+        except InvalidPattern as error:
+            return name, str(error)
+    return None
+
+
+def _fires(lesson: LessonFields, text: str, blamed: str, timeout: float) -> bool:
+    try:
+        return bool(fires(lesson, example(text), timeout))
+    except InvalidPattern as error:
+        raise RuleViolation(blamed, f"it cannot be run ({error})", "Simplify it") from None
+    except CutOff:
+        raise RuleViolation(
+            blamed, f"it ran away, and was cut off after {timeout:g} seconds", RUNAWAY_REPAIR
+        ) from None
+
+
+def _check_fields(lesson: LessonFields) -> None:
+    """Raise RuleViolation for fields that make no sense together. Runs no pattern."""
+    if lesson.on not in ("edit", "command"):
+        raise RuleViolation("on", "it is neither edit nor command", "Give one of those")
+    if lesson.on == "command" and not lesson.when:
+        raise RuleViolation("when", "on: command needs it", "Give a pattern for the command")
+    if lesson.unless and not lesson.has_trigger:
+        raise RuleViolation("unless", "there is no trigger to silence", "Give `when` or `paths`")
+    for glob in lesson.paths:
+        if len(glob) > MAX_GLOB:
+            raise RuleViolation("paths", f"a glob is over {MAX_GLOB} characters", "Shorten it")
+        if not glob.strip() or ".." in glob.replace("\\", "/").split("/"):
+            raise RuleViolation(
+                "paths",
+                f"{glob!r} names nothing in the project",
+                "Give a glob from the project's root, such as src/*.py",
+            )
 
 
 class Trigger(NamedTuple):
@@ -27,12 +151,3 @@ class Trigger(NamedTuple):
 
 def trigger_of(lesson: "LessonFields") -> Trigger:
     return Trigger(lesson.when or None, lesson.unless or None, lesson.paths, lesson.on)
-
-
-class Finding(NamedTuple):
-    lesson_id: str
-    path: str
-    """Empty for a command."""
-    line: int
-    text: str
-    """The line, which may be long and may hold a secret. Empty if the edit added none."""

@@ -1,0 +1,119 @@
+"""Searching lines with an untrusted pattern, under a time limit.
+
+Patterns are in the dialect of `re`. They are run by `regex`, which can be cut off on any thread.
+"""
+
+import re
+import threading
+import time
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
+
+if TYPE_CHECKING:
+    import regex
+
+DEFAULT_TIMEOUT = 0.25
+MAX_PATTERN = 2000
+RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
+
+#: A pattern is ruled out for this many lines at a time. More lines hold more text by chance.
+_BLOCK_LINES = 40
+#: A pattern gets its time limit again for each this many characters.
+_CHARACTERS_A_LIMIT = 100_000
+#: An escape, or a brace that `re` reads as text. To `regex`, `x{e}` is a fuzzy match of anything.
+_BRACE = re.compile(r"(\\N\{|\\.)|\{(?![0-9]*,[0-9]*\}|[0-9]+\})", re.DOTALL)
+#: Warning filters belong to the whole process.
+_WARNINGS = threading.Lock()
+
+
+class CutOff(Exception):
+    """The search used up its time."""
+
+
+class InvalidPattern(Exception):
+    """The pattern does not compile. The text says why."""
+
+
+class Searchable:
+    """Lines made ready, once, for many patterns."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._lines = lines
+        starts = range(0, len(lines), _BLOCK_LINES)
+        self._blocks = [(start, Lines(lines[start : start + _BLOCK_LINES])) for start in starts]
+        self._limits = 1 + sum(len(each.exact) for _, each in self._blocks) // _CHARACTERS_A_LIMIT
+
+    def matches(
+        self, pattern: str, timeout: float = DEFAULT_TIMEOUT, deadline: float = float("inf")
+    ) -> list[int]:
+        """The indexes of the lines that match. Raises InvalidPattern or CutOff.
+
+        `timeout` is in CPU time, so that a busy machine does not cut off a sound pattern.
+        `deadline` is by `time.monotonic`.
+        """
+        candidates = self._candidates(pattern)
+        if not candidates:
+            return []
+        search = _compiled(pattern).search
+        give_up = time.thread_time() + timeout * self._limits
+        found = []
+        for index in candidates:
+            left = min(timeout, give_up - time.thread_time(), deadline - time.monotonic())
+            if left <= 0:
+                raise CutOff
+            try:
+                if search(self._lines[index], timeout=left, concurrent=False):
+                    found.append(index)
+            except (TimeoutError, MemoryError):
+                raise CutOff from None
+        return found
+
+    def _candidates(self, pattern: str) -> list[int]:
+        prefilter = _prefilter(pattern)
+        indexes: list[int] = []
+        for start, block in self._blocks:
+            if (first := prefilter.first_candidate(block)) is not None:
+                indexes += range(start + first, start + len(block.starts))
+        return indexes
+
+
+def check_syntax(pattern: str) -> None:
+    """Raise InvalidPattern unless `re` takes the pattern with no warning."""
+    _check_length(pattern)
+    try:
+        # A warning marks a pattern such as `[[:alpha:]]`, which does not mean what it seems to.
+        with _WARNINGS, warnings.catch_warnings(action="error"):
+            re.compile(pattern)
+    except Warning as warning:
+        raise InvalidPattern(f"{warning}; escape that character") from None
+    except (re.error, OverflowError, ValueError) as error:
+        raise InvalidPattern(str(error)) from None
+    except RecursionError:
+        raise InvalidPattern("its groups are nested too deeply") from None
+
+
+def _check_length(pattern: str) -> None:
+    if len(pattern) > MAX_PATTERN:
+        raise InvalidPattern(f"it is longer than {MAX_PATTERN:,} characters")
+
+
+@lru_cache(maxsize=32_768)
+def _prefilter(pattern: str) -> Prefilter:
+    _check_length(pattern)
+    return Prefilter(pattern)
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    # Imported late: most edits reach no pattern.
+    import regex
+
+    check_syntax(pattern)
+    try:
+        return regex.compile(_BRACE.sub(lambda found: found[1] or r"\{", pattern), regex.VERSION0)
+    except (regex.error, RecursionError) as error:
+        raise InvalidPattern(str(error)) from None
