@@ -1,3 +1,3 @@
-"""An MCP server that holds a coding agent's reasoning to account."""
+"""An MCP server, with hooks, that holds coding agents to what a project has taught."""
 
 __version__ = "0.2.0"

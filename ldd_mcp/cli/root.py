@@ -90,4 +90,4 @@ class LazyGroup(click.Group):
 )
 @click.version_option(__version__, "--version", message="%(prog)s %(version)s")
 def root() -> None:
-    """Hold a coding agent's reasoning to account."""
+    """Hold coding agents to what a project has taught."""
