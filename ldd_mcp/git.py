@@ -5,12 +5,14 @@ import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import IO
 
 from ldd_mcp.errors import LddError
 
 TIMEOUT = 60.0
+#: An environment in which a partial clone does not download the objects that it lacks.
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
 _OPTIONS = (
     "--no-pager",
@@ -19,6 +21,8 @@ _OPTIONS = (
     *("-c", "core.fsmonitor=false"),
     *("-c", f"core.hooksPath={os.devnull}"),
     *("-c", "core.quotePath=true"),
+    *("-c", "core.safecrlf=false"),
+    *("-c", "core.splitIndex=false"),
     *("-c", "log.showSignature=false"),
 )
 # Git sets the first three for its hooks. Inherited, they would override the folder that we name.
@@ -50,10 +54,10 @@ def stream(
     *,
     timeout: float = TIMEOUT,
     environment: Mapping[str, str] | None = None,
-) -> Iterator[IO[bytes]]:
+) -> Iterator[BufferedReader]:
     """A command's output, to be read to its end. Leaving by an exception ends the command."""
-    process = _start(root, arguments, environment or {})
-    assert process.stdout is not None
+    process = _start(root, arguments, environment or {}, subprocess.DEVNULL)
+    assert isinstance(process.stdout, BufferedReader)
     assert process.stderr is not None
     errors = process.stderr
     complaint = bytearray()
@@ -84,20 +88,28 @@ def stream(
         process.wait()
         reader.join(1)
     if process.returncode and timed_out.is_set():
-        raise GitTimeout(f"git {arguments[0]} took more than {timeout:g} seconds in {root}.")
+        raise _too_slow(root, arguments, timeout)
     if process.returncode:
-        reason = complaint.decode(errors="replace").strip() or f"status {process.returncode}"
-        raise GitError(f"git {arguments[0]} failed in {root}: {reason}")
+        raise _failure(root, arguments, process.returncode, bytes(complaint))
+
+
+def _too_slow(root: Path, arguments: Sequence[str], timeout: float) -> GitTimeout:
+    return GitTimeout(f"git {arguments[0]} took more than {timeout:g} seconds in {root}.")
+
+
+def _failure(root: Path, arguments: Sequence[str], status: int, complaint: bytes) -> GitError:
+    reason = complaint[-_ERROR_BYTES:].decode(errors="replace").strip() or f"status {status}"
+    return GitError(f"git {arguments[0]} failed in {root}: {reason}")
 
 
 def _start(
-    root: Path, arguments: Sequence[str], environment: Mapping[str, str]
+    root: Path, arguments: Sequence[str], environment: Mapping[str, str], stdin: int
 ) -> subprocess.Popen[bytes]:
     inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     try:
         return subprocess.Popen(
             ["git", "-C", str(root), *_OPTIONS, *arguments],
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **environment},
@@ -119,10 +131,24 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
         process.kill()
 
 
-def run(root: Path, *arguments: str, timeout: float = TIMEOUT) -> bytes:
+def run(
+    root: Path,
+    *arguments: str,
+    timeout: float = TIMEOUT,
+    environment: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+) -> bytes:
     """A command's whole output. Raises GitError unless its status is 0."""
-    with stream(root, arguments, timeout=timeout) as output:
-        return output.read()
+    with _start(root, arguments, environment or {}, subprocess.PIPE) as process:
+        try:
+            output, complaint = process.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            raise _too_slow(root, arguments, timeout) from None
+        finally:
+            _kill(process)
+    if process.returncode:
+        raise _failure(root, arguments, process.returncode, complaint)
+    return output
 
 
 def ask(root: Path, *arguments: str, timeout: float = TIMEOUT) -> str | None:
