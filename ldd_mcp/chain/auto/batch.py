@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
 from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.store import records, retries
@@ -48,11 +48,11 @@ class Batch:
                 Job(line, task, method, _key(setup, task, repeats[task], method))
                 for method in methods
             ]
-        batch_state.require_ours(workspace.project)
         if afresh:
-            batch_state.discard(workspace.project, (job.key for job in self.jobs))
-        finished = batch_state.load(workspace.project)
+            with workspace.store.write() as db:
+                batch_attempts.discard(db, (job.key for job in self.jobs))
         with workspace.store.read() as db:
+            finished = batch_attempts.load(db)
             for job in self.jobs:
                 earlier = finished.get(job.key)
                 # A chain that has since been forgotten is no longer a finished task.
@@ -74,8 +74,8 @@ class Batch:
                 return
 
     def _save(self, key: str, attempt: Attempt) -> None:
-        finished = batch_state.FinishedAttempt(key=key, **asdict(attempt))
-        batch_state.save(self._workspace.project, [finished])
+        with self._workspace.store.write() as db:
+            batch_attempts.save(db, batch_attempts.FinishedAttempt(key=key, **asdict(attempt)))
 
     def attempts(self) -> dict[Method, list[Attempt]]:
         """Only of the tasks that every method has finished, so that the totals can be compared."""

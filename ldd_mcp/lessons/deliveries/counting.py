@@ -20,7 +20,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.firing import Finding, fires
-from ldd_mcp.lessons.triggers.patterns import DEFAULT_TIMEOUT, CutOff, InvalidPattern, Searchable
+from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Searchable
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
@@ -226,7 +226,7 @@ def _measure(catch: Catch, lesson: Lesson) -> Catch | None:
         # An older line that matches `unless` would hide the flagged one, so it is counted apart.
         offending = fires(replace(lesson, unless=""), new_file(catch.path, text))
         lines = Searchable(split_lines(text))
-        complying = list(lines.matches(lesson.unless, DEFAULT_TIMEOUT)) if lesson.unless else []
+        complying = lines.matches(lesson.unless) if lesson.unless else []
     except (OSError, ValueError, CutOff, InvalidPattern):
         return None
     return catch._replace(
