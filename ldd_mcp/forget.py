@@ -13,10 +13,9 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import copies, records, retries
-from ldd_mcp.store.database import Db
+from ldd_mcp.store.backup import editing_backup
+from ldd_mcp.store.database import Db, read_file
 from ldd_mcp.store.errors import Damaged
-from ldd_mcp.store.read_only import read_file
-from ldd_mcp.store.scratch import editing_backup
 from ldd_mcp.store.store import Store
 from ldd_mcp.workspace import Workspace
 

@@ -1,24 +1,21 @@
-"""A consistent copy of the store, made while agents go on writing."""
+"""Backups: making one while agents go on writing, and opening one as a store."""
 
 import os
-import sqlite3
-from contextlib import closing
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project
-from ldd_mcp.store import attachments, errors
-from ldd_mcp.store.database import COPY_CACHE_PAGES, Db
-from ldd_mcp.store.read_only import ReadOnlyStore
-
-SQLITE_SUFFIXES = ("-wal", "-shm", "-journal")
+from ldd_mcp.store.copies import replace_with_copy, write_copy
+from ldd_mcp.store.database import SQLITE_SUFFIXES
+from ldd_mcp.store.store import Store
 
 
-def back_up(store: ReadOnlyStore, target: Path) -> None:
+def back_up(store: Store, target: Path) -> None:
     """Write `target` as one self-contained file, or leave nothing behind."""
-    # Imported late, since every writer imports this module for the automatic copy.
-    from tempfile import TemporaryDirectory
-
     if os.path.lexists(target):
         raise _exists_error(target)
     if target.resolve() in (Path(f"{store.path.resolve()}{end}") for end in SQLITE_SUFFIXES):
@@ -29,7 +26,7 @@ def back_up(store: ReadOnlyStore, target: Path) -> None:
         with TemporaryDirectory(prefix=".ldd-backup-", dir=target.parent) as folder:
             draft = Path(folder, "draft")
             with store.read() as source:
-                write_copy(source, store.project, draft)
+                write_copy(source, draft)
             publish(draft, target)
     except OSError as error:
         raise LddError(f"Cannot write {target}: {error.strerror}. Name another file.") from error
@@ -52,22 +49,32 @@ def _exists_error(target: Path) -> LddError:
     return LddError(f"{target} exists, and is left alone. Name another file.")
 
 
-def write_copy(source: Db, project: Project, path: Path) -> None:
-    """Write a view of the store to a new file, and check every page of it."""
-    path.touch(mode=0o600)
-    with closing(sqlite3.connect(path, isolation_level=None)) as copy:
+@contextmanager
+def scratch_store(backup: Path) -> Iterator[Store]:
+    """The backup's contents, in a temporary project that is deleted afterwards."""
+    with TemporaryDirectory(prefix="ldd-") as name:
+        project = Project(Path(name), Path(name, ".ldd"))
+        path = Path(name, "backup.db")
         try:
-            copy.execute(f"PRAGMA cache_size = {COPY_CACHE_PAGES}")
-            source.backup(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")
-            attachments.pack(copy, project)
-        except sqlite3.OperationalError as error:
+            shutil.copyfile(backup, path)
+        except OSError as error:
             raise LddError(
-                f"Cannot write the copy ({error}). Free some space, or name a file on another disk."
+                f"Cannot copy {backup} to {name}: {error.strerror}. "
+                "Free some space, or set TMPDIR to a folder that has it."
             ) from error
-        (finding,) = copy.execute("PRAGMA quick_check(1)").fetchone()
-    if finding != "ok":
-        raise errors.Damaged(
-            f"The store {project.store_path} is damaged ({finding}), so no backup was made. "
-            "Run `ldd-mcp doctor` for the way to recover."
-        )
+        with closing(Store(project, path=path)) as store:
+            yield store
+
+
+@contextmanager
+def editing_backup(backup: Path) -> Iterator[Store]:
+    """`scratch_store`, and then the backup is replaced by what that holds."""
+    with scratch_store(backup) as store:
+        yield store
+        try:
+            with store.read() as db:
+                replace_with_copy(db, backup, mode_of=backup)
+        except OSError as error:
+            raise LddError(
+                f"Cannot rewrite {backup}: {error.strerror}. Make its folder writable."
+            ) from error

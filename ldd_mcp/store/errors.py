@@ -2,6 +2,8 @@
 
 import errno
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ldd_mcp.errors import StoreError
@@ -27,19 +29,26 @@ class Damaged(Unsafe):
     """The file is not as SQLite left it."""
 
 
-class Deleted(Unsafe):
-    """The file is gone, though open connections can still read it."""
-
-
-class Replaced(Unsafe):
-    """Another database has taken the file's place."""
+@contextmanager
+def explained(path: Path, timeout: float) -> Iterator[None]:
+    """Turn what SQLite or the system raises into an error that names the repair."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise _from_sqlite(path, error, timeout) from error
+    except OSError as error:
+        # An error about another file is the caller's own.
+        if not str(error.filename).startswith(str(path.parent)):
+            raise
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+        raise (_full if full else inaccessible)(path, error.strerror or str(error)) from error
 
 
 def code_of(error: sqlite3.Error) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def from_sqlite(path: Path, error: sqlite3.Error, timeout: float) -> StoreError:
+def _from_sqlite(path: Path, error: sqlite3.Error, timeout: float) -> StoreError:
     code = code_of(error)
     if code in BUSY:
         return locked(path, timeout)
@@ -56,11 +65,6 @@ def from_sqlite(path: Path, error: sqlite3.Error, timeout: float) -> StoreError:
     return StoreError(_message(path, f"failed ({one_line(str(error), 120)})", _RECOVER))
 
 
-def from_system(path: Path, error: OSError) -> Unwritable:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-    return (_full if full else inaccessible)(path, error.strerror or str(error))
-
-
 def locked(path: Path, timeout: float) -> StoreError:
     fault = f"stayed locked by another writer for {timeout:g} s"
     return StoreError(_message(path, fault, "Call again, or end the process that holds the lock"))
@@ -75,12 +79,12 @@ def damaged(path: Path, detail: str) -> Damaged:
     return Damaged(_message(path, f"is damaged ({one_line(detail, 120)})", _RECOVER))
 
 
-def deleted(path: Path, restore_command: str | None = None) -> Deleted:
+def deleted(path: Path, restore_command: str | None = None) -> Unsafe:
     first = "Put a backup in its place"
     if restore_command:
         first = f"Run `{restore_command}` to bring back its automatic copy"
     repair = f"{first}, or call again to start a new store"
-    return Deleted(_message(path, "was deleted while in use", repair))
+    return Unsafe(_message(path, "was deleted while in use", repair))
 
 
 def no_wal(path: Path) -> Unwritable:
@@ -96,14 +100,15 @@ def unsuitable_sqlite(needed: str, found: str) -> StoreError:
     )
 
 
-def replaced(path: Path) -> Replaced:
+def replaced(path: Path) -> Unsafe:
     repair = "Call again to go on from the file that is there now"
-    return Replaced(_message(path, "was replaced while in use", repair))
+    return Unsafe(_message(path, "was replaced while in use", repair))
 
 
-def log_removed(path: Path) -> Unsafe:
-    repair = f"Call again, and leave {path.name}-wal and -shm in place"
-    return Unsafe(_message(path, "had its log removed while in use", repair))
+def not_migrated(path: Path, *, running: bool) -> StoreError:
+    if running:
+        return StoreError(f"The store {path} is being upgraded, and is back when that ends.")
+    return StoreError(f"The store {path} could not be upgraded. {_RECOVER}.")
 
 
 def newer(path: Path, version: int) -> Unsafe:

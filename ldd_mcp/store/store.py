@@ -1,204 +1,286 @@
-"""Transactions on the SQLite file that several agents share."""
+"""Transactions on the SQLite file that servers, commands and hooks share.
 
+Hooks import this module, so it imports little.
+"""
+
+import os
 import sqlite3
-import threading
-import time
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
-from ldd_mcp.errors import StoreError
+from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.project import Project
-from ldd_mcp.store import copies, errors
-from ldd_mcp.store.connections import Connections
-from ldd_mcp.store.copy_keeper import CopyKeeper, Unsaved
-from ldd_mcp.store.database import Db, empty_database
-from ldd_mcp.store.file_watch import Stamp, stamp_of
-from ldd_mcp.store.lock_wait import LockDeadline, WriterActivity
-from ldd_mcp.store.read_only import ReadOnlyStore, read_file
+from ldd_mcp.store import copies, database, errors, migrations
+from ldd_mcp.store.database import Db, execute_when_free
+
+#: One attempt on a lock. SQLite's longer waits let newcomers overtake a writer again and again.
+_ATTEMPT_SECONDS = 0.02
+#: Checking every page takes a few milliseconds a megabyte.
+_CHECKED_BYTES = 8 * 2**20
+_KEPT_LOG_BYTES = 16 * 2**20
+#: A client kills a hook after 8 s.
+_HOOK_MIGRATION_SECONDS = 5.0
+_MIGRATE = """
+import sys
+sys.path.insert(0, sys.argv[1])
+from ldd_mcp.store.store import migrate_for_hook
+migrate_for_hook(*sys.argv[2:])
+"""
+
+#: A file's device and inode.
+_FileId = tuple[int, int]
 
 
-class Store(ReadOnlyStore):
-    """Opens on first use. Reads have their own connection, so no writer holds them up."""
+class Store:
+    """Opens, and migrates, on first use. Threads may share it: each transaction has a connection.
+
+    With `in_hook`, commits are not synced, so a power cut can undo the last of them. A store at
+    another `path` than the project's has no automatic copy.
+    """
 
     def __init__(
-        self, project: Project, *, lock_timeout: float = 15.0, keep_copy: bool = True
+        self,
+        project: Project,
+        *,
+        lock_timeout: float = 15.0,
+        in_hook: bool = False,
+        path: Path | None = None,
     ) -> None:
-        super().__init__(project, lock_timeout=lock_timeout)
-        self._activity = WriterActivity()
-        self._keeper = CopyKeeper(project, self._view_to_copy, lock_timeout) if keep_copy else None
-        # A thread has its connection for a whole transaction.
-        self._reading, self._writing = threading.Lock(), threading.Lock()
-        self._opening = threading.Lock()
-        self._open: Connections | None = None
-        self._damage: tuple[Stamp, str] | None = None
+        self.project = project
+        self.path = path or project.store_path
+        self._is_projects = self.path == project.store_path
+        self._timeout, self._in_hook = lock_timeout, in_hook
+        self._idle: list[tuple[Db, _FileId]] = []
+        self._checked = in_hook
+        keeps_copy = self._is_projects and not in_hook
+        self._keeper = copies.Keeper(project, self._read_open) if keeps_copy else None
 
-    @contextmanager
-    def write(self) -> Iterator[Db]:
-        """One transaction, on disk when the block ends and undone if it raises."""
-        deadline = self._deadline()
-        with self._using(self._writing, deadline) as connections:
-            db = connections.writer
-            connections.check_pages_if_changed(connections.check_files(), deadline)
-            deadline.execute(db, "BEGIN IMMEDIATE")
-            try:
-                connections.require_format(db)
-                changes, connections.lessons_changed = db.total_changes, False
-                yield db
-                connections.commit()
-                self._activity.last_commit = time.monotonic()
-            finally:
-                db.rollback()
-            if self._keeper and db.total_changes != changes:
-                self._keeper.note(
-                    Unsaved.LESSONS if connections.lessons_changed else Unsaved.RECORDS
-                )
+    def exists(self) -> bool:
+        """Also true where only files of format 4 wait to be moved into a store."""
+        with errors.explained(self.path, self._timeout):
+            return self._file_id() is not None or bool(self._side_files())
 
     @contextmanager
     def read(self) -> Iterator[Db]:
         """A consistent view. Where there is no store it is an empty one, and none is made."""
-        if self._open is None and not self.exists():
-            with closing(empty_database()) as db:
-                yield db
-            return
         with ExitStack() as stack:
-            try:
-                using = self._using(self._reading, self._deadline())
-                connections = stack.enter_context(using)
-            except (errors.Unwritable, errors.Damaged):
-                # What can still be read can still be exported or backed up.
-                with read_file(self.path, self._timeout) as db:
-                    yield db
-                return
-            connections.check_files()
-            db = connections.reader
-            db.execute("BEGIN")
-            try:
-                connections.require_format(db)
-                yield db
-            finally:
-                db.rollback()
+            if not self._idle and not self.exists():
+                db = stack.enter_context(closing(database.empty_database()))
+            else:
+                try:
+                    db = stack.enter_context(self._read_open())
+                except errors.Unwritable:
+                    db = stack.enter_context(database.read_file(self.path, self._timeout))
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Db]:
+        """One transaction, stored when the block ends and undone if it raises."""
+        with self._connection() as (db, file):
+            self._begin(db, "BEGIN IMMEDIATE")
+            if not self._checked and self.path.stat().st_size <= _CHECKED_BYTES:
+                database.check_pages(db, self.path)
+            self._checked, changes = True, db.total_changes
+            yield db
+            # SQLite would acknowledge a write to a file that `git clean` has deleted.
+            self._require_file(db, file)
+            db.execute("COMMIT")
+            changed = db.total_changes != changes
+        if changed and self._keeper:
+            self._keeper.note_write()
 
     def scrub(self) -> None:
         """Rewrite the file, its log and its copy, so that deleted text is gone from the disk."""
-        deadline = self._deadline()
-        with self._using(self._writing, deadline) as connections:
-            db = connections.writer
-            connections.check_pages_if_changed(connections.check_files(), deadline)
-            try:
-                deadline.execute(db, "VACUUM")
-                self._empty_log(db, deadline)
-            finally:
-                self.renew_copy()
-
-    def _empty_log(self, db: Db, deadline: LockDeadline) -> None:
-        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            if not deadline.should_retry():
-                raise StoreError(
-                    f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
-                    "They go when every process has closed the store."
-                )
+        try:
+            with self._connection() as (db, _):
+                execute_when_free(db, "VACUUM", self._timeout)
+                db.execute(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
+                (busy, *_) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                db.execute(f"PRAGMA busy_timeout = {int(_ATTEMPT_SECONDS * 1000)}")
+        finally:
+            self.renew_copy()
+        if busy:
+            raise StoreError(
+                f"The record is deleted, but a reader keeps old pages in {self.path}-wal. "
+                "They go when every process has closed the store."
+            )
 
     def renew_copy(self) -> None:
-        """Bring the automatic copy up to date now."""
+        """Bring the automatic copy up to date now, or raise."""
         if self._keeper:
-            # Reading opens the connections that the copy is made from.
-            with self.read():
-                pass
             self._keeper.renew()
 
     def close(self) -> None:
         if self._keeper:
             self._keeper.finish()
-        with self._writing, self._reading, self._opening:
-            connections, self._open = self._open, None
-            if connections is not None:
-                connections.close(self._deadline())
+        self._close_idle()
 
     @contextmanager
-    def _using(self, lock: threading.Lock, deadline: LockDeadline) -> Iterator[Connections]:
-        if not deadline.acquire(lock):
-            raise errors.locked(self.path, self._timeout)
-        connections = None
+    def _read_open(self) -> Iterator[Db]:
+        with self._connection(create=False) as (db, _):
+            self._begin(db, "BEGIN")
+            yield db
+
+    def _begin(self, db: Db, statement: str) -> None:
+        execute_when_free(db, statement, self._timeout)
+        # A newer release may have migrated the store since we opened it.
+        (version,) = execute_when_free(db, "PRAGMA user_version", self._timeout).fetchone()
+        if version > migrations.FORMAT:
+            raise errors.newer(self.path, version)
+
+    @contextmanager
+    def _connection(self, *, create: bool = True) -> Iterator[tuple[Db, _FileId]]:
+        db = None
         try:
-            connections = self._acquire(deadline)
-            yield connections
-        except errors.Deleted as fault:
-            raise self._after_deletion(fault, connections) from None
-        except errors.Unsafe as fault:
-            self._drop_if_unsafe(fault, connections)
+            with errors.explained(self.path, self._timeout):
+                try:
+                    db, file = self._idle.pop()
+                except IndexError:
+                    db, file = self._connect(create=create)
+                    self._prepare(db)
+                self._require_file(db, file)
+                try:
+                    yield db, file
+                finally:
+                    db.rollback()
+                    self._idle.append((db, file))
+                    db = None
+        except errors.Unsafe:
+            self._abandon(db)
             raise
-        except sqlite3.Error as error:
-            explained = errors.from_sqlite(self.path, error, self._timeout)
-            self._drop_if_unsafe(explained, connections)
-            raise explained from error
         finally:
-            try:
-                if connections is not None:
-                    self._release(connections)
-            finally:
-                lock.release()
+            if db is not None:
+                db.close()
 
-    def _acquire(self, deadline: LockDeadline) -> Connections:
-        if not deadline.acquire(self._opening):
-            raise errors.locked(self.path, self._timeout)
-        try:
-            if self._open is None:
-                if self._damage and self._damage[0] == stamp_of(self.path):
-                    raise errors.Damaged(self._damage[1])
-                self._open, self._damage = Connections(self.project, deadline), None
-                if self._keeper and self._open.upgraded:
-                    self._keeper.note(Unsaved.LESSONS)
-            self._open.users += 1
-            return self._open
-        except OSError as error:
-            raise errors.from_system(self.path, error) from error
-        finally:
-            self._opening.release()
+    def _connect(self, *, create: bool) -> tuple[Db, _FileId]:
+        database.require_sqlite()
+        if self._file_id() is None and (create or self._side_files()):
+            self._create()
+        file = self._file_id()
+        if file is None:
+            raise self._deleted()
+        database.require_whole(self.path)
+        if not (os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)):
+            # SQLite would leave read-only log files behind, which outlast the repair.
+            raise errors.inaccessible(self.path, "no permission to write")
+        return database.connect(self.path, "mode=rw", _ATTEMPT_SECONDS), file
 
-    def _release(self, connections: Connections) -> None:
-        with self._opening:
-            connections.users -= 1
-            if connections is not self._open and not connections.users:
-                connections.close(self._deadline())
+    def _create(self) -> None:
+        folder = self.path.parent
+        if self._is_projects:
+            self.project.private_file(f"{self.path.name}*")
+        else:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with database.folder_lock(folder):
+            if not self.path.exists():
+                database.set_log_aside(self.path)
+                # Whoever may write in the folder could replace the store anyway. SQLite gives
+                # its other files the same mode.
+                writers = folder.stat().st_mode & 0o022
+                self.path.touch(mode=0o600 | writers | writers << 1)
 
-    def _drop_if_unsafe(self, fault: StoreError, connections: Connections | None) -> None:
-        """Give up connections that are unsafe, and write no more to a file seen to be damaged."""
-        if connections is None or not isinstance(fault, errors.Unsafe):
-            return
-        with self._opening:
-            connections.may_checkpoint = False
-            if connections is self._open:
-                self._open = None
-                if isinstance(fault, errors.Damaged) and (stamp := stamp_of(self.path)):
-                    self._damage = stamp, str(fault)
-
-    def _after_deletion(self, fault: StoreError, connections: Connections | None) -> StoreError:
-        """Bring the copy up to date while the file is still open, and name it in the error."""
+    def _prepare(self, db: Db) -> None:
+        # The format comes first, since even switching to WAL would alter a file that is not ours.
+        self._begin(db, "BEGIN")
+        version = database.format_of(db, self.path)
+        (mode,) = db.execute("PRAGMA journal_mode").fetchone()
+        db.execute("COMMIT")
+        if mode != "wal":
+            switched = execute_when_free(db, "PRAGMA journal_mode = WAL", self._timeout)
+            if switched.fetchall() != [("wal",)]:
+                raise errors.no_wal(self.path)
+            if self._is_projects:
+                # A backup may have been copied into a fresh clone, where git does not ignore it.
+                with suppress(LddError):
+                    self.project.private_file(f"{self.path.name}*")
+        level = "NORMAL" if self._in_hook else "FULL"
+        execute_when_free(db, f"PRAGMA synchronous = {level}", self._timeout)
+        db.execute(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
+        if version < migrations.FORMAT:
+            if self._in_hook and version:
+                self._migrate_detached()
+            else:
+                self._migrate(db)
         if self._keeper:
-            self._keeper.flush()
-        self._drop_if_unsafe(fault, connections)
-        if not copies.all_copies(self.project):
-            return fault
-        return errors.deleted(self.path, copies.restore_command(self.project))
+            self._keeper.watch(db)
 
-    @contextmanager
-    def _view_to_copy(self) -> Iterator[Db]:
-        """Through a connection that no call uses. It can still read a file that was deleted."""
-        with self._opening:
-            connections = self._open
-            if connections is None:
-                raise errors.replaced(self.path)
-            connections.users += 1
+    def _migrate(self, db: Db) -> None:
+        self._begin(db, "BEGIN IMMEDIATE")
+        version = database.format_of(db, self.path)
+        side_files = self._side_files() if version < migrations.FORMAT else []
+        if version < migrations.FORMAT:
+            migrations.migrate(db, side_files)
+        db.execute("COMMIT")
+        for path in side_files:
+            path.unlink(missing_ok=True)
+        if self._keeper and 0 < version < migrations.FORMAT:
+            self._keeper.note_upgrade()
+
+    def _migrate_detached(self) -> None:
+        """In a process that outlives the hook, or a large store would never be finished."""
+        import subprocess
+
+        places = (Path(__file__).parents[2], self.project.root, self.project.folder, self.path)
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _MIGRATE, *places],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_HOOK_MIGRATION_SECONDS)
+        if process.returncode != 0:
+            raise errors.not_migrated(self.path, running=process.returncode is None)
+
+    def _side_files(self) -> list[Path]:
+        return migrations.side_files(self.path.parent) if self._is_projects else []
+
+    def _file_id(self) -> _FileId | None:
         try:
-            with suppress(errors.Deleted):
-                connections.check_files()
-            connections.spare.execute("BEGIN")
-            try:
-                yield connections.spare
-            finally:
-                connections.spare.rollback()
-        finally:
-            self._release(connections)
+            found = self.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return found.st_dev, found.st_ino
 
-    def _deadline(self) -> LockDeadline:
-        return LockDeadline(self._timeout, self._activity)
+    def _require_file(self, db: Db, opened: _FileId) -> None:
+        found = self._file_id()
+        if found == opened:
+            return
+        if found is not None:
+            raise errors.replaced(self.path)
+        if self._keeper:
+            db.rollback()
+            self._keeper.rescue(db)
+        raise self._deleted()
+
+    def _deleted(self) -> StoreError:
+        copied = self._is_projects and copies.all_copies(self.project)
+        return errors.deleted(self.path, copies.restore_command(self.project) if copied else None)
+
+    def _abandon(self, db: Db | None) -> None:
+        """Close every connection, and write nothing more to the file."""
+        self._checked = self._in_hook
+        with ExitStack() as stack:
+            # The last connection to close copies the log into the file, unless it is read-only.
+            with suppress(sqlite3.Error, OSError):
+                if database.has_log(self.path) and self.path.stat().st_size:
+                    last = database.connect_to_read(self.path, 0)
+                    stack.enter_context(closing(last)).execute("PRAGMA user_version")
+            if db is not None:
+                db.close()
+            self._close_idle()
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop()[0].close()
+
+
+def migrate_for_hook(root: str, folder: str, path: str) -> None:
+    # The wait is long, since another process may be migrating the same store.
+    store = Store(Project(Path(root), Path(folder)), lock_timeout=600, path=Path(path))
+    with closing(store), store.write():
+        pass

@@ -9,7 +9,7 @@ import anyio.to_thread
 from anyio import CapacityLimiter
 from anyio.lowlevel import RunVar
 
-from ldd_mcp.store.lock_wait import Caller, caller
+from ldd_mcp.store.database import caller
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -34,7 +34,7 @@ async def _run(pool: str, function: Callable[[*Ts], T], *args: *Ts) -> T:
 
     def run() -> T:
         # The wait for a thread counts, or each batch of writers would wait the full time in turn.
-        caller.set(Caller(time.monotonic() - asked, anyio.from_thread.check_cancelled))
+        caller.set((asked, anyio.from_thread.check_cancelled))
         return function(*args)
 
     return await anyio.to_thread.run_sync(run, limiter=_pool(pool))

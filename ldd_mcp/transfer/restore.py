@@ -1,24 +1,17 @@
 """Bringing back a backup, or the automatic copy of a store that was lost or damaged."""
 
-import json
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ldd_mcp.errors import LddError, StoreError
-from ldd_mcp.lessons.deliveries import log as delivery_log
-from ldd_mcp.store import attachments, copies
-from ldd_mcp.store.backup import SQLITE_SUFFIXES, publish
-from ldd_mcp.store.database import Db
+from ldd_mcp.store import copies
+from ldd_mcp.store.backup import publish, scratch_store
+from ldd_mcp.store.database import SQLITE_SUFFIXES, Db, read_file, set_log_aside
 from ldd_mcp.store.errors import Damaged
-from ldd_mcp.store.file_watch import set_log_aside
-from ldd_mcp.store.read_only import read_file
-from ldd_mcp.store.scratch import scratch_store
 from ldd_mcp.transfer.export import write_export
 from ldd_mcp.transfer.import_ import import_file
 from ldd_mcp.workspace import Workspace
@@ -146,19 +139,9 @@ def _put_in_place(workspace: Workspace, source: Path) -> None:
         raise StoreError(
             f"Cannot write {path}: {error.strerror}. Check its folder's space and permissions."
         ) from error
-    # Opening it migrates it and unpacks its attachments.
+    # Opening it migrates it.
     with workspace.store.read():
         pass
-    # If hooks have begun a new log since, unpacking kept that one, and the old one is added to it.
-    with read_file(source, 0) as db:
-        log = attachments.contents(db).get(delivery_log.FILE_NAME, b"")
-    delivery_log.restore(workspace.project, _json_lines(log))
-
-
-def _json_lines(data: bytes) -> Iterator[object]:
-    for line in data.splitlines():
-        with suppress(ValueError, RecursionError):
-            yield json.loads(line)
 
 
 def _merge(workspace: Workspace, source: Path, counts: Counter[str]) -> list[str]:

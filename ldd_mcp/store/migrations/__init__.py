@@ -1,23 +1,38 @@
 """Numbered migrations. A released one is never edited: add the next number instead."""
 
+import os
 import sqlite3
+from collections.abc import Iterable
 from importlib import import_module
+from pathlib import Path
 
 NAMES = ("m001_records", "m002_calibration", "m003_lessons", "m004", "m005")
 #: Kept in `PRAGMA user_version`, so that opening a current store imports none of this.
 FORMAT = len(NAMES)
 #: "LDDm", kept in `PRAGMA application_id` to tell our store from someone else's database.
 APPLICATION_ID = 0x4C44446D
+#: Format 4 kept these beside the store, and its backups in the table `attachments`.
+_SIDE_FILES = ("deliveries.jsonl", "batch_results.jsonl", "dismissed.txt")
 
 
-def migrate(connection: sqlite3.Connection) -> None:
+def side_files(folder: Path) -> list[Path]:
+    paths = (folder / name for name in _SIDE_FILES)
+    # A repository could commit a link of that name, to any file.
+    return [path for path in paths if os.path.isfile(path) and not path.is_symlink()]  # noqa: PTH113
+
+
+def migrate(connection: sqlite3.Connection, attachments: Iterable[Path] = ()) -> None:
     """Apply what is missing, inside the caller's transaction."""
     # Imported late: it takes 200 ms wherever numpy is installed.
     from sqlite_utils import Database, Migrations
 
+    connection.execute("CREATE TABLE IF NOT EXISTS attachments (name PRIMARY KEY, content)")
+    for path in attachments:
+        connection.execute("REPLACE INTO attachments VALUES (?, ?)", (path.name, path.read_bytes()))
     migrations = Migrations("ldd")
     for name in NAMES:
         migrations(name=name)(import_module(f"{__name__}.{name}").up)
     migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
+    connection.execute("DROP TABLE IF EXISTS attachments")
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {FORMAT}")
