@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from ldd_mcp.words.similarity import NEGATIONS, split_words, stem
+from ldd_mcp.words.similarity import NEGATIONS, split_words
+from ldd_mcp.words.stemming import stem
 
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
 _OPPOSITES = """before/after more/less more/fewer most/least faster/slower fast/slow better/worse
@@ -41,8 +42,9 @@ _LONGEST_CLAIM = 1000
 
 def contrasts(first: str, second: str) -> bool:
     """Whether one text swaps the other's subject and object, or replaces a word by its opposite."""
-    one, other = _stems(first), _stems(second)
-    return _swaps_roles(one, other) or _has_opposites(set(one) - set(other), set(other) - set(one))
+    if _swaps_roles(_stems(first), _stems(second)):
+        return True
+    return _has_opposites(first, second) or _has_opposites(second, first)
 
 
 def negates(first: str, second: str) -> bool:
@@ -76,17 +78,17 @@ def _swaps_roles(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     return False
 
 
-def _has_opposites(one: set[str], other: set[str]) -> bool:
-    return any(
-        not theirs.isdisjoint(_opposites_of(word))
-        for own, theirs in ((one, other), (other, one))
-        for word in own
-    )
+def _has_opposites(text: str, other: str) -> bool:
+    """Whether `other` has, in place of a word of `text`, that word's opposite."""
+    own, theirs = set(_stems(text)), set(_stems(other))
+    words = {word for word in split_words(text) if stem(word) not in theirs}
+    return any(each in theirs and each not in own for word in words for each in _opposites_of(word))
 
 
 def _opposites_of(word: str) -> list[str]:
-    listed = [second for first, second in _opposite_pairs() if first == word]
-    return [*listed, *(prefix + word for prefix in _NEGATING_PREFIXES)]
+    # A prefix changes the stem: `safe` keeps its last letter, and `unsafe` does not.
+    listed = [second for first, second in _opposite_pairs() if first == stem(word)]
+    return [*listed, *(stem(prefix + word) for prefix in _NEGATING_PREFIXES)]
 
 
 @lru_cache(maxsize=1)

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from ldd_mcp.text import normalized
+from ldd_mcp.words.stemming import stem
 
 # Han, kana, Thai, Lao, Myanmar and Khmer put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
@@ -12,12 +13,9 @@ _RUN = f"([{_UNSPACED}]+)|(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _ASCII_RUN = re.compile(r"[a-z0-9]+")
 # Begins with the capital itself, which lets the engine skip over everything else.
 _CAMEL = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
-_ACCENT = re.compile("[\u0300-\u036f]")
+# Russian й is a letter of its own, which endings are told by.
+_ACCENT = re.compile("[\u0300-\u036f](?<![иИ]\u0306)")
 _CONTRACTED_NOT = re.compile(r"(?:\b(?:ca|wo|sha))?n['’]t\b|\bcannot\b", re.IGNORECASE)
-_LONGEST_WORD = 40
-_PLURAL = re.compile(r"(?<=\w\w[^su])s$")
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|(?<!e)ed|(?<=\w{4})ly|(?<=\w{3}[st])ion)$")
-_TAIL = re.compile(r"(?<=\w{3})e$|(?<=\w{2}([b-df-hj-np-rtv-z]))\1$")
 _OPERATOR = re.compile(r"[<>!=]=+|[<>+*%]|&&|\|\||(?<=\s)[-/](?=\s)|(?<![\w.])-(?=\d)")
 
 NEGATIONS = frozenset(
@@ -49,22 +47,6 @@ def split_words(text: str) -> list[str]:
         else:
             words.append(run)
     return words
-
-
-@lru_cache(maxsize=8192)
-def stem(word: str) -> str:
-    """One form for `copy`, `copies` and `copied`, or for `drop` and `dropping`.
-
-    Lessons are indexed by these, so a change here needs a migration that reindexes them.
-    """
-    word = word[:_LONGEST_WORD]
-    if not word.isascii():
-        # Imported late: most hooks see only ASCII.
-        from ldd_mcp.words.inflections import without_inflection
-
-        word = without_inflection(word)
-    word = _TAIL.sub("", _ENDING.sub("", _PLURAL.sub("", word)))
-    return word[:-1] + "i" if len(word) > 2 and word[-1] == "y" else word
 
 
 @lru_cache(maxsize=256)

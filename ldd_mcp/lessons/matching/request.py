@@ -16,7 +16,8 @@ from typing import Protocol, TypeVar
 from ldd_mcp.lessons.matching import request_words, vocabulary
 from ldd_mcp.lessons.matching.terms import SKIPPED, stems, words_of
 from ldd_mcp.shrink import ends
-from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
+from ldd_mcp.words.similarity import STOPWORDS, split_words
+from ldd_mcp.words.stemming import stem
 
 _UPKEEP = stems(request_words.UPKEEP)
 

@@ -8,7 +8,8 @@ from itertools import pairwise
 from ldd_mcp.lessons.lesson import LessonFields, Sighting
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.shrink import ends
-from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
+from ldd_mcp.words.similarity import STOPWORDS, split_words
+from ldd_mcp.words.stemming import stem
 
 # FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
 _FAMILY_MARK, _FILE_MARK = "¤", "§"

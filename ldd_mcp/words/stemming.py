@@ -1,9 +1,23 @@
-"""Removing the particles and endings that Korean, Russian and Arabic attach to a word.
+"""One form for all the forms of a word.
 
-The rules are crude, and apply to both sides of a comparison: what matters is that the forms of one
-word end up the same.
+Lessons are indexed by these, so a change here needs a migration that reindexes them.
 """
 
+import re
+from functools import lru_cache
+
+from Stemmer import Stemmer
+
+_ENGLISH, _RUSSIAN = Stemmer("english", 0), Stemmer("russian", 0)
+_LONGEST_WORD = 40
+#: Snowball joins each of these to an unrelated word: `important` to `import`, `business` to `busy`.
+#: It also parts `alias` from `aliases`. What matches here is the stem.
+_OWN_STEM = re.compile(
+    r"accessib|alias|authori(?=[sz])|business|container|experiment|generator"
+    r"|importan|locali(?=[sz])|positiv|responsib|responsiv|(?:aws|cli|dns|ios|tls)(?=s?$)"
+)
+
+# Snowball has no Korean.
 # Particles, then endings of the verb "to be".
 _KOREAN_ENDINGS = """에서 으로 부터 까지 에게 보다 처럼 마다 이나 이랑 조차 밖에 대로
     은 는 이 가 을 를 의 에 와 과 도 만 로 나 들 입니다 이다 이면 이고 이며 이므 라고 라는"""
@@ -13,25 +27,24 @@ _KOREAN_AFTER_ONE = ("에서", "으로", "은", "는", "을", "를", "에", "이
 #: "Do" and "become" make a verb of a noun, and everything from there on is grammar.
 _KOREAN_VERBS = "하한할함합해했되된될됨됩돼됐"
 
-# Written as `split_words` gives them, with й as и.
-_RUSSIAN_ENDINGS = """иями ями ами ого его ому ему ыми ими ать ять ить еть ует уют ает ают
-    ов ев ах ях ам ям ом ем ым им ых их ет ит ут ют ат ят"""
-_RUSSIAN = tuple(sorted(_RUSSIAN_ENDINGS.split(), key=len, reverse=True))
-_RUSSIAN_VOWELS = "аеиоуыэюяьіє"
-_SHORTEST_STEM = 3
-
+# Snowball's Arabic gives a plural one stem with its article, and another without.
 _ARABIC_ARTICLES = ("وال", "بال", "كال", "فال", "ال", "لل")
 _ARABIC_ENDINGS = ("ات", "ون", "ين", "ها", "ة")
+_SHORTEST_STEM = 3
 
 
-def without_inflection(word: str) -> str:
-    if "가" <= word[-1] <= "힣":
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    """One form for `copy`, `copies` and `copied`. The word is in lower case."""
+    word = word[:_LONGEST_WORD]
+    if "가" <= word[-1:] <= "힣":
         return _korean(word)
-    if "\u0400" <= word[-1] <= "\u04ff":
-        return _russian(word)
-    if "\u0600" <= word[0] <= "\u06ff":
+    if "\u0600" <= word[:1] <= "\u06ff":
         return _arabic(word)
-    return word
+    if own := _OWN_STEM.match(word):
+        return own[0]
+    stemmer = _RUSSIAN if "\u0400" <= word[-1:] <= "\u04ff" else _ENGLISH
+    return str(stemmer.stemWord(word))
 
 
 def _korean(word: str) -> str:
@@ -43,13 +56,6 @@ def _korean(word: str) -> str:
         if shorter == word:
             return _without_ending(word, _KOREAN_AFTER_ONE, 1)
         word = shorter
-
-
-def _russian(word: str) -> str:
-    word = _without_ending(word.removesuffix("ся") or word, _RUSSIAN, _SHORTEST_STEM)
-    word = word[:_SHORTEST_STEM] + word[_SHORTEST_STEM:].rstrip(_RUSSIAN_VOWELS)
-    # A stem may itself look as if it had an ending: формат, формата.
-    return _without_ending(word, _RUSSIAN, _SHORTEST_STEM)
 
 
 def _arabic(word: str) -> str:
