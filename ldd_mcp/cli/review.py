@@ -7,7 +7,7 @@ from ldd_mcp import git
 from ldd_mcp.cli.options import project_option, say, say_json
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project, find_project
-from ldd_mcp.review import formats, sources
+from ldd_mcp.review import formats, scope
 from ldd_mcp.review.service import ReviewResult, review
 from ldd_mcp.text import one_line, printable
 
@@ -49,11 +49,11 @@ def command(
     try:
         found = find_project(project)
         if diff is not None:
-            changes = sources.in_diff(found.root, diff)
+            changes = scope.in_diff(found.root, diff)
         elif base is not None:
-            changes = sources.since_branching_from(found.root, base)
+            changes = scope.since_branching_from(found.root, base)
         else:
-            changes = sources.staged(found.root) if staged else sources.uncommitted(found.root)
+            changes = scope.staged(found.root) if staged else scope.uncommitted(found.root)
         with closing(changes):
             result = review(found, changes)
     except (LddError, OSError) as error:

@@ -1,1 +1,1 @@
-"""The lines that a change adds, from git or from a saved diff."""
+"""What changed, from git or from a saved diff."""

@@ -1,18 +1,22 @@
-"""The lines that a change adds: uncommitted, staged, since a commit, or in given commits.
+"""Changes as git sees them: in the work tree, the index, commits, or between two trees.
 
 Paths are relative to the project's root, and files outside it are left out.
 """
 
 import os
-import stat
-from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from ldd_mcp import git
-from ldd_mcp.diff.parser import FileChange, NumberedLine, parse_diff, read_lines
+from ldd_mcp.diff.change import Change, NumberedLine, new_file
+from ldd_mcp.diff.parser import parse_diff
+from ldd_mcp.files import MAX_BYTES, decode
 
-Changes = Generator[FileChange, None, None]
+Changes = Generator[Change, None, None]
+Environment = Mapping[str, str]
 
 # Each option overrides a setting that would change the text of the diff.
 _PATCH = (
@@ -27,43 +31,63 @@ _PATCH = (
     "--src-prefix=a/",
     "--dst-prefix=b/",
 )
-#: Git calls a file binary if a NUL byte is this near its start.
-_BINARY_PROBE = 8000
-#: Limits on the search for files that were moved without telling git.
-_MOVED_FILES, _MOVED_LINES = 100, 200_000
 
 
 def staged(root: Path, *, timeout: float = git.TIMEOUT) -> Changes:
-    """What the next commit would add."""
+    """What the next commit would hold."""
     # `git commit -a` and `git commit FILE` give their hooks a temporary index.
     index = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}
     base = git.head(root) or git.empty_tree(root)
-    yield from _patch(root, ["diff-index", "--cached", *_PATCH, base, "--"], timeout, index)
+    lines = _output(root, ["diff-index", "--cached", *_PATCH, base, "--"], timeout, index)
+    yield from _stored_in(root, ":0", lines, timeout, index)
 
 
 def since(root: Path, commit: str | None, *, timeout: float = git.TIMEOUT) -> Changes:
-    """What the work tree has gained over a commit, new files included. None is "no commit yet"."""
+    """How the work tree differs from a commit, new files included. None is "no commit yet"."""
     base = commit or git.empty_tree(root)
-    deleted = []
-    # Unlike `git diff`, `diff-index` never rewrites the index.
-    for change in _patch(root, ["diff-index", *_PATCH, base, "--"], timeout):
-        if change.deleted:
-            deleted.append(change.path)
-        yield change
-    untracked = git.list_files(root, tracked=False, timeout=timeout)
-    gone = _contents(root, base, deleted[:_MOVED_FILES], timeout) if untracked else []
-    for path in untracked:
-        yield FileChange(path, _without_moved(root / path, gone))
+    with _index_with_new_files(root, timeout) as index:
+        # Unlike `git diff`, `diff-index` never rewrites the index.
+        lines = _output(root, ["diff-index", *_PATCH, base, "--"], timeout, index)
+        for change in parse_diff(lines):
+            yield change._replace(text=partial(text_on_disk, root / change.path))
 
 
-def in_commits(root: Path, commits: Sequence[str], *, timeout: float = git.TIMEOUT) -> Changes:
-    """What each commit added, in the given order. A merge adds nothing."""
+def between(
+    root: Path,
+    old: str,
+    new: str,
+    *,
+    paths: Sequence[str] = (),
+    environment: Environment | None = None,
+    timeout: float = git.TIMEOUT,
+) -> Changes:
+    """How one tree or commit differs from another. `environment` lets git find private trees."""
+    arguments = ["diff-tree", "-r", *_PATCH, "--end-of-options", old, new, "--", *paths]
+    lines = _output(root, arguments, timeout, environment or {})
+    yield from _stored_in(root, new, lines, timeout, environment or {})
+
+
+def in_commits(
+    root: Path, commits: Sequence[str], *, timeout: float = git.TIMEOUT
+) -> Generator[tuple[str, Iterator[Change]], None, None]:
+    """Each commit's id with its changes, in the given order. A merge is left out.
+
+    Read one commit's changes before asking for the next.
+    """
     if not commits:
         return
     log = ["log", "--no-walk=unsorted", "--no-merges", "--root", "--format=commit %H"]
-    # A partial clone would otherwise download every old version of every file.
-    offline = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-    yield from _patch(root, [*log, "--encoding=UTF-8", *_PATCH, *commits, "--"], timeout, offline)
+    lines = _output(root, [*log, "--encoding=UTF-8", *_PATCH, *commits, "--"], timeout, git.OFFLINE)
+    current = ""
+
+    def commit_of(line: str) -> str:
+        nonlocal current
+        # Each line of a hunk starts with a sign.
+        current = line.removeprefix("commit ") if line.startswith("commit ") else current
+        return current
+
+    for commit, its_lines in groupby(lines, commit_of):
+        yield commit, _stored_in(root, commit, its_lines, timeout, git.OFFLINE)
 
 
 def recent_commits(root: Path, count: int, *, timeout: float = git.TIMEOUT) -> list[str]:
@@ -78,57 +102,72 @@ def recent_commits(root: Path, count: int, *, timeout: float = git.TIMEOUT) -> l
     ).split()
 
 
+def read_file(root: Path, path: str) -> Change:
+    """A file as it is now, as if all its lines were new."""
+    return new_file(path, text_on_disk(root / path) or "")
+
+
 def file_lines(path: Path) -> Iterator[NumberedLine]:
-    """Every line of a text file. A link, a binary file or an unreadable one has none."""
-    try:
-        if not stat.S_ISREG(path.lstat().st_mode):
-            return
-        with path.open("rb") as source:
-            if b"\0" not in source.read(_BINARY_PROBE):
-                source.seek(0)
-                yield from enumerate(read_lines(source), 1)
-    except OSError:
-        return
+    return iter(new_file("", text_on_disk(path) or "").added)
 
 
-def _patch(
-    root: Path,
-    arguments: Sequence[str],
-    timeout: float,
-    environment: Mapping[str, str] | None = None,
-) -> Changes:
+def text_on_disk(path: Path) -> str | None:
+    """None for a link, and for a file that is missing, binary or too large."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_BYTES:
+            return _as_text(path.read_bytes())
+    return None
+
+
+def _as_text(data: bytes) -> str | None:
+    text = decode(data)
+    return None if "\0" in text else text
+
+
+def _output(
+    root: Path, arguments: Sequence[str], timeout: float, environment: Environment
+) -> Iterator[str]:
     with git.stream(root, arguments, timeout=timeout, environment=environment) as output:
-        yield from parse_diff(read_lines(output))
+        # Line by line, since each file has an encoding of its own.
+        yield from (decode(line).rstrip("\r\n") for line in output)
 
 
-def _contents(root: Path, base: str, deleted: Sequence[str], timeout: float) -> list[Counter[int]]:
-    """The hashed lines that each deleted file had."""
-    if not deleted:
-        return []
-    contents: list[Counter[int]] = []
-    room = _MOVED_LINES
-    # Reversed, a deletion adds every line.
-    for change in _patch(root, ["diff-index", "-R", *_PATCH, base, "--", *deleted], timeout):
-        lines = zip(range(room), change.lines, strict=False)
-        contents.append(Counter(hash(text) for _, (_, text) in lines))
-        room -= contents[-1].total()
-    return contents
+def _stored_in(
+    root: Path, tree: str, lines: Iterator[str], timeout: float, environment: Environment
+) -> Changes:
+    """A patch's changes, whose whole texts are in `tree`."""
+
+    def text(path: str) -> str | None:
+        with suppress(git.GitError):
+            blob = ("cat-file", "blob", f"{tree}:./{path}")
+            return _as_text(git.run(root, *blob, timeout=timeout, environment=environment))
+        return None
+
+    for change in parse_diff(lines):
+        yield change._replace(text=partial(text, change.path))
 
 
-def _without_moved(path: Path, gone: list[Counter[int]]) -> Iterator[NumberedLine]:
-    """A new file's lines, less those of a deleted file that it shares half its lines with.
+@contextmanager
+def _index_with_new_files(root: Path, timeout: float) -> Iterator[Environment]:
+    """A copy of the index that also names the untracked files, so that git finds moves among them.
 
-    Git finds a rename only once the new name is staged.
+    A private tree would do, but needs a cache to write to, which a CI job may lack.
     """
-    moved: Counter[int] = Counter()
-    if gone:
-        lines = zip(range(_MOVED_LINES), file_lines(path), strict=False)
-        here = Counter(hash(text) for _, (_, text) in lines)
-        closest = max(gone, key=lambda old: (here & old).total())
-        if 2 * (here & closest).total() >= max(here.total(), closest.total()):
-            moved = closest.copy()
-    for number, text in file_lines(path):
-        if moved and moved[hash(text)] > 0:
-            moved[hash(text)] -= 1
-        else:
-            yield number, text
+    untracked = git.list_files(root, tracked=False, timeout=timeout)
+    if not untracked:
+        yield {}
+        return
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        copy = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        with suppress(FileNotFoundError):
+            index = git.ask(root, "rev-parse", "--git-path", "index") or ""
+            shutil.copy2(root / index, copy["GIT_INDEX_FILE"])
+        # Any id will do: git reads the file itself, as the entry has no size or date.
+        entry = f"100644 {git.empty_tree(root)}\t{git.prefix(root)}"
+        rows = os.fsencode("".join(f"{entry}{path}\0" for path in untracked))
+        adding = ("update-index", "--no-split-index", "--replace", "-z", "--index-info")
+        git.run(root, *adding, timeout=timeout, environment=copy, stdin=rows)
+        yield copy

@@ -1,21 +1,26 @@
-"""Reading the added lines of a unified diff, one file at a time and in bounded memory."""
+"""Reading a unified diff as changes, one file at a time.
 
-import codecs
-import io
+unidiff reads the hunks. Git's headers are read here, because unidiff refuses a name with a space
+under `diff.noprefix` or `diff.mnemonicPrefix`, leaves names quoted, and skips a merge's hunks.
+"""
+
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
-from typing import IO, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, takewhile
 
+from unidiff import PatchedFile, PatchSet, UnidiffParseError
+
+from ldd_mcp.diff.change import Change, NumberedLine, split_lines
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import decode
 
-#: The rest of a longer line is dropped. Only generated files have such lines.
-MAX_LINE = 100_000
+FileChange = Change
 
-NumberedLine = tuple[int, str]
-
-_HUNK = re.compile(r"(@@+)((?: -\d{1,12}(?:,\d{1,12})?)+) \+(\d{1,12})(?:,(\d{1,12}))? @@")
-_COMMIT = re.compile(r"(?:commit|From) ([0-9a-f]{40,64})\b")
+_GIT, _MERGE = "diff --git ", ("diff --cc ", "diff --combined ")
+_MERGE_HUNK = re.compile(r"(@@@+)(?: -[\d,]+)+ \+(\d{1,12})[\d,]* @@@")
+#: What git or `diff` prints for a change with no lines.
+_NO_LINES = re.compile(r"(?:commit|From) [0-9a-f]{40,64}\b|Binary files |Only in |Submodule ")
+_LINK = re.compile(r"(?:new file mode|index \S+) 120000")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
@@ -27,151 +32,114 @@ class DiffError(LddError):
     """The text is not a whole unified diff."""
 
 
-class FileChange(NamedTuple):
-    path: str
-    """With forward slashes. A renamed file has its new name."""
-    lines: Iterable[NumberedLine]
-    """The added lines. Read them before asking for the next file."""
-    deleted: bool = False
-    commit: str | None = None
-    """Set in the output of `git log` and `git format-patch`."""
-
-
-def read_lines(source: IO[bytes], encoding: str = "utf-8-sig") -> Iterator[str]:
-    """Lines as git counts them, without their ends. Bytes that do not decode are kept, escaped."""
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    text = io.TextIOWrapper(source, encoding, errors, newline="\n")
-    try:
-        while line := text.readline(MAX_LINE):
-            rest = line
-            while rest and not rest.endswith("\n"):
-                rest = text.readline(MAX_LINE)
-            yield line.rstrip("\r\n")
-    finally:
-        # Otherwise the wrapper closes the caller's stream.
-        if not source.closed:
-            text.detach()
-
-
-def read_saved_diff(source: IO[bytes]) -> Iterator[str]:
-    """The lines of a diff that a person saved, which is then closed.
-
-    PowerShell writes UTF-16, and git may add colour.
-    """
-    buffered = io.BufferedReader(source)  # type: ignore[type-var]
-    wide = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    coloured = False
-    with buffered:
-        for line in read_lines(buffered, "utf-16" if wide else "utf-8-sig"):
-            coloured = coloured or line.startswith("\x1b[")
-            yield _COLOUR.sub("", line).rstrip("\r") if coloured else line
-
-
-def parse_diff(lines: Iterable[str], *, strict: bool = False) -> Iterator[FileChange]:
-    """Every file that a diff touches, even if it gains no line.
-
-    With `strict`, text that holds no diff, or a damaged one, raises DiffError.
-    """
-    for header, events in groupby(_events(lines, strict), key=lambda event: event[0]):
-        added = (line for _, line in events if line is not None)
-        yield FileChange(header.path(), added, header.new == _NO_FILE, header.commit)
-
-
-class _Header:
-    """What the lines before a file's first hunk say about it."""
-
-    def __init__(self, commit: str | None, names: str | None = None) -> None:
-        self.commit = commit
-        self.names = names
-        """The rest of the `diff --git` line."""
-        self.old: str | None = None
-        self.new: str | None = None
-        self.exact: str | None = None
-        """A name that git gives with no prefix."""
-
-    def path(self) -> str:
-        if self.exact is not None:
-            return self.exact
-        if self.names is not None and (name := _repeated_name(self.names)):
-            return name
-        old, new = self.old or "", self.new or ""
-        if new == _NO_FILE:
-            return old.removeprefix("a/")
-        if old != new and "/" in new and old.partition("/")[2] == new.partition("/")[2]:
-            return new.partition("/")[2]
-        return (new if old == new else new.removeprefix("b/")).removeprefix("./")
-
-
-def _events(source: Iterable[str], strict: bool) -> Iterator[tuple[_Header, NumberedLine | None]]:
-    """Each file's header with each added line, and with None so that no file goes unlisted."""
-    lines = iter(source)
-    header: _Header | None = None
-    commit = old = None
-    has_hunk = has_text = has_diff = False
-    # A hunk that ends early hands back the line that it could not use.
-    unread: list[str] = []
-    while (line := unread.pop() if unread else next(lines, None)) is not None:
-        has_text = has_text or bool(line.strip())
-        finished = header
-        # Git quotes a name with a carriage return, so a bare one means mangled line ends.
-        if line.startswith("diff --git ") and "\r" not in line:
-            header, has_hunk = _Header(commit, line[11:]), False
-        elif line.startswith(("diff --cc ", "diff --combined ")):
-            header, has_hunk = _Header(commit), False
-            header.exact = _unquote(line.split(" ", 2)[2])
-        elif line.startswith("+++ ") and old is not None:
-            if header is None or has_hunk:
-                header, has_hunk = _Header(commit), False
-            header.old, header.new = old, _unquote(line[4:])
-        elif header and (hunk := _HUNK.match(line)):
-            has_hunk = True
-            for added in _added_lines(hunk, lines, unread, strict):
-                yield header, added
-        elif found := _COMMIT.match(line):
-            commit, header, has_diff = found[1], None, True
-        elif header and not has_hunk and line.startswith(("rename to ", "copy to ")):
-            header.exact = _unquote(line.split(" ", 2)[2])
-        elif header and not has_hunk and line.startswith("deleted file mode "):
-            header.new = _NO_FILE
-        elif line.startswith(("Binary files ", "Only in ", "Submodule ")):
-            has_diff = True
-        elif strict and line.startswith("@@ -"):
-            raise DiffError("The diff has a hunk with no file or a damaged @@ line. Save it again.")
-        old = _unquote(line[4:]) if line.startswith("--- ") else None
-        has_diff = has_diff or header is not None
-        if finished is not None and finished is not header:
-            yield finished, None
-    if header is not None:
-        yield header, None
-    if strict and has_text and not has_diff:
+def parse_saved_diff(data: bytes) -> Iterator[Change]:
+    """A diff as a person saved it: in any encoding, and perhaps in colour."""
+    text = decode(data)
+    if text.startswith("\x1b[") or "\n\x1b[" in text:
+        text = _COLOUR.sub("", text)
+    lines = split_lines(text)
+    is_diff = not text.strip()
+    for change in parse_diff(lines):
+        is_diff = True
+        yield change
+    if not is_diff and not any(map(_NO_LINES.match, lines)):
         raise DiffError("This is not a unified diff. Make one with `git diff` or `diff -u`.")
 
 
-def _added_lines(
-    hunk: re.Match[str], lines: Iterator[str], unread: list[str], strict: bool
-) -> Iterator[NumberedLine]:
-    """Lines are counted, not recognised: an added `++ x` looks like a file's header."""
-    # A merge's diff has one column of signs for each parent.
-    columns = len(hunk[1]) - 1
-    old_left = int(hunk[2].split()[0].partition(",")[2] or 1)
-    number, new_left = int(hunk[3]), int(hunk[4] or 1)
-    while new_left > 0 or (old_left > 0 and columns == 1):
-        line = next(lines, None)
-        if line is not None and line.startswith("\\"):
-            continue
-        if line is None or (signs := line[:columns]).strip("+- "):
-            if strict:
-                raise DiffError("The diff breaks off in the middle of a hunk. Save it again.")
-            unread.extend(() if line is None else (line,))
-            return
-        if "+" not in signs:
-            old_left -= 1
-        if "-" not in signs:
+def parse_diff(lines: Iterable[str]) -> Iterator[Change]:
+    """Every file that a diff touches, even if it gains no line. Lines come without their ends."""
+    section: list[str] = []
+    for line in lines:
+        if _opens_file(line):
+            yield from _changes_in(section)
+            section = []
+        section.append(line)
+    yield from _changes_in(section)
+
+
+def _opens_file(line: str) -> bool:
+    # Git quotes a name with a carriage return, so a bare one means mangled line ends.
+    return line.startswith((_GIT, *_MERGE)) and "\r" not in line
+
+
+def _changes_in(section: Sequence[str]) -> Iterator[Change]:
+    """One file of git's, or any number from another program."""
+    header = list(takewhile(lambda line: not line.startswith(("--- ", "@@ -")), section))
+    body = section[len(header) :]
+    if header and header[0].startswith(_MERGE):
+        yield Change(_unquote(header[0].split(" ", 2)[2]), list(_added_by_merge(body)))
+        return
+    changes = [_change_of(file) for file in _patched_files(body)]
+    if header and _opens_file(header[0]):
+        yield _with_header(changes.pop(0) if changes else Change(""), header)
+    yield from changes
+
+
+def _patched_files(body: Sequence[str]) -> list[PatchedFile]:
+    try:
+        files = PatchSet(f"{line}\n" for line in body)
+    except (UnidiffParseError, ValueError) as error:
+        raise DiffError("The diff has a damaged hunk, or breaks off. Save it again.") from error
+    # unidiff takes a damaged @@ line, and its hunk, for a comment.
+    if sum(map(len, files)) != sum(line.startswith("@@ -") for line in body):
+        raise DiffError("The diff has a damaged @@ line. Save it again.")
+    return list(files)
+
+
+def _change_of(file: PatchedFile) -> Change:
+    added: list[NumberedLine] = []
+    removed: list[NumberedLine] = []
+    for hunk in file:
+        # A hunk with no new lines names the line before its place.
+        number = hunk.target_start + (hunk.target_length == 0)
+        for line in hunk:
+            text = line.value[:-1].removeprefix("\ufeff") if number == 1 else line.value[:-1]
+            if line.is_removed:
+                removed.append((number, text))
+            elif line.is_added:
+                added.append((number, text))
+            number += line.is_added or line.is_context
+    old, new = _unquote(file.source_file), _unquote(file.target_file)
+    return Change(_path(old, new), added, removed, deleted=new == _NO_FILE)
+
+
+def _path(old: str, new: str) -> str:
+    if new == _NO_FILE:
+        return old.removeprefix("a/")
+    if old != new and "/" in new and old.partition("/")[2] == new.partition("/")[2]:
+        return new.partition("/")[2]
+    return (new if old == new else new.removeprefix("b/")).removeprefix("./")
+
+
+def _with_header(change: Change, header: Sequence[str]) -> Change:
+    """With what git's lines before the first hunk say."""
+    change = change._replace(path=_repeated_name(header[0].removeprefix(_GIT)) or change.path)
+    # In a log, the next commit's message follows an empty line.
+    for line in takewhile(bool, header):
+        if line.startswith(("rename to ", "copy to ")):
+            change = change._replace(path=_unquote(line.split(" ", 2)[2]))
+        elif line.startswith("rename from "):
+            change = change._replace(moved_from=_unquote(line.split(" ", 2)[2]))
+        elif line.startswith("deleted file mode "):
+            change = change._replace(deleted=True)
+        elif _LINK.fullmatch(line):
+            change = change._replace(added=[], removed=[])
+    if not change.path:
+        raise DiffError("The diff has a `diff --git` line that names no file. Save it again.")
+    return change
+
+
+def _added_by_merge(body: Iterable[str]) -> Iterator[NumberedLine]:
+    """The lines that no parent had. Each line has a column of signs for each parent."""
+    columns = number = 0
+    for line in body:
+        signs = line[:columns]
+        if hunk := _MERGE_HUNK.match(line):
+            columns, number = len(hunk[1]) - 1, int(hunk[2])
+        elif columns and not signs.strip("+ "):
             if signs == "+" * columns:
-                text = line[columns:]
-                yield number, text.removeprefix("\ufeff") if number == 1 else text
+                yield number, line[columns:]
             number += 1
-            new_left -= 1
 
 
 def _repeated_name(names: str) -> str | None:

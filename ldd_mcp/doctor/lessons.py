@@ -7,8 +7,8 @@ from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries import log
 from ldd_mcp.lessons.deliveries.attention import cut_off_among
-from ldd_mcp.lessons.triggers.broken import find_broken
-from ldd_mcp.lessons.triggers.trigger import RUNAWAY_REPAIR, trigger_of
+from ldd_mcp.lessons.triggers.patterns import RUNAWAY_REPAIR
+from ldd_mcp.lessons.triggers.trigger import invalid_among
 from ldd_mcp.project import Project
 from ldd_mcp.text import pluralize
 
@@ -16,10 +16,10 @@ from ldd_mcp.text import pluralize
 def check_lessons(project: Project, settings: Settings) -> Iterator[Diagnosis]:
     problems: list[str] = []
     lessons = active_lessons(project, problems=problems)
-    triggers = {lesson.id: trigger_of(lesson) for lesson in lessons if lesson.has_trigger}
-    # Trying a trigger here finds most runaways. The hooks' log has those that real lines set off.
+    triggers = [lesson for lesson in lessons if lesson.has_trigger]
+    # A runaway shows only once a real line has set it off in a hook.
     broken = cut_off_among(lessons, log.read(project))
-    broken |= find_broken(triggers.items(), settings.trigger_timeout)
+    broken |= invalid_among(triggers)
     for lesson_id, problem in broken.items():
         advice = "" if problem.startswith("is invalid") else f" {RUNAWAY_REPAIR}."
         repair = f"Correct it with `ldd-mcp lessons edit {lesson_id}`."

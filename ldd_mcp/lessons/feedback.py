@@ -8,7 +8,6 @@ from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import Recorded
 from ldd_mcp.lessons.similar import similar_lessons
 from ldd_mcp.lessons.triggers.survey import survey
-from ldd_mcp.lessons.triggers.trigger import trigger_of
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
 from ldd_mcp.text import Json, one_line, pluralize
@@ -34,7 +33,7 @@ def feedback(lessons: LessonStore, recorded: Recorded, *, timeout: float) -> Jso
 def trigger_feedback(project: Project, lesson: Lesson, *, timeout: float) -> Json:
     if not lesson.has_trigger:
         return {}
-    found = survey(project.root, trigger_of(lesson), timeout)
+    found = survey(project.root, lesson, timeout)
     result: Json = {"matches": found.matches} if lesson.on == "edit" else {}
     notes = [found.warning, _proof_note(lesson)]
     if found.noise is not None:

@@ -1,9 +1,11 @@
 """The lessons that a new one may repeat or contradict, judged by words, topics and triggers."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Sequence
 
+from ldd_mcp.diff.change import example
 from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.lesson import Lesson
@@ -11,8 +13,7 @@ from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.matchers import ThesisMatcher
 from ldd_mcp.lessons.matching.terms import words_of
 from ldd_mcp.lessons.matching.thesis import GENERIC, Query, rarity
-from ldd_mcp.lessons.triggers.scanner import Scanner, split_lines
-from ldd_mcp.lessons.triggers.trigger import trigger_of
+from ldd_mcp.lessons.triggers.firing import scan
 from ldd_mcp.lessons.view import LessonView
 
 _SHOWN = 3
@@ -25,6 +26,8 @@ _SAME_TOPIC = 0.05
 _CONTRADICTS, _OVERLAPS = 0.25, 0.15
 #: Words that share this many letters count as one, such as `indent` and `indentation`.
 _PREFIX = 6
+#: All the triggers together get this many times the limit of one.
+_TIMEOUTS = 8
 
 
 def similar_lessons(lessons: LessonStore, new: Lesson, *, timeout: float) -> list[Lesson]:
@@ -83,27 +86,20 @@ def _trigger_scores(new: Lesson, others: Sequence[Lesson], timeout: float) -> di
     def note(lesson: Lesson, score: float) -> None:
         scores[lesson.id] = max(scores.get(lesson.id, 0), score)
 
-    by_id = {each.id: each for each in others}
-    with _scanner(others, timeout) as scanner:
-        for example, score in ((new.good, _CONTRADICTS), (new.bad, _OVERLAPS)):
-            for lesson_id in _firing(scanner, example):
-                # An unproven trigger may only mark a place, so firing on good code is no verdict.
-                note(by_id[lesson_id], score if by_id[lesson_id].proven else _OVERLAPS)
-    with _scanner([new], timeout) as scanner:
-        for each in others:
-            if _firing(scanner, each.good):
-                note(each, _CONTRADICTS if new.proven else _OVERLAPS)
-            elif _firing(scanner, each.bad):
-                note(each, _OVERLAPS)
+    deadline = time.monotonic() + _TIMEOUTS * timeout
+
+    def firing(lessons: Sequence[Lesson], text: str) -> set[str]:
+        changes = [example(text)] if text else []
+        found = scan(lessons, changes, timeout=timeout, budget=deadline - time.monotonic())
+        return {finding.lesson_id for finding in found.findings}
+
+    on_good, on_bad = firing(others, new.good), firing(others, new.bad)
+    for each in others:
+        # An unproven trigger may only mark a place, so firing on good code is no verdict.
+        if each.id in on_good:
+            note(each, _CONTRADICTS if each.proven else _OVERLAPS)
+        if firing([new], each.good):
+            note(each, _CONTRADICTS if new.proven else _OVERLAPS)
+        elif each.id in on_bad or firing([new], each.bad):
+            note(each, _OVERLAPS)
     return scores
-
-
-def _scanner(lessons: Sequence[Lesson], timeout: float) -> Scanner:
-    """For examples, which have no path and are read as lines whatever the trigger is on."""
-    triggers = [(x.id, trigger_of(x)._replace(paths=(), on="edit")) for x in lessons if x.when]
-    return Scanner(triggers, timeout=timeout, budget=4 * timeout)
-
-
-def _firing(scanner: Scanner, example: str) -> set[str]:
-    findings = scanner.scan_file("example", split_lines(example)) if example else []
-    return {finding.lesson_id for finding in findings}

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from ldd_mcp import __version__
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.triggers.trigger import Finding
+from ldd_mcp.lessons.triggers.firing import Finding
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.review.service import ReviewResult
 from ldd_mcp.text import Json, clean, one_line, pluralize, printable

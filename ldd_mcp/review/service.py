@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ldd_mcp.config import load_settings
-from ldd_mcp.diff.parser import FileChange
+from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.triggers.scanner import Scanner
-from ldd_mcp.lessons.triggers.trigger import Finding, trigger_of
+from ldd_mcp.lessons.triggers.firing import Finding, scan
+from ldd_mcp.lessons.triggers.trigger import invalid_among
 from ldd_mcp.project import Project
 
 
@@ -27,7 +27,7 @@ class ReviewResult:
         return self.lessons[finding.lesson_id].severity == "block"
 
 
-def review(project: Project, changes: Iterable[FileChange]) -> ReviewResult:
+def review(project: Project, changes: Iterable[Change]) -> ReviewResult:
     settings = load_settings(project.config_path)
     warnings: list[str] = []
     in_use = active_lessons(project, problems=warnings)
@@ -37,17 +37,10 @@ def review(project: Project, changes: Iterable[FileChange]) -> ReviewResult:
     if settings.warning:
         warnings.append(settings.warning)
     lessons = {each.id: each for each in in_use if each.has_trigger and each.on == "edit"}
-    triggers = [(each.id, trigger_of(each)) for each in lessons.values()]
-    findings: list[Finding] = []
-    files = 0
-    with Scanner(triggers, timeout=settings.trigger_timeout, root=project.root) as scanner:
-        scanner.compile_all()
-        for change in changes:
-            files += 1
-            findings += scanner.scan_file(change.path, change.lines)
+    found = scan(lessons.values(), changes, timeout=settings.trigger_timeout)
     warnings += [
         f"The trigger of {lesson_id} {problem}. Mend it with `ldd-mcp lessons edit {lesson_id}`."
-        for lesson_id, problem in scanner.broken.items()
+        for lesson_id, problem in (invalid_among(lessons.values()) | found.broken).items()
     ]
-    findings.sort(key=lambda finding: (finding.path, finding.line))
-    return ReviewResult(lessons, findings, files, warnings)
+    findings = sorted(found.findings, key=lambda finding: (finding.path, finding.line))
+    return ReviewResult(lessons, findings, found.files, warnings)

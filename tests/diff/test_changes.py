@@ -47,7 +47,7 @@ def test_the_users_settings_change_nothing_and_run_nothing(root):
     ):
         git(root, "config", *setting.split("="))
     assert uncommitted(root) == added(changes.staged(root)) == {"é.py": [(5, "d")]}
-    history = [(c.commit, c.path) for c in changes.in_commits(root, [second, first])]
+    history = [(id_, c.path) for id_, its in changes.in_commits(root, [second, first]) for c in its]
     assert history == [(second, "é.py"), (first, ".gitattributes"), (first, "é.py")]
     assert not (root / "ran").exists()
 
@@ -81,9 +81,33 @@ def test_links_binaries_and_other_repositories_add_no_lines(root, tmp_path):
     assert uncommitted(root) == {"image": [], "link": []}
 
 
+def test_each_source_gives_its_own_version_of_the_whole_text(root):
+    first = commit(root, {"app/a": BODY})
+    git(root, "mv", "app/a", "app/b")
+    second = commit(root, {"app/b": f"{BODY}committed\n", "outside": "x\n"})
+    write(root, {"app/b": "staged\n"})
+    git(root, "add", "-A")
+    write(root, {"app/b": "saved\n"})
+    app = root / "app"
+    (moved,) = changes.between(app, first, second)
+    assert (moved.path, moved.moved_from, moved.added) == ("b", "a", [(11, "committed")])
+    assert moved.text() == f"{BODY}committed\n"
+    assert [each.text() for each in changes.staged(app)] == ["staged\n"]
+    assert [each.text() for each in changes.since(app, second)] == ["saved\n"]
+
+
+def test_new_files_are_read_without_writing_to_the_repository(root, tmp_path):
+    commit(root, {"a": "a\n"})
+    git(root, "worktree", "add", "-q", str(tmp_path / "other"))
+    write(tmp_path / "other", {"new": "b\n", "empty": ""})
+    before = {path: path.read_bytes() for path in (root / ".git").rglob("*") if path.is_file()}
+    assert uncommitted(tmp_path / "other") == {"new": [(1, "b")], "empty": []}
+    assert before == {p: p.read_bytes() for p in (root / ".git").rglob("*") if p.is_file()}
+
+
 def test_a_name_that_is_not_utf8_is_kept(root):
     name = os.fsdecode(b"caf\xe9.py")
     write(root, {name: b"caf\xe9\n"})
     untracked = uncommitted(root)
     git(root, "add", "-A")
-    assert untracked == uncommitted(root) == {name: [(1, "caf\udce9")]}
+    assert untracked == uncommitted(root) == {name: [(1, "café")]}

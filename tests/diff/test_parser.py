@@ -1,12 +1,11 @@
 import difflib
-import io
 from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ldd_mcp.diff.parser import MAX_LINE, DiffError, parse_diff, read_lines, read_saved_diff
+from ldd_mcp.diff.parser import DiffError, parse_diff, parse_saved_diff
 from tests.support.repository import added, commit, git, write
 
 DIFF = "--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,3 @@\n one\n+twö\n three\n"
@@ -25,7 +24,7 @@ NAMES = [
 
 
 def parsed(data):
-    return added(parse_diff(read_saved_diff(io.BytesIO(data)), strict=True))
+    return added(parse_saved_diff(data))
 
 
 @given(*[st.lists(st.sampled_from(LOOKALIKES), max_size=12)] * 2, st.integers(0, 3))
@@ -37,8 +36,12 @@ def test_added_lines_are_those_that_the_differ_added(old, new, context):
         if kind != "equal"
         for index in range(start, end)
     ]
-    found = [(change.path, list(change.lines)) for change in parse_diff(diff * 2, strict=True)]
+    found = [(change.path, list(change.added)) for change in parse_diff(diff * 2)]
     assert found == ([("f", expected)] * 2 if diff else [])
+    for change in parse_diff(diff):
+        restored = [(n, 1, text) for n, text in enumerate(new, 1) if (n, text) not in change.added]
+        restored += [(n, 0, text) for n, text in change.removed]
+        assert [text for *_, text in sorted(restored, key=lambda line: line[:2])] == old
 
 
 @settings(max_examples=300)
@@ -105,6 +108,13 @@ def test_a_merges_diff_adds_only_what_neither_parent_had():
     assert parsed(diff) == {"f": [(3, "both")]}
 
 
-def test_an_endless_line_is_cut_and_the_next_is_still_read():
-    source = io.BytesIO(b"a" * (3 * MAX_LINE) + b"\nb\rc\n")
-    assert list(read_lines(source)) == ["a" * MAX_LINE, "b\rc"]
+def test_a_move_and_a_deletion_are_told(root):
+    commit(root, {"old name": "kept\n" * 9, "gone": "x\n"})
+    (root / "gone").unlink()
+    (root / "old name").rename(root / "nëw")
+    commit(root)
+    found = parse_saved_diff(git(root, "format-patch", "--stdout", "-1"))
+    assert [(each.path, each.deleted, each.moved_from, [*each.removed]) for each in found] == [
+        ("gone", True, None, [(1, "x")]),
+        ("nëw", False, "old name", []),
+    ]

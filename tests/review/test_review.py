@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from ldd_mcp.cli.root import root as program
 from tests.support.repository import commit, git, write
+from tests.support.triggers import BAIT, RUNAWAY
 
 WARN, BLOCK = "l_aaaaaa", "l_bbbbbb"
 LESSONS = [
@@ -116,14 +117,12 @@ def test_a_team_file_that_gives_no_lesson_is_a_fault(project):
 
 
 def test_broken_triggers_are_named_and_the_rest_apply(project):
-    broken = {"l_cccccc": "(a+)+$", "l_dddddd": "(?<=x+)unreached"}
+    broken = {"l_cccccc": RUNAWAY, "l_dddddd": "(?<=x+)unreached"}
     share(
         project,
         LESSONS + [{"id": i, "lesson": i, "when": w, "bad": "a"} for i, w in broken.items()],
     )
-    write(
-        project, {"a.py": f"{'a' * 50}!\neval(x)\n", ".ldd/config.toml": "trigger_timeout = 0.05"}
-    )
+    write(project, {"a.py": f"{BAIT}\neval(x)\n", ".ldd/config.toml": "trigger_timeout = 0.05"})
     result = review(project)
     assert result.exit_code == 1
     assert all(lesson_id in result.stderr for lesson_id in broken)

@@ -23,4 +23,4 @@ def commit(root, files=None):
 
 
 def added(changes):
-    return {change.path: list(change.lines) for change in changes}
+    return {change.path: list(change.added) for change in changes}

@@ -1,14 +1,14 @@
 """Whether a lesson's trigger is sound, and whether its examples prove it."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from ldd_mcp.diff.change import example
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson, LessonFields
 from ldd_mcp.lessons.triggers.firing import Finding as Finding
 from ldd_mcp.lessons.triggers.firing import fires
 from ldd_mcp.lessons.triggers.globs import MAX_GLOB
@@ -57,7 +57,7 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
     fire on `bad`. A trigger without `when` is never proven.
     """
     _check_fields(lesson)
-    if invalid := invalid_pattern(lesson):
+    if invalid := _invalid_pattern(lesson):
         name, why = invalid
         raise RuleViolation(
             name, f"it is not a valid regular expression ({why})", "Write it in Python's syntax"
@@ -94,8 +94,14 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
     )
 
 
-def invalid_pattern(lesson: LessonFields) -> tuple[str, str] | None:
-    """The field whose pattern does not compile, and why. A scan compiles only what might fire."""
+def invalid_among(lessons: Iterable[Lesson]) -> dict[str, str]:
+    """As `Scan.broken`, for every invalid trigger. A scan compiles only those that might fire."""
+    found = {lesson.id: _invalid_pattern(lesson) for lesson in lessons}
+    return {id_: f"is invalid: {invalid[1]}" for id_, invalid in found.items() if invalid}
+
+
+def _invalid_pattern(lesson: LessonFields) -> tuple[str, str] | None:
+    """The field whose pattern does not compile, and why."""
     for name, pattern in (("when", lesson.when), ("unless", lesson.unless)):
         try:
             check_syntax(pattern)

@@ -1,8 +1,8 @@
 from ldd_mcp.lessons.triggers.survey import MATCHES, Survey, survey
-from ldd_mcp.lessons.triggers.trigger import Trigger
 from tests.support.repository import commit, git, write
+from tests.support.triggers import BAIT, RUNAWAY, trigger
 
-EVAL = Trigger(r"eval\(")
+EVAL = trigger(r"eval\(")
 
 
 def four_commits(root):
@@ -15,7 +15,7 @@ def four_commits(root):
 def test_matches_are_todays_and_noise_counts_commits(root):
     four_commits(root)
     assert survey(root, EVAL) == Survey(["b.py:2: eval(x)"], 0.25, 4)
-    assert survey(root, Trigger(paths=["c.py"])).noise == 0.5
+    assert survey(root, trigger(paths=["c.py"])).noise == 0.5
 
 
 def test_a_shallow_clones_oldest_commit_does_not_count(root, tmp_path):
@@ -50,4 +50,5 @@ def test_no_time_means_no_figures(root):
 
 
 def test_an_author_is_warned_of_a_runaway(root):
-    assert "runs away" in survey(root, Trigger("(a+)+$"), timeout=0.02).warning
+    write(root, {"a.py": BAIT})
+    assert "was cut off on a.py" in survey(root, trigger(RUNAWAY), timeout=0.02).warning

@@ -1,4 +1,4 @@
-"""The changes that can be reviewed, and what to tell a person when one cannot be had."""
+"""Which change is reviewed, and what to tell a person when it cannot be had."""
 
 import os
 from pathlib import Path
@@ -6,9 +6,12 @@ from typing import IO
 
 from ldd_mcp import git
 from ldd_mcp.diff import changes
+from ldd_mcp.diff.change import Change
 from ldd_mcp.diff.changes import Changes
-from ldd_mcp.diff.parser import parse_diff, read_saved_diff
+from ldd_mcp.diff.parser import parse_saved_diff
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import inside
+from ldd_mcp.lessons.triggers.own_text import Brief
 
 #: Git's clock also runs while we read its output, and a change may be very large.
 _TIMEOUT = 3600.0
@@ -47,11 +50,18 @@ def in_diff(root: Path, source: IO[bytes]) -> Changes:
     """A saved diff's changes. It needs no repository."""
     # Git names files from the repository's top, which may be above the project.
     prefix = git.prefix(root) or ""
-    for change in parse_diff(read_saved_diff(source), strict=True):
+    for change in parse_saved_diff(source.read()):
         if change.path.startswith(prefix):
-            yield change._replace(path=change.path.removeprefix(prefix))
+            yield _outside_brief(root, change._replace(path=change.path.removeprefix(prefix)))
         elif os.path.lexists(root / change.path) or not _is_at_top(root, prefix, change.path):
-            yield change
+            yield _outside_brief(root, change)
+
+
+def _outside_brief(root: Path, change: Change) -> Change:
+    """A diff of a brief may lack its marks, so the file on disk tells its lines."""
+    file = inside(root, change.path)
+    brief = Brief((file and changes.text_on_disk(file)) or "")
+    return change._replace(added=[line for line in change.added if not brief.holds(line)])
 
 
 def _is_at_top(root: Path, prefix: str, path: str) -> bool:
