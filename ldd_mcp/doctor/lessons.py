@@ -1,15 +1,17 @@
 """Checks on the lessons that hooks and `review` apply."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ldd_mcp.config import Settings
 from ldd_mcp.doctor.diagnosis import Diagnosis
+from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.active import active_lessons
-from ldd_mcp.lessons.deliveries import log
-from ldd_mcp.lessons.deliveries.attention import cut_off_among
+from ldd_mcp.lessons.deliveries.counting import cut_offs_among
 from ldd_mcp.lessons.triggers.patterns import RUNAWAY_REPAIR
 from ldd_mcp.lessons.triggers.trigger import invalid_among
 from ldd_mcp.project import Project
+from ldd_mcp.store.database import read_file
 from ldd_mcp.text import pluralize
 
 
@@ -17,8 +19,11 @@ def check_lessons(project: Project, settings: Settings) -> Iterator[Diagnosis]:
     problems: list[str] = []
     lessons = active_lessons(project, problems=problems)
     triggers = [lesson for lesson in lessons if lesson.has_trigger]
+    broken: dict[str, str] = {}
     # A runaway shows only once a real line has set it off in a hook.
-    broken = cut_off_among(lessons, log.read(project))
+    if project.store_path.exists():
+        with suppress(LddError), read_file(project.store_path, settings.lock_timeout) as db:
+            broken = cut_offs_among(db, triggers)
     broken |= invalid_among(triggers)
     for lesson_id, problem in broken.items():
         advice = "" if problem.startswith("is invalid") else f" {RUNAWAY_REPAIR}."

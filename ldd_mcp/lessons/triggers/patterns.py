@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import regex
 
 DEFAULT_TIMEOUT = 0.25
-MAX_PATTERN = 2000
+_MAX_PATTERN = 2000
 RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
 
 #: A pattern is ruled out for this many lines at a time. More lines hold more text by chance.
@@ -26,6 +26,9 @@ _BLOCK_LINES = 40
 _CHARACTERS_A_LIMIT = 100_000
 #: An escape, or a brace that `re` reads as text. To `regex`, `x{e}` is a fuzzy match of anything.
 _BRACE = re.compile(r"(\\N\{|\\.)|\{(?![0-9]*,[0-9]*\}|[0-9]+\})", re.DOTALL)
+#: `regex` writes out each required repeat when it compiles, at some 300 bytes a part.
+_MAX_PARTS = 50_000
+_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
 #: Warning filters belong to the whole process.
 _WARNINGS = threading.Lock()
 
@@ -82,7 +85,7 @@ class Searchable:
 
 
 def check_syntax(pattern: str) -> None:
-    """Raise InvalidPattern unless `re` takes the pattern with no warning."""
+    """Raise InvalidPattern unless `re` takes the pattern with no warning, and it is small."""
     _check_length(pattern)
     try:
         # A warning marks a pattern such as `[[:alpha:]]`, which does not mean what it seems to.
@@ -94,11 +97,26 @@ def check_syntax(pattern: str) -> None:
         raise InvalidPattern(str(error)) from None
     except RecursionError:
         raise InvalidPattern("its groups are nested too deeply") from None
+    if _parts_written_out(pattern) > _MAX_PARTS:
+        raise InvalidPattern("its repeats are too large; use smaller counts")
+
+
+def _parts_written_out(pattern: str) -> int:
+    open_groups, last = [0], 0
+    for part in _PART.finditer(pattern):
+        if part[0] == "(":
+            open_groups.append(0)
+        elif part[1] or part[0] == "+":
+            open_groups[-1] += last * int(part[1] or 1)
+        else:
+            last = open_groups.pop() if part[0] == ")" and open_groups[1:] else 1
+            open_groups[-1] += last
+    return sum(open_groups)
 
 
 def _check_length(pattern: str) -> None:
-    if len(pattern) > MAX_PATTERN:
-        raise InvalidPattern(f"it is longer than {MAX_PATTERN:,} characters")
+    if len(pattern) > _MAX_PATTERN:
+        raise InvalidPattern(f"it is longer than {_MAX_PATTERN:,} characters")
 
 
 @lru_cache(maxsize=32_768)
