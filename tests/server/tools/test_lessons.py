@@ -72,7 +72,7 @@ async def test_a_trigger_that_only_marks_a_place_is_kept_unproven(workspace, goo
         ({"bad": "nothing of the kind"}, "when"),
         ({"when": "float("}, "when"),
         ({"unless": "price"}, "unless"),
-        ({"when": "(a+)+$", "bad": "a" * 60 + "!"}, "when"),
+        ({"when": "(a|aa)+$", "bad": "a" * 70 + "!"}, "when"),
         ({"when": None, "on": "command"}, "when"),
         ({"paths": ["/no/such/place/*.py"]}, "paths"),
         ({"lesson": " "}, "lesson"),
