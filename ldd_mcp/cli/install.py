@@ -1,6 +1,5 @@
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import click
 
@@ -8,13 +7,13 @@ from ldd_mcp.cli.options import Command, check_option, project_option, say
 from ldd_mcp.clients.registry import NAMES, load
 from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError
+from ldd_mcp.install.cautions import cautions
+from ldd_mcp.install.environment import path_caution, require_lasting_installation
+from ldd_mcp.install.pending_edits import PendingEdits
+from ldd_mcp.install.plan import Plan, plan_install
 from ldd_mcp.install.target import Target, clients_in_use
 from ldd_mcp.project import Project, find_project
 from ldd_mcp.text import pluralize
-
-if TYPE_CHECKING:
-    from ldd_mcp.install.pending_edits import PendingEdits
-    from ldd_mcp.install.plan import Plan
 
 _OTHER_CLIENTS = "For any other, `ldd-mcp brief --write AGENTS.md` puts the lessons in that file."
 
@@ -37,7 +36,7 @@ def setup_options(command: Command) -> Command:
 def run_plans(
     scope: Scope,
     names: list[str],
-    plan_for: Callable[["PendingEdits", Target], "Plan"],
+    plan_for: Callable[[PendingEdits, Target], Plan],
     *,
     dry_run: bool,
 ) -> bool:
@@ -45,9 +44,6 @@ def run_plans(
 
     A client that fails does not stop the others, but sets the exit status.
     """
-    from ldd_mcp.install.describe import describe
-    from ldd_mcp.install.pending_edits import PendingEdits
-
     changed, failed = False, []
     # Clients share files, so a dry run must see what the earlier plans would have written.
     unapplied = PendingEdits(scope)
@@ -62,7 +58,7 @@ def run_plans(
             continue
         changed |= bool(plan.changes)
         say(f"{target.label}:" + ("" if plan.changes else " nothing to change"))
-        for line in describe(plan, dry_run=dry_run):
+        for line in plan.describe(dry_run=dry_run):
             say(line)
         for note in plan.notes:
             say(f"  Note: {note}")
@@ -104,10 +100,6 @@ def command(
     With no CLIENT, each one found on this machine is set up. Run it again after an upgrade. Other
     settings are kept, and so are earlier checks unless --check gives new ones.
     """
-    from ldd_mcp.install.cautions import cautions
-    from ldd_mcp.install.environment import path_caution, require_lasting_installation
-    from ldd_mcp.install.plan import plan_install
-
     place = find_project(project)
     scope = Scope(place.root, user)
     chosen = list(dict.fromkeys(names)) or [client.name for client in clients_in_use(scope.root)]
@@ -117,7 +109,7 @@ def command(
         )
     require_lasting_installation()
 
-    def plan_for(pending: "PendingEdits", target: Target) -> "Plan":
+    def plan_for(pending: PendingEdits, target: Target) -> Plan:
         plan = plan_install(pending, target, checks, variables)
         plan.notes.extend(cautions(pending, target))
         return plan

@@ -4,6 +4,8 @@ from ldd_mcp.cli.install import run_plans, setup_options
 from ldd_mcp.cli.options import say
 from ldd_mcp.clients.registry import NAMES, load
 from ldd_mcp.clients.settings import Scope
+from ldd_mcp.install.pending_edits import PendingEdits
+from ldd_mcp.install.plan import is_installed, plan_uninstall
 from ldd_mcp.install.target import Target
 from ldd_mcp.project import find_project
 
@@ -13,12 +15,9 @@ from ldd_mcp.project import find_project
 def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | None) -> None:
     """Undo `install`.
 
-    With no CLIENT, it is undone for each one that has it. The store stays, and so does
-    anything that you added to a hook or a skill.
+    With no CLIENT, it is undone for each one that has it. The store stays. So does
+    an entry or a skill that you edited, which is named.
     """
-    from ldd_mcp.install.pending_edits import PendingEdits
-    from ldd_mcp.install.plan import is_installed, plan_uninstall
-
     scope = Scope(find_project(project).root, user)
     pending = PendingEdits(scope)
     installed = (name for name in NAMES if is_installed(pending, Target(load(name), scope)))

@@ -8,17 +8,16 @@ from ldd_mcp import __version__
 from ldd_mcp.clients.registry import all_clients
 from ldd_mcp.clients.settings import PLUGIN, SERVER, Scope, read_setting
 from ldd_mcp.doctor.diagnosis import Diagnosis
-from ldd_mcp.doctor.launch import environment, locate, safe_argv, working_folder
-from ldd_mcp.doctor.probe import probe
+from ldd_mcp.doctor.launch import environment, locate, probe, safe_argv, working_folder
 from ldd_mcp.errors import LddError
 from ldd_mcp.install.cautions import cautions
 from ldd_mcp.install.command import invocation_in, local_start
 from ldd_mcp.install.environment import path_caution
-from ldd_mcp.install.hook_entries import placed_hooks
-from ldd_mcp.install.hook_files import editing_hooks
+from ldd_mcp.install.hooks import hooks_in, placed_hooks
 from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.plan import is_installed, plan_install
-from ldd_mcp.install.skills import RECEIPT, Receipt, place
+from ldd_mcp.install.server_entry import server_entry
+from ldd_mcp.install.skills import RECEIPT, Receipt
 from ldd_mcp.install.target import Target
 
 
@@ -46,8 +45,7 @@ async def check_clients(root: Path) -> AsyncIterator[Diagnosis]:
 async def _check(target: Target) -> AsyncIterator[Diagnosis]:
     pending, settings = PendingEdits(target.scope), target.settings
     try:
-        with pending.editing(settings.config, settings.syntax) as config:
-            entry = config.get((settings.table, SERVER))
+        entry = server_entry(pending, target)
     except LddError as error:
         yield Diagnosis(
             "fault" if is_installed(pending, target) else "note", target.label, str(error)
@@ -116,8 +114,7 @@ def _check_files(pending: PendingEdits, target: Target) -> Iterator[Diagnosis]:
         hooks = f" Hooks are missing: {', '.join(missing)}." if missing else ""
         text = f"The install is out of date in {names}.{hooks} {_reinstall(target)}"
         yield Diagnosis("note", target.label, text)
-    pending = PendingEdits(target.scope)
-    for note in place(pending, skills, Receipt.read(pending, skills)):
+    for note in plan.notes:
         yield Diagnosis("note", target.label, note)
 
 
@@ -125,10 +122,10 @@ def _missing_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Events with no hook. Raises if a hook's program is gone."""
     present = set()
     for file in target.settings.hook_files:
-        with editing_hooks(pending, target, file, Receipt()) as editor:
-            for hook in editor.ours():
+        for hook in hooks_in(pending, file):
+            present.add(hook.event)
+            if hook.invocation:
                 locate(hook.invocation, target)
-                present.add(hook.key[1])
     return [event for event in target.client.hooks if event not in present]
 
 

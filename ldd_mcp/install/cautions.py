@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ldd_mcp.clients.settings import PLUGIN, SERVER
+from ldd_mcp.clients.settings import PLUGIN
 from ldd_mcp.install.command import invocation_in
-from ldd_mcp.install.hook_files import editing_hooks
+from ldd_mcp.install.hooks import hooks_in
 from ldd_mcp.install.pending_edits import PendingEdits
-from ldd_mcp.install.skills import Receipt
+from ldd_mcp.install.server_entry import server_entry
 from ldd_mcp.install.target import Target
 from ldd_mcp.text import quoted
 from ldd_mcp.verify.shell import hidden_status
@@ -17,10 +17,10 @@ def cautions(pending: PendingEdits, target: Target) -> Iterator[str]:
     client, settings = target.client, target.settings
     yield from client.cautions(target.scope)
     for file in settings.hook_files:
-        with editing_hooks(pending, target, file, Receipt()) as editor:
-            yield from client.hook_cautions(file.path, [hook.placed for hook in editor.ours()])
-    with pending.editing(settings.config, settings.syntax) as config:
-        yield from _check_cautions(target, config.get((settings.table, SERVER)))
+        yield from client.hook_cautions(
+            file.path, [hook.placed for hook in hooks_in(pending, file)]
+        )
+    yield from _check_cautions(target, server_entry(pending, target))
     if client.plugin_folder(target.scope.root):
         yield (
             f"The plugin {PLUGIN} is on too, so the agent sees each tool and skill twice. "

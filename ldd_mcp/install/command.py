@@ -6,15 +6,14 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
 from ldd_mcp.clients.settings import WORKSPACE
-from ldd_mcp.install.environment import PROGRAM, PYTHON_FLAGS, python_path
-from ldd_mcp.install.launcher import LAUNCHER
+from ldd_mcp.install.environment import LAUNCHER, PROGRAM, PYTHON_FLAGS, python_path
 
-# Committed settings hold these scripts, so a change to one must go on recognising the old text.
 _START = (
     f"f=$(git rev-parse --git-common-dir 2>/dev/null || echo .git)/{LAUNCHER}; "
     f'[ -f "$f" ] && . "$f"; exec {PROGRAM} "$@"'
@@ -22,11 +21,12 @@ _START = (
 #: Commands that hold no path: they run this clone's launcher, or else the ldd-mcp on PATH.
 PORTABLE_SERVER = ("sh", "-c", _START, PROGRAM)
 PORTABLE_SERVER_ELSEWHERE = ("sh", "-c", f'cd "$0"; {_START}', WORKSPACE)
-# Status 2, which an older ldd-mcp gives for a flag that it lacks, would block the agent.
+# A hook that fails, as it does where ldd-mcp is missing, may block the agent.
 PORTABLE_HOOK = ("sh", "-c", f"({_START}); exit 0", PROGRAM)
 _PORTABLE = (PORTABLE_SERVER, PORTABLE_SERVER_ELSEWHERE, PORTABLE_HOOK)
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+_IGNORE_FAILURE = " || true"
 _HARMLESS_FLAG = re.compile(r"-[BEIPsu]+")
 
 
@@ -49,7 +49,7 @@ class Invocation:
         return {name: command for name, _, command in pairs}
 
 
-def recognize(argv: Sequence[Any], action: str) -> Invocation | None:
+def _recognize(argv: Sequence[Any], action: str) -> Invocation | None:
     """`argv`, if it runs `ldd-mcp ACTION` in one of the ways that we or a user would write."""
     if action not in argv[1:] or not all(isinstance(word, str) for word in argv):
         return None
@@ -74,7 +74,28 @@ def invocation_in(entry: Any, action: str) -> Invocation | None:
     command, arguments = entry.get("command"), entry.get("args", [])
     if not isinstance(arguments, list):
         return None
-    return recognize(command if isinstance(command, list) else [command, *arguments], action)
+    return _recognize(command if isinstance(command, list) else [command, *arguments], action)
+
+
+def hook_in(entry: dict[str, Any]) -> Invocation | None:
+    """Our hook, if an entry runs that and nothing else, with no arguments but ours."""
+    if "args" in entry:
+        found = invocation_in(entry, "hook")
+    else:
+        found = _recognize(_words_of(str(entry.get("command"))), "hook")
+    return found if found and len(split_option(found.options, "--client")[1]) == 1 else None
+
+
+def _words_of(line: str) -> list[str]:
+    """The words that `hook_line` joined, on either kind of system. Empty if it did not."""
+    line = line.removesuffix(_IGNORE_FAILURE)
+    with suppress(ValueError):
+        if shlex.join(words := shlex.split(line)) == line:
+            return words
+        words = [word.strip('"') for word in shlex.split(line.removeprefix("& "), posix=False)]
+        if words and PureWindowsPath(words[0]).drive and _windows_line(words) == line:
+            return words
+    return []
 
 
 def local_start() -> tuple[str, ...]:
@@ -93,9 +114,14 @@ def is_windows() -> bool:
     return sys.platform == "win32"
 
 
-def shell_line(argv: Sequence[str]) -> str:
-    if not is_windows():
-        return shlex.join(argv)
+def hook_line(argv: Sequence[str]) -> str:
+    if is_windows():
+        return _windows_line(argv)
+    never_fails = tuple(argv[: len(PORTABLE_HOOK)]) == PORTABLE_HOOK
+    return shlex.join(argv) + ("" if never_fails else _IGNORE_FAILURE)
+
+
+def _windows_line(argv: Sequence[str]) -> str:
     line = subprocess.list2cmdline(argv)
     # PowerShell takes a quoted program for a plain string, unless `&` comes first.
     return f"& {line}" if line.startswith('"') else line

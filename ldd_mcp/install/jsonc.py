@@ -83,14 +83,10 @@ def _dangles(members: list[_Member]) -> bool:
 
 
 class JsonText:
-    """A document. Raises ValueError for text that it cannot read or edit safely.
+    """A document. Raises ValueError for text that it cannot read or edit safely."""
 
-    `empties` maps each container that was empty until `put` filled it to its text then, so
-    that `remove` can tell the user's empty container from one of ours, and put it back.
-    """
-
-    def __init__(self, text: str, empties: dict[str, str], *, strict: bool = False) -> None:
-        self._empties, self._strict = empties, strict
+    def __init__(self, text: str, *, strict: bool = False) -> None:
+        self._strict = strict
         self._newline = "\r\n" if "\r\n" in text else "\n"
         indented = re.search(r'^([ \t]+)"', text, re.MULTILINE)
         self._unit = indented[1] if indented else "  "
@@ -106,36 +102,28 @@ class JsonText:
             lead = self._newline if self.text.rpartition("\n")[2].strip() else ""
             self._load(f"{self.text}{lead}{{{self._newline}}}{self._newline}")
             self.put(path, value)
-            del self._empties[_name(())]
         elif node := self._find(path):
             if node.value != value:
                 indent = self._indent_at(node.start) if "\n" in self._source(node) else None
                 self._splice((node.start, node.end, self._render(value, indent)))
         elif parent := self._find(path[:-1]):
-            if not self._inside(parent).strip(_BLANK):
-                self._empties[_name(path[:-1])] = self._inside(parent)
             self._append(parent, path[-1], value)
         else:
             self.put(path[:-1], [value] if isinstance(path[-1], int) else {path[-1]: value})
 
     def remove(self, path: KeyPath) -> None:
-        """Take a value out, along with each container above it that only `put` had a use for."""
+        """Take a value out, along with each container that this leaves empty."""
         parent = self._find(path[:-1])
         if parent is None or self._find(path) is None:
             return
         self._cut(parent, next(m for m in parent.members if m.key == path[-1]))
         parent = self._find(path[:-1])
-        if parent is None or self._inside(parent).strip(_BLANK):
-            return
-        before = self._empties.pop(_name(path[:-1]), None)
-        if before is not None and not before.strip(_BLANK):
-            self._splice((parent.start + 1, parent.end - 1, before))
-        elif len(path) > 1:
-            self.remove(path[:-1])
-        else:
-            self._load(
-                self.text[: parent.start] + self.text[parent.end :].removeprefix(self._newline)
-            )
+        if len(path) > 1 and parent and not self._inside(parent).strip(_BLANK):
+            without = JsonText(self.text, strict=self._strict)
+            without.remove(path[:-1])
+            # The container stays if a comment stands between its name and its bracket.
+            if without.text.count("/") == self.text.count("/"):
+                self._load(without.text)
 
     def _load(self, text: str) -> None:
         try:
@@ -216,7 +204,3 @@ class JsonText:
 
     def _inside(self, node: _Node) -> str:
         return self._source(node)[1:-1]
-
-
-def _name(path: KeyPath) -> str:
-    return "/" + "/".join(map(str, path))

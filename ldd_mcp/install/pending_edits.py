@@ -1,6 +1,5 @@
 """Changes to files, held in memory until all of a client's are known to be possible."""
 
-import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,14 +14,6 @@ from ldd_mcp.install.toml_text import TomlText
 
 Document = JsonText | TomlText
 
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-
 
 @dataclass(frozen=True)
 class PendingEdit:
@@ -30,15 +21,6 @@ class PendingEdit:
     before: bytes | None
     after: bytes | None
     """None where there is no file."""
-    secret: bool = False
-    """Only its owner may read the file."""
-
-
-def decode(data: bytes) -> tuple[str, bytes, str]:
-    """The text, and the BOM and codec that turn it back into the same bytes."""
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    codec = _MARKS[mark] if mark else encoding_of(data).removesuffix("-sig")
-    return data.removeprefix(mark).decode(codec), mark, codec
 
 
 class PendingEdits:
@@ -62,7 +44,7 @@ class PendingEdits:
         except OSError as error:
             raise LddError(f"Cannot read {path}: {error.strerror}. Correct that.") from error
 
-    def write(self, path: Path, data: bytes | None, *, secret: bool = False) -> None:
+    def write(self, path: Path, data: bytes | None) -> None:
         current = self.read(path)
         if data == current:
             return
@@ -76,9 +58,7 @@ class PendingEdits:
         if current is not None and real.exists() and not os.access(real, os.W_OK):
             raise LddError(f"{path} is read-only, so it is left alone. Make it writable.")
         earlier = self._changes.get(real)
-        self._changes[real] = PendingEdit(
-            real, earlier.before if earlier else current, data, secret
-        )
+        self._changes[real] = PendingEdit(real, earlier.before if earlier else current, data)
 
     def _stays_in_place(self, path: Path, real: Path) -> bool:
         """Whether links leave a project's file in the project, and git's own in git's folder."""
@@ -88,32 +68,25 @@ class PendingEdits:
         return real.is_relative_to(self.scope.root)
 
     @contextmanager
-    def editing(
-        self, path: Path, syntax: Syntax, empties: dict[str, str] | None = None
-    ) -> Iterator[Document]:
-        """A settings file. `empties` remembers what was blank before we wrote in it."""
-        empties = {} if empties is None else empties
-        data = self.read(path)
+    def editing(self, path: Path, syntax: Syntax) -> Iterator[Document]:
+        """A settings file. It keeps its encoding, and goes once nothing is left in it."""
+        data = self.read(path) or b""
+        codec = encoding_of(data)
         try:
-            text, mark, codec = decode(data or b"")
+            text = data.decode(codec)
             strict = syntax == "json"
-            document = (
-                TomlText(text) if syntax == "toml" else JsonText(text, empties, strict=strict)
-            )
+            document = TomlText(text) if syntax == "toml" else JsonText(text, strict=strict)
             yield document
             if document.text == text:
                 return
-            result: bytes | None = mark + document.text.encode(codec)
+            result = document.text.encode(codec)
         except ValueError as error:
             raise LddError(
                 f"{path} is left alone, since it cannot be read as {syntax.upper()} settings: "
                 f"{error}. Correct it and run this again."
             ) from error
-        if data is not None and not text.strip():
-            empties["file"] = ""
-        if not document.text.strip() and empties.pop("file", None) is None:
-            result = result if path.is_symlink() else None
-        self.write(path, result)
+        is_spent = "".join(document.text.split()) in ("", "{}") and not path.is_symlink()
+        self.write(path, None if is_spent else result)
 
     def take(self) -> list[PendingEdit]:
         """The changes since the last call. Later reads see them, applied or not."""
@@ -155,6 +128,4 @@ def _make(change: PendingEdit) -> None:
     except OSError as error:
         raise LddError(f"Cannot change {path}: {error.strerror}. Correct that.") from error
     with replacing(path, is_ours=lambda _: True) as stream:
-        if change.secret:
-            Path(stream.name).chmod(0o600)
         stream.buffer.write(change.after)

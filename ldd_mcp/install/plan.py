@@ -1,23 +1,27 @@
-"""Installing for one client, and undoing it."""
+"""Installing for one client, undoing it, and telling a person what that changes."""
 
-import json
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import unified_diff
 from pathlib import Path
-from typing import Any
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.install import launcher, skills
-from ldd_mcp.install.hook_files import install_hooks, uninstall_hooks
-from ldd_mcp.install.pending_edits import Document, PendingEdit, PendingEdits, apply
+from ldd_mcp.files import decode
+from ldd_mcp.install import skills
+from ldd_mcp.install.environment import write_launcher
+from ldd_mcp.install.hooks import install_hooks, uninstall_hooks
+from ldd_mcp.install.pending_edits import PendingEdit, PendingEdits, apply
 from ldd_mcp.install.server_entry import register, unregister
-from ldd_mcp.install.skills import Receipt
+from ldd_mcp.install.skills import RECEIPT, Receipt
 from ldd_mcp.install.target import Target
+from ldd_mcp.masking.mask import mask
+from ldd_mcp.text import clip, pluralize
 
 #: Makes a folder below a repository's top a project, for the server and the hooks alike.
 _PROJECT_MARKER = Path(".ldd", ".gitkeep")
+_DIFF_WIDTH = 2000
 
 
 @dataclass(frozen=True)
@@ -25,27 +29,29 @@ class Plan:
     target: Target
     changes: list[PendingEdit]
     notes: list[str]
-    kept_folders: list[str]
 
     def carry_out(self) -> None:
         try:
             apply(self.changes)
         finally:
             for change in self.changes:
-                self._remove_empty_folders(change.path)
+                _remove_empty_folders(change.path, self.target.scope.base.resolve())
 
-    def _remove_empty_folders(self, path: Path) -> None:
-        scope = self.target.scope
-        in_git = scope.git_folder if scope.git_folder in path.parents else None
-        for folder in _folders_above(path, in_git or scope.base.resolve()):
-            if scope.show(folder) in self.kept_folders:
-                return
-            try:
-                folder.rmdir()
-            except FileNotFoundError:
-                continue
-            except OSError:
-                return
+    def describe(self, *, dry_run: bool) -> Iterator[str]:
+        """A line for each file and skill, and in a dry run the diff of each settings file."""
+        show, folder = self.target.scope.show, self.target.settings.skills.resolve()
+        skill_files: Counter[tuple[str, str]] = Counter()
+        for change in self.changes:
+            verb = f"would {_verb(change)}" if dry_run else f"{_verb(change)}d"
+            if not change.path.is_relative_to(folder):
+                yield f"  {verb} {show(change.path)}"
+                if dry_run:
+                    yield from _diff(change, show(change.path))
+            else:
+                skill_files[verb, change.path.relative_to(folder).parts[0]] += 1
+        for (verb, name), n in skill_files.items():
+            contents = "the receipt" if name == RECEIPT else pluralize(n, "file")
+            yield f"  {verb} {show(folder / name)} ({contents})"
 
 
 def plan_install(
@@ -53,12 +59,9 @@ def plan_install(
 ) -> Plan:
     def steps(receipt: Receipt) -> list[str]:
         scope = target.scope
-        _note_empty_folders(target, receipt)
-        with _editing_config(pending, target, receipt) as config:
-            notes = register(config, target, checks, variables)
-        install_hooks(pending, target, receipt)
-        if git_folder := scope.git_folder:
-            launcher.add_user(pending, target, git_folder)
+        notes = register(pending, target, checks, variables) + install_hooks(pending, target)
+        if scope.git_folder:
+            write_launcher(pending, scope.git_folder)
             if not any((scope.root / name).exists() for name in (".git", ".ldd")):
                 pending.write(scope.root / _PROJECT_MARKER, b"")
         receipt.clients = sorted({*receipt.clients, target.arguments})
@@ -68,20 +71,10 @@ def plan_install(
 
 
 def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
+    """The launcher stays, since other worktrees and projects of the repository may use it."""
+
     def steps(receipt: Receipt) -> list[str]:
-        customised: list[Any] = []
-        # In the reverse order of installing, since hooks and server may share a file.
-        notes = uninstall_hooks(pending, target, receipt, customised)
-        with _editing_config(pending, target, receipt) as config:
-            notes += unregister(config, target, customised)
-        if customised:
-            notes.append(_save_customised(pending, target, customised))
-        if git_folder := target.scope.git_folder:
-            marker = target.scope.root / _PROJECT_MARKER
-            is_unused = list(marker.parent.glob("*")) == [marker] and pending.read(marker) == b""
-            if is_unused and not launcher.other_users(pending, target, git_folder):
-                pending.write(marker, None)
-            launcher.remove_user(pending, target, git_folder)
+        notes = uninstall_hooks(pending, target) + unregister(pending, target)
         if target.arguments in receipt.clients:
             receipt.clients.remove(target.arguments)
             if receipt.clients:
@@ -96,19 +89,17 @@ def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
 def is_installed(pending: PendingEdits, target: Target) -> bool:
     """Whether anything of ours may be there, even in a file that cannot be parsed."""
     settings = target.settings
-    hook_words = (b"ldd_mcp hook", b"ldd-mcp hook", b'"ldd_mcp"')
+    hook_words = ("ldd_mcp hook", "ldd-mcp hook", '"ldd_mcp"')
     mentions = [
-        (settings.config, (b"ldd_mcp", b"ldd-mcp")),
-        (settings.skills / skills.RECEIPT, (f'"{target.arguments}"'.encode(),)),
+        (settings.config, ("ldd_mcp", "ldd-mcp")),
+        (settings.skills / RECEIPT, (f'"{target.arguments}"',)),
         *((file.path, hook_words) for file in settings.hook_files),
     ]
     for path, words in mentions:
-        try:
-            data = pending.read(path)
-        except LddError:
-            continue
-        if data and any(word in data for word in words):
-            return True
+        with suppress(LddError):
+            text = decode(pending.read(path) or b"")
+            if any(word in text for word in words):
+                return True
     return False
 
 
@@ -120,35 +111,24 @@ def _plan(pending: PendingEdits, target: Target, steps: Callable[[Receipt], list
     except LddError:
         pending.discard()
         raise
-    return Plan(target, pending.take(), notes, receipt.folders)
+    return Plan(target, pending.take(), notes)
 
 
-def _editing_config(
-    pending: PendingEdits, target: Target, receipt: Receipt
-) -> AbstractContextManager[Document]:
-    path = target.settings.config
-    empties = receipt.empties.setdefault(target.scope.show(path), {})
-    return pending.editing(path, target.settings.syntax, empties)
+def _remove_empty_folders(path: Path, base: Path) -> None:
+    for folder in path.parents:
+        if base in folder.parents:
+            with suppress(OSError):
+                folder.rmdir()
 
 
-def _save_customised(pending: PendingEdits, target: Target, entries: list[Any]) -> str:
-    """An entry cannot stay without its command, so the user's settings in it are kept aside."""
-    scope = target.scope
-    folder = scope.git_folder or target.settings.config.parent
-    name = f"ldd-mcp-removed-{target.client.name}-{time.strftime('%Y%m%d-%H%M%S')}.json"
-    text = json.dumps(entries, indent=2, default=str) + "\n"
-    pending.write(folder / name, (pending.read(folder / name) or b"") + text.encode(), secret=True)
-    return f"Our entries held settings of yours. They are kept in {scope.show(folder / name)}."
+def _verb(change: PendingEdit) -> str:
+    if change.before is None:
+        return "create"
+    return "remove" if change.after is None else "update"
 
 
-def _note_empty_folders(target: Target, receipt: Receipt) -> None:
-    settings = target.settings
-    hook_files = (file.path for file in settings.hook_files)
-    for path in (settings.config, settings.skills / skills.RECEIPT, *hook_files):
-        for folder in _folders_above(path, target.scope.base):
-            if folder.is_dir() and next(folder.glob("*"), None) is None:
-                receipt.folders = sorted({*receipt.folders, target.scope.show(folder)})
-
-
-def _folders_above(path: Path, base: Path) -> list[Path]:
-    return [folder for folder in path.parents if base in folder.parents]
+def _diff(change: PendingEdit, name: str) -> Iterator[str]:
+    before, after = (decode(data or b"").splitlines() for data in (change.before, change.after))
+    for line in unified_diff(before, after, name, name, n=2, lineterm=""):
+        # The lines around ours are other servers' settings, keys among them.
+        yield clip(mask(line), _DIFF_WIDTH)

@@ -1,61 +1,51 @@
 """Copying the skills to where a client looks, with a receipt that tells our files from yours."""
 
 import hashlib
-import json
-from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from ldd_mcp import guides
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import decode
 from ldd_mcp.install.pending_edits import PendingEdits
 
 RECEIPT = ".ldd-mcp.json"
 
 
-@dataclass
-class Receipt:
-    """What `install` did. It may come with a repository, so it names no path outside its folder."""
+def _in_a_skill(name: str) -> str:
+    """A receipt may come with a repository, so it must name no path outside its folder."""
+    path = PurePosixPath(name)
+    plain = name.isprintable() and "\\" not in name and ":" not in name
+    if not plain or len(path.parts) < 2 or path.is_absolute() or ".." in path.parts:
+        raise ValueError("not a file in a skill")
+    return name
 
-    clients: list[str] = field(default_factory=list)
-    """Those that use this skills folder."""
-    files: dict[str, str] = field(default_factory=dict)
+
+class Receipt(BaseModel):
+    """What `install` put in a skills folder."""
+
+    clients: list[str] = []
+    """Those that use the folder."""
+    files: dict[Annotated[str, AfterValidator(_in_a_skill)], str] = {}
     """The digest of each skill file as we wrote it."""
-    empties: dict[str, dict[str, str]] = field(default_factory=dict)
-    """For each settings file, what was there already but empty."""
-    folders: list[str] = field(default_factory=list)
-    """Folders that were there already but empty."""
 
     @classmethod
     def read(cls, pending: PendingEdits, folder: Path) -> Self:
         data = pending.read(folder / RECEIPT)
-        if data is None:
-            return cls()
         try:
-            receipt = cls(**json.loads(data))
-            if receipt._is_sound():
-                return receipt
-        except (ValueError, TypeError, RecursionError):
-            pass
-        raise LddError(
-            f"{folder / RECEIPT} is not a receipt that ldd-mcp can read, so it is left alone. "
-            "Delete it and run this again."
-        )
+            return cls() if data is None else cls.model_validate_json(decode(data))
+        except ValidationError as error:
+            raise LddError(
+                f"{folder / RECEIPT} is not a receipt that ldd-mcp can read, so it is left alone. "
+                "Delete it and run this again."
+            ) from error
 
     def write(self, pending: PendingEdits, folder: Path) -> None:
-        self.empties = {name: found for name, found in self.empties.items() if found}
-        text = json.dumps(asdict(self), indent=2, sort_keys=True) + "\n"
+        self.files = dict(sorted(self.files.items()))
+        text = self.model_dump_json(indent=2) + "\n"
         pending.write(folder / RECEIPT, text.encode() if self.clients else None)
-
-    def _is_sound(self) -> bool:
-        return (
-            _holds_text(self.clients, list)
-            and _holds_text(self.folders, list)
-            and _holds_text(self.files, dict)
-            and isinstance(self.empties, dict)
-            and all(_holds_text(found, dict) for found in self.empties.values())
-            and all(map(_is_in_a_skill, self.files))
-        )
 
 
 def place(pending: PendingEdits, folder: Path, receipt: Receipt) -> list[str]:
@@ -123,16 +113,3 @@ def _is_linked(path: Path, folder: Path) -> bool:
 def _digest(data: bytes) -> str:
     # git may change line ends on checkout, which is no edit.
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:32]
-
-
-def _holds_text(value: Any, kind: type) -> bool:
-    if not isinstance(value, kind):
-        return False
-    items: Any = value.values() if isinstance(value, dict) else value
-    return all(isinstance(item, str) for item in items)
-
-
-def _is_in_a_skill(name: str) -> bool:
-    path = PurePosixPath(name)
-    plain = name.isprintable() and "\\" not in name and ":" not in name
-    return plain and len(path.parts) > 1 and not path.is_absolute() and ".." not in path.parts

@@ -1,8 +1,7 @@
-"""Edits one table of a TOML file, so that all else keeps its bytes."""
+"""Edits one table of a TOML file, and leaves the rest as it was written."""
 
 import re
 import tomllib
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,12 +15,11 @@ class TomlText:
     """A document. Raises ValueError for text that it cannot read or edit safely.
 
     tomlkit counts the comments above the next table as part of the one before, and would delete
-    them with it. So whole tables come and go as lines, and tomlkit does the rest.
+    them with it. So a table with a header of its own is removed as lines.
     """
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._newline = "\r\n" if "\r\n" in text else "\n"
         self._data = _parse(text)
 
     def get(self, path: KeyPath) -> Any:
@@ -34,50 +32,33 @@ class TomlText:
         return value
 
     def put(self, path: KeyPath, value: Any) -> None:
-        if self.get(path) == value:
-            return
-        wanted = _parse(self.text)
-        _parent(wanted, path)[path[-1]] = value
-        lines = [self._appended(path, value)] if isinstance(value, dict) else []
-        self._accept(path, wanted, lines)
+        if self.get(path) != value:
+            self._change(path, value)
 
     def remove(self, path: KeyPath) -> None:
-        if self.get(path) is None:
-            return
-        wanted = _parse(self.text)
-        del _parent(wanted, path)[path[-1]]
-        self._accept(path, wanted, [self._without(path)])
+        if self.get(path) is not None:
+            self._change(path, None)
 
-    def _accept(self, path: KeyPath, wanted: dict[str, Any], attempts: list[str]) -> None:
-        """Take the first attempt that reads back as `wanted`."""
-        for text in self._attempts(path, wanted, attempts):
-            with suppress(ValueError):
-                data = _parse(text)
-                if _meaning(data, path) == _meaning(wanted, path):
-                    self.text, self._data = text, data
-                    return
+    def _change(self, path: KeyPath, value: Any) -> None:
+        """Set a value, or remove it for None. The new text must read back as intended."""
+        wanted = _set(_parse(self.text), path, value)
+        if value is None and self._accept(self._without(path), path, wanted):
+            return
+        with suppress(TOMLKitError):
+            text = tomlkit.dumps(_set(tomlkit.parse(self.text), path, value))
+            if self.text.count("\r\n") == self.text.count("\n") > 0:
+                text = re.sub(r"\r?\n", "\r\n", text)
+            if self._accept(text, path, wanted):
+                return
         raise ValueError(f"the way that {path[0]} is written cannot be edited safely")
 
-    def _attempts(self, path: KeyPath, wanted: dict[str, Any], first: list[str]) -> Iterator[str]:
-        yield from first
-        value = _parent(wanted, path).get(path[-1])
-        with suppress(TOMLKitError):
-            document = tomlkit.parse(self.text)
-            if value is None:
-                del _parent(document, path)[path[-1]]
-            else:
-                _parent(document, path)[path[-1]] = value
-            text = tomlkit.dumps(document)
-            uniform = self.text.count("\n") == self.text.count(self._newline)
-            yield re.sub(r"\r?\n", self._newline, text) if uniform else text
-
-    def _appended(self, path: KeyPath, table: dict[str, Any]) -> str:
-        block = f"[{'.'.join(map(str, path))}]\n{tomlkit.dumps(table)}"
-        if self.text.endswith("\n"):
-            block = f"\n{block}"
-        elif self.text:
-            block = f"\n\n{block.rstrip()}"
-        return self.text + block.replace("\n", self._newline)
+    def _accept(self, text: str, path: KeyPath, wanted: dict[str, Any]) -> bool:
+        with suppress(ValueError):
+            # A table that only its subtables implied means the same gone as empty.
+            if {path[0]: {}} | (data := _parse(text)) == wanted:
+                self.text, self._data = text, data
+                return True
+        return False
 
     def _without(self, path: KeyPath) -> str:
         name = r"[ \t]*\.[ \t]*".join(f"[\"']?{re.escape(str(key))}[\"']?" for key in path)
@@ -86,8 +67,7 @@ class TomlText:
             rf"(?:^\r?\n)?^[ \t]*\[[ \t]*{name}[ \t]*[.\]].*\n?"
             r"(?:(?:^[ \t]*(?:#.*|\r)?\n)*+^[ \t]*[^\s#\[].*\n?)*"
         )
-        text = re.sub(table, _unless_quoted, self.text, flags=re.MULTILINE)
-        return text if self.text.endswith("\n") else text.removesuffix(self._newline)
+        return re.sub(table, _unless_quoted, self.text, flags=re.MULTILINE)
 
 
 def _unless_quoted(match: re.Match[str]) -> str:
@@ -107,12 +87,12 @@ def _parse(text: str) -> dict[str, Any]:
         raise ValueError("it is nested too deeply") from error
 
 
-def _parent(data: Any, path: KeyPath) -> Any:
+def _set(document: Any, path: KeyPath, value: Any) -> Any:
+    parent = document
     for key in path[:-1]:
-        data = data.setdefault(key, {})
-    return data
-
-
-def _meaning(data: dict[str, Any], path: KeyPath) -> dict[str, Any]:
-    """A table that only its subtables implied means the same gone as empty."""
-    return {key: value for key, value in data.items() if key != path[0] or value != {}}
+        parent = parent.setdefault(key, {})
+    if value is None:
+        del parent[path[-1]]
+    else:
+        parent[path[-1]] = value
+    return document

@@ -6,7 +6,7 @@ import subprocess
 
 from ldd_mcp.clients.registry import load
 from ldd_mcp.clients.settings import Scope
-from ldd_mcp.install.hook_entries import placed_hooks
+from ldd_mcp.install.hooks import placed_hooks
 from tests.support.client import cli
 from tests.support.project_files import read, write
 

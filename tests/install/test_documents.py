@@ -33,21 +33,21 @@ def commented(draw, value):
 
 
 @given(objects, st.none() | objects, st.data(), st.sampled_from(["\n", "\r\n"]))
-def test_json_takes_an_entry_and_gives_back_the_same_bytes(others, servers, data, newline):
+def test_json_takes_an_entry_and_gives_it_up_with_all_else_kept(others, servers, data, newline):
     value = others if servers is None else {"servers": servers} | others
     text = data.draw(commented(value)).replace("\n", newline)
-    empties = {}
-    document = JsonText(text, empties)
+    document = JsonText(text)
     document.put(PLACE, ENTRY)
-    later = JsonText(document.text, empties)
-    assert later.get(()) == others | {"servers": (servers or {}) | {"ldd": ENTRY}}
-    later.remove(PLACE)
-    assert later.text == text
+    assert document.get(()) == others | {"servers": (servers or {}) | {"ldd": ENTRY}}
+    document.remove(PLACE)
+    assert {"servers": {}} | document.get(()) == {"servers": {}} | value
+    for comment in ("// a, }", "/* ] */", "// b"):
+        assert document.text.count(comment) == text.count(comment)
 
 
 @given(objects, st.sampled_from([None, 0, 2, 4, "\t"]))
 def test_plain_json_stays_plain(value, indent):
-    document = JsonText(json.dumps(value, indent=indent), {}, strict=True)
+    document = JsonText(json.dumps(value, indent=indent), strict=True)
     document.put(PLACE, ENTRY)
     assert json.loads(document.text) == value | {"servers": {"ldd": ENTRY}}
 
@@ -58,15 +58,15 @@ def test_strict_reading_agrees_with_the_standard_library(text):
         expected = json.loads(text)
     except ValueError:
         with pytest.raises(json.JSONDecodeError):
-            JsonText(text, {}, strict=True)
+            JsonText(text, strict=True)
     else:
-        assert JsonText(text, {}, strict=True).get(()) == expected
+        assert JsonText(text, strict=True).get(()) == expected
 
 
 @given(objects, objects, st.data())
 def test_a_json_entry_goes_from_wherever_it_was_moved_to(before, after, data):
     servers = before | {"ldd": 1} | after | {"kept": 2}
-    document = JsonText(data.draw(commented({"servers": servers})), {})
+    document = JsonText(data.draw(commented({"servers": servers})))
     document.remove(PLACE)
     del servers["ldd"]
     assert document.get(()) == {"servers": servers}
@@ -85,14 +85,13 @@ TOML_PARTS = [
     st.sampled_from(["", "\n", "\n\n"]),
     st.sampled_from(["\n", "\r\n"]),
 )
-def test_toml_takes_a_table_and_gives_back_the_same_bytes(parts, end, newline):
+def test_toml_takes_a_table_and_gives_it_up_with_all_else_kept(parts, end, newline):
     text = ("\n\n".join(sorted(parts, key=TOML_PARTS.index)) + end).replace("\n", newline)
     document = TomlText(text)
     document.put(("mcp_servers", "ldd"), ENTRY)
     assert tomllib.loads(document.text)["mcp_servers"]["ldd"] == ENTRY
-    assert document.text.startswith(text)
     document.remove(("mcp_servers", "ldd"))
-    assert document.text == text
+    assert document.text.split() == text.split()
 
 
 def test_a_toml_table_goes_without_the_comment_of_the_next():

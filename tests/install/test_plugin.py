@@ -9,7 +9,7 @@ import pytest
 from ldd_mcp import __version__, guides
 from ldd_mcp.clients.registry import load
 from ldd_mcp.clients.settings import FORWARDED, PLUGIN
-from ldd_mcp.install.hook_entries import placed_hooks
+from ldd_mcp.install.hooks import placed_hooks
 from tests.support.client import cli
 from tests.support.project_files import read, tree, write
 

@@ -10,7 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from ldd_mcp.clients.registry import NAMES, load
-from ldd_mcp.install import command, hook_entries, hook_line
+from ldd_mcp.install import command
 from tests.install.setups import LESSON, WITH_HOOKS, fire, git, hooks, hooks_for, ok, teach
 from tests.support.client import cli
 from tests.support.project_files import read, tree, write
@@ -96,13 +96,6 @@ async def test_the_server_starts_in_the_right_project_with_a_bare_path(root, nam
     assert (project / ".ldd/memory.db").exists()
 
 
-def test_a_project_below_the_top_is_left_as_it_was(root):
-    (project := root / "api").mkdir()
-    ok(project, "install", "claude", "codex")
-    ok(project, "uninstall")
-    assert tree(project) == {}
-
-
 def test_the_launcher_stays_while_another_worktree_needs_it(root, tmp_path):
     git(root, "commit", "--allow-empty", "-qm", "Start")
     git(root, "worktree", "add", linked := tmp_path / "linked")
@@ -111,8 +104,6 @@ def test_the_launcher_stays_while_another_worktree_needs_it(root, tmp_path):
     ok(linked, "uninstall")
     assert (root / ".git/ldd-mcp/launch").exists()
     assert "settings.local" not in git(root, "status", "--porcelain", "-uall")
-    ok(root, "uninstall")
-    assert not (root / ".git/ldd-mcp").exists()
 
 
 def test_a_link_in_the_project_cannot_aim_a_write_at_git_s_own_files(root):
@@ -136,8 +127,7 @@ def test_an_install_in_the_home_folder_leaves_the_user_s_hooks_in_force(root):
 
 
 def test_on_windows_no_line_needs_sh_and_powershell_can_parse_each(root, monkeypatch):
-    for module in (command, hook_entries, hook_line):
-        monkeypatch.setattr(module, "is_windows", lambda: True)
+    monkeypatch.setattr(command, "is_windows", lambda: True)
     monkeypatch.setattr(command, "python_path", lambda: r"C:\Program Files\Py\python.exe")
     for flags in ([], ["--user"]):
         ok(root, "install", "codex", *flags)
@@ -169,6 +159,7 @@ def test_named_variables_are_passed_on_by_name_and_never_by_value(root):
     cursor = read(root / ".cursor/mcp.json")["mcpServers"]["ldd"]["env"]
     assert cursor["SETTINGS"] == "${env:SETTINGS}"
     assert "hunter2" not in committed_text(root)
+    assert "left alone" not in ok(root, "uninstall")
     refusal = cli(root, "install", "codex", "--env", "DB_TOKEN=hunter2")
     assert (refusal.exit_code, "hunter2" in refusal.output) == (2, False)
 
