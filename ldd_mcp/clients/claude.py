@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, Hook, HookInput
-from ldd_mcp.clients.edits import Edit
 from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
 from ldd_mcp.clients.settings import (
     PLUGIN,
@@ -19,6 +18,7 @@ from ldd_mcp.clients.settings import (
     read_setting,
 )
 from ldd_mcp.clients.transcript import Entry, read_records, without_tags
+from ldd_mcp.diff.change import Change
 
 _SHELL_TOOLS = ("Bash", "PowerShell")
 _EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -67,7 +67,7 @@ class ClaudeCode(Client):
     def recognizes(self, payload: Json) -> bool:
         return "prompt_id" in payload
 
-    def edits(self, hook: HookInput) -> Iterator[Edit]:
+    def edits(self, hook: HookInput) -> Iterator[Change]:
         given, response = hook.tool_input, object_at(hook.payload, "tool_response")
         name = text_at(given, "file_path", "notebook_path")
         if not name or (hook.tool and hook.tool not in _EDIT_TOOLS):
@@ -84,7 +84,7 @@ class ClaudeCode(Client):
             yield edits.written(path, text_at(given, "content"), original)
         else:
             steps = objects_at(given, "edits") or [given]
-            yield edits.replaced(path, list(map(edits.Replacement.from_json, steps)), original)
+            yield edits.replaced(path, list(map(edits.replacement, steps)), original)
 
     def failure(self, hook: HookInput) -> str | None:
         error = text_at(hook.payload, "error")

@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from ldd_mcp.clients.edits import Edit
 from ldd_mcp.clients.fields import Json, object_at, text_at
 from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
 from ldd_mcp.clients.transcript import Entry, read_lines, read_records
+from ldd_mcp.diff.change import Change
 from ldd_mcp.project import from_environment
 
 EVENTS = ("start", "subagent", "prompt", "edit", "command", "failure", "stop")
@@ -52,8 +52,8 @@ class HookInput:
         self.interrupted = bool(payload.get("is_interrupt"))
 
     @cached_property
-    def edits(self) -> list[Edit]:
-        """The files that an edit tool has just changed. An edit may only have removed lines."""
+    def edits(self) -> list[Change]:
+        """What an edit tool has just changed. Paths are absolute."""
         return list(self.client.edits(self))
 
     @cached_property
@@ -110,7 +110,7 @@ class Client:
     def read(self, payload: Json) -> HookInput:
         return HookInput(self, payload)
 
-    def edits(self, hook: HookInput) -> Iterable[Edit]:
+    def edits(self, hook: HookInput) -> Iterable[Change]:
         return ()
 
     def failure(self, hook: HookInput) -> str | None:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients.client import Client, Hook, HookInput
-from ldd_mcp.clients.edits import Edit
 from ldd_mcp.clients.fields import Json, object_at, text_at, texts_at
 from ldd_mcp.clients.patch import patch_edits
 from ldd_mcp.clients.settings import (
@@ -22,6 +21,7 @@ from ldd_mcp.clients.settings import (
     read_setting,
 )
 from ldd_mcp.clients.transcript import Entry, read_records, without_tags
+from ldd_mcp.diff.change import Change
 from ldd_mcp.project import find_project
 
 #: Bytes at the end of a transcript in which to look for the command that has just ended.
@@ -55,7 +55,7 @@ class Codex(Client):
         file = text_at(payload, "transcript_path").replace("\\", "/").rpartition("/")[2]
         return "turn_id" in payload or file.startswith("rollout-")
 
-    def edits(self, hook: HookInput) -> Iterable[Edit]:
+    def edits(self, hook: HookInput) -> Iterable[Change]:
         if hook.tool in self.shell_tools:
             return ()
         return patch_edits(text_at(hook.tool_input, "command", "input"), hook.cwd)

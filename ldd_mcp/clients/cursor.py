@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, Hook, HookInput
-from ldd_mcp.clients.edits import Edit
 from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at
 from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope
+from ldd_mcp.diff.change import Change
 
 
 class Cursor(Client):
@@ -44,7 +44,7 @@ class Cursor(Client):
         hook.interrupted = hook.interrupted or payload.get("status") in ("aborted", "error")
         return hook
 
-    def edits(self, hook: HookInput) -> Iterator[Edit]:
+    def edits(self, hook: HookInput) -> Iterator[Change]:
         # `afterFileEdit` has at its top level what `postToolUse` has in `tool_input`.
         given = hook.tool_input or hook.payload
         if not (name := text_at(given, "file_path", "path")):
@@ -54,7 +54,7 @@ class Cursor(Client):
             yield edits.overwritten(path, content)
         else:
             steps = objects_at(given, "edits") or [given]
-            yield edits.replaced(path, list(map(edits.Replacement.from_json, steps)))
+            yield edits.replaced(path, list(map(edits.replacement, steps)))
 
     def failure(self, hook: HookInput) -> str | None:
         result = object_at(hook.payload, "tool_output")

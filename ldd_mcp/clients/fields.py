@@ -3,13 +3,15 @@
 import json
 from typing import Any
 
+from ldd_mcp.files import decode
+
 Json = dict[str, Any]
 
 
 def parse_object(data: str | bytes) -> Json:
     """The JSON object in `data`, or an empty one."""
     if isinstance(data, bytes):
-        data = data.decode(errors="replace").removeprefix("\ufeff")
+        data = decode(data)
     try:
         value = json.loads(data)
     except (ValueError, RecursionError):

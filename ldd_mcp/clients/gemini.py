@@ -9,10 +9,10 @@ from typing import ClassVar
 
 from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, Hook, HookInput
-from ldd_mcp.clients.edits import Edit
 from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
 from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope, read_setting
 from ldd_mcp.clients.transcript import Entry, read_lines, read_records, without_tags
+from ldd_mcp.diff.change import Change
 
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
@@ -52,7 +52,7 @@ class GeminiCli(Client):
             hook.prompt = without_tags(hook.prompt, _INJECTED_TAGS)
         return hook
 
-    def edits(self, hook: HookInput) -> Iterator[Edit]:
+    def edits(self, hook: HookInput) -> Iterator[Change]:
         given, response = hook.tool_input, object_at(hook.payload, "tool_response")
         name = text_at(given, "file_path")
         if not name or response.get("error") or (hook.tool and hook.tool not in _EDIT_TOOLS):
@@ -62,7 +62,7 @@ class GeminiCli(Client):
         if "content" in given:
             yield edits.written(path, text_at(given, "content"), original)
         else:
-            yield edits.replaced(path, [edits.Replacement.from_json(given)], original)
+            yield edits.replaced(path, [edits.replacement(given)], original)
 
     def failure(self, hook: HookInput) -> str | None:
         response = object_at(hook.payload, "tool_response")

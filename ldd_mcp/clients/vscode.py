@@ -7,10 +7,10 @@ from typing import ClassVar
 
 from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, Hook, HookInput
-from ldd_mcp.clients.edits import Edit
 from ldd_mcp.clients.fields import Json, objects_at, text_at
 from ldd_mcp.clients.patch import patch_edits
 from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope
+from ldd_mcp.diff.change import Change
 
 
 class VsCode(Client):
@@ -39,7 +39,7 @@ class VsCode(Client):
     def recognizes(self, payload: Json) -> bool:
         return "timestamp" in payload and "permission_mode" not in payload
 
-    def edits(self, hook: HookInput) -> Iterator[Edit]:
+    def edits(self, hook: HookInput) -> Iterator[Change]:
         given = hook.tool_input
         if hook.tool == "apply_patch":
             yield from patch_edits(text_at(given, "input", "patch", "command"), hook.cwd)
@@ -49,7 +49,7 @@ class VsCode(Client):
             by_file: dict[str, list[edits.Replacement]] = {}
             for step in objects_at(given, "replacements") or [given]:
                 if name := text_at(step, "filePath"):
-                    by_file.setdefault(name, []).append(edits.Replacement.from_json(step))
+                    by_file.setdefault(name, []).append(edits.replacement(step))
             for name, steps in by_file.items():
                 yield edits.replaced(edits.locate(hook.cwd, name), steps)
 

@@ -13,9 +13,8 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.run import switched_off
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.store import copies
-from ldd_mcp.store.database import require_sqlite
+from ldd_mcp.store.database import read_file, require_sqlite
 from ldd_mcp.store.errors import Damaged
-from ldd_mcp.store.read_only import ReadOnlyStore
 from ldd_mcp.text import pluralize
 from ldd_mcp.transfer.export import DEFAULT_NAME
 
@@ -84,7 +83,7 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Diagnosi
 
 def _examine(project: Project) -> str:
     try:
-        with ReadOnlyStore(project, lock_timeout=5).read() as db:
+        with read_file(project.store_path, 5) as db:
             verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
             held = dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind"))
     except Damaged as error:

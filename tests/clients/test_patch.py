@@ -1,10 +1,13 @@
 import difflib
+from collections import Counter
+from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.clients.edits import added_lines, split_lines
+from ldd_mcp.clients.edits import written
 from ldd_mcp.clients.patch import patch_edits
+from ldd_mcp.diff.change import split_lines
 from tests.support.project_files import write
 
 PATCH = """*** Begin Patch
@@ -41,8 +44,11 @@ def test_several_files_a_move_and_an_anchor(tmp_path):
     (tmp_path / "sub").mkdir()
     write(tmp_path / "new name.py", MOVED.replace("\n", "\r\n"))
     for patch in (PATCH, PATCH.replace("\n", "\r\n")):
-        moved, created = patch_edits(patch, str(tmp_path / "sub"))
-        assert moved.path.resolve() == tmp_path / "new name.py"
+        deleted, moved, created = patch_edits(patch, str(tmp_path / "sub"))
+        assert (Path(deleted.path).name, deleted.deleted) == ("gone.py", True)
+        assert Path(moved.path).resolve() == tmp_path / "new name.py"
+        assert (moved.moved_from, moved.text()) == (str(tmp_path / "sub/old.py"), MOVED)
+        assert moved.removed == [(6, "    return x")]
         assert moved.added == [(6, "    return 2"), (8, 'print("*** Add File: no.py")')]
         assert str(created.path) == "/elsewhere/b.py"
         assert created.added == [(1, "first"), (2, ""), (3, "+third")]
@@ -72,7 +78,9 @@ def test_a_real_patch_s_lines_are_found_where_they_stand(tmp_path, before, after
 
 @given(LINES, LINES)
 def test_added_lines_are_exactly_those_that_grew_in_number(before, after):
-    found = added_lines(text_of(before), text_of(after))
+    change = written(Path("f"), text_of(after), text_of(before))
+    found, removed = change.added, Counter(line for _, line in change.removed)
+    assert removed == Counter(before) - Counter(after)
     assert all(after[number - 1] == line for number, line in found)
     texts = [line for _, line in found]
     for line in set(after):

@@ -27,7 +27,7 @@ def sample(name, **changes):
 
 
 def added(hook):
-    return {edit.path.name: edit.added for edit in hook.edits}
+    return {Path(edit.path).name: edit.added for edit in hook.edits}
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_prompt_is_what_the_user_typed(name):
 )
 def test_an_edit_is_its_added_lines_and_is_no_command(name, edits):
     hook = sample(name)
-    assert [(edit.path, edit.added) for edit in hook.edits] == edits
+    assert [(Path(edit.path), edit.added) for edit in hook.edits] == edits
     assert (hook.command, hook.failure) == ("", None)
 
 
@@ -254,7 +254,7 @@ def test_no_payload_raises(path, key, value):
     for name in NAMES:
         for changed in (payload | {key: value}, inner):
             hook = sender(name, changed).read(changed)
-            assert all(edit.path.is_absolute() for edit in hook.edits)
+            assert all(Path(edit.path).is_absolute() for edit in hook.edits)
             assert isinstance(hook.prompt + hook.command + hook.cwd + (hook.failure or ""), str)
 
 
