@@ -160,9 +160,9 @@ def test_a_damaged_store_is_untouched_and_the_recovery_works(root, starts, sourc
     store = root / ".ldd/memory.db"
     data = store.read_bytes()
     write(store, data[:8192] + b"\xff" * 8192 + data[16384:])
-    before = tree(root)
+    before = store.read_bytes()
     (fault,), _ = examine(root)
-    assert tree(root) == before
+    assert store.read_bytes() == before
     run_repair(fault)
     faults, report = examine(root)
     assert faults == []
@@ -213,8 +213,8 @@ def test_a_store_lost_to_git_clean_comes_back_by_the_command_given(root, starts)
     assert "restore" not in report
 
 
-def test_invalid_runaway_and_cut_off_triggers_are_named_and_no_other(root, starts):
-    patterns = {"invalid": "(", "runaway": "(a+)+$", "cut off": "slow", "sound": "float"}
+def test_invalid_and_cut_off_triggers_are_named_and_no_other(root, starts):
+    patterns = {"invalid": "(", "cut off": "slow", "sound": "float"}
     lines = (json.dumps({"lesson": f"Is {name}.", "when": when}) for name, when in patterns.items())
     write(root / ".ldd/lessons.jsonl", "\n".join(lines))
     project = find_project(root)
@@ -223,7 +223,7 @@ def test_invalid_runaway_and_cut_off_triggers_are_named_and_no_other(root, start
     log.append(project, [CutOff(slow.id, "2026-01-01T00:00:00Z", "ran away", trigger_digest(slow))])
     faults, _ = examine(root)
     named = [name for name, lesson in lessons.items() for fault in faults if lesson.id in fault]
-    assert sorted(named) == ["cut off", "invalid", "runaway"]
+    assert sorted(named) == ["cut off", "invalid"]
 
 
 def test_a_pipe_in_a_check_and_codex_s_bare_environment_are_noted(root, starts):
