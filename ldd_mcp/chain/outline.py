@@ -1,5 +1,6 @@
-"""Where a stored chain stands, for hooks: importing what builds a `Chain` takes too long."""
+"""Where each chain with no outcome stands. `storage` keeps it, so that hooks decode no chain."""
 
+import json
 from typing import NamedTuple
 
 from ldd_mcp.store.database import Db
@@ -10,15 +11,17 @@ class Outline(NamedTuple):
     task: str
     task_type: str
     state: str
+    """`open`, or `partial` if it ran out of backtracks."""
     length: int
     """Steps on the chain as it stands."""
     ruled_out: list[str]
     """The rejected theses, oldest first."""
-    has_outcome: bool
+    has_outcome: bool = False
 
 
 def open_ids(db: Db, limit: int) -> list[str]:
     """The open chains, newest first."""
+    # The `+` keeps SQLite off the index by kind, which would walk through the closed chains too.
     rows = db.execute(
         "SELECT id FROM records WHERE state = 'open' AND +kind = 'chain' "
         "ORDER BY opened_at DESC LIMIT ?",
@@ -28,23 +31,13 @@ def open_ids(db: Db, limit: int) -> list[str]:
 
 
 def find(db: Db, chain_id: str) -> Outline | None:
-    head = db.execute(
-        "SELECT json_extract(head, '$.task'), task_type, state, "
-        "EXISTS (SELECT 1 FROM events WHERE record_id = records.id AND kind = 'outcome') "
-        "FROM records WHERE id = ? AND kind = 'chain'",
+    """None if there is no such chain, or it has an outcome."""
+    row = db.execute(
+        "SELECT json_extract(head, '$.task'), task_type, state, outline "
+        "FROM chain_outlines JOIN records ON id = chain_id WHERE chain_id = ?",
         (chain_id,),
     ).fetchone()
-    if head is None:
+    if row is None:
         return None
-    task, task_type, state, has_outcome = head
-    length, ruled_out = 0, []
-    for number, joined, decision, thesis in db.execute(
-        "SELECT json_extract(body, '$.number'), json_extract(body, '$.joined'), "
-        "json_extract(body, '$.decision'), json_extract(body, '$.thesis') "
-        "FROM events WHERE record_id = ? AND kind = 'step' ORDER BY id",
-        (chain_id,),
-    ):
-        length = min(length, number - 1) + joined
-        if decision == "reject":
-            ruled_out.append(thesis)
-    return Outline(chain_id, task, task_type or "", state, length, ruled_out, bool(has_outcome))
+    task, task_type, state, outline = row
+    return Outline(chain_id, task, task_type, state, **json.loads(outline))

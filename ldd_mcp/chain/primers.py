@@ -1,6 +1,7 @@
-"""The wording of each kind of primer, and when it is worth showing."""
+"""The wording of each kind of primer, when it is worth showing, and which were shown already."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 
 from ldd_mcp.chain.score import Calibrate
 from ldd_mcp.chain.state import Chain, Primer
@@ -16,6 +17,9 @@ _CATALOG_ENTRIES = 2
 _CATALOG_SHARED_WORDS = 2
 _EVERYDAY_WORDS = word_set("one each every other same new way place make still may test code")
 _EXCERPT = 240
+_GENERAL = ("calibration", "step_effectiveness", "failure_mode")
+# A server is not told when its client starts a new conversation. An idle spell counts as one.
+_SILENCE_SECONDS = 3600
 
 
 def lesson_text(lesson: Lesson) -> str:
@@ -99,3 +103,28 @@ def catalog(entries: Mapping[str, str], thesis: str) -> list[Primer]:
     alike = [name for name in entries if shared[name] >= _CATALOG_SHARED_WORDS]
     chosen = sorted(alike, key=lambda name: -shared[name])[:_CATALOG_ENTRIES]
     return [Primer(f"catalog:{name}", "catalog", entries[name], name) for name in chosen]
+
+
+class SeenPrimers:
+    def __init__(self) -> None:
+        self._shown: dict[tuple[str, str, str], Primer] = {}
+        self._last_call = time.monotonic()
+
+    def is_new(self, chain: Chain, primer: Primer) -> bool:
+        if time.monotonic() - self._last_call > _SILENCE_SECONDS:
+            return True
+        earlier = self._shown.get((chain.task_type, chain.agent, primer.id))
+        # The counts change with every chain, so show it again only if the commonest mode changes.
+        return earlier is None or earlier.failure_mode != primer.failure_mode
+
+    def note(self, chain: Chain, primers: Iterable[Primer]) -> None:
+        """Call it once the primers are certain to reach the agent."""
+        if time.monotonic() - self._last_call > _SILENCE_SECONDS:
+            self._shown.clear()
+        self._last_call = time.monotonic()
+        for primer in primers:
+            if primer.kind in _GENERAL:
+                self._shown[chain.task_type, chain.agent, primer.id] = primer
+
+    def recall(self, chain: Chain, primer_id: str) -> Primer | None:
+        return self._shown.get((chain.task_type, chain.agent, primer_id))

@@ -10,12 +10,12 @@ from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.calibration.calibrator import Calibrator
 from ldd_mcp.chain import primers
 from ldd_mcp.chain.learning import LESSON_PREFIX
+from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.chain.score import Calibrate
-from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons.deliveries.log import count_shown
+from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
@@ -149,7 +149,7 @@ def count_lessons(workspace: Workspace, route: str, found: Iterable[Primer]) -> 
     """Add the lessons among these primers to the record of what agents were told."""
     if told := [primer for primer in found if primer.kind == "lesson"]:
         characters = sum(len(primer.text) for primer in told)
-        count_shown(workspace.project, route, characters, [primer.id for primer in told])
+        counting.record(workspace.store, route, characters, [primer.id for primer in told])
 
 
 @cache

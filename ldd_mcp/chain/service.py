@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ldd_mcp.chain import evidence, priming, result, rules, storage, worktrees
 from ldd_mcp.chain.moves import PrimeArguments, StepArguments, SynthesisArguments
+from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.chain.score import Calibrate, Gate, score
-from ldd_mcp.chain.seen_primers import SeenPrimers
 from ldd_mcp.chain.state import Chain, Primer, Priming, Step
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.recall import Probe

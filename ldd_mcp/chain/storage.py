@@ -27,6 +27,7 @@ def scan(db: Db, *, newest_first: bool = False) -> Iterator[Chain]:
 
 def add(db: Db, chain: Chain) -> None:
     records.insert(db, record_format.to_record(chain))
+    _outline(db, chain)
     _learn(db, chain, None, chain)
     _cite_runs(db, chain.id, chain.events)
 
@@ -35,6 +36,7 @@ def extend(db: Db, chain: Chain, *events: ChainEvent) -> Chain:
     longer = chain.then(*events)
     for event in events:
         records.append(db, chain.id, record_format.to_event(event), state=longer.state)
+    _outline(db, longer)
     _learn(db, chain, chain, longer)
     _cite_runs(db, chain.id, events)
     return longer
@@ -86,6 +88,7 @@ def derive(db: Db, chain: Chain, old: Chain | None = None) -> None:
     stats_storage.shift(db, chain.task_type, tally(old) if old else Counter(), tally(chain))
     found, rated = learning.sightings(chain), learning.ratings(chain)
     sync_source(db, chain.id, chain.task_type, found, rated)
+    _outline(db, chain)
     _list_bugs(db, chain)
     _cite_runs(db, chain.id, chain.events)
     _observe(db, chain, learning.observation(chain), "later")
@@ -114,6 +117,16 @@ def _cite_runs(db: Db, chain_id: str, events: Iterable[ChainEvent]) -> None:
             cited = [event.run] if isinstance(event, Outcome | BugClosed) else []
         for run_id in filter(None, cited):
             run_storage.cite(db, run_id, chain_id)
+
+
+def _outline(db: Db, chain: Chain) -> None:
+    if chain.outcome:
+        db.execute("DELETE FROM chain_outlines WHERE chain_id = ?", (chain.id,))
+        return
+    outline = {"length": len(chain.path), "ruled_out": [step.thesis for step in chain.ruled_out]}
+    db.execute(
+        "REPLACE INTO chain_outlines VALUES (?, ?)", (chain.id, records.masked_json(outline))
+    )
 
 
 def _list_bugs(db: Db, chain: Chain) -> None:

@@ -2,9 +2,8 @@
 
 import json
 
-from ldd_mcp.dialogue import view
+from ldd_mcp.dialogue import prompts
 from ldd_mcp.dialogue.moves import DialogueMove
-from ldd_mcp.dialogue.prompts import stage, with_state
 from ldd_mcp.dialogue.rules import summary_due, unlinked_negations
 from ldd_mcp.dialogue.state import Dialogue
 from ldd_mcp.dialogue.text_checks import why_not_a_question
@@ -22,15 +21,15 @@ def result(dialogue: Dialogue, move: DialogueMove, every: int) -> Json:
     shown: Json = {"dialogue_id": dialogue.id, "turn": dialogue.turn, "summary_due": due}
     shown["state"] = dialogue.state
     lists = {
-        "positions": view.positions(dialogue),
-        "contradictions": [view.contradiction(c) for c in dialogue.unresolved[::-1]],
+        "positions": prompts.positions(dialogue),
+        "contradictions": [prompts.contradiction(c) for c in dialogue.unresolved[::-1]],
         "assumptions": [{"id": a.id, "text": a.text} for a in dialogue.unexamined[::-1]],
     }
-    kept = view.fit_lists(lists, _LISTS[move.mode], len)
+    kept = prompts.fit_lists(lists, _LISTS[move.mode], len)
     shown |= kept
     cut = [said for name in lists if (said := _cut(name, lists[name], kept[name]))]
 
-    if negations := unlinked_negations(dialogue)[: view.MAX_NEGATIONS]:
+    if negations := unlinked_negations(dialogue)[: prompts.MAX_NEGATIONS]:
         pairs = [{"earlier": earlier.id, "later": later.id} for earlier, later in negations]
         shown["possible_contradictions"] = pairs
     if notes := _notes(dialogue, move):
@@ -45,15 +44,17 @@ def result(dialogue: Dialogue, move: DialogueMove, every: int) -> Json:
     shown["next"] = _next(dialogue, move, due)
 
     if move.mode == "refereed" and not (dialogue.closed or move.compact):
-        ending = f"\n\n{stage('summary due')}" if due else ""
+        ending = f"\n\n{prompts.stage('summary due')}" if due else ""
         partial = "prompt: its state gives left_out counts, and ends a shortened text with …"
         frame = {**shown, "prompt": ending, "cut": [*cut, partial, _whole(dialogue)]}
         last = {"last_message": dialogue.turns[-1].message}
         last["last_question"] = dialogue.question_before(dialogue.turn) or ""
         room = _ROOM - len(compact_json(frame))
-        prompt = with_state("ask", dialogue, room, _escaped, **last)
+        prompt = prompts.with_state("ask", dialogue, room, _escaped, **last)
         shown["prompt"] = prompt + ending
-        if '"left_out":{' in prompt or prompt != with_state("ask", dialogue, 10**9, len, **last):
+        if '"left_out":{' in prompt or prompt != prompts.with_state(
+            "ask", dialogue, 10**9, len, **last
+        ):
             cut.append(partial)
     return shown | ({"cut": [*cut, _whole(dialogue)]} if cut else {})
 
@@ -64,7 +65,7 @@ def _escaped(text: str) -> int:
 
 
 def _within(text: str, room: int) -> str:
-    return view.clip_to_cost(text, room, _escaped)
+    return prompts.clip_to_cost(text, room, _escaped)
 
 
 def _whole(dialogue: Dialogue) -> str:

@@ -14,7 +14,7 @@ from ldd_mcp.chain.stats.summary import confidence
 from ldd_mcp.debate import report as debate_report
 from ldd_mcp.dialogue import report as dialogue_report
 from ldd_mcp.lessons.deliveries.summary import HEEDED_MEANS
-from ldd_mcp.report import figures, track_record
+from ldd_mcp.report import track_record
 from ldd_mcp.runs.report import code_span
 from ldd_mcp.text import one_line, pluralize, printable
 
@@ -62,7 +62,7 @@ def environment(*, whole: bool) -> Environment:
         "sample": sample,
         "verdicts": chain_report.verdicts,
         "what_was_shown": chain_report.what_was_shown,
-        "wilson": figures.wilson,
+        "wilson": track_record.wilson,
     }
     return templates
 

@@ -12,6 +12,7 @@ from ldd_mcp.chain import record_format as chain_format
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.debate import record_format as debate_format
 from ldd_mcp.dialogue import record_format as dialogue_format
+from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries.summary import Summary, summarize
 from ldd_mcp.report import lesson_entries, markup, track_record
 from ldd_mcp.report.listing import Listing, fit
@@ -44,8 +45,9 @@ def write(
 ) -> tuple[Path, dict[str, Listing]]:
     """Returns the file and its lists. With `whole`, the page has no limit on its size."""
     path = path or workspace.project.private_file(DEFAULT_NAME)
+    deliveries = summarize(workspace.store, active_lessons(workspace.project, problems=[]))
     with files.replacing(path, is_ours=_is_report) as stream, workspace.lessons.read() as db:
-        html, lists = _render(workspace, db, summarize(workspace.project), whole)
+        html, lists = _render(workspace, db, deliveries, whole)
         stream.write(html)
     return path, lists
 

@@ -1,6 +1,6 @@
 """Shorter ways through a chain."""
 
-from ldd_mcp.lessons.deliveries.log import count_shown
+from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.text import compact_json
 from tests.support.chains import card, doubt, finished, open_chain, primers, settled, step
 from tests.support.client import cli, connect
@@ -113,7 +113,7 @@ async def test_a_proxys_fillers_are_unset(workspace):
 async def test_health_leads_with_lessons_where_there_are_no_chains(workspace):
     async with connect(workspace) as agent:
         recorded = await agent.call("log_lesson", lesson="Prices are Decimal.", topics=["price"])
-        count_shown(workspace.project, "prompt", 40, [recorded["lesson_id"]])
+        counting.record(workspace.store, "prompt", 40, [recorded["lesson_id"]])
         first, last = (await agent.call("cot_health"))["summary"].split("\n\n")
     assert ("40 characters" in first, last) == (True, "No chains yet.")
 

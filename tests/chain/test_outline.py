@@ -3,6 +3,7 @@ import random
 import pytest
 
 from ldd_mcp.chain import outline, storage
+from ldd_mcp.chain.outline import Outline
 from tests.support.chains import open_chain, step
 from tests.support.client import connect
 
@@ -15,10 +16,8 @@ async def test_an_outline_agrees_with_the_whole_chain_after_every_move(workspace
         with workspace.store.read() as db:
             chain = storage.load(db, chain_id)
             rejected = [each.thesis for each in chain.ruled_out]
-            assert outline.find(db, chain_id) == (
-                *(chain_id, task, "code", chain.state),
-                *(len(chain.path), rejected, chain.outcome is not None),
-            )
+            expected = Outline(chain_id, task, "code", chain.state, len(chain.path), rejected)
+            assert outline.find(db, chain_id) == (None if chain.outcome else expected)
             assert outline.open_ids(db, 5) == [chain_id] * (chain.state == "open")
         return chain
 

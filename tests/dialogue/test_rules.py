@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.dialogue import view
+from ldd_mcp.dialogue import prompts
 from ldd_mcp.dialogue.moves import Comparison, DialogueMove, Extraction
 from ldd_mcp.dialogue.rules import judge_move, judge_stages
 from ldd_mcp.dialogue.state import Dialogue, evolve
@@ -80,7 +80,7 @@ def test_any_moves_leave_a_sound_state_that_fits_its_room(moves, room):
         pairs = [frozenset((found.earlier, found.later)) for found in dialogue.unresolved]
         assert all(len(pair) == 2 and pair <= live for pair in pairs)
         assert len(set(pairs)) == len(pairs)
-    state = view.state(dialogue, room, len)
+    state = prompts.state(dialogue, room, len)
     assert len(compact_json(state)) <= room
     left_out = state.get("left_out", {}).get("positions", 0)
     assert len(state["positions"]) + left_out == len(dialogue.live)

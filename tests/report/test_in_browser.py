@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from ldd_mcp.lessons.deliveries import log
-from ldd_mcp.lessons.deliveries.catches import trigger_digest
-from ldd_mcp.lessons.deliveries.entries import Catch, CutOff, Delivery
+from ldd_mcp.lessons.deliveries import counting
+from ldd_mcp.lessons.deliveries.counting import Catch
 from ldd_mcp.report import listing
 from ldd_mcp.text import map_strings
 from tests.report.browser import CHROMIUM, chromium
@@ -127,15 +126,12 @@ def test_a_lessons_fields_and_catches_stay_text(browser, workspace, root, writte
     code = f"{HOSTILE}{'w' * 70}"
     fields = {"said": code, "topics": [HOSTILE[:50]], "paths": [code], "bad": code, "good": "</dd>"}
     lesson = record(workspace, code, when="<img|w{70}", unless="</code>", **fields)
-    log.append(
-        workspace.project,
-        [
-            Delivery("t_1", code, code, 10, [lesson.id]),
-            Catch("t_2", code, code, lesson.id, f"\ud800\u202e{code}", code, 1, code),
-            Catch("t_3", code, code, code, code),
-            CutOff(lesson.id, code, code, trigger_digest(lesson)),
-        ],
-    )
+    counting.record(workspace.store, code, 10, [lesson.id])
+    counting.record_cut_offs(workspace.store, [(lesson, code)])
+    with workspace.store.write() as db:
+        text = f"\ud800\u202e{code}"
+        counting.insert_catch(db, Catch("t_2", code, code, lesson.id, text, code, 1, code))
+        counting.insert_catch(db, Catch("t_3", code, code, code, code))
     browser.open(path := written(root), width=320)
     assert [text[-len(code) :] for text in browser.each("#overview blockquote")] == [code, code]
     assert len(browser.search("lessons", HOSTILE)) == 1

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.report import figures, page
-from ldd_mcp.report.figures import Prediction
+from ldd_mcp.report import page, track_record
 from ldd_mcp.report.listing import fit
+from ldd_mcp.report.track_record import Prediction
 from tests.report import load
 from tests.report.example import furnished
 from tests.support.client import cli
@@ -124,18 +124,21 @@ def test_a_list_keeps_to_its_room_and_its_order(count, length, room):
     [(8, 10, (0.4902, 0.9433)), (0, 5, (0, 0.4345)), (1, 1, (0.2065, 1))],
 )
 def test_intervals_are_wilsons(right, n, interval):
-    assert figures.wilson(right / n, n) == pytest.approx(interval, abs=1e-4)
+    assert track_record.wilson(right / n, n) == pytest.approx(interval, abs=1e-4)
 
 
 def test_raw_and_calibrated_scores_are_binned_apart():
     made = [Prediction("", 1.0, 0.5, True, True), Prediction("", 0.9, 0.1, False, False)]
-    (raw,) = figures.bins(made, "raw")
+    (raw,) = track_record.bins(made, "raw")
     assert (raw.n, raw.reported, raw.raw, raw.rate) == (2, 1, 0.95, 0.5)
-    assert [(g.predicted, g.rate) for g in figures.bins(made, "predicted")] == [(0.1, 0), (0.5, 1)]
+    assert [(g.predicted, g.rate) for g in track_record.bins(made, "predicted")] == [
+        (0.1, 0),
+        (0.5, 1),
+    ]
 
 
 @given(st.integers(0, 400))
 def test_periods_hold_every_verdict_once(n):
-    sizes = [group.n for group in figures.periods([Prediction("", 0.5, 0.5, True, False)] * n)]
+    sizes = [group.n for group in track_record.periods([Prediction("", 0.5, 0.5, True, False)] * n)]
     assert sum(sizes) == n
     assert max(sizes, default=0) - min(sizes, default=0) <= 1

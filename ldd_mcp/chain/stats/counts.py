@@ -26,7 +26,7 @@ def tally(chain: Chain) -> Tally:
     counts["total", "outcomes"] = 1
     counts["total", "right"] = int(outcome.correct)
     counts["total", "reported"] = int(reported)
-    counts["total", "reported_right" if outcome.correct else "reported_wrong"] = int(reported)
+    counts["total", "reported_right"] = int(reported and outcome.correct)
     counts["total", "fixed"] = int(outcome.proof == "fixed")
     if outcome.failure_mode and not outcome.correct:
         counts["failure_mode_reported", outcome.failure_mode] = int(reported)

@@ -47,7 +47,7 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
     if not whole and len(unfinished) > _OPEN:
         del unfinished[_OPEN:]
         cut.append(f"open: the newest {_OPEN}")
-    deliveries = summarize(workspace.project, lessons)
+    deliveries = summarize(workspace.store, lessons)
     words = summary.summary(cards, unfinished, bugs, asked=only, in_use=in_use, settings=settings)
     result: Json = {
         "summary": "\n\n".join(filter(None, (deliveries.text().strip(), words))),
@@ -72,7 +72,7 @@ def task_type_health(db: Db, task_type: str, settings: Settings, *, whole: bool 
     enough = confidence.n >= settings.min_outcomes
     steps = storage.step_records(db, task_type, None if whole else _STEP_TYPES)
     modes = storage.failure_modes(db, task_type, _FAILURE_MODES * (4 if whole else 1))
-    reported_right = storage.reported_right(db, card)
+    reported_right = totals["reported_right"]
     figures: Json = {
         "task_type": task_type,
         "chains": totals["chains"],

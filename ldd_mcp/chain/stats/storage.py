@@ -77,24 +77,6 @@ def scorecard(db: Db, task_type: str) -> Scorecard:
     )
 
 
-def reported_right(db: Db, card: Scorecard) -> int:
-    """How many of the self-reported outcomes were right."""
-    totals = card.totals
-    if totals["reported_right"] + totals["reported_wrong"] == totals["reported"]:
-        return totals["reported_right"]
-    # Release 0.1.0 did not count these. Until `cot aggregate` does, read the chains that failed.
-    (wrong,) = db.execute(
-        """SELECT count(*) FROM records WHERE task_type = ? AND state IN ('failed', 'partial')
-        AND (
-            SELECT json_extract(body, '$.verified_by') = 'reported'
-                AND NOT json_extract(body, '$.correct')
-            FROM events WHERE record_id = records.id AND kind = 'outcome' ORDER BY id DESC LIMIT 1
-        )""",
-        (card.task_type,),
-    ).fetchone()
-    return totals["reported"] - int(wrong)
-
-
 def failure_modes(db: Db, task_type: str, limit: int) -> list[FailureCount]:
     rows = db.execute(
         "SELECT key, value FROM tallies INDEXED BY tallies_top_failures "

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
-from ldd_mcp.dialogue.prompts import stage, with_state
+from ldd_mcp.dialogue.prompts import by_relevance, clip_to_cost, fit_lists, stage, with_state
 from ldd_mcp.dialogue.state import Dialogue, Exchange
-from ldd_mcp.dialogue.view import by_relevance, clip_to_cost, fit_lists
 from ldd_mcp.model.tokens import Message, estimate_messages, estimate_tokens
 from ldd_mcp.text import compact_json
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.errors import LddError
 from tests.support.client import PROGRAM, allow_interrupt, cli
 from tests.support.endpoint import EMPTY_CHOICES, ERROR_CHOICE, HANG, serve, status
@@ -154,25 +154,21 @@ def test_afresh_runs_finished_tasks_again(root):
     assert runs == [[False], [False], [True]]
 
 
-def test_deleting_the_file_starts_over_and_an_import_brings_it_back(root):
+def test_an_import_brings_the_finished_attempts_along(root, tmp_path):
     words = write_tasks(root, [1, 1])
     resumed(root, words)
     cli(root, "export", root / "out.jsonl")
-    state = root / ".ldd" / "batch_results.jsonl"
-    assert "Riddle" not in state.read_text()
-    state.unlink()
-    assert "Imported 2 batch attempts" in cli(root, "import", root / "out.jsonl").stdout
-    assert resumed(root, words) == [True, True]
-    state.unlink()
-    assert resumed(root, words) == [False, False]
+    (other := tmp_path / "other").mkdir()
+    assert "2 batch attempts" in cli(other, "import", root / "out.jsonl").stdout
+    assert resumed(other, words) == [True, True]
 
 
-def test_an_exported_attempt_is_checked():
-    with pytest.raises(LddError, match="no valid calls"):
-        batch_state.read_attempt({"key": "task", "ended": "complete", "calls": -1})
+def test_an_exported_attempt_is_checked(workspace):
+    with workspace.store.write() as db, pytest.raises(LddError, match="no valid calls"):
+        batch_attempts.restore(db, {"key": "task", "ended": "complete", "calls": -1})
 
 
-def test_the_file_that_0_1_0_kept_is_read(root):
+def test_the_file_that_format_4_kept_is_read(root):
     # As release 0.1.0 wrote it for this task and model, but for the chain's id and a torn line.
     old = root / ".ldd" / "batch_results.jsonl"
     old.parent.mkdir()
@@ -191,6 +187,5 @@ def test_someone_elses_file_of_that_name_is_left_alone(root):
     theirs = root / ".ldd" / "batch_results.jsonl"
     theirs.parent.mkdir()
     theirs.write_text("mine\n")
-    with serve([]) as server:
-        assert "left alone" in cli(root, *write_tasks(root, [1]), env=server.env).stderr
+    assert resumed(root, write_tasks(root, [1])) == [False]
     assert theirs.read_text() == "mine\n"

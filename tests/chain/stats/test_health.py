@@ -92,17 +92,13 @@ async def test_a_crowded_project_says_what_was_cut(workspace):
     assert {note.partition(":")[0] for note in health["cut"]} >= {"task_types", "open"}
 
 
-@pytest.mark.parametrize("counted_by", ["this release", "0.1.0"])
-async def test_the_verified_record_stands_apart_from_the_agents_word(root, workspace, counted_by):
+async def test_the_verified_record_stands_apart_from_the_agents_word(root, workspace):
     async with connect(workspace) as agent:
         for correct in (True, False, False):
             await finished(agent, correct)
         for correct in (True, True, False, False):
             chain_id = await open_chain(agent)
             await agent.call("log_outcome", chain_id=chain_id, correct=correct, evidence="e")
-        if counted_by == "0.1.0":
-            with workspace.store.write() as db:
-                db.execute("DELETE FROM tallies WHERE key IN ('reported_right', 'reported_wrong')")
         await agent.call("log_outcome", chain_id=chain_id, correct=True, evidence="e", amend=True)
         figures = await card(agent)
     assert [figures["verified"][key] for key in ("n", "right")] == [3, 1]

@@ -2,9 +2,8 @@ import shlex
 
 import pytest
 
-from ldd_mcp.lessons.deliveries import log
-from ldd_mcp.lessons.deliveries.catches import new_catch
-from ldd_mcp.lessons.triggers.trigger import Finding
+from ldd_mcp.lessons.deliveries import counting
+from ldd_mcp.lessons.triggers.firing import Finding
 from tests.support.client import cli
 from tests.support.hooks import BAD, GOOD, ROUND, Chat, returns, share
 from tests.support.lessons import record
@@ -16,9 +15,8 @@ TRIGGER = {"when": ROUND["when"], "bad": ROUND["bad"], "unless": "import exact"}
 def flag(workspace, lesson, name="a.py", content=BAD):
     project = workspace.project
     write(project.root / name, content)
-    catch = new_catch(project.root, "edit", lesson, Finding(lesson.id, name, 1, BAD))
-    log.count_shown(project, "edit", 100, [lesson.id])
-    log.append(project, [catch])
+    flagged = counting.Flagged(lesson, project.root, Finding(lesson.id, name, 1, BAD))
+    counting.record(workspace.store, "edit", 100, [lesson.id], [flagged])
 
 
 def mend(root, attention):

@@ -10,8 +10,7 @@ from rich.console import Console
 
 from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
-from ldd_mcp.chain.auto.batch import Batch, Job
-from ldd_mcp.chain.auto.comparison import Prices, summarize
+from ldd_mcp.chain.auto.batch import Batch, Job, Prices, summarize
 from ldd_mcp.chain.auto.tasks import Task
 from ldd_mcp.chain.report import outline
 from ldd_mcp.cli.options import say, say_json

@@ -3,9 +3,45 @@ from pathlib import Path
 
 import click
 
-from ldd_mcp.cli.options import json_option, with_endpoint, with_workspace
+from ldd_mcp.cli.options import json_option, say, say_json, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
+from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
+
+
+@click.group("cot")
+def command() -> None:
+    """Check on reasoning chains, or have a model run one."""
+
+
+@command.command("health")
+@click.option("--task-type", metavar="TYPE", help="Only this task type.")
+@json_option
+@with_workspace
+def health_command(workspace: Workspace, task_type: str | None, as_json: bool) -> None:
+    """Show the track record of each task type, and what is open."""
+    from ldd_mcp.chain.moves import HealthArguments
+    from ldd_mcp.chain.stats.health import health
+
+    result = health(workspace, HealthArguments.parse({"task_type": task_type}), whole=True)
+    if as_json:
+        say_json(result)
+    else:
+        say(result["summary"])
+
+
+@command.command("aggregate")
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@with_workspace
+def aggregate_command(workspace: Workspace, file: Path | None) -> None:
+    """Rebuild every statistic from the records.
+
+    Also writes them to FILE as JSON. Default: .ldd/cot_memory.json.
+    """
+    from ldd_mcp.chain.stats.aggregate import aggregate
+
+    path, chains = aggregate(workspace, file)
+    say(f"Rebuilt the statistics of {pluralize(chains, 'chain')}, and wrote {path}.")
 
 
 def _read_price(_: object, __: object, price: float | None) -> float | None:
@@ -14,7 +50,7 @@ def _read_price(_: object, __: object, price: float | None) -> float | None:
     return price
 
 
-@click.command("run")
+@command.command("run")
 @click.option("--task", metavar="TEXT", help="The task, saying what form its answer takes.")
 @click.option("--task-type", metavar="TYPE", help="Such as math or logic. Memory is kept by type.")
 @click.option("--ground-truth", metavar="ANSWER", help="The right answer. No model is shown it.")
@@ -56,7 +92,7 @@ def _read_price(_: object, __: object, price: float | None) -> float | None:
 @json_option
 @with_endpoint
 @with_workspace
-def command(
+def run_command(
     workspace: Workspace,
     endpoint: Endpoint | None,
     task: str | None,
@@ -86,9 +122,9 @@ def command(
         raise click.UsageError("Give both --input-price and --output-price, or neither.")
 
     from ldd_mcp.chain.auto.attempts import Setup
-    from ldd_mcp.chain.auto.comparison import Prices
+    from ldd_mcp.chain.auto.batch import Prices
     from ldd_mcp.chain.auto.tasks import read_task, read_tasks
-    from ldd_mcp.cli.cot.run_output import TaskRunner
+    from ldd_mcp.cli.cot_run import TaskRunner
     from ldd_mcp.model.chat import require
 
     keyless = (
@@ -104,3 +140,21 @@ def command(
         run.one(read_task({"task": task, "task_type": task_type, "ground_truth": ground_truth}))
     else:
         run.many(read_tasks(tasks, task_type), afresh=afresh)
+
+
+@command.command("close")
+@click.argument("chain_id")
+@click.argument("number", type=click.IntRange(min=1), default=1)
+@click.option("--reason", metavar="TEXT", default="Closed by command.", help="Why, for the record.")
+@click.option("--run", metavar="ID", help="A passing run that shows it.")
+@with_workspace
+def close_command(
+    workspace: Workspace, chain_id: str, number: int, reason: str, run: str | None
+) -> None:
+    """Close a bug that a chain left open. `cot health` lists them."""
+    from ldd_mcp.chain.moves import OutcomeArguments
+    from ldd_mcp.chain.outcomes import close_bug
+
+    given = {"chain_id": chain_id, "close_bug": number, "evidence": reason, "run": run}
+    close_bug(workspace, OutcomeArguments.parse(given))
+    say(f"Bug {number} of {chain_id} is closed.")
