@@ -4,6 +4,7 @@ import json
 
 from ldd_mcp.dialogue import prompts
 from ldd_mcp.dialogue.moves import DialogueMove
+from ldd_mcp.dialogue.prompts import stage, with_state
 from ldd_mcp.dialogue.rules import summary_due, unlinked_negations
 from ldd_mcp.dialogue.state import Dialogue
 from ldd_mcp.dialogue.text_checks import why_not_a_question
@@ -44,17 +45,15 @@ def result(dialogue: Dialogue, move: DialogueMove, every: int) -> Json:
     shown["next"] = _next(dialogue, move, due)
 
     if move.mode == "refereed" and not (dialogue.closed or move.compact):
-        ending = f"\n\n{prompts.stage('summary due')}" if due else ""
+        ending = f"\n\n{stage('summary due')}" if due else ""
         partial = "prompt: its state gives left_out counts, and ends a shortened text with …"
         frame = {**shown, "prompt": ending, "cut": [*cut, partial, _whole(dialogue)]}
         last = {"last_message": dialogue.turns[-1].message}
         last["last_question"] = dialogue.question_before(dialogue.turn) or ""
         room = _ROOM - len(compact_json(frame))
-        prompt = prompts.with_state("ask", dialogue, room, _escaped, **last)
+        prompt = with_state("ask", dialogue, room, _escaped, **last)
         shown["prompt"] = prompt + ending
-        if '"left_out":{' in prompt or prompt != prompts.with_state(
-            "ask", dialogue, 10**9, len, **last
-        ):
+        if '"left_out":{' in prompt or prompt != with_state("ask", dialogue, 10**9, len, **last):
             cut.append(partial)
     return shown | ({"cut": [*cut, _whole(dialogue)]} if cut else {})
 

@@ -2,7 +2,6 @@ import json
 import sqlite3
 from collections import Counter
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -101,7 +100,8 @@ def test_a_refusal_is_heeded_if_its_turn_ends_with_no_second_try(
     workspace, root, resent_in, proven, outcome
 ):
     store = workspace.store
-    lesson = replace(record(workspace, "Never force.", when="--force", on="command"), proven=proven)
+    trigger = {"when": "--force", "bad": "git push --force", "good": "git push" if proven else ""}
+    lesson = record(workspace, "Never force.", on="command", **trigger)
     flagged = counting.Flagged(lesson, root, Finding(lesson.id, "", 0, "git push --force"))
     counting.record(store, "command", 10, [lesson.id], [flagged], "one")
     counting.judge(store, {lesson.id: lesson}, ended="another")
