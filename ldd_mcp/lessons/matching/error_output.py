@@ -9,26 +9,27 @@ matched against that output.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.lessons.matching.runner_lines import sort_lines
+from ldd_mcp.lessons.matching.scorer import GENERIC, Query, Scorer, word_weight
 from ldd_mcp.lessons.matching.terms import SearchTerms, file_terms, identifiers_of, stems, words_of
-from ldd_mcp.lessons.matching.thesis import GENERIC, rarity, word_weight
 from ldd_mcp.text import printable
 
 _NOISE = stems(vocabulary.LOG_NOISE)
 _READ, _LINES = 10_000, 12
 
-# In the units of `resemblance`: one distinctive word.
-_ENOUGH = 2.5
+#: Nobody asked for a lesson, so a line must score twice what a thesis needs.
+_ENOUGH = 2.0
+#: What the words that a line shares with a lesson must be worth. A distinctive one is worth 1.
 _IN_MESSAGE = 1.5
-_ELSEWHERE = 1.5
-_GENERIC_WORD = 0.3
-_FILE = 0.25
-#: A lesson that holds this share of a message quotes it, however short the message is.
-_QUOTED = 0.85
+#: Logs are made of small words and numbers, so these say less here than in a thesis.
+_COMMONPLACE = 0.3
+#: An identifier or a file from elsewhere in the output only strengthens a match.
+_NAME, _FILE = 1.0, 0.25
 
 _STATES_ERROR = re.compile(
     r"error|exception|fail|fatal|panic|denied|refused|not found|no such|cannot|can't|could not"
@@ -64,7 +65,7 @@ class ErrorOutput:
         # People quote "database is locked" without the class that comes before it.
         stated += [rest for line in stated for rest in _ERROR_CLASS.split(line)[1:][-1:]]
         text = "\n".join(line for kind in lines for line in kind)
-        names = dict.fromkeys(identifiers_of(_ERROR_CLASS.sub(" ", _PATH.sub(" ", text))), 1.0)
+        names = dict.fromkeys(identifiers_of(_ERROR_CLASS.sub(" ", _PATH.sub(" ", text))), _NAME)
         names |= dict.fromkeys(file_terms(_PATH.findall(text)), _FILE)
         return cls(
             list(map(_message, stated)),
@@ -83,29 +84,25 @@ class ErrorOutput:
 
     def score(self, lesson: SearchTerms, held: Mapping[str, int], lessons: int) -> float:
         """1 or more for a clear match."""
-        written = set(lesson.lesson).union(*lesson.theses)
-        with_output = written.union(lesson.evidence)
+        with_output = replace(lesson, theses=[*lesson.theses, lesson.evidence])
+        in_tests = with_output if self._failed_alike(set(lesson.evidence)) else lesson
 
-        def weight(terms: Terms) -> float:
-            return sum(worth * rarity(held.get(t, 0), lessons) for t, worth in terms.items())
+        def scores(messages: list[Terms], known: SearchTerms) -> Iterator[float]:
+            terms = set(known.lesson).union(*known.theses)
+            for message in messages:
+                if sum(message[term] for term in message.keys() & terms) >= _IN_MESSAGE:
+                    names = {name: self.names[name] for name in self.names.keys() - message.keys()}
+                    yield Scorer(Query(message, {}, names), held, lessons).score(known)
 
-        def match(message: Terms, known: set[str]) -> float:
-            shared = {term: worth for term, worth in message.items() if term in known}
-            if sum(shared.values()) < _IN_MESSAGE:
-                return 0
-            elsewhere = {t: w for t, w in self.names.items() if t in written and t not in shared}
-            score = (weight(shared) + min(weight(elsewhere), _ELSEWHERE)) / _ENOUGH
-            return score + (weight(shared) >= _QUOTED * weight(message))
-
-        in_tests = with_output if self._failed_alike(set(lesson.evidence)) else written
-        scores = [match(message, with_output) for message in self.stated]
-        scores += [match(message, in_tests) for message in (*self.tests, *self.comparisons)]
-        return max(scores, default=0)
+        found = chain(
+            scores(self.stated, with_output), scores(self.tests + self.comparisons, in_tests)
+        )
+        return max(found, default=0) / _ENOUGH
 
     def _failed_alike(self, earlier: set[str]) -> bool:
         """Whether earlier output shows one of these tests, and values that are not commonplace."""
         return any(test and test.keys() <= earlier for test in self.tests) and any(
-            values.keys() <= earlier and max(values.values(), default=0) > _GENERIC_WORD
+            values.keys() <= earlier and max(values.values(), default=0) > _COMMONPLACE
             for values in self.comparisons
         )
 
@@ -118,7 +115,7 @@ def _message(line: str) -> Terms:
     line = _PATH.sub(" ", line)
     prose = _ERROR_CLASS.sub(" ", line)
     terms = {
-        word: _GENERIC_WORD if word in GENERIC or word.isdigit() else word_weight(word)
+        word: _COMMONPLACE if word in GENERIC or word.isdigit() else word_weight(word)
         for word in words_of(prose)
     }
     terms |= dict.fromkeys(identifiers_of(prose), 1.0)

@@ -1,8 +1,7 @@
 """Which lessons a user's request calls for.
 
 A lesson's topics were written to be found, so one distinctive topic is enough. Its other words
-were not: they support a topic, and stand alone only when several rare ones agree. A word counts
-for less the more lessons hold it, so a project's everyday words call for none.
+were not: they support a topic, and stand alone only when the word scorer finds them a clear match.
 """
 
 import math
@@ -13,18 +12,21 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Protocol, TypeVar
 
-from ldd_mcp.lessons.matching import request_words, vocabulary
-from ldd_mcp.lessons.matching.terms import SKIPPED, stems, words_of
+from ldd_mcp.lessons.matching import vocabulary
+from ldd_mcp.lessons.matching.scorer import CHORES, GENERIC, Query, Scorer, rarity, word_weight
+from ldd_mcp.lessons.matching.terms import SKIPPED, SearchTerms, stems, words_of
 from ldd_mcp.shrink import ends
 from ldd_mcp.words.similarity import STOPWORDS, split_words
 from ldd_mcp.words.stemming import stem
 
-_UPKEEP = stems(request_words.UPKEEP)
+_UPKEEP = CHORES - stems(vocabulary.CHORES_IN_CODE)
+_EVERYDAY = GENERIC | stems(vocabulary.EVERYDAY)
 
 # Weights are in units of one distinctive word that no other lesson holds.
-_EVERYDAY_WORD, _GENERIC_WORD = 0.55, 0.35
-_COMMON_WORDS = dict.fromkeys(stems(request_words.EVERYDAY), _EVERYDAY_WORD)
-_COMMON_WORDS |= dict.fromkeys(stems(vocabulary.GENERIC), _GENERIC_WORD)
+#: A request is less exact than a thesis, so a word with many senses says less in it.
+_EVERYDAY_WORD = 0.55
+#: Words that weigh no more than this together do not back a topic.
+_NO_BACKING = 0.35
 #: Lessons that name a word as a topic make it less common than those that use it in passing.
 _AS_TOPIC = 0.15
 #: A topic that the lesson's own text never mentions is probably not its main subject.
@@ -37,19 +39,17 @@ _SCATTERED, _NEAR = 0.8, 4
 _IN_PART = 0.45
 #: Each word that is in the lesson but completes no topic, and all such words together.
 _SUPPORT, _MOST_SUPPORT = 0.25, 0.75
-#: What those words must weigh to match by themselves, as a multiple of what a topic must.
-_BESIDE_TOPICS, _WITHOUT_TOPICS = 3.6, 2.6
+#: What the word scorer must give a lesson for it to match with no topic.
+_BY_WORDS = 1.1
 
-#: What a match must weigh. Longer requests meet more lessons by chance, so it grows with them.
+#: What topics must weigh. Longer requests meet more lessons by chance, so it grows with them.
 _LEAST_NEEDED, _MOST_NEEDED, _PER_DOUBLING, _SHORT_REQUEST = 0.4, 0.75, 0.15, 3
-#: In a request with more distinct words than this, every lesson shares a few.
-_ORDINARY_REQUEST = 40
 #: A request for docs or other upkeep names code that it does not change, so it needs more.
 _FOR_UPKEEP = 2.0
 #: A lesson that scores under this share of the best one matched by chance.
 _SHARE_OF_BEST = 0.35
-#: A few lessons cannot show which words are common, so rarity is judged as if among this many.
-_FEWEST_LESSONS = 100
+#: Fewer lessons cannot show which topics are common. Among more, one that a handful hold is rare.
+_USUAL_LESSONS = 100
 
 #: People say what they want before and after what they paste. Words only in between count less.
 _EDGE, _PASTED = 8000, 0.7
@@ -72,20 +72,15 @@ class Topical(Protocol):
 L = TypeVar("L", bound=Topical)
 
 
-def match_request(request: str, lessons: Sequence[L], limit: int = 3) -> list[L]:
-    """The lessons that the request clearly calls for, best first. Often none.
+def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
+    """Each matching lesson with its score, which is 1 or more, best first. Often none.
 
     Pass every lesson in use, since the others show which words are rare.
     """
-    return [lesson for lesson, _ in score_request(request, lessons)[:limit]]
-
-
-def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
-    """Each matching lesson with its score, which is 1 or more, best first."""
     asked = _Request(request)
     if not asked.places:
         return []
-    scores = _Scorer(asked, lessons).scores()
+    scores = _Matching(asked, lessons).scores()
     least = max(1.0, _SHARE_OF_BEST * max(scores, default=0))
     matches = [pair for pair in zip(lessons, scores, strict=True) if pair[1] >= least]
     return sorted(matches, key=lambda pair: -pair[1])
@@ -93,6 +88,10 @@ def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
 
 def _word_set(text: str) -> set[str]:
     return set(map(stem, set(split_words(text)) - SKIPPED))
+
+
+def _worth(word: str) -> float:
+    return word_weight(word) * (_EVERYDAY_WORD if word in _EVERYDAY or word.isdigit() else 1)
 
 
 class _Request:
@@ -119,7 +118,7 @@ class _Request:
         return closeness
 
 
-class _Scorer:
+class _Matching:
     def __init__(self, asked: _Request, lessons: Sequence[Topical]) -> None:
         self._asked = asked
         texts = [_word_set(f"{lesson.text} {lesson.thesis}") for lesson in lessons]
@@ -128,12 +127,13 @@ class _Scorer:
         self._phrases = Counter(topic for lesson in lessons for topic in set(lesson.topics))
         self._as_topic = Counter(chain.from_iterable(topics))
         self._in_passing = Counter(chain.from_iterable(map(set.difference, texts, topics)))
-        self._lessons = max(len(texts), _FEWEST_LESSONS)
-        # Among very many lessons, a word that a handful hold is still rare.
-        self._rarest = math.log(self._lessons * _FEWEST_LESSONS) / 2
+        self._lessons = max(len(lessons), _USUAL_LESSONS)
+        query = Query(
+            {word: _worth(word) for word in asked.own_words & asked.places.keys()}, {}, {}
+        )
+        self._scorer = Scorer(query, self._as_topic + self._in_passing, len(lessons))
         doublings = max(math.log2(len(asked.places) / _SHORT_REQUEST), 0)
         self._needed = min(_LEAST_NEEDED + _PER_DOUBLING * doublings, _MOST_NEEDED)
-        self._by_chance = max(math.sqrt(len(asked.own_words) / _ORDINARY_REQUEST), 1)
         self._spellings = (asked.joined | asked.own_words) - STOPWORDS
         self._topics: dict[str, dict[str, float]] = {}
 
@@ -141,6 +141,17 @@ class _Scorer:
         return [self._score(*candidate) for candidate in self._candidates]
 
     def _score(self, lesson: Topical, in_text: set[str], in_topics: set[str]) -> float:
+        shared = (in_text | in_topics) & self._asked.own_words
+        score = self._by_topics(lesson, in_text, shared) / self._needed
+        if len(shared) > 1:
+            terms = SearchTerms([*in_text | in_topics], [], [[*_word_set(lesson.thesis)]])
+            score = max(score, self._scorer.score(terms) / _BY_WORDS)
+        is_beside_the_point = self._asked.upkeep and self._asked.upkeep.isdisjoint(
+            in_topics or in_text
+        )
+        return score / _FOR_UPKEEP if is_beside_the_point else score
+
+    def _by_topics(self, lesson: Topical, in_text: set[str], shared: set[str]) -> float:
         matched: dict[str, float] = {}
         for topic in lesson.topics:
             if topic not in self._topics:
@@ -148,17 +159,13 @@ class _Scorer:
             for word, weight in self._topics[topic].items():
                 central = 1 if word in in_text else _NOT_IN_TEXT
                 matched[word] = max(matched.get(word, 0), central * weight)
-        shared = (in_text | in_topics) & self._asked.places.keys()
-        others = self._total(shared.difference(matched) & self._asked.own_words)
-        evidence = sum(matched.values()) + min(_SUPPORT * others, _MOST_SUPPORT) if matched else 0
-        if len(matched) == 1 and others <= _GENERIC_WORD:
-            evidence *= min(_FEW_TOPICS / max(len(lesson.topics), 1), 1)
-        if len(shared) > 1:
-            multiple = _BESIDE_TOPICS if in_topics else _WITHOUT_TOPICS
-            evidence = max(evidence, (sum(matched.values()) + others / self._by_chance) / multiple)
-        about_upkeep = self._asked.upkeep & (in_topics or in_text)
-        needed = self._needed * (_FOR_UPKEEP if self._asked.upkeep and not about_upkeep else 1)
-        return evidence / needed
+        if not matched:
+            return 0.0
+        others = self._total(shared.difference(matched))
+        evidence = sum(matched.values()) + min(_SUPPORT * others, _MOST_SUPPORT)
+        if len(matched) == 1 and others <= _NO_BACKING:
+            evidence *= min(_FEW_TOPICS / len(lesson.topics), 1)
+        return evidence
 
     def _match_topic(self, topic: str) -> dict[str, float]:
         """The topic's words that the request holds, each with its weight as evidence."""
@@ -195,11 +202,12 @@ class _Scorer:
 
     def _weight(self, word: str) -> float:
         holders = self._in_passing[word] + _AS_TOPIC * self._as_topic[word]
-        known = _GENERIC_WORD if word.isdigit() else _COMMON_WORDS.get(word, 1)
-        return known * self._rarity(holders)
+        # A topic is a whole word, however short: `R`, or two Chinese characters.
+        worth = _worth(word) if word in _EVERYDAY or word.isdigit() else 1
+        return worth * self._rarity(holders)
 
     def _rarity(self, holders: float) -> float:
-        return min(math.log(self._lessons / max(holders, 1)) / self._rarest, 1)
+        return rarity(holders / math.sqrt(self._lessons / _USUAL_LESSONS), self._lessons)
 
     def _total(self, words: Iterable[str]) -> float:
         return sum(map(self._weight, words))

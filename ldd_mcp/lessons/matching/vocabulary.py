@@ -1,6 +1,6 @@
 """What recall knows about words before it has seen any lesson.
 
-These lists are part of the index: a change to them needs a migration that reindexes.
+The families and stop words are part of the index: changing them needs a migration that reindexes.
 """
 
 #: One family a line. Words of a family tend to describe the same pitfall.
@@ -76,12 +76,39 @@ GENERIC = """
     value very want way well whether whole without work write wrong
 """
 
+#: Words that any software project uses daily, most of them in several senses. One of them alone
+#: does not show what a request is about.
+EVERYDAY = """
+    access action active age api app application area array attribute author base block body branch
+    browser build button candidate character class clean clear cli client close column command
+    commit component condition config configuration connect content context control convert copy
+    count data date day default define delete description detail directory display draft edit
+    element empty end entry environment event example exception execute expect extension external
+    extract feature field filter find flag folder form format frame full generate global group head
+    header help hook html id image include index info information init input insert install instance
+    interface internal item job join key label language large layout length level library limit link
+    list load local location log long lookup loop main manager map mark match max member memory menu
+    merge message min missing mode model module move multiple node note null number object open
+    operation option order output package page parameter parent parse parser path pattern plugin
+    point position print process profile program project prompt property public pull push python
+    query range raw read record reference release reload remove replace report request require
+    reset resource response rewrite root row rule save scan scope screen script search section
+    select send server service setting setup share short single size skip small sort source split
+    start state statement status step stop store string structure style support switch system table
+    tag target task template text title tool top total track type unit url user variable version
+    view warning window word worker
+"""
+
 #: Words for work that changes no behaviour.
 CHORES = """
-    annotation badge changelog comment contributing cosmetic doc docs docstring document
-    documentation formatter guide hint licence license lint linter paragraph prettier readme
-    refactor reformat rename reword sentence spelling tidy tutorial typo unused wording
+    annotation announcement badge changelog comment contributing cosmetic doc docstring
+    documentation faq formatter grammar guide hint indentation licence license lint linter
+    paragraph prettier proofread readme rebase refactor reformat rename reword sentence spellcheck
+    spelling squash tidy tutorial typo unused wording
 """
+
+#: The chores that rewrite code, so that a lesson about code applies to a request for one.
+CHORES_IN_CODE = "annotation hint refactor rename tidy unused"
 
 #: Function words of German, French, Spanish, Portuguese, Italian and Russian.
 FOREIGN_STOPWORDS = """

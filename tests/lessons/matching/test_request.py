@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.lessons.lesson import LessonFields
-from ldd_mcp.lessons.matching.request import match_request
+from ldd_mcp.lessons.matching.request import score_request
 
 
 def lesson(*topics, text="Ask the finance team first."):
@@ -13,8 +13,8 @@ def lesson(*topics, text="Ask the finance team first."):
 OTHERS = [lesson(f"gadget{n}", text=f"Orders of kind{n} need a total.") for n in range(120)]
 
 
-def told(request, *lessons):
-    return match_request(request, [*OTHERS, *lessons])
+def told(request, *lessons, among=OTHERS):
+    return [found for found, _ in score_request(request, [*among, *lessons])]
 
 
 @pytest.mark.parametrize(
@@ -72,8 +72,8 @@ def test_a_word_that_every_lesson_uses_calls_for_none():
     assert told("Show the total of all orders") == []
 
 
-def test_a_topic_that_many_lessons_share_still_brings_three():
-    assert len(told("Add a discount line to each invoice", *[lesson("invoice")] * 30)) == 3
+def test_a_topic_that_many_lessons_share_still_brings_them():
+    assert len(told("Add a discount line to each invoice", *[lesson("invoice")] * 30)) == 30
 
 
 def test_a_rare_phrase_of_common_words_is_found():
@@ -101,4 +101,4 @@ def test_what_is_asked_around_a_long_paste_counts_and_the_paste_does_not():
 @given(st.text(), st.lists(st.text(), max_size=3), st.text())
 def test_any_text_can_be_matched(asked, topics, text):
     only = lesson(*topics, text=text)
-    assert match_request(f"{asked} {' '.join(topics)}", [only]) in ([], [only])
+    assert told(f"{asked} {' '.join(topics)}", only, among=[]) in ([], [only])
