@@ -20,7 +20,7 @@ from ldd_mcp.debate.state import (
 )
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import one_line, pluralize, printable
-from ldd_mcp.verify.sources import split_place
+from ldd_mcp.verify.cited_files import split_place
 
 Show = Callable[[str], str]
 

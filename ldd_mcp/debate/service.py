@@ -16,7 +16,7 @@ from ldd_mcp.store import records, retries
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
 from ldd_mcp.verify.citations import check_citation, check_output, cited_run_id
-from ldd_mcp.verify.sources import Sources, split_place
+from ldd_mcp.verify.cited_files import Sources, split_place
 from ldd_mcp.words.similarity import overlap
 from ldd_mcp.workspace import Workspace
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.text import printable
-from ldd_mcp.verify.sources import Sources, Unreadable, is_url
-from ldd_mcp.verify.spacing import without_optional_spaces
+from ldd_mcp.verify.answers import without_optional_spaces
+from ldd_mcp.verify.cited_files import Sources, Unreadable, is_url
 
 _RUN_OF_MARKS = re.compile(r"[^\x00-\u02ff\w\s]{30}")
 _RUN_SOURCE = re.compile(r"[`\"']?(?:run: ?(\w{1,80})(?::\d+)?|(?:run )?(r_[0-9a-f]{6,64}))[`\"']?")

@@ -1,7 +1,6 @@
 """A verdict from JUnit XML that was written after the work that it judges."""
 
 import os
-import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.files import encoding_of, inside
+from ldd_mcp.files import decode, inside
 from ldd_mcp.text import clip, pluralize, printable, quoted
 from ldd_mcp.verify.freshness import WorkMoment, last_edit, seconds_ahead, written_by
 from ldd_mcp.verify.junit_results import BadReport, NotJUnit, Results, TooBig
@@ -32,7 +31,6 @@ _JEST_CAVEAT = (
     " jest-junit leaves out a test file that fails to load, "
     "unless JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true."
 )
-_WESTERN = re.compile(rb"""<\?xml[^>]*encoding=["'](?:iso-8859-1|windows-1252)["']""", re.I)
 
 
 class ReportedTests(NamedTuple):
@@ -108,7 +106,7 @@ def _opens_as_junit(path: Path) -> bool:
     with suppress(OSError, BadReport):
         if path.is_file():
             with path.open("rb") as stream:
-                results.add(_decoded(stream.read(_OPENING)))
+                results.add(decode(stream.read(_OPENING)))
     return results.has_junit_root
 
 
@@ -131,7 +129,7 @@ def _read_path(root: Path, path: Path, name: str, work: list[WorkMoment]) -> tup
         written = _written(path, name)
         _require_fresh(_named(name), written, work)
         _require_past(_named(name), written, work)
-        results.add(_decoded(_read(path, MAX_BYTES)))
+        results.add(decode(_read(path, MAX_BYTES)))
     except BadReport as error:
         raise _unreadable(_named(name), error) from None
     except OSError as error:
@@ -171,7 +169,7 @@ def _add_folder(
         fresh = written >= max(work).at
         counted = results if fresh else Results()
         try:
-            counted.add(_decoded(data))
+            counted.add(decode(data))
         except NotJUnit:
             continue
         except BadReport as error:
@@ -260,12 +258,6 @@ def _read(path: Path, limit: int) -> bytes:
         raise _too_large()
     with path.open("rb") as stream:
         return stream.read(size)
-
-
-def _decoded(data: bytes) -> str:
-    encoding = "cp1252" if _WESTERN.match(data[:200]) else encoding_of(data)
-    # A stray byte in a test's output does not change what passed.
-    return data.decode(encoding, "replace")
 
 
 def _judge(results: Results, note: str = "") -> Verdict:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.verify.citations import check_citation
-from ldd_mcp.verify.sources import MAX_HITS, READ_LINES, Sources, Unreadable
+from ldd_mcp.verify.cited_files import MAX_HITS, READ_LINES, Sources, Unreadable
 
 CODE = "def wait():\n    timeout = 30  # café\n    return timeout\n"
 PRIVATE = "the launch is on Tuesday"
@@ -149,29 +149,13 @@ def test_a_plain_folder_keeps_its_ignore_file_and_its_dotfiles(tmp_path):
     assert statuses == ["verified", "not_found", "not_found"]
 
 
-def test_a_repository_that_git_will_not_open_keeps_its_ignore_rules(root):
-    write(root, ".gitignore", "*.log\n")
-    write(root, ".git/info/exclude", "local.md\n")
-    for name in ("part/a.md", "part/a.log", "part/local.md"):
-        write(root, name)
-    (root / ".git/HEAD").unlink()
-    assert Sources(root).names == ["part/a.md"]
-    assert Sources(root / "part").names == ["a.md"]
-    assert check(root, "part/a.md").status == "verified"
-    write(root, ".git/config", "[core]\nexcludesFile = more-rules\n")
-    assert Sources(root).names == []
-
-
-def test_without_git_only_files_under_no_rules_are_open(root, tmp_path, monkeypatch):
-    plain = tmp_path / "plain"
-    for name in ("a.md", "ruled/.gitignore", "ruled/b.md"):
-        write(plain, name)
+def test_where_git_cannot_say_what_is_ignored_nothing_is_open(root, tmp_path, monkeypatch):
     write(root, "a.md")
+    (root / ".git/HEAD").unlink()
+    assert "not a git repository" in check(root, "a.md").reason
     monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
     assert "git is not installed" in check(root, "a.md").reason
-    assert Sources(plain).names == ["a.md"]
-    assert check(plain, "a.md").status == "verified"
-    assert check(plain, "ruled/b.md").status == "not_found"
+    assert Sources(root).names == []
 
 
 def test_a_repositorys_settings_run_no_command(root):

@@ -20,7 +20,7 @@ from ldd_mcp.model.tokens import Message, estimate_tokens
 from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import clip, one_line, pluralize, quoted
-from ldd_mcp.verify.sources import Sources, Unreadable
+from ldd_mcp.verify.cited_files import Sources, Unreadable
 from ldd_mcp.workspace import Workspace
 
 ROUNDS = 3

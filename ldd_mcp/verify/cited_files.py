@@ -6,7 +6,6 @@ or as untracked but not ignored. Whatever cannot be decided is closed.
 
 import os
 import re
-import shutil
 import stat
 import tempfile
 import time
@@ -17,9 +16,9 @@ from pathlib import Path
 
 from ldd_mcp import git
 from ldd_mcp.errors import LddError
-from ldd_mcp.files import encoding_of, inside
+from ldd_mcp.files import decode, inside
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.project_files import walk
+from ldd_mcp.project import worktree_top
 from ldd_mcp.text import clean, clip, one_line
 
 MAX_FILE = 32_000_000
@@ -37,8 +36,6 @@ _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _SHARED_IN_STORE_FOLDER = (["config.toml"], ["lessons.jsonl"])
 _URL = re.compile(r"[a-z][a-z0-9+.-]{1,30}://|^\W?(?:www\.|doi:|mailto:|data:)", re.IGNORECASE)
 _PLACE = re.compile(r"(?::\s?L?|#L|,? lines? )([0-9]{1,9})(?:\s?[-–:,]\s?L?[0-9]{1,9}){0,5}$")
-# Bytes that are not UTF-8 are read as Latin-1, which is what old source files mostly are.
-_STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 # One wording for missing and for private, so that a refusal does not show which it was.
 _CLOSED = "no such file is open to the debate"
 
@@ -79,7 +76,11 @@ class Sources:
             if path and self._is_open(path):
                 self._last = path, _text(path, MAX_FILE)
                 return self._last[1], line
-        raise Unreadable(_CLOSED if shutil.which("git") else f"{_CLOSED} (git is not installed)")
+        try:
+            git.run(self._root, "rev-parse" if worktree_top(self._root) else "version")
+        except git.GitError as error:
+            raise Unreadable(f"{_CLOSED} ({one_line(str(error), 300)})") from error
+        raise Unreadable(_CLOSED)
 
     def read(self, source: str) -> str:
         """Some numbered lines of a file: its first, or those around `path:line`."""
@@ -182,14 +183,7 @@ def _text(path: Path, limit: int) -> str:
             data = stream.read(limit)
     except OSError as error:
         raise Unreadable(f"the file cannot be read ({error.strerror})") from error
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding == "utf-8-sig":
-            text = data.decode(encoding, "surrogateescape").translate(_STRAY_BYTES)
-        else:
-            text = data.decode(encoding, "replace")
+    text = decode(data)
     if "\0" in text:
         raise Unreadable("the file is not text")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -197,56 +191,18 @@ def _text(path: Path, limit: int) -> str:
 
 def _listed(folder: Path, target: str) -> list[str]:
     """What git does not ignore at or under `target`. A repository inside is one entry."""
-    top = next(filter(_is_repository, (folder, *folder.parents)), None)
-    if not shutil.which("git"):
-        names = None if top else _under_no_rules(folder, target)
-    elif top and (names := _git(folder, *_LIST, "--", target)) is not None:
-        return names
-    else:
-        names = _by_ignore_files(folder, top or folder, target)
-    # Without a repository this may be a home folder, where dotfiles hold secrets.
-    return [name for name in names or () if "/." not in f"/{name}"]
-
-
-def _by_ignore_files(folder: Path, top: Path, target: str) -> list[str] | None:
-    """For a plain folder, or a repository that git will not open, such as another user's.
-    An empty repository elsewhere lets git apply the ignore files all the same."""
-    own = top / ".git"
-    try:
-        config = _text(own / "config", MAX_FILE) if os.path.lexists(own / "config") else ""
-    except Unreadable:
-        return None
-    # Either can point to more ignore rules, which an empty repository would not apply.
-    if _is_file(own) or re.search(r"excludesfile|\[include", config, re.IGNORECASE):
-        return None
-    exclude = own / "info" / "exclude"
-    rules = [f"--exclude-from={exclude}"] if os.path.lexists(exclude) else []
+    if worktree_top(folder):
+        return _git(folder, *_LIST, "--", target)
+    # An empty repository elsewhere lets git apply a plain folder's ignore files.
     with tempfile.TemporaryDirectory() as empty:
         _git(Path(empty), "init", "--quiet", "--bare", "--template=")
-        places = (f"--git-dir={empty}", f"--work-tree={top}")
-        return _git(folder, *places, *_LIST, *rules, "--", target)
+        names = _git(folder, f"--git-dir={empty}", f"--work-tree={folder}", *_LIST, "--", target)
+    # This may be a home folder, where dotfiles hold secrets.
+    return [name for name in names if "/." not in f"/{name}"]
 
 
-def _under_no_rules(folder: Path, target: str) -> list[str]:
-    """Without git, only the files that no ignore rule could cover."""
-
-    def has_rules(place: Path) -> bool:
-        return _is_repository(place) or os.path.lexists(place / ".gitignore")
-
-    if target != ".":
-        return [] if any(has_rules(folder / up) for up in Path(target).parents) else [target]
-    if has_rules(folder):
-        return []
-    names: list[str] = []
-    for paths in walk(folder, skip=lambda place: place.name.startswith(".") or has_rules(place)):
-        names += paths
-        if len(names) > MAX_FILES:
-            break
-    return names
-
-
-def _git(folder: Path, *words: str) -> list[str] | None:
+def _git(folder: Path, *words: str) -> list[str]:
     try:
         return [name.rstrip("/") for name in git.names(folder, *words, timeout=_GIT_SECONDS)]
     except git.GitError:
-        return None
+        return []

@@ -1,0 +1,1 @@
+"""What we know of test runners, and reading their output."""

@@ -1,0 +1,130 @@
+"""Reading a command's output by the table of runners."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+
+from ldd_mcp.runners.table import INTERRUPTED, RUNNERS, Runner
+from ldd_mcp.text import printable
+
+_LINE_READ = 300
+_COUNT = r"(?<![\d.])(\d{1,9}) ([a-z]+)|([a-z][a-z ]*)=(\d{1,9})"
+_WORDS = {
+    "passed": ("passed", "passing"),
+    "failed": ("failed", "failing", "failure", "failures"),
+    "errors": ("error", "errors"),
+    "skipped": ("skipped", "xfailed", "ignored", "pending", "todo", "expected failures"),
+    "deselected": ("deselected",),
+    "reruns": ("rerun", "retried", "flaky"),
+}
+_KINDS = {word: kind for kind, words in _WORDS.items() for word in words}
+
+
+@cache
+def pattern_for(field: str, *, at_start: bool = False) -> re.Pattern[str]:
+    """One pattern for what any runner has in a field."""
+    either = "|".join(each for runner in RUNNERS for each in getattr(runner, field))
+    return re.compile(f"^(?:{either})" if at_start else either, re.MULTILINE)
+
+
+def report_named_by(command: Sequence[str]) -> str | None:
+    """The path in a runner's own option, so that nobody has to type it twice."""
+    options = "|".join(runner.report_option for runner in RUNNERS if runner.report_option)
+    match = re.search(rf"\0(?:{options})[=\0]([^\0]+)", "\0".join(command))
+    return match and match[1]
+
+
+class Output:
+    """The end of what a command wrote to both streams."""
+
+    def __init__(self, text: str) -> None:
+        lines = printable(text.replace("\r", "\n")).split("\n")
+        self._text = "\n".join(line.strip()[:_LINE_READ] for line in lines)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """Sums over all summaries. `ran` is there only if the output says how many tests ran."""
+        summed: Counter[str] = Counter()
+        for runner in RUNNERS:
+            own: Counter[str] = Counter()
+            for _, counts in self._totals(runner):
+                own.update(counts)
+            if "total" in own:
+                own["ran"] = own["total"] - own["skipped"]
+            elif "passed" in own or "failed" in own:
+                own["ran"] = own["passed"] + own["failed"]
+            summed.update(own)
+        if not summed and (marks := "".join(self._groups("progress"))):
+            summed.update(ran=sum(map(marks.count, ".F")), skipped=sum(map(marks.count, "sx")))
+        return summed
+
+    @property
+    def failed_tests(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._groups("failed_test")))
+
+    @property
+    def shows_failures(self) -> bool:
+        return bool(self.counts["failed"] or self.counts["errors"]) or self._has("failed")
+
+    @property
+    def ends_in_failures(self) -> bool:
+        """Whether the last totals count a failure. Earlier ones may be from a runner under test."""
+        totals = [each for runner in RUNNERS for each in self._totals(runner)]
+        # Some runners count skipped tests on a line of their own, after the failures.
+        judged = [each for each in totals if not each[1] or each[1].keys() - {"skipped", "reruns"}]
+        _, last = max(judged, key=lambda each: each[0], default=(0, Counter[str]()))
+        return bool(last["failed"] or last["errors"])
+
+    def why_untested(self, status: int, command: str) -> str | None:
+        """Completes the sentence "it ...". None if anything was tested, or nothing says not."""
+        if self.shows_failures:
+            return None
+        some_passed = self.counts["ran"] or self._has("passed")
+        for runner in RUNNERS:
+            for sign in runner.untested:
+                applies = (
+                    (sign.cause == INTERRUPTED or not some_passed)
+                    and not (sign.only_on_success and status)
+                    and (not sign.only_if_named or names(command, runner.command))
+                )
+                if applies and re.search(f"^(?:{sign.line})", self._text, re.MULTILINE):
+                    return sign.cause
+        if some_passed:
+            return None
+        # A quiet runner, or one whose output is sent elsewhere, has only its status to tell by.
+        known = (each for each in RUNNERS if status in each.statuses)
+        return next((each.statuses[status] for each in known if names(command, each.command)), None)
+
+    def no_longer_listed(self, failing: "Output") -> str | None:
+        """A test that `failing` lists as failed, and that this one's full list of passes lacks."""
+        passed = self._groups("listed_pass")
+        if not self.counts["ran"] or len(passed) < self.counts["ran"]:
+            return None
+        return next(
+            (name for name in failing._groups("listed_failure") if name not in passed), None
+        )
+
+    def _totals(self, runner: Runner) -> Iterator[tuple[int, Counter[str]]]:
+        """Each of a runner's summary lines: where it is, and its counts."""
+        for pattern in runner.totals:
+            for line in re.finditer(f"^(?:{pattern})", self._text, re.MULTILINE):
+                groups = line.groupdict("")
+                counts: Counter[str] = Counter()
+                for number, word, name, value in re.findall(_COUNT, groups.pop("counts", "")):
+                    if kind := _KINDS.get(word or name):
+                        counts[kind] += int(number or value)
+                counts.update({kind: int(number) for kind, number in groups.items() if number})
+                yield line.start(), counts
+
+    def _has(self, field: str) -> bool:
+        return pattern_for(field, at_start=True).search(self._text) is not None
+
+    def _groups(self, field: str) -> list[str]:
+        found = pattern_for(field, at_start=True).finditer(self._text)
+        return ["".join(line.groups("")) for line in found]
+
+
+def names(command: str, word: str) -> bool:
+    """Whether a command line holds a program's name, given as a pattern."""
+    return re.search(rf"(?<![\w.-])(?:{word})(?:\.exe)?(?![\w./-])", command) is not None
