@@ -8,11 +8,11 @@ from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons.deliveries import log as delivery_log
+from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import copies, records, retries
+from ldd_mcp.store import copies, records, repeated_calls
 from ldd_mcp.store.backup import editing_backup
 from ldd_mcp.store.database import Db, read_file
 from ldd_mcp.store.errors import Damaged
@@ -61,11 +61,11 @@ def _forget_in(store: Store, item_id: str) -> Forgotten:
         query = "SELECT lesson_id FROM lesson_sightings WHERE chain_id = ?"
         affected = [item.id, *(lesson_id for (lesson_id,) in db.execute(query, (item.id,)))]
         forgotten = _delete(db, item)
-        retries.drop_saved_results(db)
+        repeated_calls.drop_saved_results(db)
         if not isinstance(item, Run):
             lesson_storage.purge(db)
         gone = {each for each in affected if lesson_storage.get(db, each) is None}
-    delivery_log.forget(store.project, gone)
+        deliveries.forget(db, gone)
     calibration_storage.catch_up(store)
     store.scrub()
     return forgotten

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from annotated_types import Interval
 
 from ldd_mcp.config import Settings
 
 MAX_ANTITHESES = 20
 
+Probability = Annotated[float, Interval(ge=0, le=1)]
+Impact = Annotated[float, Interval(ge=-1, le=1)]
 Status = Literal["open", "confirmed", "refuted"]
 Decision = Literal["commit", "revise", "reject"]
 
@@ -16,8 +20,8 @@ Decision = Literal["commit", "revise", "reject"]
 @dataclass(frozen=True)
 class Antithesis:
     text: str
-    probability: float
-    impact: float
+    probability: Probability
+    impact: Impact
     primer_id: str | None = None
     status: Status = "open"
     evidence: str | None = None

@@ -7,10 +7,14 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
-from ldd_mcp.chain.score import Antithesis, Decision
+from annotated_types import Interval
+
+from ldd_mcp.chain.score import Antithesis, Decision, Probability
 from ldd_mcp.runs.run import Proof
+
+MAX_BACKTRACKS = 1000
 
 State = Literal["open", "complete", "failed", "partial", "unverified"]
 VerifiedBy = Literal["ground_truth", "junit", "check", "run", "reported", "none"]
@@ -48,17 +52,17 @@ class Step:
     number: int
     """Its place on the chain, or the place it would have had. Steps from there on are dropped."""
     thesis: str
-    prior: float
+    prior: Probability
     antitheses: tuple[Antithesis, ...]
-    raw: float
-    predicted: float
+    raw: Probability
+    predicted: Probability
     decision: Decision
     joined: bool
     checked: bool = False
     synthesis: str | None = None
     step_type: str | None = None
     files: tuple[str, ...] = ()
-    backtracks: int = 0
+    backtracks: Annotated[int, Interval(ge=0, le=MAX_BACKTRACKS)] = 0
     """How many it spent."""
     exhausted: bool = False
     """It needed a backtrack when none was left, which ended the chain."""
@@ -89,8 +93,8 @@ class Outcome:
     at: str
     verified_by: VerifiedBy
     correct: bool | None = None
-    predicted: float | None = None
-    raw: float | None = None
+    predicted: Probability | None = None
+    raw: Probability | None = None
     answer: str | None = None
     ground_truth: str | None = None
     evidence: str | None = None

@@ -55,8 +55,7 @@ def command(
     gc.disable()
     import anyio
 
-    from ldd_mcp.server import stdio
-    from ldd_mcp.server.app import build_server
+    from ldd_mcp.server.app import build_server, serve_stdio
 
     server = build_server(workspace, endpoint)
     gc.freeze()
@@ -65,7 +64,7 @@ def command(
         # Otherwise Ctrl-C waits for a thread that reads the terminal. Every write is a
         # transaction, so being killed loses nothing.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        anyio.run(stdio.serve, server)
+        anyio.run(serve_stdio, server)
         return
 
     from ldd_mcp.server import http as http_server

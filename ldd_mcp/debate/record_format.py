@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from pydantic import NonNegativeInt
+
 from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.state import (
     AcceptedMove,
@@ -22,7 +24,7 @@ from ldd_mcp.text import Json, one_line, quoted
 class TokensUsed:
     """What a configured model spent on one move."""
 
-    tokens: int
+    tokens: NonNegativeInt
 
 
 _EVENTS: codec.EventCodec[AcceptedMove | TokensUsed] = codec.EventCodec(
@@ -46,8 +48,6 @@ def from_record(record: Record) -> Debate:
     """The debate that a record holds. Nothing is judged again, but its shape is checked."""
     try:
         events = _EVENTS.decode_all(record.events)
-        if any(isinstance(event, TokensUsed) and event.tokens < 0 for event in events):
-            raise ValueError("a count of tokens is negative")
         moves = (event for event in events if not isinstance(event, TokensUsed))
         debate = _in_order(Debate(record.id, framing_of(record.head)), moves)
         if debate.state != record.state:

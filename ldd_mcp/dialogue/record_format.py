@@ -1,13 +1,9 @@
 """A dialogue as a stored record, and back. The event kinds here are part of the store's format."""
 
-from contextlib import suppress
-
-from pydantic import TypeAdapter, ValidationError
-
 from ldd_mcp.dialogue import state
 from ldd_mcp.dialogue.state import Dialogue, DialogueEvent, evolve
 from ldd_mcp.errors import LddError
-from ldd_mcp.store.codec import EventCodec, ShapeError
+from ldd_mcp.store.codec import EventCodec
 from ldd_mcp.store.records import Event, Record
 from ldd_mcp.text import quoted
 
@@ -39,21 +35,10 @@ def from_record(record: Record) -> Dialogue:
         dialogue = Dialogue(record.id, topic)
         for number, event in enumerate(record.events, 1):
             where = f"event {number}"
-            dialogue = evolve(dialogue, _decode(event))
+            dialogue = evolve(dialogue, _EVENTS.decode(event))
     except ValueError as error:
         raise LddError(
             f"Dialogue {quoted(record.id, 40)} is damaged at {where}: {error}. "
             "Use an earlier copy of it."
         ) from error
     return dialogue
-
-
-def _decode(event: Event) -> DialogueEvent:
-    try:
-        return _EVENTS.decode(event)
-    except ShapeError:
-        # Release 0.1.0 loaded, and then stored, edited files with `"1"` for 1 or 1 for true.
-        if kind := _EVENTS.types.get(event.kind):
-            with suppress(ValidationError):
-                return TypeAdapter(kind).validate_python(event.body)
-        raise

@@ -1,1 +1,1 @@
-"""The MCP surface. Only `app`, `stdio` and `http` import the SDK, which is slow to load."""
+"""The MCP surface. Only `app` and `http` import the SDK, which is slow to load."""

@@ -7,6 +7,7 @@ from typing import Any
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from ldd_mcp import __version__, guides
@@ -113,6 +114,11 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
         on_list_prompts=_list_prompts,
         on_get_prompt=get_prompt,
     )
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def _text(text: str) -> types.TextContent:

@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking.mask import mask, may_hold_secret
+from ldd_mcp.masking.mask import mask
 from ldd_mcp.store.database import Db
-from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
+from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted, random_id
 
 Kind = Literal["chain", "debate", "dialogue"]
 
@@ -53,7 +53,7 @@ def format_time(time: datetime) -> str:
 
 
 def new_id(kind: Kind) -> str:
-    return f"{PREFIXES[kind]}_{os.urandom(6).hex()}"
+    return random_id(PREFIXES[kind])
 
 
 def create(db: Db, kind: Kind, title: str, head: Json, *, task_type: str | None = None) -> Record:
@@ -153,8 +153,4 @@ def _storable(text: str) -> str:
 
 
 def masked_json(value: Json) -> str:
-    text = compact_json(value)
-    # One test of the whole text lets nearly every write skip masking string by string.
-    if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:
-        return compact_json(map_strings(value, _storable))
-    return text
+    return compact_json(map_strings(value, _storable))

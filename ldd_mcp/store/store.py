@@ -17,8 +17,9 @@ from ldd_mcp.store.database import Db, execute_when_free
 
 #: One attempt on a lock. SQLite's longer waits let newcomers overtake a writer again and again.
 _ATTEMPT_SECONDS = 0.02
+_OPTIONAL_SECONDS = 0.2
 #: Checking every page takes a few milliseconds a megabyte.
-_CHECKED_BYTES = 8 * 2**20
+_CHECKED_BYTES = 4 * 2**20
 _KEPT_LOG_BYTES = 16 * 2**20
 #: A client kills a hook after 8 s.
 _HOOK_MIGRATION_SECONDS = 5.0
@@ -53,7 +54,8 @@ class Store:
         self._is_projects = self.path == project.store_path
         self._timeout, self._in_hook = lock_timeout, in_hook
         self._idle: list[tuple[Db, _FileId]] = []
-        self._checked = in_hook
+        #: The size and time of change that the file had when its pages were last checked.
+        self._checked: tuple[int, int] | None = None
         keeps_copy = self._is_projects and not in_hook
         self._keeper = copies.Keeper(project, self._read_open) if keeps_copy else None
 
@@ -76,19 +78,25 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Db]:
-        """One transaction, stored when the block ends and undone if it raises."""
+    def write(self, *, optional: bool = False) -> Iterator[Db]:
+        """One transaction, stored when the block ends and undone if it raises.
+
+        An `optional` one, such as a count, hardly waits for the lock, and is not synced or copied.
+        """
+        timeout = min(self._timeout, _OPTIONAL_SECONDS) if optional else self._timeout
         with self._connection() as (db, file):
-            self._begin(db, "BEGIN IMMEDIATE")
-            if not self._checked and self.path.stat().st_size <= _CHECKED_BYTES:
-                database.check_pages(db, self.path)
-            self._checked, changes = True, db.total_changes
+            # Not OFF, with which a power cut could damage what others have written.
+            level = "NORMAL" if optional or self._in_hook else "FULL"
+            execute_when_free(db, f"PRAGMA synchronous = {level}", timeout)
+            self._begin(db, "BEGIN IMMEDIATE", timeout)
+            self._check_if_changed(db)
+            changes = db.total_changes
             yield db
             # SQLite would acknowledge a write to a file that `git clean` has deleted.
             self._require_file(db, file)
             db.execute("COMMIT")
             changed = db.total_changes != changes
-        if changed and self._keeper:
+        if changed and self._keeper and not optional:
             self._keeper.note_write()
 
     def scrub(self) -> None:
@@ -115,6 +123,10 @@ class Store:
     def close(self) -> None:
         if self._keeper:
             self._keeper.finish()
+        if self._idle and self._checked:
+            # Closing copies the log into the file, unless this finds it damaged.
+            with suppress(StoreError), self._read_open() as db:
+                self._check_if_changed(db)
         self._close_idle()
 
     @contextmanager
@@ -123,8 +135,8 @@ class Store:
             self._begin(db, "BEGIN")
             yield db
 
-    def _begin(self, db: Db, statement: str) -> None:
-        execute_when_free(db, statement, self._timeout)
+    def _begin(self, db: Db, statement: str, timeout: float | None = None) -> None:
+        execute_when_free(db, statement, timeout or self._timeout)
         # A newer release may have migrated the store since we opened it.
         (version,) = execute_when_free(db, "PRAGMA user_version", self._timeout).fetchone()
         if version > migrations.FORMAT:
@@ -195,9 +207,7 @@ class Store:
                 # A backup may have been copied into a fresh clone, where git does not ignore it.
                 with suppress(LddError):
                     self.project.private_file(f"{self.path.name}*")
-        level = "NORMAL" if self._in_hook else "FULL"
-        execute_when_free(db, f"PRAGMA synchronous = {level}", self._timeout)
-        db.execute(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
+        execute_when_free(db, f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}", self._timeout)
         if version < migrations.FORMAT:
             if self._in_hook and version:
                 self._migrate_detached()
@@ -235,6 +245,18 @@ class Store:
         if process.returncode != 0:
             raise errors.not_migrated(self.path, running=process.returncode is None)
 
+    def _check_if_changed(self, db: Db) -> None:
+        """SQLite finds damage only in the pages that it reads, and would write around it."""
+        found = self.path.stat()
+        stamp = found.st_size, found.st_mtime_ns
+        if stamp != self._checked and not self._in_hook:
+            database.require_whole(self.path)
+            # Cached pages would hide damage on the disk.
+            db.execute("PRAGMA shrink_memory")
+            if found.st_size <= _CHECKED_BYTES:
+                database.check_pages(db, self.path)
+            self._checked = stamp
+
     def _side_files(self) -> list[Path]:
         return migrations.side_files(self.path.parent) if self._is_projects else []
 
@@ -262,7 +284,6 @@ class Store:
 
     def _abandon(self, db: Db | None) -> None:
         """Close every connection, and write nothing more to the file."""
-        self._checked = self._in_hook
         with ExitStack() as stack:
             # The last connection to close copies the log into the file, unless it is read-only.
             with suppress(sqlite3.Error, OSError):

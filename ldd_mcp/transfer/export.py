@@ -2,15 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
-from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
 from ldd_mcp import files
-from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.deliveries import log as delivery_log
+from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.transfer import dump_lessons
 from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as run_storage
@@ -81,10 +79,10 @@ def _items(db: Db, project: Project) -> Iterator[Json]:
             yield {"kind": record.kind, **vars(record), "events": list(map(vars, record.events))}
     for run in run_storage.dump(db):
         yield {"kind": "run", **run}
-    for _, attempt in sorted(batch_state.load(project).items()):
-        yield {"kind": "batch_attempt", **attempt.model_dump()}
-    # Nested, because an entry of that log has a `kind` of its own.
-    for entry in sorted(delivery_log.dump(project), key=itemgetter("at", "id")):
+    for attempt in batch_attempts.dump(db):
+        yield {"kind": "batch_attempt", **attempt}
+    # Nested, because an entry has a `kind` of its own.
+    for entry in deliveries.dump(db):
         yield {"kind": "delivery", "entry": entry}
 
 
@@ -102,26 +100,25 @@ def _require_ours(workspace: Workspace, path: Path) -> None:
             raise LddError(f"{path} is not a file, so it is left alone. Name a file.")
         return
     ours = 0
-    with closing(entries(path)) as found:
-        for entry in found:
-            value = entry.value if isinstance(entry.value, dict) else {}
-            if value.get("format") == FORMAT and value.get("version") == VERSION:
-                ours += 1
-                continue
-            repair = "Move it away, or name another file: `ldd-mcp export FILE`."
-            if value.get("format") == FORMAT:
-                why = "is an export of another release"
-            elif ldd_trace.is_trace(value):
-                why = "holds chains that the ldd_trace tool wrote"
-                repair = (
-                    f"Take them in with `ldd-mcp import {path}`, and export to another file: "
-                    "`ldd-mcp export FILE`."
-                )
-            elif ours:
-                why = f"has a line ({entry.line}) that ldd-mcp did not write"
-            else:
-                why = "exists and ldd-mcp did not write it"
-            raise LddError(f"{path} {why}, so it is left alone. {repair}")
+    for entry in entries(path):
+        value = entry.value if isinstance(entry.value, dict) else {}
+        if value.get("format") == FORMAT and value.get("version") == VERSION:
+            ours += 1
+            continue
+        repair = "Move it away, or name another file: `ldd-mcp export FILE`."
+        if value.get("format") == FORMAT:
+            why = "is an export of another release"
+        elif ldd_trace.is_trace(value):
+            why = "holds chains that the ldd_trace tool wrote"
+            repair = (
+                f"Take them in with `ldd-mcp import {path}`, and export to another file: "
+                "`ldd-mcp export FILE`."
+            )
+        elif ours:
+            why = f"has a line ({entry.line}) that ldd-mcp did not write"
+        else:
+            why = "exists and ldd-mcp did not write it"
+        raise LddError(f"{path} {why}, so it is left alone. {repair}")
     if ours and not workspace.store.exists():
         raise LddError(
             f"This project has no store, so an export would empty {path}. It is left alone. "

@@ -1,32 +1,25 @@
 """Importing a file: all of it is checked first, and then stored in short transactions."""
 
-import json
 import re
-import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
 from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import learning, record_format
 from ldd_mcp.chain import storage as chain_storage
-from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons import team_file
 from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.deliveries import log as delivery_log
-from ldd_mcp.lessons.deliveries.entries import from_json as read_delivery
+from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.transfer import restore_lesson
-from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records
-from ldd_mcp.store.codec import decode
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.long_writes import write_in_batches
 from ldd_mcp.store.records import Record
@@ -37,15 +30,18 @@ from ldd_mcp.transfer.jsonl import JsonLine, entries
 from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
-#: Kinds of line that are kept in files beside the store: how to read one, and how to add many.
-_IN_FILES: dict[str, tuple[Callable[[Json], Any], Callable[[Project, Any], int]]] = {
-    "delivery": (itemgetter("entry"), delivery_log.restore),
-    "batch_attempt": (batch_state.read_attempt, batch_state.restore),
+#: Kinds of line that their own module checks. Each function tells whether it added anything.
+_RESTORERS: dict[str, Callable[[Db, Json], bool]] = {
+    "run": run_storage.restore,
+    "batch_attempt": batch_attempts.restore,
+    "delivery": lambda db, item: deliveries.restore(db, item.get("entry")),
 }
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}
 _TEAM_FAULT = re.compile(r"line (\d+), (?:which )?(.*)", re.DOTALL)
 
 _Status = Literal["added", "updated", "unchanged"]
+#: A record, or the JSON of any other kind of line.
+_Item = Record | Json
 
 
 @dataclass
@@ -60,59 +56,34 @@ class Imported:
 
 def import_file(workspace: Workspace, path: Path) -> Imported:
     result = Imported()
-    in_files: dict[str, list[Any]] = {kind: [] for kind in _IN_FILES}
-    # A database with no name is a temporary file, so the import need not fit in memory.
-    with closing(sqlite3.connect("")) as spool:
+    items: list[tuple[int, _Item]] = []
+    for entry in _team_entries(path) or entries(path):
+        _refuse_newer(entry.value, path)
         try:
-            spool.execute("CREATE TABLE items (sort_key TEXT, line INTEGER, body TEXT)")
-            spool.executemany(
-                "INSERT INTO items VALUES (?, ?, ?)", _checked(path, result, in_files)
-            )
-            items = spool.execute("SELECT line, body FROM items ORDER BY sort_key, rowid")
-        except sqlite3.Error as error:
-            raise LddError(
-                f"Cannot sort {path} in a temporary file ({error}), and nothing was imported. "
-                "Free some space, or set TMPDIR to a folder that has it."
-            ) from error
-        try:
-            _store_all(workspace, items, result)
-        except StoreError as error:
-            if not (result.added or result.updated):
-                raise
-            raise StoreError(
-                f"The import stopped part way; running it again takes in the rest. {error}"
-            ) from error
-    _store_in_files(workspace.project, in_files, result)
+            if entry.fault:
+                raise Malformed(entry.fault)
+            items.append((entry.line, _read(entry.value)))
+        except LddError as error:
+            result.faults.append((entry.line, str(error)))
+    items.sort(key=lambda each: _storing_order(each[1]))
+    try:
+        _store_all(workspace, items, result)
+    except StoreError as error:
+        if not (result.added or result.updated):
+            raise
+        raise StoreError(
+            f"The import stopped part way; running it again takes in the rest. {error}"
+        ) from error
     result.faults.sort()
     return result
 
 
-def _checked(
-    path: Path, result: Imported, in_files: dict[str, list[Any]]
-) -> Iterator[tuple[str, int, str]]:
-    """Each valid item for the store, with a key that sorts them into the order of storing."""
-    for entry in _team_entries(path) or entries(path):
-        if entry.fault:
-            result.faults.append((entry.line, entry.fault))
-            continue
-        _refuse_newer(entry.value, path)
-        try:
-            item = _read(entry.value)
-            if not isinstance(item, Record) and item["kind"] in _IN_FILES:
-                read, _ = _IN_FILES[item["kind"]]
-                in_files[item["kind"]].append(read(item))
-                continue
-        except LddError as error:
-            result.faults.append((entry.line, str(error)))
-            continue
-        if isinstance(item, Record):
-            order = ""
-            if item.kind == "chain":
-                order = learning.learning_order(record_format.from_record(item))
-            yield f"record {order}", entry.line, json.dumps(item, default=vars)
-        else:
-            # Lessons go before records: they say which lesson each failure was merged into.
-            yield "lesson" if item["kind"] == "lesson" else "rest", entry.line, json.dumps(item)
+def _storing_order(item: _Item) -> tuple[int, str]:
+    if not isinstance(item, Record):
+        # Lessons go before records: they say which lesson each failure was merged into.
+        return (0 if item["kind"] == "lesson" else 2), ""
+    is_chain = item.kind == "chain"
+    return 1, learning.learning_order(record_format.from_record(item)) if is_chain else ""
 
 
 def _team_entries(path: Path) -> list[JsonLine]:
@@ -120,8 +91,7 @@ def _team_entries(path: Path) -> list[JsonLine]:
     # A pipe can be read only once.
     if not path.is_file():
         return []
-    with closing(entries(path)) as found:
-        first = next((entry.value for entry in found if isinstance(entry.value, dict)), {})
+    first = next((entry.value for entry in entries(path) if isinstance(entry.value, dict)), {})
     if "lesson" not in first or "format" in first or ldd_trace.is_trace(first):
         return []
     contents = team_file.read(path)
@@ -153,8 +123,7 @@ def _refuse_newer(value: Any, path: Path) -> None:
             )
 
 
-def _read(value: Any) -> Record | Json:
-    """A record, or the JSON of any other kind of line."""
+def _read(value: Any) -> _Item:
     if not isinstance(value, dict):
         raise Malformed("is not a JSON object")
     written_as = value.get("format")
@@ -172,20 +141,18 @@ def _read(value: Any) -> Record | Json:
     raise Malformed("is neither from an export of ldd-mcp nor a chain of ldd_trace")
 
 
-def _read_export_line(item: Json) -> Record | Json:
+def _read_export_line(item: Json) -> _Item:
     kind = item.get("kind")
     # A lesson masks its own prose, and keeps its patterns and examples as they were typed.
     checked: Json = sanitize_json(item, masked=kind != "lesson")
-    if kind == "delivery" and read_delivery(checked.get("entry")) is None:
-        raise Malformed("entry is not a record of a delivery")
-    return checked if kind in ("lesson", "run", *_IN_FILES) else checked_record(checked)
+    return checked if kind in ("lesson", *_RESTORERS) else checked_record(checked)
 
 
-def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: Imported) -> None:
-    def store_one(db: Db, item: tuple[int, str]) -> tuple[_Status, str] | None:
-        line, body = item
+def _store_all(workspace: Workspace, items: list[tuple[int, _Item]], result: Imported) -> None:
+    def store_one(db: Db, numbered: tuple[int, _Item]) -> tuple[_Status, str] | None:
+        line, item = numbered
         try:
-            return _store(db, json.loads(body))
+            return _store(db, item)
         except StoreError:
             raise
         except LddError as error:
@@ -204,26 +171,18 @@ def _store_all(workspace: Workspace, items: Iterator[tuple[int, str]], result: I
     calibration_storage.catch_up(workspace.store)
 
 
-def _store(db: Db, item: Json) -> tuple[_Status, str] | None:
+def _store(db: Db, item: _Item) -> tuple[_Status, str] | None:
+    if isinstance(item, Record):
+        return _store_record(db, item), item.kind
     kind = item["kind"]
-    if kind == "run":
-        return "added" if run_storage.restore(db, item) else "unchanged", kind
-    if kind != "lesson":
-        return _store_record(db, decode(Record, item)), kind
+    if kind in _RESTORERS:
+        return "added" if _RESTORERS[kind](db, item) else "unchanged", kind
     known = isinstance(item.get("id"), str) and lesson_storage.get(db, item["id"]) is not None
     changed = restore_lesson(db, item)
     if "text" not in item:
         # The marker of a deleted lesson is not counted.
         return None
     return ("updated" if known else "added") if changed else "unchanged", kind
-
-
-def _store_in_files(project: Project, in_files: dict[str, list[Any]], result: Imported) -> None:
-    for kind, (_, restore) in _IN_FILES.items():
-        if rows := in_files[kind]:
-            added = restore(project, rows)
-            result.added += Counter({kind: added})
-            result.unchanged += Counter({kind: len(rows) - added})
 
 
 def _store_record(db: Db, record: Record) -> _Status:

@@ -8,10 +8,12 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
-from ldd_mcp.chain.score import Antithesis, Decision
-from ldd_mcp.chain.state import Chain, Outcome, Step, VerifiedBy
+from annotated_types import Interval
+
+from ldd_mcp.chain.score import Antithesis, Decision, Impact, Probability
+from ldd_mcp.chain.state import MAX_BACKTRACKS, Chain, Outcome, Step, VerifiedBy
 from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.transfer import validate
 
@@ -26,16 +28,16 @@ _BACKTRACK_BUDGET = 3
 @dataclass(frozen=True)
 class _Antithesis:
     content: str
-    prob_applies: float
-    impact: float
+    prob_applies: Probability
+    impact: Impact
     source: str = "independent"
 
 
 @dataclass(frozen=True)
 class _Step:
     thesis: str
-    thesis_prior: float
-    predicted_correct: float
+    thesis_prior: Probability
+    predicted_correct: Probability
     decision: Decision
     antitheses: tuple[_Antithesis, ...] = ()
     synthesis: str | None = None
@@ -49,9 +51,9 @@ class _Trace:
     steps: tuple[_Step, ...]
     ground_truth: Any = None
     final_answer: Any = None
-    predicted_chain_correct: float | None = None
+    predicted_chain_correct: Probability | None = None
     actual_correct: bool | None = None
-    backtrack_count: float = 0
+    backtrack_count: Annotated[float, Interval(ge=0, le=MAX_BACKTRACKS)] = 0
     """A data frame saves 2 as 2.0."""
     terminal: str | None = None
     started_at: str | None = None
@@ -65,8 +67,6 @@ def is_trace(data: Json) -> bool:
 def to_chain(data: Json) -> Chain:
     trace = validate.typed(_Trace, validate.sanitize_json(data), allow_unknown=True)
     validate.require_short("", task=trace.task)
-    validate.require_within(trace.predicted_chain_correct, "predicted_chain_correct")
-    validate.require_within(trace.backtrack_count, "backtrack_count", 0, validate.MAX_BACKTRACKS)
     at = opened = _opened(trace)
     steps: list[Step] = []
     length = 0
@@ -94,8 +94,6 @@ def _opened(trace: _Trace) -> str:
 
 def _step(old: _Step, number: int, at: str, where: str) -> Step:
     validate.require_short(where, thesis=old.thesis, synthesis=old.synthesis)
-    validate.require_within(old.thesis_prior, f"{where}thesis_prior")
-    validate.require_within(old.predicted_correct, f"{where}predicted_correct")
     antitheses = tuple(
         _antithesis(each, f"{where}antitheses[{index}].")
         for index, each in enumerate(old.antitheses)
@@ -120,8 +118,6 @@ def _step(old: _Step, number: int, at: str, where: str) -> Step:
 
 def _antithesis(old: _Antithesis, where: str) -> Antithesis:
     validate.require_short(where, content=old.content)
-    validate.require_within(old.prob_applies, f"{where}prob_applies")
-    validate.require_within(old.impact, f"{where}impact", -1, 1)
     antithesis = Antithesis(old.content, old.prob_applies, old.impact)
     if old.source == "primer":
         return replace(antithesis, primer_id=_PRIMER)

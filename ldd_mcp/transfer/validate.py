@@ -1,17 +1,15 @@
 """What a record from a file must satisfy, so that no later command fails on it."""
 
-import math
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain.moves import MAX_FILES
 from ldd_mcp.chain.rules import MAX_STEPS
-from ldd_mcp.chain.score import MAX_ANTITHESES, Antithesis
+from ldd_mcp.chain.score import MAX_ANTITHESES
 from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Priming, Step
 from ldd_mcp.debate import record_format as debate_format
 from ldd_mcp.dialogue import record_format as dialogue_format
@@ -23,7 +21,6 @@ from ldd_mcp.store.records import Event, Record
 from ldd_mcp.text import MAX_TEXT, Json, clean, label, one_line
 
 T = TypeVar("T")
-_Part = TypeVar("_Part", bound=ChainEvent | Antithesis)
 
 _MAX_DEPTH = 12
 # Primers and a model's replies are not bound by the limit on arguments.
@@ -31,7 +28,6 @@ _MAX_STRING = 50 * MAX_TEXT
 _MAX_NUMBER = 2**53
 # `ldd_trace` lists its primers among a step's antitheses.
 _MAX_ANTITHESES = 2 * MAX_ANTITHESES
-MAX_BACKTRACKS = 1000
 _YEARS = range(1970, 9999)
 
 
@@ -45,15 +41,13 @@ def sanitize_json(value: Any, where: str = "", depth: int = 0, *, masked: bool =
         _require(len(value) <= _MAX_STRING, where, f"is over {_MAX_STRING:,} characters long")
         return mask(clean(value)) if masked else clean(value)
     if isinstance(value, int | float):
-        _require(
-            abs(value) <= _MAX_NUMBER and math.isfinite(value), where, "is not a usable number"
-        )
+        _require(abs(value) <= _MAX_NUMBER, where, "is not a usable number")
         return value
     if value is None:
         return None
     _require(depth < _MAX_DEPTH, where, "is nested too deeply")
     if isinstance(value, dict):
-        keys = map(_storable_key, value)
+        keys = (mask(clean(key)) for key in value)
         return {
             key: sanitize_json(item, f"{where}.{key}" if where else key, depth + 1, masked=masked)
             for key, item in zip(keys, value.values(), strict=True)
@@ -67,7 +61,7 @@ def sanitize_json(value: Any, where: str = "", depth: int = 0, *, masked: bool =
 def typed(kind: type[T], data: Any, where: str = "", *, allow_unknown: bool = False) -> T:
     """Sanitized data as a dataclass."""
     try:
-        return decode(kind, data, where, allow_unknown=allow_unknown)
+        return decode(kind, data, where, strict=True, allow_unknown=allow_unknown)
     except ShapeError as error:
         raise _fault(error.where, error.rule) from None
 
@@ -88,10 +82,6 @@ def checked_label(text: str, where: str) -> str:
     spelled = label(text)
     _require(0 < len(spelled) <= MAX_LABEL, where, f"needs 1 to {MAX_LABEL} characters")
     return spelled
-
-
-def require_within(value: float | None, where: str, low: float = 0, high: float = 1) -> None:
-    _require(value is None or low <= value <= high, where, f"must be from {low:g} to {high:g}")
 
 
 def require_short(where: str, **texts: str | None) -> None:
@@ -154,11 +144,12 @@ def _chain(record: Record) -> Chain:
             steps += 1
             _require(not ended, where, "is a step after the chain ended")
             require_step_limits(steps, len(event.antitheses), where)
-            require_within(event.number, f"{where}.number", 1, length + 1)
+            _require(1 <= event.number <= length + 1, f"{where}.number", "is out of order")
             length, ended = event.number - 1 + event.joined, event.exhausted
         elif isinstance(event, Outcome):
             ended = True
-            require_within(event.failed_step, f"{where}.failed_step", 1, steps)
+            named = event.failed_step is None or 1 <= event.failed_step <= steps
+            _require(named, f"{where}.failed_step", "is not a step of the chain")
             _require(steps > 0 or event.raw is None, f"{where}.raw", "has no steps to rest on")
         events.append(event)
     return chain.then(*events)
@@ -166,7 +157,7 @@ def _chain(record: Record) -> Chain:
 
 def _event(stored: Event, where: str) -> ChainEvent:
     try:
-        event = record_format.EVENTS.decode(stored, where, allow_unknown=False)
+        event = record_format.EVENTS.decode(stored, where, strict=True)
     except ShapeError as error:
         raise _fault(error.where, error.rule) from None
     where += "."
@@ -174,25 +165,19 @@ def _event(stored: Event, where: str) -> ChainEvent:
         require_short(where, reason=event.reason)
         return event
     if not isinstance(event, Priming):
-        require_within(event.raw, f"{where}raw")
-        require_within(event.predicted, f"{where}predicted")
-        event = _replace_if_changed(
+        event = replace(
             event, flags=tuple(checked_label(flag, f"{where}flags") for flag in event.flags)
         )
     if isinstance(event, Outcome):
         return _outcome(event, where)
     require_short(where, thesis=event.thesis, files=max(event.files, key=len, default=None))
     _require(len(event.files) <= MAX_FILES, f"{where}files", f"lists over {MAX_FILES} paths")
-    event = _replace_if_changed(
-        event, step_type=_optional_label(event.step_type, f"{where}step_type")
-    )
+    event = replace(event, step_type=_optional_label(event.step_type, f"{where}step_type"))
     return _step(event, where) if isinstance(event, Step) else event
 
 
 def _step(step: Step, where: str) -> Step:
     require_short(where, synthesis=step.synthesis)
-    require_within(step.prior, f"{where}prior")
-    require_within(step.backtracks, f"{where}backtracks", 0, MAX_BACKTRACKS)
     _require(
         not step.joined or step.decision != "reject", f"{where}joined", "is of a rejected step"
     )
@@ -200,13 +185,11 @@ def _step(step: Step, where: str) -> Step:
     for index, each in enumerate(step.antitheses):
         at = f"{where}antitheses[{index}]."
         require_short(at, text=each.text, evidence=each.evidence)
-        require_within(each.probability, f"{at}probability")
-        require_within(each.impact, f"{at}impact", -1, 1)
         supported = each.status == "open" or bool(each.evidence or each.run)
         _require(supported, f"{at}evidence", "is missing")
         mode = _optional_label(each.failure_mode, f"{at}failure_mode")
-        antitheses.append(_replace_if_changed(each, failure_mode=mode))
-    return _replace_if_changed(step, antitheses=tuple(antitheses))
+        antitheses.append(replace(each, failure_mode=mode))
+    return replace(step, antitheses=tuple(antitheses))
 
 
 def _outcome(outcome: Outcome, where: str) -> Outcome:
@@ -221,19 +204,8 @@ def _outcome(outcome: Outcome, where: str) -> Outcome:
     )
 
 
-def _replace_if_changed(item: _Part, **values: Any) -> _Part:
-    """`replace` is slow, and most items need no change."""
-    same = all(getattr(item, field) == value for field, value in values.items())
-    return item if same else replace(item, **values)
-
-
 def _optional_label(text: str | None, where: str) -> str | None:
     return None if text is None else checked_label(text, where)
-
-
-@lru_cache(maxsize=256)
-def _storable_key(key: str) -> str:
-    return mask(clean(key))
 
 
 def _require(holds: bool, where: str, rule: str) -> None:

@@ -54,7 +54,7 @@ def test_an_event_survives_being_stored(item):
 def test_any_json_is_decoded_faithfully_or_refused(data):
     data = {"at": "now", "side": "A", **data}
     try:
-        whole = decode(Whole, data, allow_unknown=False)
+        whole = decode(Whole, data, strict=True, allow_unknown=False)
     except ShapeError as error:
         named = error.where
     else:
@@ -74,18 +74,18 @@ def test_defaults_are_left_out_unless_asked_for():
     ("body", "message"),
     [
         ({}, "events[0].side is missing"),
-        ({"side": "C"}, "events[0].side must be one of A, B"),
-        ({"side": "A", "count": True}, "events[0].count must be a whole number"),
+        ({"side": "C"}, "events[0].side must be 'A' or 'B'"),
+        ({"side": "A", "count": True}, "events[0].count must be a valid integer"),
         (
             {"side": "A", "parts": [{"text": "x"}, {"text": 1}]},
-            "events[0].parts[1].text must be text",
+            "events[0].parts[1].text must be a valid string",
         ),
         ({"side": "A", "parts": "x"}, "events[0].parts must be a list"),
     ],
 )
 def test_a_fault_is_named_by_its_path(body, message):
     with pytest.raises(ShapeError) as caught:
-        EVENTS.decode_all((Event("whole", "now", body),))
+        EVENTS.decode(Event("whole", "now", body), "events[0]", strict=True)
     assert str(caught.value) == message
 
 
@@ -93,3 +93,11 @@ def test_unknown_fields_are_ignored_or_refused_as_asked():
     assert decode(Part, {"text": "x", "colour": "red"}) == Part("x")
     with pytest.raises(ShapeError, match="colour is not a field"):
         decode(Part, {"text": "x", "colour": "red"}, allow_unknown=False)
+
+
+def test_a_stored_number_in_quotes_is_read():
+    assert decode(Part, {"text": "x", "weight": "2"}) == Part("x", 2.0)
+
+
+def test_a_lone_surrogate_is_left_for_the_store_to_clean():
+    assert encode(Part("\udcff")) == {"text": "\udcff"}

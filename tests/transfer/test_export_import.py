@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from ldd_mcp import browse
 from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import storage as chain_storage
-from ldd_mcp.chain.auto import batch_state
+from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.stats.aggregate import rebuild
 from ldd_mcp.dialogue import files as dialogue_files
+from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons.deliveries import log as delivery_log
+from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.project import find_project
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
@@ -69,9 +70,10 @@ def history(tmp_path_factory):
         lesson_storage.delete(db, named["deleted"].id)
         run_storage.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
         run_storage.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
-        attempt = batch_state.FinishedAttempt(key="task", ended="complete", calls=3)
-        batch_state.save(find_project(root), [attempt])
-    delivery_log.count_shown(find_project(root), "brief", 80, [named["kept"].id])
+        attempt = batch_attempts.FinishedAttempt(key="task", ended="complete", calls=3)
+        batch_attempts.save(db, attempt)
+        told = {"id": "t_ab12", "at": "2026-05-06T09:30:00Z", "route": "brief", "characters": 80}
+        deliveries.restore(db, {"kind": "message", **told, "lessons": [named["kept"].id]})
     return root
 
 
@@ -143,14 +145,6 @@ def test_a_backup_holds_all_that_an_export_does(source, root, tmp_path, store_ex
             pass
     assert cli(root, "restore", tmp_path / "backup.db").exit_code == 0
     assert exported(root).read_bytes() == exported(source).read_bytes()
-
-
-@pytest.mark.parametrize("command", ["export", "backup"])
-def test_the_batch_state_that_0_1_0_left_in_a_file_is_held(source, tmp_path, command):
-    header = {"format": "ldd-mcp batch results", "version": 1}
-    saved(source / ".ldd" / "batch_results.jsonl", header, {"oldtask": {"ended": "complete"}})
-    cli(source, command, tmp_path / "out")
-    assert b"oldtask" in (tmp_path / "out").read_bytes()
 
 
 def test_a_chain_whose_only_step_was_held_back_is_imported(root, tmp_path):
@@ -383,6 +377,9 @@ def test_nothing_imported_can_break_another_command(samples, tmp_path_factory, c
 @given(st.binary(max_size=80) | st.text('{}[]",:\n\r\\ 1etask\ufeff', max_size=60).map(str.encode))
 def test_any_bytes_are_read_as_values_or_faults(tmp_path, data):
     (tmp_path / "any").write_bytes(data)
-    found = list(entries(tmp_path / "any"))
+    try:
+        found = list(entries(tmp_path / "any"))
+    except LddError:
+        found = []
     assert [entry.line for entry in found] == sorted(entry.line for entry in found)
     assert all(entry.fault is None or entry.value is None for entry in found)

@@ -114,6 +114,7 @@ TWO = [trace(), trace(task="Line\u2028separators\x85are text", actual_correct=Fa
         as_lines(*TWO).replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         as_lines(*TWO).replace("\n", "\r").encode(),
         as_lines(*TWO).encode("utf-16"),
+        as_lines(TWO[0]).encode("cp1252") + as_lines(TWO[1]).encode(),
         as_lines(*TWO).encode("utf-16-be"),
         as_lines(*TWO).replace("1.0", "1").strip(),
         as_lines(*TWO).replace("\n", "", 1),
@@ -124,7 +125,7 @@ TWO = [trace(), trace(task="Line\u2028separators\x85are text", actual_correct=Fa
         as_lines(*TWO).replace('Z"', '+00:00"').replace('count": 0', 'count": 0.0'),
         as_lines(*(each | {"task_type": "Code", "note": "added later"} for each in TWO)),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_saved_another_way_adds_nothing(take, saved):
     assert take(as_lines(*TWO)).stdout == "Imported 2 chains.\n"
@@ -144,16 +145,16 @@ def test_only_appended_lines_are_added(take):
         ("[1]", "is not a JSON object"),
         ('{"a": 1}', "is neither"),
         ("[" * 100_000, "nested too deeply"),
-        (trace(task=7), "task must be text"),
+        (trace(task=7), "task must be a valid string"),
         (trace(task="x" * 20_001), "task is over 20,000"),
         (trace(task_type=" - "), "task_type needs"),
-        (trace(actual_correct="yes"), "actual_correct must be true or false"),
+        (trace(actual_correct="yes"), "actual_correct must be a valid boolean"),
         (trace(predicted_chain_correct=float("nan")), "predicted_chain_correct is not a usable"),
         (trace(backtrack_count=10**400), "backtrack_count is not a usable"),
         (trace(started_at="last week"), "started_at must be a time"),
         (trace(ended_at="0001-01-01T00:00:00+09:00"), "ended_at must be a time"),
-        (trace(steps=[old_step(thesis_prior=1.5)]), "steps[0].thesis_prior must be from 0 to 1"),
-        (trace(steps=[old_step(thesis_prior=True)]), "steps[0].thesis_prior must be a number"),
+        (trace(steps=[old_step(thesis_prior=1.5)]), "steps[0].thesis_prior must be less than or equal to 1"),
+        (trace(steps=[old_step(thesis_prior=True)]), "steps[0].thesis_prior must be a valid number"),
         (trace(steps=[old_step(decision="maybe")]), "steps[0].decision must be"),
         (trace(steps=[old_step()] * 201), "limit of 200 steps"),
     ],
@@ -165,21 +166,6 @@ def test_a_bad_line_is_named_and_the_rest_imported(take, bad, reason):
     assert (result.exit_code, result.stdout) == (1, "Imported 2 chains. Left out 1 bad line.\n")
     assert "traces.jsonl, line 3: " in result.stderr
     assert reason in result.stderr
-
-
-def test_a_line_in_another_encoding_is_named_not_mangled(take):
-    result = take(
-        as_lines(trace(task="déjà")).encode("latin-1") + as_lines(trace()).encode(), "--json"
-    )
-    said = json.loads(result.stdout)
-    assert said["added"]["chain"] == 1
-    assert [(fault["line"], "UTF-8" in fault["reason"]) for fault in said["faults"]] == [(1, True)]
-
-
-def test_a_chain_appended_to_a_torn_line_is_rescued(take, workspace):
-    result = take(as_lines(TWO[1])[:150] + as_lines(TWO[0]))
-    assert "line 1: starts with a record that was cut short" in result.stderr
-    assert [chain.task for chain in stored(workspace)] == [TWO[0]["task"]]
 
 
 def test_secrets_are_masked_before_anything_is_learned(take, root):

@@ -1,8 +1,8 @@
 """Numbered migrations. A released one is never edited: add the next number instead."""
 
-import os
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -12,13 +12,25 @@ FORMAT = len(NAMES)
 #: "LDDm", kept in `PRAGMA application_id` to tell our store from someone else's database.
 APPLICATION_ID = 0x4C44446D
 #: Format 4 kept these beside the store, and its backups in the table `attachments`.
-_SIDE_FILES = ("deliveries.jsonl", "batch_results.jsonl", "dismissed.txt")
+#: Each name is given with how the file began.
+_SIDE_FILES = {
+    "deliveries.jsonl": b"",
+    "batch_results.jsonl": b'{"format": "ldd-mcp batch results"',
+    "dismissed.txt": b"",
+}
 
 
 def side_files(folder: Path) -> list[Path]:
-    paths = (folder / name for name in _SIDE_FILES)
+    return [folder / name for name, start in _SIDE_FILES.items() if _is_ours(folder / name, start)]
+
+
+def _is_ours(path: Path, start: bytes) -> bool:
     # A repository could commit a link of that name, to any file.
-    return [path for path in paths if os.path.isfile(path) and not path.is_symlink()]  # noqa: PTH113
+    if not path.is_file() or path.is_symlink():
+        return False
+    with suppress(FileNotFoundError), path.open("rb") as stream:
+        return stream.read(len(start)) == start
+    return False
 
 
 def migrate(connection: sqlite3.Connection, attachments: Iterable[Path] = ()) -> None:
