@@ -4,7 +4,6 @@ Hooks import this module, so it compiles each pattern on first use.
 """
 
 import json
-import os
 import re
 import unicodedata
 from collections.abc import Callable
@@ -86,7 +85,3 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [map_strings(item, change) for item in value]
     return value
-
-
-def random_id(prefix: str) -> str:
-    return f"{prefix}_{os.urandom(6).hex()}"

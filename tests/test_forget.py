@@ -1,4 +1,4 @@
-from ldd_mcp.lessons.deliveries import log as delivery_log
+from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
@@ -32,11 +32,13 @@ async def test_forgetting_a_lesson_names_the_chains_that_still_hold_it(root, wor
         taught = [await finished(agent, False, THESIS, lesson="Tabs survive.") for _ in range(2)]
         other = await finished(agent, True)
         (primer,) = await primers(agent, THESIS, "lesson")
-    delivery_log.count_shown(workspace.project, "brief", 10, [primer["id"]])
+    with workspace.store.read() as db:
+        assert primer["id"] in str(list(deliveries.dump(db)))
     assert ", ".join(taught) in cli(root, "show", primer["id"]).stdout
     said = cli(root, "forget", primer["id"]).stdout
     assert (", ".join(taught) in said, other in said) == (True, False)
-    assert primer["id"] not in str(delivery_log.read(workspace.project))
+    with workspace.store.read() as db:
+        assert primer["id"] not in str(list(deliveries.dump(db)))
 
 
 async def test_a_run_is_listed_shown_and_forgotten(root, workspace):

@@ -128,7 +128,9 @@ def _append(db: Db, dialogue: Dialogue, events: Sequence[DialogueEvent]) -> Dial
 def _replay(db: Db, move: DialogueMove) -> Json | None:
     if move.dialogue_id is None:
         return None
-    return repeated_calls.saved_result(db, move.dialogue_id, _fingerprint(move), within=REPEAT_SECONDS)
+    return repeated_calls.saved_result(
+        db, move.dialogue_id, _fingerprint(move), within=REPEAT_SECONDS
+    )
 
 
 def _fingerprint(move: DialogueMove) -> str:

@@ -11,7 +11,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from ldd_mcp import __version__, guides
-from ldd_mcp.chain.seen_primers import SeenPrimers
+from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.server.ordering import RecordQueues

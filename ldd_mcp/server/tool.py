@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from ldd_mcp.arguments import Arguments
-from ldd_mcp.chain.seen_primers import SeenPrimers
+from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.config import Endpoint
 from ldd_mcp.server.extra_arguments import without_extras
 from ldd_mcp.server.ordering import RecordQueues

@@ -22,6 +22,10 @@ _OLDEST_SQLITE = (3, 35)
 caller: ContextVar[tuple[float, Callable[[], None]] | None] = ContextVar("caller", default=None)
 
 
+def random_id(prefix: str) -> str:
+    return f"{prefix}_{os.urandom(6).hex()}"
+
+
 def connect(path: Path, access: str, timeout: float) -> Db:
     """`access` is the query of an SQLite URI, such as `mode=ro`."""
     # A network share's host belongs in the path, where SQLite accepts it.

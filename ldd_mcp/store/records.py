@@ -4,7 +4,6 @@ An event holds a move together with the decision on it, so loading applies no ru
 """
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,8 +11,8 @@ from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.store.database import Db
-from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted, random_id
+from ldd_mcp.store.database import Db, random_id
+from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
 
 Kind = Literal["chain", "debate", "dialogue"]
 

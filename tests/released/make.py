@@ -2,18 +2,15 @@
 
 import json
 import os
-import sys
+import re
 import tempfile
 from pathlib import Path
 
 import anyio
 
-from docs.generate import contexts
+from docs import generate
 from ldd_mcp import __version__
-from ldd_mcp.clients.registry import NAMES
-from ldd_mcp.config import SETTINGS
 from ldd_mcp.project import find_project
-from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.workspace import Workspace
 from tests.support import debate, dialogue, endpoint, runs
 from tests.support.chains import doubt, finished, open_chain, settled, step
@@ -22,8 +19,6 @@ from tests.support.hooks import Chat
 
 THESIS = "parse_date returns aware datetimes"
 FAILING = '<testsuite><testcase name="t"><failure message="naive"/></testcase></testsuite>'
-#: Stands for the Python in the settings that `install` wrote.
-PYTHON = "/opt/venv/bin/python"
 ROUND = {"when": r"\bround\(", "bad": "round(fee, 2)", "good": "to_cents(fee)"}
 #: Commands whose JSON shows what a store holds and has learned.
 QUESTIONS = [
@@ -36,17 +31,20 @@ QUESTIONS = [
 PROSE = ("summary", "advice", "next", "cut", "needs_attention")
 
 
-def surface():
-    return {
-        "tools": {name: tool.definition()["inputSchema"] for name, tool in TOOLS.items()},
-        "commands": {
-            context.command_path: {
-                option: param.required for param in context.command.params for option in param.opts
-            }
-            for context in contexts()
-        },
-        "settings": list(SETTINGS),
-    }
+def documented(pages):
+    """Each command, flag, tool, argument and setting of the reference, and if it is required."""
+    found = {}
+    for page in pages:
+        heading = "settings"
+        for line in page.partition(generate.MARK)[2].splitlines():
+            if line.startswith("## "):
+                heading = line.removeprefix("## ")
+                found[heading] = False
+            elif line.startswith(("| `", "Shared: ")) and heading != "Shared options":
+                cells = line.removeprefix("| ").split(" | ")
+                names = re.findall(r"(?<![\w-])--?[a-z][\w-]*", cells[0]) or [cells[0].strip("`")]
+                found |= {f"{heading} {name}": cells[2:3] == ["yes"] for name in names}
+    return found
 
 
 def answers(root):
@@ -105,16 +103,6 @@ def runs_and_catches(root):
     chat.stop()
 
 
-def installed(root):
-    """The settings files that `install` writes for every client."""
-    assert cli(root, "install", *NAMES).exit_code == 0
-    paths = (*root.rglob("*.json"), *root.rglob("*.toml"), root / ".git/ldd-mcp/launch")
-    return {
-        path.relative_to(root).as_posix(): path.read_text().replace(sys.executable, PYTHON)
-        for path in sorted(paths)
-    }
-
-
 async def protocols(workspace):
     debate.furnish(workspace.project.root)
     async with connect(workspace) as agent:
@@ -168,10 +156,9 @@ def main():
     target = Path(__file__).parent / __version__
     target.mkdir()
     with tempfile.TemporaryDirectory(prefix="ldd-release-") as folder:
-        os.environ["HOME"] = folder
-        root, fresh = Path(folder, "project"), Path(folder, "fresh")
-        for each in (root, fresh):
-            runs.git(folder, "init", "-q", each)
+        os.environ.update(HOME=folder, XDG_CACHE_HOME=folder, XDG_CONFIG_HOME=folder)
+        root = Path(folder, "project")
+        runs.git(folder, "init", "-q", root)
         with Workspace(find_project(root), checks={"tests": "exit 0"}) as workspace:
             anyio.run(protocols, workspace)
         runs_and_catches(root)
@@ -179,7 +166,7 @@ def main():
         run("backup", target / "memory.db")
         run("export", target / "export.jsonl")
         run("export", "--lessons", target / "lessons.jsonl")
-        facts = {"surface": surface(), "answers": answers(root), "installed": installed(fresh)}
+        facts = {"documented": documented(generate.pages().values()), "answers": answers(root)}
         for name, value in facts.items():
             (target / f"{name}.json").write_text(json.dumps(value, indent=1) + "\n")
 

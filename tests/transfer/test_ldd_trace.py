@@ -153,8 +153,14 @@ def test_only_appended_lines_are_added(take):
         (trace(backtrack_count=10**400), "backtrack_count is not a usable"),
         (trace(started_at="last week"), "started_at must be a time"),
         (trace(ended_at="0001-01-01T00:00:00+09:00"), "ended_at must be a time"),
-        (trace(steps=[old_step(thesis_prior=1.5)]), "steps[0].thesis_prior must be less than or equal to 1"),
-        (trace(steps=[old_step(thesis_prior=True)]), "steps[0].thesis_prior must be a valid number"),
+        (
+            trace(steps=[old_step(thesis_prior=1.5)]),
+            "steps[0].thesis_prior must be less than or equal to 1",
+        ),
+        (
+            trace(steps=[old_step(thesis_prior=True)]),
+            "steps[0].thesis_prior must be a valid number",
+        ),
         (trace(steps=[old_step(decision="maybe")]), "steps[0].decision must be"),
         (trace(steps=[old_step()] * 201), "limit of 200 steps"),
     ],

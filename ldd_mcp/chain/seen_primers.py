@@ -1,3 +1,0 @@
-from ldd_mcp.chain.primers import SeenPrimers
-
-__all__ = ["SeenPrimers"]
