@@ -1,25 +1,22 @@
 """Reading instruction files such as CLAUDE.md, and telling whether they state a lesson.
 
-Hooks import this module, so it avoids `typing` and the Markdown parser.
+Hooks import this module, so it avoids the Markdown parser.
 """
-
-from __future__ import annotations
 
 import os
 import re
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ldd_mcp.files import encoding_of, inside
+from ldd_mcp.errors import LddError
+from ldd_mcp.files import inside, read_text
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-LARGEST_FILE = 1_000_000
 #: Hex digits in each half of a rule's digest. The first half is its `opening_mark`.
 MARK_LENGTH = 6
 
+#: No client could load more as instructions, so a larger file holds data.
+_LARGEST_FILE = 1_000_000
 _IMPORT_DEPTH = 5
 _OPENING_WORDS = 8
 # An import of any other kind of file, such as package.json or .env, holds data and not rules.
@@ -27,23 +24,18 @@ _PROSE_SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", "rules")
 _BULLETS = "-+*>#|•◦▪‣●·–— \t"
 
 
-def read(path: Path) -> str:
-    """A file's text, however it was saved. Empty if it is unreadable, too large or no file."""
+def _read(path: Path, problems: list[str]) -> str:
+    """Empty if it is no file, or if it cannot be read."""
     try:
-        if not path.is_file() or path.stat().st_size > LARGEST_FILE:
+        if not path.is_file():
             return ""
-        data = path.read_bytes()
-    except OSError:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise LddError(f"{path} is over {_LARGEST_FILE:,} bytes. Split it into smaller files.")
+        # Files that were joined together keep their byte order marks.
+        return read_text(path).replace("\ufeff", "")
+    except (LddError, OSError) as error:
+        problems.append(f"Skipped a file: {error}")
         return ""
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode(encoding, "replace")
-        # With no valid UTF-8 beyond ASCII, it is most likely from an older Windows editor.
-        if encoding == "utf-8-sig" and text.replace("\ufffd", "").isascii():
-            text = data.decode("cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
 
 
 def visible_lines(text: str) -> Iterator[tuple[str, bool]]:
@@ -83,16 +75,21 @@ def _without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
     return re.sub(r"(`[^`]*`)|<!--.*?-->", r"\1", closed + end) + rest, False
 
 
-def with_imports(root: Path, name: str, *, follow: bool = True) -> Iterator[tuple[Path, str]]:
+def with_imports(
+    root: Path, name: str, problems: list[str], *, follow: bool = True
+) -> Iterator[tuple[Path, str]]:
     """The real path and text of a file, then of those that it imports with `@path`.
 
     Nothing outside `root` is read, whether a link or an import leads there.
     """
     first = inside(root, name)
-    waiting = [(first, (root / name).parent, 0)] if first else []
+    if first is None:
+        problems.append(f"Skipped {name}: it is a link that leads out of the project.")
+        return
+    waiting = [(first, (root / name).parent, 0)]
     seen = {first}
     for path, folder, depth in waiting:
-        text = read(path)
+        text = _read(path, problems)
         yield path, text
         if not follow or depth == _IMPORT_DEPTH:
             continue
@@ -159,7 +156,7 @@ class StatedRules:
         lines = {
             line
             for name in names
-            for path, text in with_imports(root, name, follow=follow_imports)
+            for path, text in with_imports(root, name, [], follow=follow_imports)
             if not _is_on_request(path, text)
             for line, _ in visible_lines(text)
         }

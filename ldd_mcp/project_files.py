@@ -7,7 +7,10 @@ from pathlib import Path
 from ldd_mcp import git
 
 #: Folders that hold other people's code, or caches and builds of ours.
-DEPENDENCY_FOLDERS = frozenset({"node_modules", "__pycache__", "venv", "site-packages", "target"})
+DEPENDENCY_FOLDERS = frozenset(
+    {"node_modules", "vendor", "third_party", "site-packages", "venv", ".venv"}
+    | {"__pycache__", "target", "dist"}
+)
 _MAX_WALKED = 5000
 _GIT_SECONDS = 3.0
 
@@ -27,7 +30,7 @@ def list_without_git(root: Path) -> tuple[list[str], bool]:
 
     def is_generated(folder: Path) -> bool:
         is_hidden = folder.name.startswith(".") and folder.name != ".github"
-        return is_hidden or folder.name in DEPENDENCY_FOLDERS or folder.name == "dist"
+        return is_hidden or folder.name in DEPENDENCY_FOLDERS
 
     found: list[str] = []
     for visited, paths in enumerate(walk(root, skip=is_generated)):

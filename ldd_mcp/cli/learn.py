@@ -1,8 +1,7 @@
 import sys
 import textwrap
-from collections.abc import Sequence
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 
 import click
 
@@ -11,7 +10,7 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
 from ldd_mcp.learn import service
 from ldd_mcp.learn.candidate import Candidate
-from ldd_mcp.learn.service import OpenCandidates, Page
+from ldd_mcp.learn.service import Page
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -19,6 +18,8 @@ _PAGE_SIZE = 40
 #: Most of a long history is ordinary requests, and each one sent to a model has a cost.
 _MESSAGES_FOR_A_MODEL = 200
 _ASK_AGENT = 'Tell your coding agent: "Use the learning-lessons skill."'
+_RECORD = f"To turn them into lessons, t{_ASK_AGENT[1:]}"
+_UNDO = "To have one offered again: ldd-mcp learn --undo ID"
 _INTERRUPTED = 130
 
 
@@ -33,6 +34,8 @@ _INTERRUPTED = 130
     help=f"Candidates on a page (default: {_PAGE_SIZE}), or for --auto to decide.",
 )
 @click.option("--dismiss", is_flag=True, help="Never offer the candidates with these IDs again.")
+@click.option("--dismissed", is_flag=True, help="List the candidates that were dismissed.")
+@click.option("--undo", is_flag=True, help="Offer the dismissed candidates with these IDs again.")
 @click.option("--auto", is_flag=True, help="Have a model record or dismiss each candidate.")
 @json_option
 @with_endpoint
@@ -45,6 +48,8 @@ def command(
     page: int | None,
     limit: int | None,
     dismiss: bool,
+    dismissed: bool,
+    undo: bool,
     auto: bool,
     as_json: bool,
 ) -> None:
@@ -54,34 +59,43 @@ def command(
     that have no topics or trigger. An agent records them with the learning-lessons skill. One
     that was recorded or dismissed is not listed again.
     """
-    if bool(ids) != dismiss:
-        raise click.UsageError("--dismiss and the candidates' IDs go together: --dismiss ID...")
-    if auto and (dismiss or page):
-        raise click.UsageError("--auto takes neither --dismiss nor --page.")
-    if dismiss:
-        _dismiss(workspace, ids, as_json)
+    if dismiss + dismissed + undo + auto > 1:
+        raise click.UsageError("Give only one of --dismiss, --dismissed, --undo and --auto.")
+    if bool(ids) != (dismiss or undo):
+        raise click.UsageError("IDs go with --dismiss or --undo, as in: --dismiss ID...")
+    if auto and page:
+        raise click.UsageError("--auto takes no --page.")
+    if ids:
+        changed = (service.undo if undo else service.dismiss)(workspace.store, ids)
+        done = "restored" if undo else "dismissed"
+        if as_json:
+            say_json({done: changed})
+        else:
+            say(f"{done.capitalize()} {pluralize(len(changed), 'candidate')}.")
         return
     if auto:
         from ldd_mcp.model.chat import require
 
         endpoint = require(endpoint, keyless=f"Your agent needs no key. {_ASK_AGENT}")
     problems: list[str] = []
-    with service.open_listing(
-        workspace.project, problems, with_conversations=conversations, progress=_ProgressLine()
-    ) as listing:
-        if conversations and not listing.transcripts:
-            problems.append(f"Found no conversation that was held in {workspace.project.root}.")
-        for problem in problems:
-            say(problem, err=True)
-        if auto and endpoint:
-            most = limit or (_MESSAGES_FOR_A_MODEL if conversations else None)
-            _learn_by_model(workspace, endpoint, listing, most, as_json)
-            return
-        shown = Page.of(listing, page or 1, limit or _PAGE_SIZE)
+    found = service.candidates(
+        workspace.store,
+        problems,
+        with_conversations=conversations,
+        dismissed=dismissed,
+        progress=_ProgressLine(),
+    )
+    for problem in dict.fromkeys(problems):
+        say(problem, err=True)
+    if auto and endpoint:
+        most = limit or (_MESSAGES_FOR_A_MODEL if conversations else len(found))
+        _learn_by_model(workspace, endpoint, found[:most], len(found[most:]), as_json)
+        return
+    shown = Page.of(found, page or 1, limit or _PAGE_SIZE)
     if as_json:
         say_json(_as_json(shown))
     else:
-        say(_as_text(shown, conversations))
+        say(_as_text(shown, conversations, _UNDO if dismissed else _RECORD))
 
 
 class _ProgressLine:
@@ -99,14 +113,6 @@ class _ProgressLine:
             say(line, err=True)
 
 
-def _dismiss(workspace: Workspace, ids: Sequence[str], as_json: bool) -> None:
-    dismissed = service.dismiss(workspace.project, ids)
-    if as_json:
-        say_json({"dismissed": dismissed})
-    else:
-        say(f"Dismissed {pluralize(len(dismissed), 'candidate')}.")
-
-
 def _as_json(page: Page) -> dict[str, object]:
     return {
         "candidates": [each.as_json() for each in page.candidates],
@@ -117,7 +123,7 @@ def _as_json(page: Page) -> dict[str, object]:
     }
 
 
-def _as_text(page: Page, conversations: bool) -> str:
+def _as_text(page: Page, conversations: bool, next_step: str) -> str:
     if not page.total:
         more = " `ldd-mcp learn --conversations` also reads what you typed in past conversations."
         return "No candidates." + ("" if conversations else more)
@@ -132,7 +138,7 @@ def _as_text(page: Page, conversations: bool) -> str:
         count += f", page {page.number:,} of {page.pages:,}"
     if page.number < page.pages:
         count += f" (next: --page {page.number + 1})"
-    return "\n\n".join([*groups, f"{count}. To turn them into lessons, t{_ASK_AGENT[1:]}"])
+    return "\n\n".join([*groups, f"{count}. {next_step}"])
 
 
 def _heading(candidate: Candidate) -> str:
@@ -156,15 +162,15 @@ def _indented(text: str) -> str:
 def _learn_by_model(
     workspace: Workspace,
     endpoint: Endpoint,
-    listing: OpenCandidates,
-    most: int | None,
+    candidates: list[Candidate],
+    unsent: int,
     as_json: bool,
 ) -> None:
     import anyio
 
     from ldd_mcp.learn.model_learner import Learned, learn
 
-    learned, candidates = Learned(), list(islice(listing, most))
+    learned = Learned()
     report = partial(say, err=True)
     try:
         if candidates:
@@ -176,7 +182,6 @@ def _learn_by_model(
     except LddError as error:
         raise LddError(f"{error} What was decided is kept. Run it again to go on.") from error
     finally:
-        unsent = listing.total - len(candidates)
         if as_json:
             say_json(vars(learned) | {"lessons": list(learned.lessons), "unsent": unsent})
         else:

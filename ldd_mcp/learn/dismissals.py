@@ -1,34 +1,43 @@
-"""`.ldd/dismissed.txt`: ids of candidates that are not rules. As a file, it needs no store."""
+"""The candidates that someone judged to be no rule."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.file_lock import open_private
 from ldd_mcp.learn.candidate import key_of
-from ldd_mcp.project import Project
-
-FILE_NAME = "dismissed.txt"
-
-
-def dismissed_keys(project: Project) -> set[str]:
-    try:
-        with open(project.folder / FILE_NAME, "rb", opener=open_private) as stream:
-            lines = (stream.read() or b"").decode("utf-8-sig", "replace").splitlines()
-    except OSError:
-        return set()
-    return set(map(key_of, lines))
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.store import Store
+from ldd_mcp.text import Json, clean
 
 
-def add(project: Project, ids: Iterable[str]) -> None:
-    known = dismissed_keys(project)
-    if not (new := [each for each in dict.fromkeys(ids) if key_of(each) not in known]):
-        return
-    path = project.private_file(FILE_NAME)
-    try:
-        # One appending write needs no lock. It starts a line, in case an editor left one open.
-        with open(path, "ab", buffering=0, opener=open_private) as stream:
-            stream.write("".join(f"\n{each}" for each in new).encode(errors="replace"))
-    except OSError as error:
-        raise LddError(
-            f"Cannot write {path}: {error.strerror}. It must be a plain file that you can write."
-        ) from error
+def by_key(db: Db) -> dict[str, str]:
+    """Each dismissed candidate's id."""
+    return dict(db.execute("SELECT key, id FROM dismissals ORDER BY key"))
+
+
+def add(store: Store, ids: Collection[str]) -> None:
+    if ids:
+        with store.write() as db:
+            for each in ids:
+                _insert(db, each)
+
+
+def remove(store: Store, keys: Iterable[str]) -> None:
+    with store.write() as db:
+        db.executemany("DELETE FROM dismissals WHERE key = ?", ((key,) for key in keys))
+
+
+def dump(db: Db) -> list[str]:
+    return list(by_key(db).values())
+
+
+def restore(db: Db, item: Json) -> bool:
+    """Store an exported dismissal. False if it was there already."""
+    candidate_id = item.get("id")
+    if not isinstance(candidate_id, str) or not key_of(candidate_id):
+        raise LddError("a dismissal needs its candidate's `id`")
+    return _insert(db, clean(candidate_id))
+
+
+def _insert(db: Db, candidate_id: str) -> bool:
+    row = key_of(candidate_id), candidate_id
+    return db.execute("INSERT OR IGNORE INTO dismissals VALUES (?, ?)", row).rowcount > 0

@@ -8,18 +8,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ldd_mcp.files import inside
-from ldd_mcp.instructions import (
-    LARGEST_FILE,
-    MARK_LENGTH,
-    opening_mark,
-    visible_lines,
-    with_imports,
-)
+from ldd_mcp.instructions import MARK_LENGTH, opening_mark, visible_lines, with_imports
 from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.project_files import list_files
+from ldd_mcp.project_files import DEPENDENCY_FOLDERS, list_files
 from ldd_mcp.text import clean, clip, one_line
 
 #: These may stand in any folder, and then hold for that folder.
@@ -33,7 +27,6 @@ _INSTRUCTION_FILE = re.compile(
     rf"|(?:{'|'.join(map(re.escape, _RULE_FOLDERS))})/.+\.mdc?)",
     re.IGNORECASE,
 )
-_OTHER_PEOPLES_CODE = {"node_modules", "vendor", "third_party", "site-packages", ".venv"}
 #: Characters. Only a code block takes a rule past `LONGEST_RULE`.
 _LONGEST_TEXT = 2 * LONGEST_RULE
 _LONGEST_HEADING, _LONGEST_CONTEXT = 160, 400
@@ -44,15 +37,11 @@ def instruction_candidates(root: Path, problems: list[str]) -> list[Candidate]:
     found: dict[str, Candidate] = {}
     read: set[tuple[Path, str]] = set()
     for name, folder in _instruction_files(root):
-        if inside(root, name) is None:
-            problems.append(f"Skipped {name}: it is a link that leads out of the project.")
-        for path, text in with_imports(root, name):
+        for path, text in with_imports(root, name, problems):
             if (path, folder) in read:
                 continue
             read.add((path, folder))
             source = clean(path.relative_to(root).as_posix())
-            if not text and (fault := _why_unread(path)):
-                problems.append(f"Skipped {source}: {fault}.")
             for candidate in _in_file(clean(name), source, folder, text):
                 first = found.setdefault(key_of(candidate.id), candidate)
                 if first is not candidate:
@@ -101,23 +90,13 @@ def _merged(first: Candidate, repeat: Candidate) -> Candidate:
     return replace(first, paths=paths, context=context)
 
 
-def _why_unread(path: Path) -> str | None:
-    with suppress(OSError):
-        if path.is_file() and (size := path.stat().st_size):
-            if size > LARGEST_FILE:
-                return f"it is over {LARGEST_FILE:,} bytes. Split it into smaller files"
-            if not os.access(path, os.R_OK):
-                return "it cannot be read. Check its permissions"
-    return None
-
-
 def _instruction_files(root: Path) -> list[tuple[str, str]]:
     """Each file's path, and the folder that it holds for, such as `api/`. The root's come first."""
     listed = {
         name: match[1] or ""
         for name in list_files(root)[0]
         if (match := _INSTRUCTION_FILE.fullmatch(name))
-        and _OTHER_PEOPLES_CODE.isdisjoint(PurePosixPath(name).parts)
+        and DEPENDENCY_FOLDERS.isdisjoint(PurePosixPath(name).parts)
     }
     # Git often ignores these, so they are also looked for by name.
     found: dict[str, str] = {}

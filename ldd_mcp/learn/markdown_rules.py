@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from ldd_mcp.instructions import visible_lines
-from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START
+from ldd_mcp.lessons.triggers.own_text import brief_span
 from ldd_mcp.text import one_line
 
 #: Characters. Longer prose is split between sentences, and a longer bullet into its sub-bullets.
@@ -57,10 +57,8 @@ def rules_in(text: str) -> list[Rule]:
 
 def _tidied(text: str) -> str:
     """Text less our own brief, comments and bare tags. Every line keeps its number."""
-    before, _, rest = text.partition(BRIEF_START)
-    brief, end, after = rest.partition(BRIEF_END)
-    if end:
-        text = before + "\n" * brief.count("\n") + after
+    start, end = brief_span(text) or (0, 0)
+    text = text[:start] + "\n" * text.count("\n", start, end) + text[end:]
     return "\n".join(
         line if in_code else "" if _TAG_LINE.fullmatch(line) else _OTHER_BULLET.sub(r"\1- ", line)
         for line, in_code in visible_lines(text.replace("\xa0", " "))

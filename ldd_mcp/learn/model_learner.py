@@ -1,8 +1,7 @@
 """A model works through the candidates, as an agent does with the skill."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal
 
 import anyio
@@ -55,19 +54,15 @@ class Learned:
 async def learn(
     workspace: Workspace,
     endpoint: Endpoint,
-    candidates: Iterable[Candidate],
+    candidates: Sequence[Candidate],
     learned: Learned,
     report: Callable[[str], None],
 ) -> None:
     """Each decision is saved and put in `learned` as it comes, so an error loses none."""
     async with Model.bounded_by(workspace.settings, endpoint) as model:
-        for batch in _batches(iter(candidates)):
+        for start in range(0, len(candidates), _BATCH):
+            batch = candidates[start : start + _BATCH]
             await _Batch(workspace, model, batch, learned, report).decide()
-
-
-def _batches(candidates: Iterator[Candidate]) -> Iterator[list[Candidate]]:
-    while batch := list(islice(candidates, _BATCH)):
-        yield batch
 
 
 class _Batch:
@@ -134,7 +129,7 @@ class _Batch:
                     faults[key] = f"{violation} You sent {sent}"
         no_rule = set(map(key_of, decisions.dismiss)) - settled - faults.keys()
         dismissed = [each.id for key, each in self._undecided.items() if key in no_rule]
-        dismissals.add(self._workspace.project, dismissed)
+        dismissals.add(self._workspace.store, dismissed)
         self._outcome.dismissed += dismissed
         for key in (settled - faults.keys()) | no_rule:
             self._undecided.pop(key, None)

@@ -3,20 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.learn import conversations
 from tests.learn.helpers import add, converse, offered, page, texts
 from tests.support.client import cli
-from tests.support.project_files import tree, write
+from tests.support.project_files import write
 
 ALL = "--conversations"
 REQUEST, CORRECTION = "Add a refund button.", "No, we never use floats for money."
 KEY = "ghp_" + "a1B2" * 9
-
-
-@pytest.fixture
-def cached(monkeypatch):
-    monkeypatch.setattr(conversations, "CACHED_FROM_BYTES", 1)
-    return Path.home() / ".cache/ldd-mcp"
 
 
 @pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
@@ -41,7 +34,7 @@ def test_a_repeated_message_is_offered_once_and_ahead_of_its_equals(root):
     assert texts(root, ALL) == ["use the blue theme", REQUEST]
 
 
-def test_torn_lines_are_skipped_and_secrets_masked(root, cached):
+def test_torn_lines_are_skipped_and_secrets_masked(root):
     pasted = f"{'x ' * 290}{KEY} {'y ' * 20_000}Always push with {KEY} \ud800"
     path = converse("claude", root, ("ran", f"{'z ' * 88}{KEY}"), pasted, CORRECTION)
     first, *rest = path.read_bytes().splitlines(True)
@@ -51,7 +44,6 @@ def test_torn_lines_are_skipped_and_secrets_masked(root, cached):
     assert CORRECTION in result.stdout
     assert "ghp_" not in result.stdout
     assert len(result.stdout) < 3000
-    assert b"Always push" not in b"".join(tree(cached).values())
 
 
 def test_a_recorded_dismissed_or_quoted_message_is_not_offered_again(root):
@@ -70,26 +62,13 @@ def test_a_recorded_dismissed_or_quoted_message_is_not_offered_again(root):
     assert ([each["text"] for each in left["candidates"]], left["total"]) == ([two_rules], 1)
 
 
-def test_later_pages_read_again_only_the_transcripts_that_changed(root, cached):
-    gone = converse("claude", root, "Never do the first thing.", name="gone")
+def test_pages_cover_every_message_once_and_progress_is_shown(root):
+    converse("claude", root, "Never do the first thing.", name="two")
     converse("claude", root, *(f"Add page {n}." for n in range(4)))
     assert "Reading" in cli(root, "learn", ALL).stderr
-    assert cli(root, "learn", ALL, "--page", 2).stderr == ""
     pages = [texts(root, ALL, "--limit", 2, "--page", number) for number in (1, 2, 3)]
+    assert list(map(len, pages)) == [2, 2, 1]
     assert [text for each in pages for text in each] == texts(root, ALL)
-    gone.unlink()
-    converse("claude", root, "Add page 0.", CORRECTION)
-    assert texts(root, ALL) == [CORRECTION, "Add page 0."]
-
-
-def test_a_damaged_or_unwritable_cache_costs_only_time(root, cached, monkeypatch):
-    converse("claude", root, CORRECTION)
-    texts(root, ALL)
-    [index] = cached.iterdir()
-    index.write_bytes(b"damaged" * 1000)
-    assert texts(root, ALL) == [CORRECTION]
-    monkeypatch.setenv("XDG_CACHE_HOME", str(index))
-    assert texts(root, ALL) == [CORRECTION]
 
 
 def test_memory_does_not_grow_with_the_transcript(root):

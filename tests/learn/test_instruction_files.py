@@ -88,7 +88,7 @@ def test_a_file_that_cannot_be_used_costs_only_itself(root):
     (root / "CLAUDE.local.md").mkdir()
     write(root / "AGENTS.md", RULE)
     assert texts(root) == [RULE]
-    assert "Skipped CLAUDE.md" in cli(root, "learn").stderr
+    assert "CLAUDE.md is over" in cli(root, "learn").stderr
 
 
 def test_secrets_and_escape_sequences_are_not_shown(root):

@@ -52,13 +52,21 @@ def test_pages_cover_every_candidate_once(root, ids):
     assert offered(root, "--page", 10**9, "--limit", 10**9) == []
 
 
-def test_a_dismissal_lasts_and_needs_no_store(root, ids):
+def test_a_dismissal_lasts_when_its_rule_moves(root, ids):
     assert page(root, "--dismiss", ids[0], ids[3]) == {"dismissed": [ids[0], ids[3]]}
     (root / "CLAUDE.md").rename(root / "AGENTS.md")
     assert cli(root, "learn", "--dismiss", ids[0], f"[{ids[1]}]").exit_code == 0
     assert texts(root) == [RULES[2], RULES[4]]
-    assert not find_project(root).store_path.exists()
     assert git(root, "status", "--short") == "?? AGENTS.md"
+
+
+def test_a_dismissal_is_listed_and_can_be_undone(root, ids):
+    cli(root, "learn", "--dismiss", *ids[:2])
+    assert texts(root, "--dismissed") == RULES[:2]
+    refused = cli(root, "learn", "--undo", ids[0], ids[2])
+    assert (refused.exit_code, ids[2] in refused.stderr) == (1, True)
+    assert page(root, "--undo", ids[1]) == {"restored": [ids[1]]}
+    assert texts(root) == RULES[1:]
 
 
 def test_an_unknown_id_dismisses_nothing(root, ids):
