@@ -12,6 +12,7 @@ from typing import Any, Literal
 Json = dict[str, Any]
 
 MAX_TEXT = 20_000
+MAX_LABEL = 200
 #: A result stays under 12,000 characters, even if a client adds a space after each comma and colon.
 RESULT_ROOM = 11_000
 
