@@ -83,7 +83,7 @@ def _files(root: Path, deadline: float) -> Iterator[str]:
 
 
 def _is_hidden_or_foreign(folder: Path) -> bool:
-    return folder.name.startswith(".") or folder.name in {*DEPENDENCY_FOLDERS, "vendor"}
+    return folder.name.startswith(".") or folder.name in DEPENDENCY_FOLDERS
 
 
 def _history(root: Path, read: _Reader, seconds: float) -> list[bool]:
