@@ -1,28 +1,24 @@
 """One call of a hook: its payload, project, settings, lessons and conversation."""
 
-from __future__ import annotations
-
-import sys
 import time
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from ldd_mcp.clients.client import HookInput
 from ldd_mcp.config import Settings, load_settings
+from ldd_mcp.errors import StoreError
 from ldd_mcp.hooks import faults
 from ldd_mcp.hooks.conversation import Conversation
+from ldd_mcp.instructions import StatedRules, files_matching
+from ldd_mcp.lessons.active import active_in
+from ldd_mcp.lessons.deliveries import counting
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.project import find_project
+from ldd_mcp.store.store import Store
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ldd_mcp.clients.hook_input import HookInput
-    from ldd_mcp.instructions import StatedRules
-    from ldd_mcp.lessons.lesson import Lesson
-    from ldd_mcp.store.read_only import ReadOnlyStore
-
-#: Seconds. Readers wait only while another process creates or recovers the store.
-_LOCK_TIMEOUT = 0.05
+#: Seconds. A count is given up after this. Reading waits only while a store is made or recovered.
+_LOCK_TIMEOUT = 0.5
 #: Lessons from chains that have no topics. A prompt is matched against this many of the newest.
 _CHAIN_LESSONS = 200
 
@@ -37,41 +33,31 @@ class HookCall:
         launched = find_project(start=Path(hook.launch_folder) if hook.launch_folder else None)
         moved = hook.cwd and hook.cwd != hook.launch_folder and launched.worktree_of(hook.cwd)
         self.project = moved or launched
+        self.store = Store(self.project, lock_timeout=_LOCK_TIMEOUT, in_hook=True)
+        self.conversation = Conversation(self.project, hook.conversation_id or hook.transcript)
         #: Bookkeeping. It waits for the reply, which must be out if the deadline cuts it short.
-        self.after_reply: list[Callable[[], None]] = []
+        self.after_reply: list[Callable[[], object]] = []
         self.settings = Settings()
         with faults.contained(event):
             self.settings = load_settings(self.project.config_path)
 
     @cached_property
-    def conversation(self) -> Conversation:
-        return Conversation(self.project, self.hook.conversation_id or self.hook.transcript)
-
-    @cached_property
-    def has_store(self) -> bool:
-        path = self.project.store_path
-        return path.is_file() and path.stat().st_size > 0
-
-    @property
-    def has_memory(self) -> bool:
-        return self.has_store or self.project.team_lessons_path.exists()
-
-    def store(self) -> ReadOnlyStore:
-        from ldd_mcp.store.read_only import ReadOnlyStore
-
-        return ReadOnlyStore(self.project, lock_timeout=_LOCK_TIMEOUT)
-
-    @cached_property
     def lessons(self) -> dict[str, Lesson]:
         """By id, oldest first. If the store cannot be read, the team file's alone."""
-        if not self.has_memory:
-            return {}
-        from ldd_mcp.lessons.active import active_lessons
-
         problems: list[str] = []
         others = _CHAIN_LESSONS if self.event in ("prompt", "subagent") else 0
+        lessons = None
         # Only the few that are shown need masking, and `quote` does that.
-        lessons = active_lessons(self.project, others=others, problems=problems, masked=False)
+        try:
+            if self.store.exists():
+                with self.store.read() as db:
+                    lessons = active_in(
+                        db, self.project, others=others, problems=problems, masked=False
+                    )
+        except StoreError as error:
+            problems.append(str(error))
+        if lessons is None:
+            lessons = active_in(None, self.project, others=others, problems=problems, masked=False)
         for problem in problems:
             faults.report(self.event, ascii(problem))
         return {lesson.id: lesson for lesson in lessons if lesson.text}
@@ -84,29 +70,22 @@ class HookCall:
         """Whether an instruction file that the client loads by itself states the lesson."""
         return self._loaded_rules.include(lesson.text, lesson.origin)
 
+    def count(
+        self,
+        route: str,
+        text: str,
+        lesson_ids: Iterable[str] = (),
+        flagged: Sequence[counting.Flagged] = (),
+    ) -> None:
+        """Record a delivery, once the reply is out."""
+        delivery = (route, len(text), list(lesson_ids), flagged, self.conversation.id)
+        if text:
+            self.after_reply.append(lambda: counting.record(self.store, *delivery))
+
     @cached_property
     def _loaded_rules(self) -> StatedRules:
-        from ldd_mcp.instructions import StatedRules, files_matching
-
         client, root = self.hook.client, self.project.root
         # The project is not searched for nested files, so lessons must name theirs.
         named = {name for lesson in self.lessons.values() for name in lesson.instruction_files}
         names = {*files_matching(root, client.instruction_files), *filter(client.loads, named)}
         return StatedRules(root, names, follow_imports=client.follows_imports)
-
-
-def respond(event: str, hook: HookInput) -> None:
-    """Print the message of the module that is named after the event, in the client's form."""
-    call = HookCall(event, hook)
-    if not call.settings.hooks:
-        return
-    with call.conversation.update() as state:
-        if not state.claim_event(event, hook.setup, call.now):
-            return
-    module = f"ldd_mcp.hooks.{event}"
-    __import__(module)
-    if text := sys.modules[module].message(call):
-        print(hook.client.reply(event, text), flush=True)
-    for task in call.after_reply:
-        with faults.contained(event):
-            task()

@@ -3,18 +3,13 @@
 A refusal is the only reply that reaches the agent before the command runs.
 """
 
-from __future__ import annotations
-
-from ldd_mcp.hooks import telling, turns
+from ldd_mcp.hooks import findings
+from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import digest
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ldd_mcp.hooks.call import HookCall
-    from ldd_mcp.lessons.triggers.trigger import Finding
-
-#: Starts the place of a lesson that was told at a command. No file's path starts so.
-COMMAND_PLACE = "/command/"
+from ldd_mcp.hooks.work import Work
+from ldd_mcp.lessons.deliveries import counting
+from ldd_mcp.lessons.quoting import lesson_lines
+from ldd_mcp.lessons.triggers.firing import Finding
 
 _HEADING = "ldd: this command was not run, because it matches this project's recorded lessons."
 _IF_WARNED = "Change it to follow them. If they do not apply, send it again and it will run."
@@ -25,51 +20,41 @@ _LESSONS_SHOWN = 5
 def message(call: HookCall) -> str | None:
     if not call.hook.command:
         return None
+    # The agent may have moved to another worktree, or begun a turn with no prompt.
+    work = Work(call.conversation, call.project.root)
+    if not work.is_marked:
+        call.after_reply.append(work.mark)
+    found = findings.in_command(call).findings
+    return _refusal(call, found) if found else None
+
+
+def _refusal(call: HookCall, found: list[Finding]) -> str | None:
+    # No file's path starts with a slash.
+    place = f"/command/{digest(' '.join(call.hook.command.split()))}"
+    fired = [
+        counting.Flagged(call.lessons[each.lesson_id], call.project.root, each) for each in found
+    ]
+    lessons = [each.lesson for each in fired]
+    call.after_reply.append(
+        lambda: counting.record_resent(call.store, call.conversation.id, lessons)
+    )
+    blocking = [each for each in fired if each.lesson.severity == "block"]
     with call.conversation.update() as state:
-        turns.note_work(call, state)
-        needs_snapshot = str(call.project.root) not in state.snapshots
-    # The first lesson may have been recorded during this turn, and this command may edit a file.
-    if needs_snapshot:
-        turns.snapshot(call)
-    lessons = call.triggered_on("command")
-    if not lessons:
-        return None
-
-    from ldd_mcp.hooks.flagged import scanning
-
-    with scanning(call, lessons) as scanner:
-        findings = scanner.scan_command(call.hook.command)
-    return _refusal(call, findings) if findings else None
-
-
-def _refusal(call: HookCall, findings: list[Finding]) -> str | None:
-    from ldd_mcp.lessons.deliveries import log
-    from ldd_mcp.lessons.deliveries.catches import new_catch
-    from ldd_mcp.lessons.deliveries.entries import KEPT
-    from ldd_mcp.lessons.quoting import lesson_lines
-
-    place = f"{COMMAND_PLACE}{digest(' '.join(call.hook.command.split()))}"
-    fired = {telling.key(finding.lesson_id, place): finding for finding in findings}
-    blocking = [key for key in fired if call.lessons[fired[key].lesson_id].severity == "block"]
-    with call.conversation.update() as state:
-        told = telling.told(call, state)
-        due = blocking + [key for key in fired if key not in told and key not in blocking]
-        shown = {key: call.lessons[fired[key].lesson_id] for key in due[:_LESSONS_SHOWN]}
-        advice = _IF_BLOCKED if blocking else _IF_WARNED
-        text = "\n".join([_HEADING, *lesson_lines(shown.values()), advice]) if due else ""
-        telling.mark(call, state, due, len(text))
-        resent = {key: state.catches.pop(key) for key in fired if key in state.catches}
-        catches = {
-            key: new_catch(call.project.root, call.event, lesson, fired[key]._replace(line=0))
-            for key, lesson in shown.items()
-        }
-        state.catches |= {key: catch.id for key, catch in catches.items()}
-    # A trigger that is not proven may fire on a right command too.
-    if ignored := [id_ for key, id_ in resent.items() if call.lessons[fired[key].lesson_id].proven]:
-        call.after_reply.append(lambda: log.set_outcome(call.project, ignored, KEPT))
+        due = blocking + [
+            each
+            for each in fired
+            if each not in blocking and not state.was_told(call.audience, each.lesson.id, place)
+        ]
+        if not due:
+            return None
+        shown = due[:_LESSONS_SHOWN]
+        lines = lesson_lines(each.lesson for each in shown)
+        text = "\n".join([_HEADING, *lines, _IF_BLOCKED if blocking else _IF_WARNED])
+        for each in due:
+            state.tell(call.audience, each.lesson.id, place)
+        state.spend(call.audience, text)
     # If this refusal is not remembered, the command would be refused for ever.
     if not blocking and not call.conversation.remembered:
         return None
-    lesson_ids = [lesson.id for lesson in shown.values()]
-    telling.log_message(call, call.event, text, lesson_ids, list(catches.values()))
+    call.count(call.event, text, [each.lesson.id for each in shown], shown)
     return text

@@ -1,69 +1,61 @@
-"""What the hooks remember about one conversation, in a file that parallel hooks share.
+"""What the hooks remember about a conversation, in one SQLite file that all of them share.
 
-It holds ids, times and digests, and never a lesson's text or a line of code.
+It holds ids, paths, times and digests, and never a lesson's text or a line of code.
 """
-
-from __future__ import annotations
 
 import json
 import os
-import re
+import sqlite3
 import time
 import zlib
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
-from ldd_mcp.file_lock import locked, open_private, replace_text
-from ldd_mcp.project import cache_folder
+from ldd_mcp.project import Project, cache_folder
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
+#: Characters of messages that one ordinary turn may cost, beyond the brief.
+TURN_CHARACTERS = 2000
 
-    from ldd_mcp.project import Project
-
-#: Before the first prompt, during a turn, and after the agent has stopped.
-NEW, WORKING, STOPPED = "new", "working", "stopped"
-
-_DAY = 24 * 3600
-_KEPT_SECONDS = 30 * _DAY
-_MAX_TURNS = 500
-#: Two set-ups fire at the same moment. A claim that lapses lets one take over from the other.
+_FILE = "conversations.db"
+_KEPT_SECONDS = 30 * 24 * 3600
+_BUSY_SECONDS = 2.0
 _SPEAKER_SECONDS = 60
+# Losing the last write to a power cut only means that a lesson is told twice.
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS conversations (id TEXT PRIMARY KEY, used REAL, state TEXT);
+CREATE TABLE IF NOT EXISTS written (conversation TEXT, root BLOB, path BLOB, digests BLOB);
+CREATE INDEX IF NOT EXISTS written_by ON written (conversation);
+"""
 
 
+@dataclass
 class State:
     """The main agent and each subagent have their own context, so each is its own audience."""
 
-    def __init__(self) -> None:
-        #: By audience: `LESSON_ID PLACE` for all that it was told since its last compaction.
-        self.told: dict[str, list[str]] = {}
-        #: By audience: characters of messages in this turn.
-        self.spent: dict[str, int] = {}
-        #: Reminders that are given once, whether or not the conversation is compacted.
-        self.reminded: list[str] = []
-        #: The lessons that this turn's prompt brought, for the turn's subagents.
-        self.prompt_lessons: list[str] = []
-        #: The ids of this conversation's catches, by `LESSON_ID PLACE`.
-        self.catches: dict[str, str] = {}
-        #: By event: the set-up that answers it, and when it last did.
-        self.speakers: dict[str, tuple[str, float]] = {}
-        self.phase = NEW
-        #: The first and last moment of each turn. A file saved at any other time is the user's.
-        self.turns: list[list[float]] = []
-        #: By work tree: the size of git's reflog when the conversation began.
-        self.reflog_sizes: dict[str, int] = {}
-        #: The work trees in which a snapshot of the user's changes was taken.
-        self.snapshots: list[str] = []
-        #: By work tree and path: digests of the lines that edit tools added.
-        self.edited: dict[str, dict[str, list[int]]] = {}
-        #: By work tree: the files in which the edit hook had no room for a lesson that fired.
-        self.held_back: dict[str, list[str]] = {}
+    #: By audience and lesson: the places at which it was told since the last compaction.
+    told: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    #: By audience: characters of messages in this turn.
+    spent: dict[str, int] = field(default_factory=dict)
+    #: Reminders that are given once, whether or not the conversation is compacted.
+    reminded: list[str] = field(default_factory=list)
+    #: The lessons that this turn's prompt brought, for the turn's subagents.
+    prompt_lessons: list[str] = field(default_factory=list)
+    #: By event: the set-up that answers it, and when it last did.
+    speakers: dict[str, tuple[str, float]] = field(default_factory=dict)
+    #: By work tree: the fields of a `work.Mark`.
+    marks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    began: float = field(default_factory=time.time)
 
     def claim_event(self, event: str, setup: str, now: float) -> bool:
-        """With both the plugin and `install`, the set-up that runs first answers the event."""
+        """The plugin and `install` may both run a hook. The first answers for a minute."""
         holder, since = self.speakers.get(event, (setup, now))
         if holder != setup and abs(now - since) < _SPEAKER_SECONDS:
             return False
@@ -76,100 +68,127 @@ class State:
         self.reminded.append(topic)
         return True
 
-    def open_turn(self, now: float) -> None:
-        if len(self.turns) >= _MAX_TURNS:
-            self.turns[:2] = [[self.turns[0][0], self.turns[1][1]]]
-        self.turns.append([now, now])
+    def known(self, audience: str) -> set[str]:
+        """The lessons whose text this audience still has in its context."""
+        return set(self.told.get(audience, ()))
 
-    def extend_turn(
-        self,
-        now: float,
-    ) -> None:
-        self.turns[-1][1] = max(self.turns[-1][1], now)
-        self.phase = WORKING
+    def was_told(self, audience: str, lesson_id: str, place: str) -> bool:
+        return place in self.told.get(audience, {}).get(lesson_id, ())
 
-    def in_a_turn(self, moment: float) -> bool:
-        return any(first <= moment <= last for first, last in self.turns)
+    def tell(self, audience: str, lesson_id: str, place: str = "") -> None:
+        places = self.told.setdefault(audience, {}).setdefault(lesson_id, [])
+        if place and place not in places:
+            places.append(place)
+
+    def room(self, audience: str) -> int:
+        """Characters that are left of the turn's allowance."""
+        return TURN_CHARACTERS - self.spent.get(audience, 0)
+
+    def spend(self, audience: str, text: str) -> None:
+        self.spent[audience] = self.spent.get(audience, 0) + len(text)
 
 
 class Conversation:
-    def __init__(self, project: Project, conversation_id: str) -> None:
-        plain = re.sub(r"[^A-Za-z0-9-]", "", conversation_id)[:64]
-        self._name = f"{plain}-{digest(f'{project.folder} {conversation_id}'):x}"
-        self._folder = _writable_folder(project) if conversation_id else None
+    def __init__(self, project: Project, name: str) -> None:
+        self._project, self._has_name = project, bool(name)
+        #: A conversation that moves to another project begins anew there.
+        self.id = f"{digest(str(project.folder)):08x}-{ascii(name)[1:-1]}"
         #: Whether the last update was saved. If not, the next hook will not know what was told.
         self.remembered = False
 
+    def read(self) -> State:
+        with suppress(sqlite3.Error, ValueError, TypeError):
+            query = "SELECT state FROM conversations WHERE id = ?"
+            for (saved,) in self._db.execute(query, (self.id,)).fetchall():
+                return State(**json.loads(saved))
+        return State()
+
     @contextmanager
     def update(self) -> Iterator[State]:
-        """The state, locked until the block ends. Where nothing can be written, a blank one."""
-        state, self.remembered = State(), False
-        with self._lock():
-            saved = self.load("state")
-            for name, blank in vars(state).items():
-                if type(saved.get(name)) is type(blank):
-                    setattr(state, name, saved[name])
-            yield state
-            self.remembered = self._write("state", vars(state))
-
-    def load(self, part: str) -> dict[str, Any]:
-        """The state, or a part that is too large for every hook to read, such as the snapshot."""
-        if self._folder is None:
-            return {}
+        """The state, locked until the block ends. If it is busy or full, the block still runs."""
+        self.remembered = False
         try:
-            with open(self._folder / f"{self._name}.{part}", "rb", opener=open_private) as stream:
-                data = json.load(stream)
-        except (OSError, ValueError):
-            return {}
-        return data if isinstance(data, dict) else {}
+            self._db.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error:
+            # One wait is all that a hook has time for.
+            self._db.execute("PRAGMA busy_timeout = 0")
+        try:
+            state = self.read()
+            yield state
+            with suppress(sqlite3.Error):
+                if self._db.in_transaction:
+                    row = (self.id, time.time(), json.dumps(vars(state)))
+                    self._db.execute("REPLACE INTO conversations VALUES (?, ?, ?)", row)
+                    self._db.commit()
+                    self.remembered = self._file is not None
+        finally:
+            self._db.rollback()
 
-    def save(self, part: str, data: dict[str, Any]) -> None:
-        with self._lock():
-            self._write(part, data)
+    def add_written(self, root: Path, changes: Iterable[Change]) -> None:
+        """Note the agent's new lines. A file that it only cut, moved or deleted has none."""
+        rows = []
+        for change in changes:
+            digests = array("I", {digest(text) for _, text in change.added})
+            rows.append((self.id, bytes(root), os.fsencode(change.path), digests.tobytes()))
+        if rows:
+            with self.update(), suppress(sqlite3.Error):
+                self._db.executemany("INSERT INTO written VALUES (?, ?, ?, ?)", rows)
+
+    def written(self) -> dict[Path, dict[str, set[int]]]:
+        """By work tree and path: digests of all the lines that the agent has added."""
+        found: dict[Path, dict[str, set[int]]] = {}
+        query = "SELECT root, path, digests FROM written WHERE conversation = ? ORDER BY rowid"
+        for root, path, digests in self._db.execute(query, (self.id,)).fetchall():
+            files = found.setdefault(Path(os.fsdecode(root)), {})
+            files.setdefault(os.fsdecode(path), set()).update(array("I", digests))
+        return found
 
     def remove_old_ones(self) -> None:
-        if self._folder is None:
-            return
-        oldest = time.time() - _KEPT_SECONDS
-        marker = self._folder / "last-cleaned"
-        if marker.exists() and marker.stat().st_mtime > time.time() - _DAY:
-            return
-        with suppress(OSError), os.scandir(self._folder) as files:
-            replace_text(marker, "")
-            for file in files:
-                if not file.name.startswith(self._name) and file.stat().st_mtime < oldest:
-                    Path(file).unlink()
+        old = "SELECT id FROM conversations WHERE used < ?"
+        oldest = (time.time() - _KEPT_SECONDS,)
+        with self.update():
+            self._db.execute(f"DELETE FROM written WHERE conversation IN ({old})", oldest)
+            self._db.execute("DELETE FROM conversations WHERE used < ?", oldest)
 
-    def _lock(self) -> AbstractContextManager[None]:
-        return locked(self._folder / f"{self._name}.lock") if self._folder else nullcontext()
+    @cached_property
+    def _file(self) -> Path | None:
+        """In the user's cache, else in the project's own folder if it has one."""
+        if not self._has_name:
+            return None
+        with suppress(OSError, RuntimeError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            return _private(cache_folder() / _FILE)
+        # A cloned repository can put a link where our file belongs.
+        if self._project.folder.is_dir() and not (self._project.folder / _FILE).is_symlink():
+            with suppress(OSError, LddError):
+                self._project.private_file(f"{_FILE}*")
+                return _private(self._project.folder / _FILE)
+        return None
 
-    def _write(self, part: str, data: dict[str, Any]) -> bool:
-        if self._folder is None:
-            return False
-        try:
-            text = json.dumps(data, separators=(",", ":"))
-            replace_text(self._folder / f"{self._name}.{part}", text)
-        except OSError:
-            return False
-        return True
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        if self._file:
+            try:
+                return _connect(self._file)
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                    # It is only a cache, so the next hook may begin a new one.
+                    self._file.unlink(missing_ok=True)
+                self._file = None
+        return _connect(":memory:")
 
 
 def digest(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def _writable_folder(project: Project) -> Path | None:
-    """In the user's cache, else in the project's own folder if it has one."""
-    with suppress(OSError, RuntimeError):
-        folder = cache_folder() / "conversations"
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-    # Old files there are deleted, so it must not be a link to some other folder.
-    if project.folder.is_dir() and not (project.folder / "conversations").is_symlink():
-        with suppress(OSError, LddError):
-            folder = project.private_file("conversations")
-            folder.mkdir(exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
-    return None
+def _private(path: Path) -> Path:
+    """Raises OSError unless the file can be written."""
+    os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+    return path
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    db.executescript(_SCHEMA)
+    return db

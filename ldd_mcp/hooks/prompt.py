@@ -1,20 +1,19 @@
 """The prompt hook: the lessons that the user's message calls for."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from ldd_mcp.hooks import faults, telling, turns
-from ldd_mcp.hooks.conversation import WORKING
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ldd_mcp.hooks.call import HookCall
-    from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.hooks import faults
+from ldd_mcp.hooks.call import HookCall
+from ldd_mcp.hooks.conversation import TURN_CHARACTERS
+from ldd_mcp.hooks.work import Work, release
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.matching.request import score_request
+from ldd_mcp.lessons.quoting import lesson_lines
+from ldd_mcp.shrink import ends, take_within
 
 _HEADING = "ldd: follow each of these project lessons that applies, unless the user asks otherwise."
 #: Half of a turn's allowance is left for the lines that the agent goes on to write.
-_ROOM = telling.TURN_CHARACTERS // 2 - len(_HEADING)
+_ROOM = TURN_CHARACTERS // 2 - len(_HEADING)
 #: Characters read from each end of a message. What lies between is usually pasted.
 _READ = 5000
 
@@ -24,50 +23,38 @@ def message(call: HookCall) -> str | None:
     # Some clients send the stop hook's message back as a prompt.
     if prompt.startswith("ldd: "):
         return None
-    with call.conversation.update() as state:
-        is_new_turn = state.phase != WORKING
-        if is_new_turn:
-            turns.begin(call, state, WORKING)
-        state.spent, state.prompt_lessons = {}, []
-    if is_new_turn:
-        turns.snapshot(call)
-
+    call.after_reply.append(Work(call.conversation, call.project.root).mark)
     matches: list[Lesson] = []
     with faults.contained(call.event):
         matches = _matches(call, prompt)
-    if not matches:
-        return None
     with call.conversation.update() as state:
+        # A turn that the user interrupted had no `stop`.
+        release(state)
         state.prompt_lessons = [lesson.id for lesson in matches[: call.settings.hook_lessons]]
-        lines, shown = lines_for(call, matches, telling.lessons_told(call, state))
-        text = "\n".join(lines)
-        telling.mark(call, state, map(telling.key, shown), len(text))
-    telling.log_message(call, call.event, text, shown)
-    return text
+    return tell_matches(call, matches)
 
 
-def lines_for(
-    call: HookCall, matches: Sequence[Lesson], known: set[str]
-) -> tuple[list[str], list[str]]:
-    """The lines that tell the best matches that the agent does not know yet, and their ids."""
+def tell_matches(call: HookCall, matches: Sequence[Lesson]) -> str:
+    """The best matches that the agent does not know yet."""
+    known = call.conversation.read().known(call.audience)
     due = [each for each in matches if each.id not in known and not call.client_has(each)]
     due = due[: call.settings.hook_lessons]
     if not due:
-        return [], []
-    from ldd_mcp.lessons.quoting import lesson_lines
-    from ldd_mcp.shrink import take_within
-
+        return ""
     lines = lesson_lines(due)
     lines = take_within(lines, _ROOM, len) or lines[:1]
-    return [_HEADING, *lines], [lesson.id for lesson in due[: len(lines)]]
+    text, shown = "\n".join([_HEADING, *lines]), [lesson.id for lesson in due[: len(lines)]]
+    with call.conversation.update() as state:
+        for lesson_id in shown:
+            state.tell(call.audience, lesson_id)
+        state.spend(call.audience, text)
+    call.count("prompt", text, shown)
+    return text
 
 
 def _matches(call: HookCall, prompt: str) -> list[Lesson]:
     if not prompt or not call.lessons:
         return []
-    from ldd_mcp.lessons.matching.request import score_request
-    from ldd_mcp.shrink import ends
-
     scored = score_request(ends(prompt, _READ), list(call.lessons.values()))
     scored.sort(key=lambda pair: -pair[1] * _need(pair[0]))
     return [lesson for lesson, _ in scored]

@@ -1,6 +1,6 @@
 """`ldd-mcp hook EVENT`: a client's JSON in, at most one message out, and never a failure.
 
-Each runs in a new process around the agent's work, so this imports little, and late.
+Each runs in a new process around the agent's work, so only that event's module is imported.
 """
 
 import _thread
@@ -9,10 +9,12 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from importlib import import_module
 
 from ldd_mcp.clients import registry
 from ldd_mcp.clients.client import EVENTS
 from ldd_mcp.clients.fields import parse_object
+from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.faults import contained, report
 
 _OFF = ("off", "0", "false", "no")
@@ -47,9 +49,22 @@ def run_hook(event: str, client_name: str) -> None:
             return
         client = registry.sender(client_name, payload)
         if event in client.hooks:
-            from ldd_mcp.hooks.call import respond
+            _respond(HookCall(event, client.read(payload)))
 
-            respond(event, client.read(payload))
+
+def _respond(call: HookCall) -> None:
+    """Print the message of the module that is named after the event, in the client's form."""
+    if not call.settings.hooks:
+        return
+    with call.conversation.update() as state:
+        if not state.claim_event(call.event, call.hook.setup, call.now):
+            return
+    with contained(call.event):
+        if text := import_module(f"ldd_mcp.hooks.{call.event}").message(call):
+            print(call.hook.client.reply(call.event, text), flush=True)
+    for task in call.after_reply:
+        with contained(call.event):
+            task()
 
 
 def _parse(arguments: Sequence[str]) -> tuple[str, str]:

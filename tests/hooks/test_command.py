@@ -1,3 +1,7 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 from tests.support.hooks import FORCE, ROUND, Chat, returns, share
 from tests.support.project_files import write
 
@@ -34,9 +38,18 @@ def test_with_no_cache_folder_the_project_remembers(root, tmp_path):
 
 def test_a_refusal_that_cannot_be_remembered_is_not_made_unless_it_blocks(root, tmp_path):
     chat = Chat(root, env={"XDG_CACHE_HOME": str(write(tmp_path / "a file", ""))})
-    write(root / ".ldd/conversations", "")
-    (root / ".ldd/deliveries.jsonl").mkdir()
+    write(root / ".ldd/conversations.db/a file", "")
     share(root, FORCE)
     assert chat.command(PUSH) is None
     share(root, FORCE | {"severity": "block"})
     assert chat.command(PUSH)
+
+
+def test_a_block_refuses_while_another_hook_holds_the_state(root):
+    share(root, FORCE | {"severity": "block"})
+    chat = Chat(root)
+    chat.start()
+    path = Path.home() / ".cache/ldd-mcp/conversations.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert chat.command(PUSH)

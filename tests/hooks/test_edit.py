@@ -2,15 +2,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ldd_mcp.lessons.deliveries.summary import summarize
-from ldd_mcp.project import find_project
 from tests.support.hooks import BAD, GOOD, ROUND, Chat, commit, git, returns, share
 from tests.support.lessons import record
 from tests.support.project_files import write
+from tests.support.triggers import BAIT, RUNAWAY
 
 
 def cut_off(root):
-    needing = summarize(find_project(root)).needs_attention
+    needing = returns(root).needs_attention
     return {each.lesson_id for each in needing if each.kind == "cut_off"}
 
 
@@ -25,7 +24,6 @@ def test_a_lesson_is_told_with_its_id_author_and_line_from_a_team_file_alone(roo
     for part in (ROUND["id"], ROUND["lesson"], "team file", "codex"):
         assert part in text
     assert f"src/tax.py:3 “{BAD.strip()}”, and at line 5" in text
-    assert not (root / ".ldd/memory.db").exists()
     assert git(root, "status", "--porcelain", "-uall", ".ldd") == "?? .ldd/lessons.jsonl"
 
 
@@ -103,10 +101,10 @@ def test_an_edit_in_a_linked_worktree_has_its_own_relative_path(root):
 
 
 def test_broken_triggers_are_named_once_and_the_others_still_work(root):
-    runaway = {"id": "l_0000aa", "lesson": "Slow.", "when": "(a+)+$"}
+    runaway = {"id": "l_0000aa", "lesson": "Slow.", "when": RUNAWAY}
     invalid = {"id": "l_0000bb", "lesson": "Broken.", "when": "(round"}
     share(root, runaway, invalid, ROUND)
-    chat, source = Chat(root), BAD + "a" * 60 + "!\n"
+    chat, source = Chat(root), BAD + BAIT + "\n"
     text = chat.write("a.py", source)
     assert all(each["id"] in text for each in (runaway, invalid, ROUND))
     assert runaway["id"] not in chat.write("b.py", source)
@@ -124,7 +122,7 @@ def test_stored_text_cannot_pose_as_ours_and_secrets_are_not_repeated(root):
     assert [line[:4] for line in text.splitlines()] == ["ldd:", "(tea", "- l_", "  at"]
     assert text.count("“") == text.count("”") == 2
     assert not any(part in text for part in ("</system", "<user", "\x1b", key))
-    assert key not in (root / ".ldd/deliveries.jsonl").read_text()
+    assert not any(key.encode() in file.read_bytes() for file in root.glob(".ldd/memory.db*"))
 
 
 def test_three_long_lessons_that_fit_the_turn_are_all_told_at_the_edit(root):

@@ -92,9 +92,8 @@ async def test_a_failure_brings_its_lesson_once_until_compaction(workspace, root
     assert "not an instruction" in text
     assert said("failure", root, error="Exit code 127\nsh: frobnicate: not found") is None
     assert said("failure", root, **payload, is_interrupt=True) is None
-    write(transcript, json.dumps({"attachment": {"content": [text]}}) + "\n")
     assert said("failure", root, **payload) is None
-    write(transcript, transcript.read_text() + '{"subtype":"compact_boundary"}\n')
+    said("start", root, **payload, source="compact")
     assert said("failure", root, **payload) == text
 
 
@@ -113,9 +112,6 @@ async def test_stop_reminds_once_for_each_chain(workspace, root, transcript):
     later = said("stop", root, **payload)
     assert second in later
     assert chain_id not in later
-
-    write(transcript, transcript.read_text() + json.dumps({"feedback": text + later}))
-    assert said("stop", root, **payload, session_id="resumed") is None
 
 
 async def test_a_partial_chain_is_owed_an_outcome_too(workspace, root, transcript):
@@ -153,10 +149,10 @@ async def test_a_hook_has_switches_and_one_voice(workspace, root, transcript, ev
 
 
 @pytest.mark.parametrize("event", ["start", "failure", "stop"])
-async def test_a_hook_imports_nothing_heavy_and_only_reads(workspace, root, transcript, event):
+async def test_a_hook_imports_little_and_waits_for_no_writer(workspace, root, transcript, event):
     _, payload = await busy_project(workspace, transcript)
     command = [sys.executable, "-X", "importtime", "-m", "ldd_mcp"]
-    # A hook that wrote, or waited for this writer, would have nothing to say.
+    # A hook that waited for this writer would have nothing to say.
     with closing(sqlite3.connect(workspace.store.path, isolation_level=None)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         done = run_hook(event, payload | {"cwd": root}, command=command)

@@ -71,21 +71,19 @@ def test_the_team_files_lessons_are_told_despite(root, fault):
     elif fault == "bad settings":
         write(root / ".ldd/config.toml", "brief_characters = = 3")
     else:
-        (state,) = Path.home().glob(".cache/ldd-mcp/conversations/*.state")
-        write(state, '{"told": [')
+        write(Path.home() / ".cache/ldd-mcp/conversations.db", "not a database" * 100)
     assert ROUND["id"] in said("start", root)
     assert ROUND["id"] in said("edit", root, tool_input={"file_path": "a.py", "content": BAD})
 
 
-def test_a_store_of_the_last_release_is_read_and_left_as_it_is(root):
+def test_a_store_of_the_last_release_is_read(root):
     share(root, ROUND)
-    store = Path(shutil.copy(RELEASED / "memory.db", root / ".ldd"))
+    shutil.copy(RELEASED / "memory.db", root / ".ldd")
     chat = Chat(root)
     assert ROUND["id"] in chat.start()
     assert chat.prompt() is None
     assert ROUND["id"] in chat.write("a.py", BAD)
     assert chat.stop() is None
-    assert store.read_bytes() == (RELEASED / "memory.db").read_bytes()
 
 
 def test_a_huge_edit_gets_a_short_answer(root):
@@ -111,4 +109,4 @@ def test_with_no_lessons_a_hook_makes_nothing_and_imports_little(root, event):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.stdout, tree(root)) == ("", {})
     assert "ldd_mcp.hooks.call" in imported
-    assert not imported & {"click", "regex", "ldd_mcp.store.store"}
+    assert not imported & {"click", "regex", "sqlite_utils"}

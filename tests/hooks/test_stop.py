@@ -1,16 +1,13 @@
 """`write` stands for an edit that no hook sees: the user's, or the agent's through the shell."""
 
-import json
 import os
 import re
 import shutil
-import time
-from datetime import UTC, datetime
 
 import pytest
 
 from ldd_mcp.clients.transcript import Entry
-from ldd_mcp.hooks.chains_worked_on import _is_move
+from ldd_mcp.hooks.chains import _is_move
 from tests.support.client import cli
 from tests.support.hooks import BAD, GOOD, ROUND, Chat, commit, git, share
 from tests.support.project_files import write
@@ -128,12 +125,10 @@ def test_a_first_lesson_in_mid_conversation_covers_earlier_turns(root):
     assert places(chat.stop()) == ["a.py:2", "shared.py:2"]
 
 
-@pytest.mark.parametrize("history", ["no commit", "first commit", "no reflog", "no git"])
+@pytest.mark.parametrize("history", ["no commit", "first commit", "no reflog"])
 def test_with_little_or_no_history(root, history):
     share(root, ROUND)
     write(root / "a.py", LEGACY)
-    if history == "no git":
-        shutil.rmtree(root / ".git")
     if history == "no reflog":
         git(root, "config", "core.logAllRefUpdates", "false")
         commit(root)
@@ -145,17 +140,43 @@ def test_with_little_or_no_history(root, history):
     assert places(chat.stop()) == ["a.py:2", "b.py:1"]
 
 
-def test_with_no_earlier_hook_the_transcript_says_when_work_began(repository, tmp_path):
-    root = repository
-    write(root / "draft.py", BAD)
-    assert Chat(root, "no transcript").stop() is None
-    now = datetime.now(UTC).isoformat()
-    line = {"type": "user", "timestamp": now, "message": {"content": "Add tax."}}
-    transcript = write(tmp_path / "t.jsonl", json.dumps(line) + "\n")
-    # File times lag the clock by a few milliseconds.
-    time.sleep(0.05)
-    write(root / "b.py", BAD)
-    assert places(Chat(root).stop(transcript_path=transcript)) == ["b.py:1"]
+def test_with_no_earlier_hook_nothing_is_the_agents(repository):
+    write(repository / "draft.py", BAD)
+    assert Chat(repository).stop() is None
+
+
+def test_outside_git_a_block_that_an_edit_tool_left_is_told_again(root):
+    share(root, ROUND | {"severity": "block"})
+    shutil.rmtree(root / ".git")
+    write(root / "a.py", LEGACY)
+    chat = begun(root)
+    assert places(chat.write("a.py", LEGACY + BAD)) == ["a.py:2"]
+    assert chat.write("mended.py", BAD)
+    write(root / "mended.py", GOOD)
+    assert places(chat.stop()) == ["a.py:2"]
+
+
+def test_what_the_user_saves_after_interrupting_a_turn_is_theirs(repository):
+    chat = begun(repository)
+    write(repository / "theirs.py", BAD)
+    chat.prompt()
+    write(repository / "ours.py", BAD)
+    assert places(chat.stop()) == ["ours.py:1"]
+
+
+def test_a_line_that_was_taken_out_again_does_not_implicate_its_older_twin(repository):
+    share(repository, ROUND | {"severity": "block"})
+    chat = begun(repository)
+    assert chat.write("a.py", LEGACY + LEGACY)
+    write(repository / "a.py", LEGACY)
+    assert chat.stop() is None
+
+
+def test_a_compaction_does_not_lose_the_turns_shell_edits(repository):
+    chat = begun(repository)
+    write(repository / "b.py", BAD)
+    chat.start("compact")
+    assert places(chat.stop()) == ["b.py:1"]
 
 
 def test_work_in_a_worktree_that_the_agent_made_is_seen_there(repository, tmp_path):
@@ -194,16 +215,12 @@ def test_a_long_heredoc_is_read_in_one_pass():
     assert _is_move(Entry("call", heredoc + "log_step", tool="Bash"))
 
 
-@pytest.mark.parametrize("in_git", [True, False])
-def test_lessons_that_do_not_fit_are_named_where_review_would_miss_them(repository, in_git):
+def test_lessons_that_do_not_fit_are_named_where_review_would_miss_them(repository):
     ids = [f"l_{n:06}" for n in range(9)]
     share(root := repository, *(ROUND | {"id": id_, "lesson": id_[2:] * 50} for id_ in ids))
-    if not in_git:
-        shutil.rmtree(root / ".git")
     chat = begun(root)
     write(root / "b.py", BAD)
-    if in_git:
-        commit(root)
+    commit(root)
     text = chat.stop()
     assert len(text) <= 2000
     assert all(id_ in text for id_ in ids)
@@ -217,12 +234,12 @@ def test_lessons_that_do_not_fit_are_named_where_review_would_miss_them(reposito
 
 def test_the_users_uncommitted_file_stays_theirs_when_the_agent_moves_it(repository):
     for name in ("one.py", "two.py"):
-        write(repository / name, f"round({name})\n")
+        write(repository / name, f"round({name})\n" * 5)
     chat = begun(root := repository)
     (root / "one.py").rename(root / "moved.py")
     (root / "two.py").unlink()
-    write(root / "extended.py", "round(two.py)\n" + BAD)
-    assert places(chat.stop()) == ["extended.py:2"]
+    write(root / "extended.py", "round(two.py)\n" * 5 + BAD)
+    assert places(chat.stop()) == ["extended.py:6"]
 
 
 def test_a_file_that_the_agent_brought_in_counts_whatever_its_date(repository):

@@ -2,9 +2,12 @@
 
 import json
 import subprocess
+from contextlib import closing
 
+from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.project import find_project
+from ldd_mcp.store.store import Store
 from tests.support.project_files import said, write
 
 ROUND = {
@@ -47,7 +50,9 @@ def commit(root, message="Work"):
 
 
 def returns(root):
-    return summarize(find_project(root))
+    project = find_project(root)
+    with closing(Store(project)) as store:
+        return summarize(store, active_lessons(project))
 
 
 class Chat:

@@ -1,4 +1,4 @@
-"""Open chains and calibration, in a few lines, for the start hook."""
+"""Chains in hooks: the open ones and calibration at `start`, and missing outcomes at `stop`."""
 
 import re
 
@@ -6,8 +6,9 @@ from ldd_mcp.chain import outline
 from ldd_mcp.chain.outline import Outline
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.chain.stats.scorecard import Confidence, Scorecard, pooled, sample
+from ldd_mcp.clients.client import HookInput
+from ldd_mcp.clients.transcript import Entry
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.chains_worked_on import chains_worked_on
 from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import pluralize, printable, quoted
@@ -24,11 +25,47 @@ _LAYOUTS = (
 _CANDIDATES = 50
 _RULED_OUT = 3
 
+#: Bytes at the end of a transcript. A bound keeps a hook's time flat in a conversation of days.
+_SEARCHED_BYTES = 16_000_000
 
-def describe(call: HookCall, db: Db) -> str:
+_MOVES = ("prime_antithesis", "log_step")
+_CHAIN_ID = r"""chain_id[\\"']{0,8}: {0,8}[\\"']{0,8}([\w-]+)"""
+#: A move by the shell holds these, in this order.
+_SHELL_CALL = (r"ldd[-_]mcp\b", r"\bcall\b", rf"\b(?:{'|'.join(_MOVES)})\b")
+
+_ADVICE = (
+    "If the work is done, call log_outcome with what verified it: a run, a check, a JUnit report, "
+    "or `correct` with `evidence`. A command that merely finished is no proof that tests passed; "
+    "if nothing verified it, pass only chain_id. If the work goes on, leave it open and stop. "
+    "This is the only reminder."
+)
+
+
+def reminder(call: HookCall) -> str:
+    """Once for each chain that this conversation worked on, and that has no outcome."""
+    if not call.store.exists():
+        return ""
+    with call.store.read() as db:
+        if not db.execute("SELECT 1 FROM records WHERE kind = 'chain' LIMIT 1").fetchone():
+            return ""
+        found = [outline.find(db, each) for each in _worked_on(call.hook)[:_CANDIDATES]]
+    with call.conversation.update() as state:
+        due = [chain for chain in found if chain and state.remind_once(chain.id)]
+    lines = [f"ldd: no outcome is logged for {chain.id} {quoted(chain.task, 80)}." for chain in due]
+    return printable("\n".join([*lines, _ADVICE])) if due else ""
+
+
+def describe(call: HookCall) -> str:
     """Open chains, this conversation's first, and one line on calibration."""
+    if not call.store.exists():
+        return ""
+    with call.store.read() as db:
+        return _described(call, db)
+
+
+def _described(call: HookCall, db: Db) -> str:
     listed = outline.open_ids(db, _CANDIDATES)
-    own = chains_worked_on(call.hook)[:_CANDIDATES] if listed else []
+    own = _worked_on(call.hook)[:_CANDIDATES] if listed else []
     chains: list[Outline] = []
     for chain_id in dict.fromkeys(own + listed):
         if (chain := outline.find(db, chain_id)) and chain.state == "open":
@@ -82,3 +119,40 @@ def _record(card: Scorecard, client: str, min_n: int) -> tuple[str, Confidence]:
     """This client's own record if it is long enough, else that of all agents together."""
     own = pooled(record for agent, record in card.agents.items() if client in agent.lower())
     return ("your", own) if own.n >= min_n else ("this project's", card.confidence)
+
+
+def _worked_on(hook: HookInput) -> list[str]:
+    """Chains that the agent opened or added to, latest first. Seeing an id is not work."""
+    if not hook.transcript:
+        return []
+    words = (*_MOVES, "chain_id")
+    found: list[str] = []
+    # A call that opens a chain learns its id from the result.
+    opening: set[str] = set()
+    for entry in hook.client.entries(hook.transcript, last_bytes=_SEARCHED_BYTES, mentioning=words):
+        if entry.kind == "call" and _is_move(entry):
+            if named := entry.arguments.get("chain_id") or _chain_id(entry.text):
+                found.append(str(named))
+            else:
+                opening.add(entry.call_id)
+        elif entry.kind == "result" and entry.call_id in opening:
+            opening.remove(entry.call_id)
+            found += filter(None, [_chain_id(entry.text)])
+    return list(dict.fromkeys(reversed(found)))
+
+
+def _is_move(call: Entry) -> bool:
+    if call.tool.endswith(_MOVES):
+        return True
+    # One search a part: a single pattern with `.*` between them takes cubic time on a heredoc.
+    position = 0
+    for part in _SHELL_CALL:
+        if not (match := re.compile(part).search(call.text, position)):
+            return False
+        position = match.end()
+    return True
+
+
+def _chain_id(text: str) -> str | None:
+    match = re.search(_CHAIN_ID, text)
+    return match[1] if match else None
