@@ -8,7 +8,7 @@ from math import comb
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
 from ldd_mcp.chain.auto.tasks import Task
-from ldd_mcp.store import records, retries
+from ldd_mcp.store import records, repeated_calls
 from ldd_mcp.store.threads import writing
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
@@ -94,7 +94,7 @@ def _key(setup: Setup, task: Task, repeat: int, method: Method) -> str:
     facts = {**task.model_dump(), "repeat": repeat, "model": setup.endpoint.model}
     if method == "dialectical":
         facts |= {"adversary": setup.adversary_model, "max_steps": setup.max_steps}
-    return retries.fingerprint(method, facts)
+    return repeated_calls.fingerprint(method, facts)
 
 
 def _quiet(_: str) -> None:

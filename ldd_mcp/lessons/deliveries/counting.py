@@ -4,7 +4,6 @@ A count is not worth a failure: where the store is busy or unusable, nothing her
 """
 
 import json
-import os
 import time
 import zlib
 from collections import Counter
@@ -22,7 +21,7 @@ from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.firing import Finding, fires
 from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Searchable
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.store.database import Db
+from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.store.store import Store
 
 #: What became of a flagged line or command. Only `mended` counts as heeded.
@@ -82,12 +81,12 @@ def record(
     """One text that an agent was shown. `route` is a hook's event, a tool or a command."""
     if not store.project.folder.is_dir():
         return
-    message = _new_id(), timestamp(), route, characters, json.dumps(Counter(lesson_ids))
+    message = random_id("t"), timestamp(), route, characters, json.dumps(Counter(lesson_ids))
     catches = [
         _new_catch(route, each)._replace(delivery_id=message[0], conversation=conversation)
         for each in flagged[:_CATCHES]
     ]
-    with suppress(LddError), store.write() as db:
+    with suppress(LddError), store.write(optional=True) as db:
         db.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 0)", (*message, conversation))
         for catch in catches:
             insert_catch(db, catch)
@@ -97,7 +96,7 @@ def record_cut_offs(store: Store, reasons: Iterable[tuple[Lesson, str]]) -> None
     """Triggers that a hook could not run, for `doctor` to name."""
     rows = [(each.id, timestamp(), storable(why), trigger_digest(each)) for each, why in reasons]
     if rows and store.project.folder.is_dir():
-        with suppress(LddError), store.write() as db:
+        with suppress(LddError), store.write(optional=True) as db:
             db.executemany("REPLACE INTO cut_offs VALUES (?, ?, ?, ?)", rows)
 
 
@@ -119,7 +118,7 @@ def record_resent(store: Store, conversation: str, fired: Iterable[Lesson]) -> N
     # A trigger that is not proven may fire on a right command too.
     rows = [(KEPT if each.proven else UNKNOWN, conversation, each.id) for each in fired]
     if rows and store.exists():
-        with suppress(LddError), store.write() as db:
+        with suppress(LddError), store.write(optional=True) as db:
             db.executemany(
                 "UPDATE catches SET outcome = ?, root = '' "
                 "WHERE conversation = ? AND lesson_id = ? AND path = '' AND root != ''",
@@ -156,7 +155,7 @@ def judge(store: Store, lessons: Mapping[str, Lesson], ended: str | None = None)
             if outcome != catch.outcome:
                 changed.append((outcome, outcome != MENDED, catch.id))
         if changed:
-            with store.write() as db:
+            with store.write(optional=True) as db:
                 query = "UPDATE catches SET outcome = ?, root = iif(?, root, '') WHERE id = ?"
                 db.executemany(query, changed)
 
@@ -190,13 +189,9 @@ def shown_line(text: str) -> str:
     return inline(mask(text[:_LINE_MASKED]), _LINE_SHOWN)
 
 
-def _new_id() -> str:
-    return f"t_{os.urandom(6).hex()}"
-
-
 def _new_catch(route: str, flagged: Flagged) -> Catch:
     lesson, root, finding = flagged
-    catch = Catch(_new_id(), timestamp(), route, lesson.id, shown_line(finding.text))
+    catch = Catch(random_id("t"), timestamp(), route, lesson.id, shown_line(finding.text))
     if not finding.path:
         return catch._replace(root=str(root))
     catch = catch._replace(path=finding.path, line=finding.line)
