@@ -16,7 +16,6 @@ class Outline(NamedTuple):
     """Steps on the chain as it stands."""
     ruled_out: list[str]
     """The rejected theses, oldest first."""
-    has_outcome: bool = False
 
 
 def open_ids(db: Db, limit: int) -> list[str]:
