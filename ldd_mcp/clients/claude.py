@@ -50,7 +50,6 @@ class ClaudeCode(Client):
     )
     follows_imports = True
     folder_variable = "CLAUDE_PROJECT_DIR"
-    compaction_marker = '"compact_boundary"'
     programs = ("claude",)
     discovers_servers = True
     plugin_hooks = "plugin/hooks.json"

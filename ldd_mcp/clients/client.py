@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from ldd_mcp.clients.fields import Json, object_at, text_at
 from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
-from ldd_mcp.clients.transcript import Entry, read_lines, read_records
+from ldd_mcp.clients.transcript import Entry, read_records
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import from_environment
 
@@ -88,8 +88,6 @@ class Client:
     follows_imports = False
     #: The environment variable in which a hook is given the launch folder.
     folder_variable = ""
-    #: What a transcript's line holds when it marks a compaction.
-    compaction_marker = ""
     #: Its names on PATH.
     programs: tuple[str, ...] = ()
     #: False if it opens a connection with `initialize`, as before protocol 2026-07-28.
@@ -147,18 +145,6 @@ class Client:
     ) -> Iterator[Entry]:
         """A transcript, in order. With `mentioning`, only lines that hold one of those words."""
         return self.parse_transcript(read_records(path, last_bytes, mentioning))
-
-    def transcript_holds(
-        self, path: str | Path, words: str, *, last_bytes: int, since_compaction: bool = False
-    ) -> bool:
-        """Whether these words, which JSON must leave unescaped, are near a transcript's end."""
-        wanted, marker, found = words.encode(), self.compaction_marker.encode(), False
-        for line in read_lines(path, last_bytes):
-            if since_compaction and marker and marker in line:
-                found = False
-            elif wanted in line:
-                found = True
-        return found
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
         return iter(())

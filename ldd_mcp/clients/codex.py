@@ -36,7 +36,6 @@ class Codex(Client):
     title = "Codex"
     shell_tools = ("Bash",)
     instruction_files = ("AGENTS.md", "AGENTS.override.md")
-    compaction_marker = '"type":"compacted"'
     programs = ("codex",)
     discovers_servers = True
     bare_environment = True

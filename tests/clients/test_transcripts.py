@@ -115,17 +115,6 @@ def test_the_tail_holds_only_whole_lines(tmp_path, last_bytes):
     assert list(transcript.read_lines(path, last_bytes)) == wanted
 
 
-def test_words_from_before_a_compaction_no_longer_count(tmp_path):
-    path = jsonl(tmp_path / "t.jsonl", said("early"), {"subtype": "compact_boundary"}, said("late"))
-
-    def holds(words, **options):
-        return load("claude").transcript_holds(path, words, last_bytes=1000, **options)
-
-    assert holds("early")
-    assert not holds("early", since_compaction=True)
-    assert holds("late", since_compaction=True)
-
-
 def places(value, path=()):
     items = (
         value.items()
