@@ -29,9 +29,9 @@ from ldd_mcp.chain import service as chain_service
 from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
-from ldd_mcp.lessons.error_recall import recall_error
 from ldd_mcp.lessons.lesson import Sighting
 from ldd_mcp.lessons.matching.terms import terms_of
+from ldd_mcp.lessons.recall import recall_error
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.project import find_project
 from ldd_mcp.store import records

@@ -8,6 +8,8 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.describe import labelled_fields
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.sources import find as find_lesson
+from ldd_mcp.project import Project
 from ldd_mcp.runs import report as run_report
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
@@ -23,8 +25,8 @@ _CODE = ("When", "Unless", "Bad", "Good")
 
 
 def markdown(workspace: Workspace, item_id: str) -> str:
-    with workspace.lessons.read() as db:
-        item = find(db, item_id)
+    with workspace.store.read() as db:
+        item = find(db, workspace.project, item_id)
         if isinstance(item, Lesson):
             return _lesson_markdown(item, lesson_storage.sources_of(db, item.id))
     if item is None:
@@ -52,11 +54,11 @@ def recent(workspace: Workspace, limit: int) -> list[str]:
     ]
 
 
-def find(db: Db, item_id: str) -> Item | None:
+def find(db: Db, project: Project, item_id: str) -> Item | None:
     item_id = clean(item_id).strip()
     return (
         records.find(db, item_id)
-        or lesson_storage.get(db, item_id)
+        or find_lesson(db, project, item_id)
         or run_storage.find(db, item_id)
     )
 

@@ -10,6 +10,7 @@ from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import copies, records, repeated_calls
@@ -30,13 +31,12 @@ class Forgotten:
 def forget(workspace: Workspace, item_id: str) -> Forgotten:
     """Remove it from recall, statistics and the disk, the automatic copies included."""
     found = []
-    with workspace.lessons.read() as db:
-        in_store = find(db, item_id) is not None
+    with workspace.store.read() as db:
+        in_store = find(db, workspace.project, item_id) is not None
     if in_store:
-        workspace.lessons.update()
         found.append(_forget_in(workspace.store, item_id))
     for path in copies.lost_copies(workspace.project):
-        if _copy_holds(path, item_id):
+        if _copy_holds(path, workspace.project, item_id):
             with editing_backup(path) as scratch:
                 found.append(_forget_in(scratch, item_id))
     if not found:
@@ -45,36 +45,35 @@ def forget(workspace: Workspace, item_id: str) -> Forgotten:
     return Forgotten(found[0].kind, list(still_in))
 
 
-def _copy_holds(path: Path, item_id: str) -> bool:
+def _copy_holds(path: Path, project: Project, item_id: str) -> bool:
     try:
         with read_file(path, 0) as db:
-            return find(db, item_id) is not None
+            return find(db, project, item_id) is not None
     except Damaged:
         return False
 
 
 def _forget_in(store: Store, item_id: str) -> Forgotten:
     with store.write() as db:
-        item = find(db, item_id)
+        item = find(db, store.project, item_id)
         if item is None:
             raise unknown_id(item_id)
-        query = "SELECT lesson_id FROM lesson_sightings WHERE chain_id = ?"
-        affected = [item.id, *(lesson_id for (lesson_id,) in db.execute(query, (item.id,)))]
-        forgotten = _delete(db, item)
+        affected = [item.id, *lesson_storage.taught_by(db, item.id)]
+        forgotten = _delete(db, store.project, item)
         repeated_calls.drop_saved_results(db)
         if not isinstance(item, Run):
             lesson_storage.purge(db)
-        gone = {each for each in affected if lesson_storage.get(db, each) is None}
+        gone = {each for each in affected if find(db, store.project, each) is None}
         deliveries.forget(db, gone)
     calibration_storage.catch_up(store)
     store.scrub()
     return forgotten
 
 
-def _delete(db: Db, item: Item) -> Forgotten:
+def _delete(db: Db, project: Project, item: Item) -> Forgotten:
     if isinstance(item, Lesson):
         sources = lesson_storage.sources_of(db, item.id)
-        lesson_storage.delete(db, item.id)
+        lesson_storage.delete(db, project, item.id)
         return Forgotten("lesson", sources)
     if isinstance(item, Run):
         citing = run_storage.cited_by(db, item.id)

@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from ldd_mcp.config import Settings, load_settings
-from ldd_mcp.lessons.lesson_store import LessonStore
-from ldd_mcp.lessons.recaller import Recaller
+from ldd_mcp.lessons.recall import Recaller
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.store import records
 from ldd_mcp.store.store import Store
@@ -35,12 +34,8 @@ class Workspace:
         return Store(self.project, lock_timeout=self.settings.lock_timeout)
 
     @cached_property
-    def lessons(self) -> LessonStore:
-        return LessonStore(self.store)
-
-    @cached_property
     def recaller(self) -> Recaller:
-        return Recaller(self.lessons, self.embedding_model)
+        return Recaller(self.store, self.embedding_model)
 
     def require_store(self, record_id: str, kind: records.Kind) -> None:
         """Refuse an id where there is no store, since a write would create one only to refuse."""

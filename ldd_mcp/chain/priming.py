@@ -14,9 +14,10 @@ from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.chain.score import Calibrate
 from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.chain.stats import storage as stats_storage
-from ldd_mcp.lessons import storage as lesson_storage
+from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.recall import Probe
+from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
@@ -89,7 +90,9 @@ def choose(
     return tuple(fresh)[: settings.max_primers]
 
 
-def shown(db: Db, chain: Chain, cited: Iterable[str | None], seen: SeenPrimers) -> list[Primer]:
+def shown(
+    db: Db, project: Project, chain: Chain, cited: Iterable[str | None], seen: SeenPrimers
+) -> list[Primer]:
     """The primers that the player has lately seen or now cites, with their texts restored."""
     wanted = {name for name in cited if name}
     stored = {
@@ -101,7 +104,7 @@ def shown(db: Db, chain: Chain, cited: Iterable[str | None], seen: SeenPrimers) 
     # A hook or the command line may have shown a lesson, of any task type, that no priming did.
     for name in [*stored, *sorted(wanted - stored.keys())]:
         if name.startswith(LESSON_PREFIX):
-            if lesson := lesson_storage.get(db, name):
+            if lesson := sources.find(db, project, name):
                 stored[name] = primers.from_lesson(lesson)
         elif name not in stored and (earlier := seen.recall(chain, name)):
             stored[name] = earlier

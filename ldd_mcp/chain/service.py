@@ -10,7 +10,7 @@ from ldd_mcp.chain.state import Chain, Primer, Priming, Step
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.runs import checkout
-from ldd_mcp.store import records, retries
+from ldd_mcp.store import records, repeated_calls
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
@@ -34,10 +34,10 @@ def prime(
     else:
         workspace.require_store(arguments.chain_id, "chain")
     probe = workspace.recaller.prepare(arguments.thesis)
-    call = retries.fingerprint("prime_antithesis", arguments.model_dump())
+    call = repeated_calls.fingerprint("prime_antithesis", arguments.model_dump())
     with workspace.store.write() as db:
         if arguments.chain_id is not None:
-            if earlier := retries.saved_result(db, arguments.chain_id, call):
+            if earlier := repeated_calls.saved_result(db, arguments.chain_id, call):
                 return earlier
             chain = _load_open(db, arguments.chain_id, arguments.task_type)
         event = _priming(workspace, db, chain, arguments, probe, seen)
@@ -50,7 +50,7 @@ def prime(
             storage.add(db, chain.then(event))
         else:
             storage.extend(db, chain, event)
-            retries.save_result(db, chain.id, call, answer)
+            repeated_calls.save_result(db, chain.id, call, answer)
     seen.note(chain, event.primers)
     priming.count_lessons(workspace, "prime_antithesis", event.primers)
     return answer
@@ -107,12 +107,11 @@ def log_step(
         opening_probe = workspace.recaller.prepare(arguments.thesis)
     else:
         workspace.require_store(arguments.chain_id, "chain")
-        if any(item.primer_id for item in arguments.antitheses):
-            # A hook may have shown a lesson that is only in the team file so far.
-            workspace.lessons.update()
     next_thesis = arguments.next_thesis
     next_probe = workspace.recaller.prepare(next_thesis) if next_thesis else None
-    call = retries.fingerprint("log_step", arguments.model_dump() | {"client": opened and client})
+    call = repeated_calls.fingerprint(
+        "log_step", arguments.model_dump() | {"client": opened and client}
+    )
     with workspace.store.write() as db:
         if earlier := _result_if_retried(db, arguments, call):
             return earlier
@@ -148,7 +147,7 @@ def log_step(
             storage.add(db, before.then(*events))
         else:
             storage.extend(db, before, *events)
-        retries.save_result(db, chain.id, call, answer)
+        repeated_calls.save_result(db, chain.id, call, answer)
     seen.note(chain, primers)
     priming.count_lessons(workspace, "log_step", (*missed, *primers))
     return answer
@@ -183,15 +182,19 @@ def _judge(
         at=records.now(),
         gate=Gate.of(workspace.settings),
         calibrate=calibrate,
-        shown=priming.shown(db, chain, (item.primer_id for item in move.antitheses), seen),
+        shown=priming.shown(
+            db, workspace.project, chain, (item.primer_id for item in move.antitheses), seen
+        ),
     )
 
 
 def _result_if_retried(db: Db, arguments: StepArguments, call: str) -> Json | None:
     if arguments.chain_id is not None:
-        return retries.saved_result(db, arguments.chain_id, call)
+        return repeated_calls.saved_result(db, arguments.chain_id, call)
     newest = records.unfinished(db, _RETRY_CHAINS, task_type=arguments.task_type)
-    earlier = (retries.saved_result(db, each["id"], call, within=_RETRY_SECONDS) for each in newest)
+    earlier = (
+        repeated_calls.saved_result(db, each["id"], call, within=_RETRY_SECONDS) for each in newest
+    )
     return next(filter(None, earlier), None)
 
 

@@ -5,9 +5,9 @@ import click
 from ldd_mcp.cli.options import project_option, say, warn_about
 from ldd_mcp.config import load_settings
 from ldd_mcp.instructions import StatedRules
-from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.brief import compose
 from ldd_mcp.lessons.brief_block import write_block
+from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.project import find_project
 from ldd_mcp.text import pluralize
 

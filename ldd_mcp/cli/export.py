@@ -22,9 +22,14 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None
     Default: .ldd/cot_traces.jsonl. `ldd-mcp import` reads it back without loss.
     """
     if only_lessons:
-        from ldd_mcp.lessons.team_export import export_team_file
+        from ldd_mcp.lessons import sources
+        from ldd_mcp.lessons.sharing import export_team_file
 
-        path, count = export_team_file(workspace.lessons, file)
+        with workspace.store.read() as db:
+            conflicts = sources.shared(db, workspace.project).conflicts
+        path, count = export_team_file(workspace.store, file)
+        for conflict in conflicts:
+            say(f"Conflict: {conflict}", err=True)
         say(f"Wrote {pluralize(count, 'lesson')} to {path}. Commit it to share them.")
         return
     from ldd_mcp.transfer.export import describe_counts, export

@@ -8,13 +8,13 @@ import click
 
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
 from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.files import encoding_of, read_text
-from ldd_mcp.lessons import bulk, describe, field_checks, service
+from ldd_mcp.files import decode, read_text
+from ldd_mcp.lessons import bulk, describe, editing, field_checks, sources
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
 from ldd_mcp.lessons.recording import record
-from ldd_mcp.lessons.team_export import count_unshared
+from ldd_mcp.lessons.sharing import count_unshared
 from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -98,13 +98,18 @@ def list_(
     as_json: bool,
 ) -> None:
     """List lessons, after what they have caught and cost."""
-    found = service.listed(
-        workspace.lessons, task_type=task_type, retired=None if both else retired, limit=limit
-    )
+    task_type = None if task_type is None else field_checks.read_given_task_type(task_type)
+    with workspace.store.read() as db:
+        every = sources.all_lessons(db, workspace.project)
+    found = [
+        each
+        for each in every
+        if task_type in (None, each.task_type) and (both or each.retired == retired)
+    ][:limit]
     if as_json or not found:
         _print(workspace, found, as_json, "No retired lessons." if retired else _NO_LESSONS)
         return
-    summary = summarize(workspace.project)
+    summary = summarize(workspace.store, sources.active_lessons(workspace.project))
     _print_note(workspace)
     described = (describe.as_text(each, summary.lessons.get(each.id)) for each in found)
     say("\n\n".join(filter(None, [summary.text(_LEADING), *described, _sharing_hint(workspace)])))
@@ -113,7 +118,8 @@ def list_(
 def _sharing_hint(workspace: Workspace) -> str | None:
     if not workspace.project.team_lessons_path.exists() or not workspace.store.exists():
         return None
-    unshared = count_unshared(workspace.lessons)
+    with workspace.store.read() as db:
+        unshared = count_unshared(db, workspace.project)
     behind = f"The team file is behind on {pluralize(unshared, 'lesson')}."
     return f"{behind} Run `ldd-mcp export --lessons`, and commit it." if unshared else None
 
@@ -140,43 +146,35 @@ def search(
 
 @command.command()
 @click.argument("text", required=False)
-@click.option("--text", "--lesson", "named_text", hidden=True)
 @click.option("--from", "source", metavar="FILE", help="JSON lines of lessons; - for stdin.")
 @_field_options
 @json_option
 @with_workspace
-def add(
-    workspace: Workspace, source: str | None, named_text: str | None, as_json: bool, **options: Any
-) -> None:
+def add(workspace: Workspace, source: str | None, as_json: bool, **options: Any) -> None:
     """Add a lesson of your own.
 
     Without --task-type it holds for the whole project. With --from, the other options are
     defaults for each line.
     """
-    given = _given(options) | _given({"text": named_text})
+    given = _given(options)
     if ("text" in given) == (source is not None):
         raise click.UsageError("Give the lesson's TEXT, or --from FILE, but not both.")
     if source is not None:
         _add_lines(workspace, source, given, as_json)
         return
     timeout = workspace.settings.trigger_timeout
-    recorded = record(workspace.lessons, bulk.as_draft(given), timeout=timeout)
-    told = feedback(workspace.lessons, recorded, timeout=timeout)
+    recorded = record(workspace.store, bulk.as_draft(given), timeout=timeout)
+    told = feedback(workspace.store, recorded, timeout=timeout)
     headline = "Added." if recorded.is_new else "Merged with a lesson that says the same."
     _print_one(recorded.lesson, as_json, headline, told)
 
 
 def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool) -> None:
-    if source == "-":
-        data = sys.stdin.buffer.read()
-        try:
-            text = data.decode(encoding_of(data))
-        except UnicodeDecodeError:
-            raise LddError("The input is not UTF-8 or UTF-16. Send it as UTF-8.") from None
-    else:
-        text = read_text(Path(source))
+    text = (
+        decode(sys.stdin.buffer.read(), "The input") if source == "-" else read_text(Path(source))
+    )
     timeout = workspace.settings.trigger_timeout
-    result = bulk.record_lines(workspace.lessons, text, defaults, timeout=timeout)
+    result = bulk.record_lines(workspace.store, text, defaults, timeout=timeout)
     if as_json:
         say_json([_as_json(each.lesson) for each in result.recorded])
     else:
@@ -218,8 +216,8 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) ->
     if not (changes := _given(options)):
         raise click.UsageError("Give --text, or another field to change. See --help.")
     timeout, task_type = workspace.settings.trigger_timeout, changes.pop("task_type", None)
-    lesson = service.edit(
-        workspace.lessons,
+    lesson = editing.edit(
+        workspace.store,
         lesson_id,
         changes,
         timeout=timeout,
@@ -238,7 +236,7 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) ->
 @with_workspace
 def retire(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> None:
     """Stop showing lessons, even if the mistake recurs."""
-    changed = service.set_retired(workspace.lessons, lesson_ids, True)
+    changed = editing.set_retired(workspace.store, lesson_ids, True)
     _print(workspace, changed, as_json, headline=f"Retired {pluralize(len(changed), 'lesson')}.")
 
 
@@ -248,7 +246,7 @@ def retire(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> 
 @with_workspace
 def restore(workspace: Workspace, lesson_ids: tuple[str, ...], as_json: bool) -> None:
     """Show retired lessons again."""
-    changed = service.set_retired(workspace.lessons, lesson_ids, False)
+    changed = editing.set_retired(workspace.store, lesson_ids, False)
     _print(workspace, changed, as_json, headline=f"Restored {pluralize(len(changed), 'lesson')}.")
 
 
@@ -268,7 +266,9 @@ def _print(
 
 
 def _print_note(workspace: Workspace) -> None:
-    if note := workspace.recaller.note:
+    with workspace.store.read() as db:
+        note = workspace.recaller.note or sources.note(db, workspace.project)
+    if note:
         say(note, err=True)
 
 

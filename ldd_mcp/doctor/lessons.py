@@ -6,8 +6,8 @@ from contextlib import suppress
 from ldd_mcp.config import Settings
 from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries.counting import cut_offs_among
+from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.lessons.triggers.patterns import RUNAWAY_REPAIR
 from ldd_mcp.lessons.triggers.trigger import invalid_among
 from ldd_mcp.project import Project

@@ -145,7 +145,7 @@ class _Batch:
             fields["said"] = candidate.text
         draft = Draft(STANDING, fields, author(BY_MODEL, self._model.name))
         timeout = self._workspace.settings.trigger_timeout
-        lesson = record(self._workspace.lessons, draft, timeout=timeout).lesson
+        lesson = record(self._workspace.store, draft, timeout=timeout).lesson
         if lesson.id not in self._outcome.lessons:
             self._report(f"{lesson.id} {one_line(lesson.text, 100)}")
         self._outcome.lessons[lesson.id] = lesson

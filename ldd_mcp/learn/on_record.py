@@ -1,15 +1,13 @@
 """What the store and the team file offer as candidates, and which candidates they already hold."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from ldd_mcp.debate.decisions import decisions
 from ldd_mcp.instructions import plain_words
 from ldd_mcp.learn.candidate import Candidate, digest, key_of
 from ldd_mcp.learn.corrections import LIKELY, correction_score
-from ldd_mcp.lessons import storage, team_file
-from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.sources import active_in, all_lessons
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import clip
@@ -52,9 +50,8 @@ class OnRecord:
 
 def read(db: Db, project: Project, problems: list[str]) -> tuple[list[Candidate], OnRecord]:
     """Rulings, then lessons that nothing can deliver; and what is recorded."""
-    shared = [line.fields for line in team_file.read(project.team_lessons_path).lessons.values()]
     candidates = [*_rulings(db), *_bare_lessons(db, project, problems)]
-    return candidates, OnRecord(chain(shared, storage.listing(db)))
+    return candidates, OnRecord(all_lessons(db, project))
 
 
 def _rulings(db: Db) -> Iterator[Candidate]:

@@ -7,12 +7,22 @@ from dataclasses import dataclass, field
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
 from ldd_mcp.lessons.field_checks import read_given_task_type, read_object
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
-from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import Draft, Recorded, record
+from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json
 
 # A line of the team file or of `lessons --json` is accepted too. Its id and counts are not used.
-_COUNTS = {"id", "revision", "restored", "source", "standing", "seen", "confirmed", "refuted"}
+_COUNTS = {
+    "id",
+    "revision",
+    "restored",
+    "was",
+    "source",
+    "standing",
+    "seen",
+    "confirmed",
+    "refuted",
+}
 _KNOWN = {"lesson", "task_type", "replaces", "candidate", "retired", *FIELDS, *_COUNTS}
 
 
@@ -23,7 +33,7 @@ class BulkResult:
     unknown_fields: set[str] = field(default_factory=set)
 
 
-def record_lines(lessons: LessonStore, text: str, defaults: Json, *, timeout: float) -> BulkResult:
+def record_lines(store: Store, text: str, defaults: Json, *, timeout: float) -> BulkResult:
     """Only bad lines are skipped. Repeats merge, so a mended file can be given again whole."""
     result = BulkResult()
     for number, line in _numbered(text):
@@ -31,7 +41,7 @@ def record_lines(lessons: LessonStore, text: str, defaults: Json, *, timeout: fl
             data = _read_line(line)
             result.unknown_fields |= data.keys() - _KNOWN
             if data.get("retired") is not True:
-                result.recorded.append(record(lessons, as_draft(defaults | data), timeout=timeout))
+                result.recorded.append(record(store, as_draft(defaults | data), timeout=timeout))
         except StoreError:
             raise
         except LddError as error:

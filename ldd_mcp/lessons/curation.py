@@ -1,29 +1,25 @@
-"""What people have decided about a lesson, and how those decisions merge between machines.
+"""What people have decided about a lesson in this store, and which of it is not yet exported."""
 
-Counters order the decisions, never clocks, so every machine settles on the same result.
-"""
-
+import json
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
-from ldd_mcp.lessons.field_checks import read_count, read_fields, read_lesson_fields, read_object
-from ldd_mcp.lessons.lesson import BASIC_FIELDS, TRIGGER_FIELDS, LessonFields, from_json
+from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, LessonFields, from_json
 from ldd_mcp.text import Json, map_strings
 
+#: How a stored lesson stands to the team file's line with its id:
+#: - `unmatched`: they have not met, so ours fills the line's blank fields;
+#: - `ours`: the line began as an export from here; `theirs`: it did not;
+#: - `forgotten`: the line is ignored, and the next export drops it;
+#: - `withdrawn`: likewise, as its chain is gone, unless it blocks.
+Line = Literal["unmatched", "ours", "theirs", "forgotten", "withdrawn"]
 
-@dataclass(frozen=True)
-class TeamLine:
-    """A lesson as a line of the team file gives it."""
 
-    id: str
-    task_type: str
-    fields: LessonFields
-    revision: int = 0
-    flips: int = 0
-
-    @property
-    def retired(self) -> bool:
-        return self.flips % 2 == 1
+def digest(value: Any) -> str:
+    """Stands for a field's earlier value, without keeping its words."""
+    return f"{zlib.crc32(json.dumps(value or None, sort_keys=True).encode()):08x}"
 
 
 @dataclass(frozen=True)
@@ -32,129 +28,85 @@ class Curation:
     """The lesson, if it was recorded in this store."""
     edits: Json = field(default_factory=dict)
     """Only the fields that were edited, so that the rest still go when a chain is forgotten."""
+    retired: bool = False
+    unexported: dict[str, str] = field(default_factory=dict)
+    """The edits, and `retired`, that override the team file, with a digest of what each changed."""
+    by_agent: tuple[str, ...] = ()
+    """Those of them that an agent made."""
+    line: Line = "unmatched"
     revision: int = 0
-    team: LessonFields | None = None
-    team_revision: int = 0
-    sent: bool = False
-    """The team's copy began as an export from here, so it goes when its chain is forgotten."""
-    trusted_from: int = 0
-    """Team lines below this revision hold something that was deleted here."""
-    flips: int = 0
-    """Times retired or restored. Odd means retired, and the higher count wins."""
-
-    @property
-    def retired(self) -> bool:
-        return self.flips % 2 == 1
-
-    @property
-    def follows_team_file(self) -> bool:
-        """Whether removing its line removes the lesson. What was written or edited here stays."""
-        return bool(self.team and not self.sent and not self.revision)
-
-    @property
-    def latest_revision(self) -> int:
-        return max(self.revision, self.team_revision)
+    """Counts the changes, so that an import can tell the later of two copies."""
+    deleted_at: int = 0
+    """The revision at which it was last deleted. An earlier copy is not imported."""
 
     def fields(self, seen: LessonFields | None) -> LessonFields | None:
-        """The lesson as it reads now, where `seen` is what its sightings in this store say."""
-        own = _filled(self.added, seen)
-        # An edit may have emptied a field on purpose.
-        base = self.team if self.team and self.team_revision else _filled(self.team, own)
-        if self.team and self.team_revision >= self.revision:
-            return base
-        return base and replace(base, **self.edits)
+        """The store's own version, where `seen` is what its sightings say."""
+        own = filled(self.added, seen) if self.added and seen else self.added or seen
+        return own and replace(own, **self.edits)
 
-    def edited(self, changes: Json) -> "Curation":
-        overruled = self.team and self.team_revision >= self.revision
-        edits = changes if overruled else self.edits | changes
-        revision = max(self.latest_revision + 1, self.trusted_from)
-        return replace(self, edits=edits, revision=revision)
+    def changed(self, old: Lesson, changes: Json, line: Lesson | None, agent: bool) -> "Curation":
+        """With new values for some fields, or `retired`. `line` is the team file's version."""
+        state = self.line
+        if line and state == "unmatched":
+            # What ours filled in until now becomes an edit, so that it can be cleared too.
+            gains = {n: v for n, v in old.values().items() if v != getattr(line, n)}
+            changes, state = gains | changes, "theirs"
+        unexported = dict(self.unexported)
+        for name, value in changes.items():
+            before = digest(getattr(line or old, name))
+            unexported[name] = before if line else unexported.get(name, before)
+            if unexported[name] == digest(value):
+                del unexported[name]
+        edits = self.edits | changes
+        if not changes.keys().isdisjoint(TRIGGER_FIELDS):
+            edits |= {name: changes.get(name, getattr(old, name)) for name in TRIGGER_FIELDS}
+        by_agent = {*self.by_agent, *changes} if agent else set(self.by_agent) - changes.keys()
+        return replace(
+            self,
+            retired=edits.pop("retired", self.retired),
+            edits=edits,
+            unexported=unexported,
+            by_agent=tuple(sorted(by_agent & unexported.keys())),
+            line=state,
+            revision=self.revision + 1,
+        )
 
-    def with_team(self, line: TeamLine) -> "Curation":
-        merged = replace(self, flips=max(self.flips, line.flips))
-        # An older branch's file does not undo an edit that has already arrived.
-        if line.revision < max(self.trusted_from, self.team_revision):
-            return merged
-        if line.fields.severity == "block" and self.team and self.team.severity != "block":
-            # A teammate has made it block. That overrides earlier local edits, even an agent's.
-            edits = {name: v for name, v in self.edits.items() if name not in TRIGGER_FIELDS}
-            merged = replace(merged, edits=edits)
-        return replace(merged, team=line.fields, team_revision=line.revision)
+    def overrides(self, names: Iterable[str]) -> Json:
+        return {name: self.retired if name == "retired" else self.edits[name] for name in names}
 
-    def without_team(self) -> "Curation":
-        """Drop the team's copy, and do not take it in again."""
-        trusted_from = self.latest_revision + 1
-        return replace(self, team=None, team_revision=0, sent=False, trusted_from=trusted_from)
-
-    def erased(self) -> "Curation":
-        """Without any text. Only the counters stay, so that an old team line is not taken in."""
-        trusted_from = max(self.trusted_from, self.latest_revision + 1)
-        return Curation(trusted_from=trusted_from, flips=self.flips)
+    def erased(self, line: Line) -> "Curation":
+        """Without any text."""
+        revision = self.revision + 1
+        return Curation(retired=self.retired, line=line, revision=revision, deleted_at=revision)
 
     def merged(self, other: "Curation") -> "Curation":
         """With the decisions of an imported copy. On a tie, ours are kept."""
-        newer = other if other.revision > self.revision else self
-        team = other if not self.team or other.team_revision > self.team_revision else self
-        deleted_here = self.trusted_from > other.trusted_from
-        if team.team_revision < self.trusted_from:
-            team = self
-        if deleted_here and other.revision < self.trusted_from:
-            newer = self
-        return Curation(
+        newer = other if other.revision > self.revision or self == Curation() else self
+        deleted_here = self.deleted_at > other.deleted_at
+        return replace(
+            newer,
             added=self.added or (None if deleted_here else other.added),
-            edits=newer.edits,
-            revision=newer.revision,
-            team=team.team,
-            team_revision=team.team_revision,
-            sent=team.sent,
-            trusted_from=max(self.trusted_from, other.trusted_from),
-            flips=max(self.flips, other.flips),
+            deleted_at=max(self.deleted_at, other.deleted_at),
         )
 
-    def shared(self, lesson_id: str, task_type: str, fields: LessonFields) -> TeamLine:
-        revision = max(self.latest_revision, self.trusted_from)
-        return TeamLine(lesson_id, task_type, fields, revision, self.flips)
-
     def dump(self) -> Json:
-        decided = {
-            name: _dump_fields(value) if isinstance(value, LessonFields) else value
-            for name, value in vars(self).items()
-            if value
-        }
+        decided = {name: value for name, value in vars(self).items() if value}
+        if self.added:
+            decided["added"] = self.added.filled_in()
         return dict(map_strings(decided, str))
 
     @classmethod
-    def load(cls, data: Json) -> "Curation":
+    def load(cls, body: str) -> "Curation":
         """What `dump` gave to our own store, so it is not checked."""
-        values: Json = data | {"edits": from_json(data.get("edits", {}))}
-        for name in data.keys() & {"added", "team"}:
-            values[name] = LessonFields(**from_json(data[name]))
+        values = from_json(json.loads(body))
+        values["edits"] = from_json(values.get("edits", {}))
+        if "added" in values:
+            values["added"] = LessonFields(**from_json(values["added"]))
         return cls(**values)
 
-    @classmethod
-    def read(cls, data: Any) -> "Curation":
-        """What `dump` gave to an export, which anyone may have edited since."""
-        data = read_object(data, "curation")
-        return cls(
-            added=read_lesson_fields(data["added"]) if data.get("added") else None,
-            edits=read_fields(data.get("edits", {})),
-            revision=read_count(data, "revision"),
-            team=read_lesson_fields(data["team"]) if data.get("team") else None,
-            team_revision=read_count(data, "team_revision"),
-            sent=data.get("sent") is True,
-            trusted_from=read_count(data, "trusted_from"),
-            flips=read_count(data, "flips"),
-        )
 
-
-def _dump_fields(fields: LessonFields) -> Json:
-    return {name: getattr(fields, name) for name in BASIC_FIELDS} | fields.filled_in()
-
-
-def _filled(first: LessonFields | None, second: LessonFields | None) -> LessonFields | None:
+def filled(first: LessonFields, second: LessonFields) -> LessonFields:
     """`first`, with its blank fields taken from `second`. Triggers are never mixed."""
-    if first is None or second is None:
-        return first or second
     kept: Json = first.filled_in() | {"text": first.text}
     if first.has_trigger:
         kept |= {name: getattr(first, name) for name in TRIGGER_FIELDS}

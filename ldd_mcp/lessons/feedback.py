@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.lesson_store import LessonStore
 from ldd_mcp.lessons.recording import Recorded
 from ldd_mcp.lessons.similar import similar_lessons
 from ldd_mcp.lessons.triggers.survey import survey
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
+from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, one_line, pluralize
 
 _SIMILAR_TEXT = 300
@@ -18,14 +18,14 @@ _BATCH_SECONDS = 4.0
 _NOISY, _ENOUGH_COMMITS = 0.1, 20
 
 
-def feedback(lessons: LessonStore, recorded: Recorded, *, timeout: float) -> Json:
+def feedback(store: Store, recorded: Recorded, *, timeout: float) -> Json:
     """`matches`, `noise`, `similar` and `note`, each only where there is something to say."""
     lesson = recorded.lesson
-    result = trigger_feedback(lessons.project, lesson, timeout=timeout)
+    result = trigger_feedback(store.project, lesson, timeout=timeout)
     notes = [_merge_note(recorded), result.pop("note", None)]
     if not lesson.has_trigger and not lesson.topics:
         notes.append("With no topics or trigger, it is easily missed once there are many lessons.")
-    if similar := similar_lessons(lessons, lesson, timeout=timeout):
+    if similar := similar_lessons(store, lesson, timeout=timeout):
         result["similar"] = [_as_similar(each) for each in similar]
     return result | _note(notes)
 

@@ -57,7 +57,7 @@ def rebuild(db: Db) -> None:
     db.execute("INSERT INTO lesson_index (lesson_index) VALUES ('delete-all')")
     db.execute("DELETE FROM lesson_terms")
     for key, task_type, retired, terms in db.execute(
-        "SELECT key, task_type, retired, cues FROM lessons"
+        "SELECT key, task_type, retired, terms FROM lessons"
     ):
         add(db, key, IndexPartition(task_type, retired), SearchTerms.load(terms).terms())
 

@@ -3,19 +3,23 @@
 The checks, the store, the team file, exports and the command line all follow that list.
 """
 
+import json
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from ldd_mcp.text import Json
+from ldd_mcp.text import Json, compact_json
 
-#: The task type of a lesson that holds for the whole project. It is stored like any other task
-#: type, because release 0.1.0 needs one on every line of the team file.
+#: The task type of a lesson that holds for the whole project.
 STANDING = "*"
 
 #: Values of `recorded_by`. An agent's or a model's name follows its prefix.
 BY_COMMAND, BY_AGENT, BY_MODEL = "command", "agent:", "model:"
 
 Source = Literal["chain", "recorded", "team"]
+
+#: A lesson's row. `details` is a JSON object of all other fields, so a new one needs no migration.
+COLUMNS = "id, task_type, source, seen, confirmed, refuted, retired, thesis, text, details"
+_OWN_COLUMNS = COLUMNS.split(", ")[:-1]
 
 
 def _field(default: Any, kind: str, meaning: str = "", *, trigger: bool = False) -> Any:
@@ -58,13 +62,14 @@ class LessonFields:
 
     def filled_in(self) -> Json:
         """The fields that differ from their defaults."""
-        return {n: value for n, value in self.values().items() if value != FIELDS[n].default}
+        return {n: value for n, value in self.values().items() if value != DEFAULTS[n]}
 
 
-#: Release 0.1.0 had only these, and programs that read its exports expect all four.
-BASIC_FIELDS = ("thesis", "text", "failure_mode", "files")
 FIELDS = {each.name: each for each in fields(LessonFields)}
-#: These are proven together, so they are replaced together.
+DEFAULTS: Json = {name: each.default for name, each in FIELDS.items()}
+#: These are worked out on recording, whatever a caller sends.
+DERIVED = ("proven", "recorded_by", "recorded_at")
+#: These are proven together.
 TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])
 
 
@@ -86,9 +91,32 @@ class Lesson(LessonFields):
     refuted: int = 0
     retired: bool = False
 
+    @classmethod
+    def of(cls, values: Json) -> "Lesson":
+        """`Lesson(**values)`, without a frozen class's slow `__init__`: a hook makes a thousand."""
+        lesson = object.__new__(cls)
+        vars(lesson).update(_UNSET, **values)
+        return lesson
+
+    @classmethod
+    def from_row(cls, row: tuple[Any, ...]) -> "Lesson":
+        values = from_json(json.loads(row[-1]))
+        values.update(zip(_OWN_COLUMNS, row, strict=False))
+        values["retired"] = bool(values["retired"])
+        return cls.of(values)
+
+    def as_row(self) -> tuple[Any, ...]:
+        details = {n: value for n, value in self.filled_in().items() if n not in _OWN_COLUMNS}
+        return *(getattr(self, name) for name in _OWN_COLUMNS), compact_json(details)
+
     @property
     def standing(self) -> bool:
         return self.task_type == STANDING
+
+    @property
+    def is_deliberate(self) -> bool:
+        """Whether someone meant it to be told, as opposed to a failure that a chain left."""
+        return self.standing or bool(self.has_trigger or self.topics or self.recorded_by)
 
     def fields(self) -> LessonFields:
         return LessonFields(**self.values())
@@ -111,6 +139,9 @@ class Lesson(LessonFields):
             self.recorded_at[:10],
         ]
         return ", ".join(filter(None, parts))
+
+
+_UNSET: Json = vars(Lesson(id=""))
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,107 @@
 """Recall: matchers score lessons, and the best are ranked by score and by their record."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Protocol
 
+from ldd_mcp.lessons.field_checks import read_fields
 from ldd_mcp.lessons.identity import repeats
-from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.matchers import Matcher
+from ldd_mcp.lessons.index import EVERY
+from ldd_mcp.lessons.lesson import STANDING, TRIGGER_FIELDS, Lesson
+from ldd_mcp.lessons.matching.scorer import Query, Scorer, least_shown, rarity
 from ldd_mcp.lessons.view import LessonView
+from ldd_mcp.store.database import Db
+from ldd_mcp.store.store import Store
+
+if TYPE_CHECKING:
+    from ldd_mcp.lessons.matching.error_output import ErrorOutput
+    from ldd_mcp.lessons.matching.semantic import Semantic
+
+#: How many other task types are searched for a match.
+_OTHER_TYPES = 3
+# What one search may read of one task type, whatever the size of the store.
+POSTINGS = 300
+CANDIDATES = 10
+
+#: Given a task type and lessons' keys, gives the cosine of those and of the nearest others.
+Nearness = Callable[[str, Collection[int]], Mapping[int, float]]
+
+
+class Matcher(Protocol):
+    def scores(self, view: LessonView) -> dict[str, float]:
+        """The lessons that apply, by id. A clear match scores about 1 or more."""
+
+
+@dataclass(frozen=True)
+class ThesisMatcher:
+    """Lessons whose words, or whose failed theses, a thesis resembles."""
+
+    query: Query
+    task_types: Sequence[str]
+    limit: int = CANDIDATES
+    nearness: Nearness | None = None
+    exclude_source: str | None = None
+    """Leaves out a lesson that only this chain taught."""
+    faint: bool = False
+    """Keeps every match, however weak, for a person who is searching."""
+
+    def scores(self, view: LessonView) -> dict[str, float]:
+        terms = self.query.terms()
+        held = {name: view.counts(name, [*terms, *self.query.context]) for name in self.task_types}
+        held = {task_type: counts for task_type, counts in held.items() if counts}
+        if not held:
+            return {}
+        first, *others = held.values()
+        pooled: Counter[str] = sum(others, first)
+        scorer, scores = Scorer(self.query, pooled, pooled[EVERY]), {}
+        for task_type, counts in held.items():
+            keys = view.search_index(
+                task_type, counts, terms, postings=POSTINGS, limit=max(CANDIDATES, self.limit)
+            )
+            near = self.nearness(task_type, keys) if self.nearness else {}
+            for each in view.candidates(task_type, {*keys, *near}):
+                if self.exclude_source is None or each.only_source != self.exclude_source:
+                    scores[each.id] = scorer.score(each.terms, near.get(each.key))
+        least = 0 if self.faint else least_shown(scores.values())
+        return {id_: score for id_, score in scores.items() if score >= least and score > 0}
+
+
+@dataclass(frozen=True)
+class TopicMatcher:
+    """Lessons whose topics a request, a task or a thesis names."""
+
+    request: str
+    task_types: Collection[str]
+
+    def scores(self, view: LessonView) -> dict[str, float]:
+        # Those of other task types take part, as they show which words are common.
+        if not (lessons := view.with_topics()):
+            return {}
+        # Imported late: the failure hook never needs it.
+        from ldd_mcp.lessons.matching.request import score_request
+
+        scored = score_request(self.request, lessons)
+        return {each.id: score for each, score in scored if each.task_type in self.task_types}
+
+
+@dataclass(frozen=True)
+class ErrorMatcher:
+    """Lessons of any task type that a failed command's output clearly shows."""
+
+    output: "ErrorOutput"
+
+    def scores(self, view: LessonView) -> dict[str, float]:
+        terms, scores = self.output.terms(), {}
+        for task_type, held in view.counts_by_type(terms).items():
+            keys = view.search_index(
+                task_type, held, terms, postings=4 * POSTINGS, limit=4 * CANDIDATES
+            )
+            lessons = held[EVERY] + view.passed_over
+            for each in view.candidates(task_type, keys):
+                scores[each.id] = self.output.score(each.terms, held, lessons)
+        return {id_: score for id_, score in scores.items() if score >= 1}
 
 
 @dataclass(frozen=True)
@@ -47,3 +140,114 @@ def _track_record(lesson: Lesson) -> float:
     """From 0.5 to about 1.6: up when checks confirmed the lesson, down when they refuted it."""
     confirmed = (lesson.confirmed + 2) / (lesson.confirmed + lesson.refuted + 4)
     return (0.5 + confirmed) * (1.1 - 0.1 / lesson.seen)
+
+
+def recall_error(store: Store, error: str, *, limit: int = 1) -> list[Lesson]:
+    """The lessons, of any task type, that a failed command's output clearly shows."""
+    # Imported late: only a hook needs it.
+    from ldd_mcp.lessons.matching.error_output import ErrorOutput
+
+    output = ErrorOutput.of(error)
+    # Making an empty store in memory is too slow for a hook.
+    with store.read() if store.exists() else nullcontext() as db:
+        view = LessonView(db, store.project, about=set().union(*output.messages))
+        return list(map(_masked, recall(view, [ErrorMatcher(output)], limit)))
+
+
+def _masked(lesson: Lesson) -> Lesson:
+    prose = {name: v for name, v in lesson.filled_in().items() if name not in TRIGGER_FIELDS}
+    return replace(lesson, **read_fields(prose))
+
+
+class Recaller:
+    def __init__(self, store: Store, embedding_model: str | None) -> None:
+        self._store = store
+        self._files_note: str | None = None
+        self._semantic: Semantic | None = None
+        if embedding_model:
+            from ldd_mcp.lessons.matching import semantic
+
+            self._semantic = semantic.Semantic(store, embedding_model)
+
+    @property
+    def note(self) -> str | None:
+        """Why recall is doing less than it was asked to, if it is."""
+        notes = (self._semantic.note if self._semantic else None, self._files_note)
+        return " ".join(filter(None, notes)) or None
+
+    def prepare(self, thesis: str, *, write: bool = True) -> Probe:
+        """Do what is slow, or writes. Inside a transaction pass `write=False`: it never waits."""
+        vector = self._semantic.prepare(thesis, write=write) if self._semantic else None
+        return Probe(thesis, vector)
+
+    def wait_for_model(self) -> None:
+        """For a command that asks once and ends: let the model load and embed every lesson."""
+        if self._semantic:
+            self._semantic.wait()
+
+    def search(
+        self,
+        db: Db,
+        probe: Probe,
+        *,
+        task_type: str,
+        context: str = "",
+        files: Sequence[str] = (),
+        exclude_source: str | None = None,
+        limit: int = 3,
+    ) -> list[Lesson]:
+        """The standing lessons, and those of this task type, that are worth showing."""
+        task_types = list(dict.fromkeys((task_type, STANDING)))
+        view, query = self._view(db), Query.of(probe.thesis, context, files)
+        matchers: list[Matcher] = [
+            ThesisMatcher(query, task_types, limit, self._nearness(view, probe), exclude_source),
+            TopicMatcher(f"{probe.thesis}\n{context}", task_types),
+        ]
+        return recall(view, matchers, limit)
+
+    def other_type_with_match(
+        self, db: Db, probe: Probe, *, task_type: str, context: str = "", files: Sequence[str] = ()
+    ) -> str | None:
+        """Another task type whose chains would have been shown a lesson for this thesis."""
+        view, query = self._view(db), Query.of(probe.thesis, context, files)
+        held = view.counts_by_type(query.terms())
+
+        def promise(name: str) -> tuple[float, str]:
+            counts = held[name]
+            shared = (term for term in query.words if term in counts)
+            return -sum(rarity(counts[term], counts[EVERY]) for term in shared), name
+
+        others = sorted(held.keys() - {task_type, STANDING}, key=promise)
+        if not others:
+            return None
+        matchers: list[Matcher] = [ThesisMatcher(query, [name]) for name in others[:_OTHER_TYPES]]
+        found = recall(view, [*matchers, TopicMatcher(f"{probe.thesis}\n{context}", others)], 1)
+        return found[0].task_type if found else None
+
+    def browse(self, words: str, *, task_type: str | None, limit: int) -> list[Lesson]:
+        """For a person who is looking for something: the nearest lessons, however faint."""
+        self.wait_for_model()
+        probe = self.prepare(words, write=False)
+        with self._store.read() as db:
+            view = self._view(db)
+            task_types = [task_type, STANDING] if task_type else view.task_types()
+            query, nearness = Query.of(words), self._nearness(view, probe)
+            matchers = [
+                ThesisMatcher(query, [name], limit, nearness, faint=True)
+                for name in dict.fromkeys(task_types)
+            ]
+            return recall(view, matchers, limit, keep_repeats=True)
+
+    def close(self) -> None:
+        if self._semantic:
+            self._semantic.close()
+
+    def _view(self, db: Db) -> LessonView:
+        view = LessonView(db, self._store.project)
+        self._files_note = view.note
+        return view
+
+    def _nearness(self, view: LessonView, probe: Probe) -> Nearness | None:
+        if (semantic := self._semantic) is None or probe.vector is None:
+            return None
+        return lambda task_type, keys: semantic.nearness(view, task_type, probe.vector, keys)

@@ -4,22 +4,26 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons import storage
-from ldd_mcp.lessons.duplicates import id_for
+from ldd_mcp.lessons import sources, storage
 from ldd_mcp.lessons.field_checks import read_field, read_fields
 from ldd_mcp.lessons.identity import repeats
-from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS, TRIGGER_FIELDS, Lesson, LessonFields
-from ldd_mcp.lessons.lesson_store import LessonStore
+from ldd_mcp.lessons.lesson import (
+    BY_COMMAND,
+    DEFAULTS,
+    DERIVED,
+    TRIGGER_FIELDS,
+    Lesson,
+    LessonFields,
+)
 from ldd_mcp.lessons.paths import relative_files, relative_globs
-from ldd_mcp.lessons.proving import with_proof
+from ldd_mcp.lessons.triggers.trigger import with_proof
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.records import now
+from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, quoted
 
-_NO_TRIGGER = {name: FIELDS[name].default for name in TRIGGER_FIELDS}
-#: Fields that are worked out here, whatever a caller sends.
-_DERIVED = ("proven", "recorded_by", "recorded_at")
+_NO_TRIGGER = {name: DEFAULTS[name] for name in TRIGGER_FIELDS}
 
 
 @dataclass(frozen=True)
@@ -52,24 +56,24 @@ class _Plan(NamedTuple):
     restore: bool
 
 
-def record(lessons: LessonStore, draft: Draft, *, timeout: float) -> Recorded:
+def record(store: Store, draft: Draft, *, timeout: float) -> Recorded:
     """`timeout` is the seconds that a pattern may take on an example."""
-    given = LessonFields(**checked_fields(lessons.project, draft.fields)).filled_in()
+    given = LessonFields(**checked_fields(store.project, draft.fields)).filled_in()
     if "text" not in given:
         raise RuleViolation("lesson", "is blank", "Write the lesson out")
     if "severity" in given and draft.author != BY_COMMAND:
         raise RuleViolation("severity", "only a person can set it", "Leave it out")
     # Planned first without the write lock, so that a refusal holds nobody up and creates no store.
-    with lessons.read() as db:
-        _plan(db, draft, given, timeout)
-    with lessons.write() as db:
-        plan = _plan(db, draft, given, timeout)
-        return _apply(db, draft, given, plan)
+    with store.read() as db:
+        _plan(db, store.project, draft, given, timeout)
+    with store.write() as db:
+        plan = _plan(db, store.project, draft, given, timeout)
+        return _apply(db, store.project, draft, given, plan)
 
 
 def checked_fields(project: Project, fields: Json) -> Json:
     """The fields that an author may set, checked, with paths made relative."""
-    values = read_fields({name: v for name, v in fields.items() if name not in _DERIVED})
+    values = read_fields({name: v for name, v in fields.items() if name not in DERIVED})
     if "topics" in values:
         # Several often come in one text, which as a single phrase would match no request.
         topics = [topic for listed in values["topics"] for topic in listed.split(",")]
@@ -80,8 +84,8 @@ def checked_fields(project: Project, fields: Json) -> Json:
     return values
 
 
-def find(db: Db, lesson_id: str, field: str = "id") -> Lesson:
-    if lesson := storage.get(db, lesson_id.strip()):
+def find(db: Db, project: Project, lesson_id: str, field: str = "id") -> Lesson:
+    if lesson := sources.find(db, project, lesson_id.strip()):
         return lesson
     raise RuleViolation(
         field,
@@ -97,10 +101,12 @@ def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFiel
     return new if is_same else with_proof(new, timeout)
 
 
-def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
-    lesson_id = _offered_lesson(db, given) or id_for(db, draft.task_type, LessonFields(**given))
-    existing = storage.get(db, lesson_id)
-    replaced = find(db, draft.replaces, "replaces") if draft.replaces else None
+def _plan(db: Db, project: Project, draft: Draft, given: Json, timeout: float) -> _Plan:
+    lesson_id = _offered_lesson(db, project, given) or storage.id_for(
+        db, draft.task_type, LessonFields(**given), sources.shared(db, project).lessons
+    )
+    existing = sources.find(db, project, lesson_id)
+    replaced = find(db, project, draft.replaces, "replaces") if draft.replaces else None
     if replaced and _is_protected(replaced, draft):
         raise _blocks(replaced)
     authorship = {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
@@ -125,10 +131,10 @@ def _plan(db: Db, draft: Draft, given: Json, timeout: float) -> _Plan:
     return _Plan(lesson_id, existing, with_changes(existing, gains, timeout), replaced, restore)
 
 
-def _offered_lesson(db: Db, given: Json) -> str | None:
+def _offered_lesson(db: Db, project: Project, given: Json) -> str | None:
     """`learn` offers a lesson that lacks topics and a trigger under that lesson's own id."""
     ids = (each for each in given.get("origin", ()) if each.startswith("l_") and "#" not in each)
-    return next((each for each in ids if storage.get(db, each)), None)
+    return next((each for each in ids if sources.find(db, project, each)), None)
 
 
 def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
@@ -160,21 +166,24 @@ def _blocks(lesson: Lesson) -> RuleViolation:
     )
 
 
-def _apply(db: Db, draft: Draft, given: Json, plan: _Plan) -> Recorded:
+def _apply(db: Db, project: Project, draft: Draft, given: Json, plan: _Plan) -> Recorded:
     existing, values = plan.existing, plan.fields.values()
     changed = [name for name in given if existing and getattr(existing, name) != values[name]]
     ignored = [n for n in given if n not in ("text", "origin") and given[n] != values[n]]
     if not repeats(LessonFields(text=given["text"]), plan.fields):
         ignored.insert(0, "lesson")
+    agent = draft.author != BY_COMMAND
     if existing is None:
         storage.add(db, plan.lesson_id, draft.task_type, plan.fields)
     elif not _is_protected(existing, draft):
-        # Of a chain's lesson only the text is copied, so that the rest goes if it is forgotten.
-        storage.add(db, plan.lesson_id, existing.task_type, LessonFields(text=plan.fields.text))
-        storage.edit(db, existing, values)
+        if existing.source == "chain":
+            # Only the text is copied, so that the rest goes if the chain is forgotten.
+            storage.add(db, existing.id, existing.task_type, LessonFields(text=plan.fields.text))
+        gained = {name: v for name, v in values.items() if v != getattr(existing, name)}
+        storage.change(db, project, existing.id, gained, agent=agent)
     if plan.restore:
-        storage.set_retired(db, find(db, plan.lesson_id), False)
+        storage.change(db, project, plan.lesson_id, {"retired": False}, agent=agent)
     if plan.replaced:
-        storage.set_retired(db, plan.replaced, True)
+        storage.change(db, project, plan.replaced.id, {"retired": True}, agent=agent)
     replaced = plan.replaced and replace(plan.replaced, retired=True)
-    return Recorded(find(db, plan.lesson_id), existing is None, changed, ignored, replaced)
+    return Recorded(find(db, project, plan.lesson_id), existing is None, changed, ignored, replaced)

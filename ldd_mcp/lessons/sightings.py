@@ -5,11 +5,18 @@ from dataclasses import replace
 
 from ldd_mcp.lessons import identity
 from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.field_checks import storable
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
-from ldd_mcp.lessons.overlay import curation_of, stored_lesson
-from ldd_mcp.lessons.rows import as_body, as_sighting, curate, recount, refresh
+from ldd_mcp.lessons.storage import (
+    as_body,
+    as_sighting,
+    curate,
+    curation_of,
+    get,
+    id_for,
+    recount,
+    refresh,
+)
 from ldd_mcp.store.database import Db
 
 
@@ -22,20 +29,20 @@ def sync_source(
 ) -> None:
     """Replace a source's sightings and ratings with these. The same values again change nothing.
 
-    A source is any record that can show a failure. Its id is stored in the column `chain_id`.
+    A source is any record that can show a failure.
     """
     rows = db.execute(
         "SELECT slot, digest, lesson_id, state, task_type, at, body FROM lesson_sightings "
-        "WHERE chain_id = ?",
+        "WHERE source_id = ?",
         (source_id,),
     )
     before = {slot: rest for slot, *rest in rows}
-    wanted = {s.slot: s for s in map(_masked, sightings) if s.text or s.thesis}
+    wanted = {s.slot: s for s in map(masked, sightings) if s.text or s.thesis}
     for slot, (digest, lesson_id, state, old_type, at, body) in list(before.items()):
         if slot not in wanted or identity.lesson_id(task_type, wanted[slot]) != digest:
             del before[slot]
             db.execute(
-                "DELETE FROM lesson_sightings WHERE chain_id = ? AND slot = ?", (source_id, slot)
+                "DELETE FROM lesson_sightings WHERE source_id = ? AND slot = ?", (source_id, slot)
             )
             if state == "live":
                 _withdraw(db, lesson_id, old_type, as_sighting(slot, at, body))
@@ -55,7 +62,7 @@ def sync_source(
     _sync_ratings(db, source_id, ratings)
 
 
-def _masked(sighting: Sighting) -> Sighting:
+def masked(sighting: Sighting) -> Sighting:
     return Sighting(
         sighting.slot,
         sighting.at,
@@ -76,16 +83,15 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
             (lesson_id,),
         )
         left = [as_sighting(*row) for row in rows]
-        lesson = stored_lesson(db, lesson_id)
-        if lesson and lesson.severity == "block" and (curation.sent or not left):
+        lesson, sent = get(db, lesson_id), curation.line == "ours"
+        if lesson and lesson.severity == "block" and (sent or not left):
             curation = _adopted(curation, lesson)
-        ours = curation.team if curation.sent else None
         if left or curation.added:
             lost = _parts(gone).difference(*map(_parts, filter(None, [*left, curation.added])))
-            if ours and lost & _parts(ours):
-                curation = curation.without_team()
-        elif ours or not curation.team:
-            curation = curation.erased()
+            if sent and lesson and lost & _parts(lesson):
+                curation = replace(curation, line="withdrawn")
+        elif curation.line != "theirs":
+            curation = curation.erased("withdrawn" if sent else curation.line)
     curate(db, lesson_id, task_type, curation)
 
 
@@ -93,9 +99,7 @@ def _adopted(curation: Curation, lesson: Lesson) -> Curation:
     """A lesson that a person set to block outlives its chain, which an agent can amend."""
     own = curation.added or LessonFields()
     kept = replace(lesson.fields(), failure_mode=own.failure_mode, files=own.files)
-    return replace(
-        curation, added=replace(kept, thesis=own.thesis) if kept.text else kept, edits={}
-    )
+    return replace(curation, added=replace(kept, thesis=own.thesis) if kept.text else kept)
 
 
 def _parts(fields: LessonFields | Sighting) -> set[str | None]:
@@ -104,7 +108,7 @@ def _parts(fields: LessonFields | Sighting) -> set[str | None]:
 
 def _sync_ratings(db: Db, source_id: str, ratings: Mapping[str, Rating]) -> None:
     rows = db.execute(
-        "SELECT lesson_id, confirmed, refuted FROM lesson_ratings WHERE chain_id = ?", (source_id,)
+        "SELECT lesson_id, confirmed, refuted FROM lesson_ratings WHERE source_id = ?", (source_id,)
     )
     before = {lesson_id: Rating(confirmed, refuted) for lesson_id, confirmed, refuted in rows}
     for lesson_id in before.keys() | ratings.keys():
@@ -112,7 +116,7 @@ def _sync_ratings(db: Db, source_id: str, ratings: Mapping[str, Rating]) -> None
         if rating == before.get(lesson_id, Rating()):
             continue
         db.execute(
-            "DELETE FROM lesson_ratings WHERE chain_id = ? AND lesson_id = ?",
+            "DELETE FROM lesson_ratings WHERE source_id = ? AND lesson_id = ?",
             (source_id, lesson_id),
         )
         if rating != Rating():

@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ldd_mcp.diff.change import example
-from ldd_mcp.lessons import storage
-from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.lesson_store import LessonStore
-from ldd_mcp.lessons.matchers import ThesisMatcher
+from ldd_mcp.lessons.matching.scorer import GENERIC, Query, rarity
 from ldd_mcp.lessons.matching.terms import words_of
-from ldd_mcp.lessons.matching.thesis import GENERIC, Query, rarity
+from ldd_mcp.lessons.recall import ThesisMatcher
+from ldd_mcp.lessons.sources import active_in
 from ldd_mcp.lessons.triggers.firing import scan
 from ldd_mcp.lessons.view import LessonView
+from ldd_mcp.store.store import Store
 
 _SHOWN = 3
 # The score is the cosine of two lessons' weighted words, plus what their triggers show.
@@ -30,12 +29,12 @@ _PREFIX = 6
 _TIMEOUTS = 8
 
 
-def similar_lessons(lessons: LessonStore, new: Lesson, *, timeout: float) -> list[Lesson]:
+def similar_lessons(store: Store, new: Lesson, *, timeout: float) -> list[Lesson]:
     """The nearest few lessons in use, of any task type. Usually none."""
-    with lessons.read() as db:
-        view = LessonView(db)
-        by_words = ThesisMatcher(Query.of(new.text), storage.task_types(db)).scores(view)
-        found = {each.id: each for each in [*active_in(db, lessons.project), *view.load(by_words)]}
+    with store.read() as db:
+        view = LessonView(db, store.project)
+        by_words = ThesisMatcher(Query.of(new.text), view.task_types()).scores(view)
+        found = {each.id: each for each in [*active_in(db, store.project), *view.load(by_words)]}
     others = [each for each in found.values() if each.id != new.id and each.text]
     scores = _word_scores(new, others)
     for lesson_id, score in _trigger_scores(new, others, timeout).items():

@@ -1,200 +1,298 @@
-"""Reading and writing the lines of `.ldd/lessons.jsonl`, the lessons that a team commits."""
+"""The lines of a lessons file, such as `.ldd/lessons.jsonl`, which a team commits.
+
+A union merge leaves two lines for one lesson. So a line lists, under `was`, a digest of each value
+that its fields have had. A value that the other line has had and moved on from gives way; two
+values that do not know of each other are a conflict, which is named.
+"""
 
 import json
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from ldd_mcp.errors import LddError, RuleViolation
-from ldd_mcp.files import encoding_of
+from ldd_mcp.files import decode
 from ldd_mcp.lessons import field_checks
-from ldd_mcp.lessons.curation import TeamLine
-from ldd_mcp.lessons.lesson import BASIC_FIELDS, FIELDS, TRIGGER_FIELDS, LessonFields
-from ldd_mcp.text import Json, clean, pluralize
+from ldd_mcp.lessons.curation import digest
+from ldd_mcp.lessons.lesson import FIELDS, STANDING, TRIGGER_FIELDS, Lesson, LessonFields
+from ldd_mcp.text import Json, clean
 
 MAX_BYTES = 64 * 2**20
-_NAMED_FAULTS = 3
-_SHORTLIST = 50
-_CONFLICT = re.compile(r"([<=>|])\1{6}(?: |$)")
-_ID_FIELD = re.compile(r'"id": ?"(l_[0-9a-f]+)"')
-#: A fault in one of these drops only that field. A fault in a basic field drops the line.
-_OPTIONAL = [name for name in FIELDS if name not in BASIC_FIELDS]
-_KNOWN = {"id", "task_type", "lesson", "revision", "retired", "restored", *FIELDS} - {"text"}
+_CONFLICT_MARKER = re.compile(r"([<=>|])\1{6}(?: |$)")
+#: What a line says about its lesson's past, and not about the lesson.
+_HISTORY = ("was", "revision", "restored", "retired")
+_KNOWN = {"id", "task_type", "lesson", *_HISTORY, *FIELDS} - {"text"}
+
+
+@dataclass
+class Line:
+    lesson: Lesson
+    data: Json
+    """As written, with the fields that are unknown or could not be used."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The fault behind each field that could not be used."""
+    conflicts: tuple[str, ...] = ()
+    """The fields on which its `sides` disagree."""
+    sides: Sequence["Line"] = ()
+    """The lines that were merged into this one, if there were several."""
+
+    def past(self, name: str) -> Counter[str]:
+        return Counter(self.data.get("was", {}).get(name, "").split())
+
+    @property
+    def revision(self) -> int:
+        return int(self.data.get("revision", 0))
+
+    @property
+    def turns(self) -> int:
+        """Times retired or restored."""
+        return int(2 * self.data.get("restored", 0) + self.lesson.retired)
 
 
 @dataclass
 class Contents:
-    lessons: dict[str, TeamLine] = field(default_factory=dict)
-    extras: dict[str, Json] = field(default_factory=dict)
-    """Fields that are unknown or could not be used, by lesson. An export keeps them."""
+    lines: dict[str, Line] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    """Bad lines, which an export keeps too."""
-    faults: list[str] = field(default_factory=list)
-    """Why lines were skipped."""
-    warnings: list[str] = field(default_factory=list)
-    """Why parts of lines were skipped."""
+    """Bad lines, which an export keeps."""
+    faults: list[tuple[int, str]] = field(default_factory=list)
+    """Why lines were skipped, by number. 0 stands for the whole file."""
     ours: bool = False
-    """Whether it looks like a team file, and so may be rewritten."""
-    passed_over: int = 0
-    """Lines that a shortlist left out."""
+    """Whether it looks like a lessons file, and so may be rewritten."""
 
-    def note(self, path: Path) -> str | None:
-        problems = self.faults + self.warnings
-        if not problems:
-            return None
-        rest = len(problems) - _NAMED_FAULTS
-        more = f" And {pluralize(rest, 'more line')}." if rest > 0 else ""
-        return f"Skipped in {path.name}: {' '.join(problems[:_NAMED_FAULTS])}{more}"
+    def skipped(self) -> list[str]:
+        faults = [f"line {number}, {why}" if number else why for number, why in self.faults]
+        return faults + [
+            f"part of {id_}, {why}"
+            for id_, line in self.lines.items()
+            if line.skipped
+            for why in dict.fromkeys(line.skipped.values())
+        ]
 
 
-def read(path: Path, *, about: Collection[str] | None = None, masked: bool = True) -> Contents:
-    """Every sound line, and the faults of the rest. With `about`, only the lines that hold most
-    of those terms, which keeps a hook quick on a long file. See `read_field` for `masked`."""
-    contents = Contents()
+def read(path: Path, *, masked: bool = True) -> Contents:
+    """Every sound line, and the faults of the rest. Callers share the result, so none may change
+    it. See `read_field` for `masked`."""
     try:
         if not path.exists():
-            return contents
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            return Contents(faults=[f"all of it, as it is no file of up to {MAX_BYTES >> 20} MB."])
-        data = path.read_bytes()
+            return Contents()
+        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+            return _parse(path.read_bytes(), masked)
+        why = f"it is no file of up to {MAX_BYTES >> 20} MB"
     except OSError as error:
-        return Contents(faults=[f"all of it, as it cannot be read ({error.strerror})."])
-    # One line in another encoding must not make the others unreadable.
-    codec = encoding_of(data)
-    text = data.decode(codec, "surrogateescape" if codec == "utf-8-sig" else "replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = [line.strip().lstrip("\ufeff") for line in text.split("\n")]
-    if about is not None and len(lines) > _SHORTLIST:
-        every, lines = len(lines), _shortlist(lines, about)
-        contents.passed_over = every - len(lines)
-    for number, line in enumerate(lines, 1):
-        if _CONFLICT.match(line):
-            contents.faults.append(
-                f"line {number}, a merge conflict marker. "
-                "Run `ldd-mcp export --lessons` to keep both sides."
-            )
-        elif line:
+        why = f"it cannot be read ({error.strerror})"
+    return Contents(faults=[(0, f"all of it, as {why}.")])
+
+
+# Keyed by the bytes, since a checkout can change a file and keep its size and time.
+@lru_cache(maxsize=4)
+def _parse(content: bytes, masked: bool) -> Contents:
+    contents = Contents()
+    try:
+        text = decode(content, "it")
+    except LddError as error:
+        text = decode(content)
+        contents.faults.append((0, f"some letters, as {error}"))
+    found: dict[str, list[Line]] = {}
+    for number, raw in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        written = raw.strip().lstrip("\ufeff")
+        if _CONFLICT_MARKER.match(written):
+            repair = "Run `ldd-mcp export --lessons` to keep both sides."
+            contents.faults.append((number, f"a merge conflict marker. {repair}"))
+        elif written:
             try:
-                _add(contents, line, masked)
+                line = _read_line(_as_object(written), masked)
             except LddError as error:
-                contents.faults.append(f"line {number}, {error}")
-                contents.unread.append(line)
+                contents.faults.append((number, str(error)))
+                contents.unread.append(written)
+                continue
+            found.setdefault(line.lesson.id, []).append(line)
+            contents.ours = contents.ours or "id" in line.data or line.data.keys() <= _KNOWN
+    contents.lines = {id_: merge(lines, masked=masked) for id_, lines in found.items()}
     # Hooks read unmasked, and have no time to compile every pattern.
     if masked:
-        _prove_examples(contents.lessons)
+        _prove_examples(contents.lines)
     return contents
 
 
-def render(line: TeamLine, extras: Json) -> str:
-    """Without counts, so a line changes only when someone changes its lesson."""
-    given = line.fields.filled_in()
-    counters = {"revision": line.revision, "restored": line.flips // 2, "retired": line.retired}
-    data: Json = {"id": line.id, "task_type": line.task_type, "lesson": given.pop("text", "")}
-    data |= given | {name: value for name, value in counters.items() if value}
-    # A trigger that was skipped stays on its line until a working one replaces it.
-    replaced = TRIGGER_FIELDS if line.fields.has_trigger else ()
-    data |= {n: value for n, value in extras.items() if n not in data and n not in replaced}
-    # Some tools break lines at these three, which JSON leaves bare.
-    text = clean(json.dumps(data, ensure_ascii=False))
-    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def _add(contents: Contents, text: str, masked: bool) -> None:
-    if clean(text) != text:
-        raise LddError("which is not UTF-8. Save it as UTF-8.")
+def _as_object(text: str) -> Json:
     try:
-        data = field_checks.read_object(json.loads(text), "the line")
+        return field_checks.read_object(json.loads(text), "the line")
     except (ValueError, RecursionError):
         raise LddError("which is not valid JSON. Mend or remove it.") from None
+
+
+def _read_line(data: Json, masked: bool) -> Line:
     if not isinstance(data.get("lesson"), str):
         raise RuleViolation("lesson", "must be text", "Write the lesson out")
     if not isinstance(retired := data.get("retired", False), bool):
         raise RuleViolation("retired", "must be true or false", "Correct it")
+    field_checks.read_count(data, "revision")
+    field_checks.read_count(data, "restored")
+    was = data.get("was", {})
+    if not isinstance(was, dict) or not all(isinstance(each, str) for each in was.values()):
+        raise RuleViolation("was", "is not as an export wrote it", "Remove it")
     task_type = field_checks.read_task_type(data.get("task_type"))
-    fields, skipped = usable_fields(data | {"text": data["lesson"]}, masked=masked)
-    if "id" in data:
-        id_ = field_checks.read_id(data["id"])
-    else:
-        # Imported late: hooks are short of time, and exported lines have ids.
-        from ldd_mcp.lessons.identity import lesson_id
-
-        # From the masked words, whoever reads the line, so that all readers agree on the id.
-        words = LessonFields(
-            field_checks.storable(fields.thesis), field_checks.storable(fields.text)
-        )
-        id_ = lesson_id(task_type, words)
-    flips = 2 * field_checks.read_count(data, "restored") + retired
-    line = TeamLine(id_, task_type, fields, field_checks.read_count(data, "revision"), flips)
-    if twin := contents.lessons.get(id_):
-        # A union merge keeps both sides. Any machine must pick the same one, in any order.
-        later = max(line, twin, key=_precedence)
-        line = replace(later, flips=max(line.flips, twin.flips))
-    contents.lessons[id_] = line
-    contents.extras.setdefault(id_, {}).update(
-        (name, data[name]) for name in sorted(data.keys() - _KNOWN | data.keys() & skipped.keys())
+    values, skipped = _usable_fields(data, masked)
+    id_ = field_checks.read_id(data["id"]) if "id" in data else _id_of(task_type, values)
+    lesson = Lesson.of(
+        values | {"id": id_, "task_type": task_type, "source": "team", "retired": retired}
     )
-    contents.warnings += [f"part of {id_}, {fault}" for fault in dict.fromkeys(skipped.values())]
-    contents.ours |= "id" in data or data.keys() <= _KNOWN
+    field_checks.require_words(lesson)
+    if lesson.severity == "block":
+        lesson = proven_again(lesson)
+        if lesson.severity != "block":
+            skipped["severity"] = "severity: only a proven trigger can block. Mend its examples."
+    elif lesson.proven and not (lesson.when and lesson.bad and lesson.good):
+        lesson = replace(lesson, proven=False)
+    return Line(lesson, data, skipped)
 
 
-def _prove_examples(lessons: dict[str, TeamLine]) -> None:
-    """A line written by hand may give both examples without saying `proven`."""
-    unproven = {
-        id_: fields
-        for id_, line in lessons.items()
-        if (fields := line.fields).when and fields.bad and fields.good and not fields.proven
-    }
-    if unproven:
-        from ldd_mcp.lessons.proving import proven_among
-
-        for id_ in proven_among(unproven):
-            lessons[id_] = replace(lessons[id_], fields=replace(unproven[id_], proven=True))
-
-
-def _precedence(line: TeamLine) -> tuple[int, bool, bool, str]:
-    fields = line.fields
-    return line.revision, fields.severity == "block", fields.has_trigger, repr(fields)
-
-
-def usable_fields(data: Json, *, masked: bool = True) -> tuple[LessonFields, dict[str, str]]:
-    """The fields that can be used, and the fault behind each of the others."""
-    values = {
-        name: field_checks.read_field(name, data[name], masked=masked)
-        for name in BASIC_FIELDS
-        if name in data
-    }
+def _usable_fields(data: Json, masked: bool) -> tuple[Json, dict[str, str]]:
+    values = {"text": field_checks.read_field("text", data["lesson"], masked=masked)}
     skipped: dict[str, str] = {}
-    for name in _OPTIONAL:
+    for name, value in data.items():
         try:
-            if name in data:
-                values[name] = field_checks.read_field(name, data[name], masked=masked)
+            if name in FIELDS and name != "text":
+                values[name] = field_checks.read_field(name, value, masked=masked)
         except RuleViolation as fault:
             # Part of a trigger would fire where the whole does not.
-            skipped |= dict.fromkeys(
-                TRIGGER_FIELDS if name in TRIGGER_FIELDS else [name], str(fault)
+            lost = TRIGGER_FIELDS if name in TRIGGER_FIELDS else [name]
+            skipped |= dict.fromkeys(lost, str(fault))
+    if skipped:
+        values = {name: value for name, value in values.items() if name not in skipped}
+    return values, skipped
+
+
+def _id_of(task_type: str, values: Json) -> str:
+    # Imported late: hooks are short of time, and exported lines have ids.
+    from ldd_mcp.lessons.identity import lesson_id
+
+    # From the masked words, whoever reads the line, so that all readers agree on the id.
+    thesis, text = (field_checks.storable(values.get(name, "")) for name in ("thesis", "text"))
+    return lesson_id(task_type, LessonFields(thesis, text))
+
+
+def proven_again(lesson: Lesson) -> Lesson:
+    """Whatever a file claims, only a trigger that its examples prove here can block."""
+    # Imported late: few lessons are worth a hook's time to prove again.
+    from ldd_mcp.lessons.triggers.trigger import may_block
+
+    if may_block(lesson):
+        return replace(lesson, proven=True)
+    return replace(lesson, proven=False, severity="warn")
+
+
+def _prove_examples(lines: dict[str, Line]) -> None:
+    """A line written by hand may give both examples without saying `proven`."""
+    unproven: dict[str, LessonFields] = {
+        id_: each
+        for id_, line in lines.items()
+        if (each := line.lesson).when and each.bad and each.good and not each.proven
+    }
+    if unproven:
+        from ldd_mcp.lessons.triggers.trigger import proven_among
+
+        for id_ in proven_among(unproven):
+            lines[id_].lesson = replace(lines[id_].lesson, proven=True)
+
+
+def merge(lines: Sequence[Line], *, masked: bool = True) -> Line:
+    """The lines for one lesson, field by field. Their order makes no difference."""
+    if len(lines) == 1:
+        return lines[0]
+    sides = sorted(lines, key=_precedence, reverse=True)
+    data: Json = {}
+    was, conflicts = {}, []
+    for name in sorted({name for x in sides for name in (*x.data, *x.data.get("was", ()))}):
+        if name in (*_HISTORY, "proven", "id"):
+            continue
+        current = [a for a in sides if not any(_follows(b, a, name) for b in sides)] or sides
+        if len({_digest_of(each, name) for each in current}) > 1:
+            conflicts.append(name)
+        # A field that only one side has is kept while the conflict stands.
+        if holder := next((each for each in current if name in each.data), None):
+            data[name] = holder.data[name]
+        past: Counter[str] = Counter()
+        for each in sides:
+            past |= each.past(name)
+        was[name] = past
+    first = sides[0].lesson
+    data |= {"id": first.id} | _history(
+        was, max(x.revision for x in sides), max(x.turns for x in sides)
+    )
+    try:
+        merged = _read_line(data, masked)
+    except RuleViolation:
+        # One side cleared the text, and the other the thesis.
+        return replace(sides[0], conflicts=("lesson",), sides=sides)
+    lesson = proven_again(merged.lesson) if merged.lesson.when else merged.lesson
+    return replace(merged, lesson=lesson, conflicts=tuple(conflicts), sides=sides)
+
+
+def _follows(later: Line, earlier: Line, name: str) -> bool:
+    """Whether `later` has changed the field since it was as `earlier` has it."""
+    if later.revision and "was" not in later.data:
+        # It does not say what was edited, so it follows only a line that never was.
+        unblocks = name == "severity" and earlier.lesson.severity == "block"
+        return not earlier.revision and not unblocks
+    return earlier.past(name) + Counter([_digest_of(earlier, name)]) <= later.past(name)
+
+
+def _digest_of(line: Line, name: str) -> str:
+    if name in line.skipped or name not in _KNOWN:
+        return digest(line.data.get(name))
+    return digest(getattr(line.lesson, "text" if name == "lesson" else name))
+
+
+def _precedence(line: Line) -> tuple[bool, int, str]:
+    return line.lesson.severity == "block", line.revision, json.dumps(line.data, sort_keys=True)
+
+
+def _history(was: dict[str, Counter[str]], revision: int, turns: int) -> Json:
+    past = {name: " ".join(sorted(was[name].elements())) for name in sorted(was) if was[name]}
+    values = (past, revision, turns // 2, turns % 2 == 1)
+    return {name: value for name, value in zip(_HISTORY, values, strict=True) if value}
+
+
+def rewritten(old: Line | None, lesson: Lesson, settled: Sequence[str] = ()) -> list[Line]:
+    """The lesson's line, with its changes from `old` on record. While a conflict stands, there is
+    a line for each side. `settled` names the fields that a person has set since."""
+    if old is None:
+        return [Line(lesson, _as_data(lesson) | _history({}, 0, lesson.retired))]
+    changes = {n: v for n, v in lesson.values().items() if v != getattr(old.lesson, n)}
+    changes |= {name: getattr(lesson, name) for name in settled if name in FIELDS}
+    names = ["lesson" if name == "text" else name for name in changes if name != "proven"]
+    was = {name: old.past(name) for name in old.data.get("was", ())}
+    for name in names:
+        for side in (old, *old.sides):
+            was[name] = was.get(name, Counter()) | side.past(name) + Counter(
+                [_digest_of(side, name)]
             )
-    fields = LessonFields(**{name: v for name, v in values.items() if name not in skipped})
-    field_checks.require_words(fields)
-    if fields.severity == "block":
-        # Imported late: few lessons block, and only they are worth a hook's time to prove again.
-        from ldd_mcp.lessons.proving import may_block
+    turns = old.turns + (lesson.retired != old.lesson.retired)
+    lines = []
+    for side in old.sides if set(old.conflicts) - set(names) else [old]:
+        own = replace(side.lesson, **changes, retired=lesson.retired)
+        # A trigger that was skipped stays on its line until a working one replaces it.
+        replaced = {*names, *(TRIGGER_FIELDS if "when" in names or "paths" in names else ())}
+        unused = (side.data.keys() - _KNOWN) | (side.data.keys() & side.skipped.keys() - replaced)
+        past = {name: side.past(name) for name in side.data.get("was", ())}
+        past |= {name: was[name] for name in names}
+        data = _as_data(own) | {name: side.data[name] for name in sorted(unused)}
+        lines.append(Line(own, data | _history(past, side.revision + bool(names), turns)))
+    return lines
 
-        if may_block(fields):
-            return replace(fields, proven=True), skipped
-        skipped["severity"] = "severity: only a proven trigger can block. Mend its examples."
-        return replace(fields, proven=False, severity="warn"), skipped
-    if fields.proven and not (fields.when and fields.bad and fields.good):
-        return replace(fields, proven=False), skipped
-    return fields, skipped
+
+def _as_data(lesson: Lesson) -> Json:
+    """Without counts, so a line changes only when someone changes its lesson."""
+    given = lesson.filled_in()
+    kind = {} if lesson.task_type == STANDING else {"task_type": lesson.task_type}
+    return {"id": lesson.id, **kind, "lesson": given.pop("text", ""), **given}
 
 
-def _shortlist(lines: list[str], terms: Collection[str]) -> list[str]:
-    def hits(line: str) -> int:
-        bare = line.casefold().replace("_", "")
-        return sum(term in bare for term in terms)
-
-    best = set(sorted(lines, key=hits, reverse=True)[:_SHORTLIST])
-    # Another line for the same lesson may retire it.
-    ids = {id_ for line in best for id_ in _ID_FIELD.findall(line)}
-    return [line for line in lines if line in best or ids.intersection(_ID_FIELD.findall(line))]
+def render(line: Line) -> str:
+    # Some tools break lines at these three, which JSON leaves bare.
+    text = clean(json.dumps(line.data, ensure_ascii=False))
+    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ldd_mcp.lessons import storage
 from ldd_mcp.lessons.deliveries.summary import Attention, LessonCounts, Summary
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.sources import all_lessons
+from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 
 
@@ -24,12 +25,12 @@ class LessonEntry:
         return (self.lesson.recorded_at or self.first_seen)[:10]
 
 
-def load(db: Db, summary: Summary) -> dict[str, LessonEntry]:
+def load(db: Db, project: Project, summary: Summary) -> dict[str, LessonEntry]:
     """By id: the most often told first, then the most often seen, then the newest. Retired last."""
     sources: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for lesson_id, chain_id, at in db.execute(
-        "SELECT lesson_id, chain_id, at FROM lesson_sightings WHERE state = 'live' "
-        "ORDER BY at, chain_id"
+        "SELECT lesson_id, source_id, at FROM lesson_sightings WHERE state = 'live' "
+        "ORDER BY at, source_id"
     ):
         sources[lesson_id].setdefault(chain_id, at)
     attention = {each.lesson_id: each for each in summary.needs_attention}
@@ -41,7 +42,7 @@ def load(db: Db, summary: Summary) -> dict[str, LessonEntry]:
             list(sources[lesson.id]),
             min(sources[lesson.id].values(), default=""),
         )
-        for lesson in storage.listing(db)
+        for lesson in all_lessons(db, project)
     ]
     entries.sort(
         key=lambda each: (

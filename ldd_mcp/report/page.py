@@ -12,8 +12,8 @@ from ldd_mcp.chain import record_format as chain_format
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.debate import record_format as debate_format
 from ldd_mcp.dialogue import record_format as dialogue_format
-from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries.summary import Summary, summarize
+from ldd_mcp.lessons.sources import active_lessons, note
 from ldd_mcp.report import lesson_entries, markup, track_record
 from ldd_mcp.report.listing import Listing, fit
 from ldd_mcp.store import records
@@ -46,7 +46,7 @@ def write(
     """Returns the file and its lists. With `whole`, the page has no limit on its size."""
     path = path or workspace.project.private_file(DEFAULT_NAME)
     deliveries = summarize(workspace.store, active_lessons(workspace.project, problems=[]))
-    with files.replacing(path, is_ours=_is_report) as stream, workspace.lessons.read() as db:
+    with files.replacing(path, is_ours=_is_report) as stream, workspace.store.read() as db:
         html, lists = _render(workspace, db, deliveries, whole)
         stream.write(html)
     return path, lists
@@ -55,7 +55,7 @@ def write(
 def _render(
     workspace: Workspace, db: Db, deliveries: Summary, whole: bool
 ) -> tuple[str, dict[str, Listing]]:
-    lessons = lesson_entries.load(db, deliveries)
+    lessons = lesson_entries.load(db, workspace.project, deliveries)
     templates = markup.environment(whole=whole)
     templates.globals |= {"lessons": lessons, "lessons_by_chain": lesson_entries.by_chain(lessons)}
     context = _context(workspace, db, whole) | {
@@ -83,7 +83,7 @@ def _context(workspace: Workspace, db: Db, whole: bool) -> Json:
         "written": records.now(),
         "style": markup.asset("report.css"),
         "script": markup.asset("search.js", "lists.js"),
-        "team_file_note": workspace.lessons.note,
+        "team_file_note": note(db, workspace.project),
         "totals": track_record.totals(db, task_types),
         "cards": track_record.cards(db, task_types, workspace.settings, whole=whole),
         "drift_mae": workspace.settings.drift_mae,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ldd_mcp.config import load_settings
 from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.lessons.triggers.firing import Finding, scan
 from ldd_mcp.lessons.triggers.trigger import invalid_among
 from ldd_mcp.project import Project

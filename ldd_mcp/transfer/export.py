@@ -71,7 +71,7 @@ def describe_counts(counts: Counter[str]) -> str:
 
 
 def _items(db: Db, project: Project) -> Iterator[Json]:
-    for lesson in dump_lessons(db):
+    for lesson in dump_lessons(db, project):
         yield {"kind": "lesson", **lesson}
     # The id breaks ties, so that the order does not depend on when a record arrived.
     for (record_id,) in db.execute("SELECT id FROM records ORDER BY opened_at, id").fetchall():

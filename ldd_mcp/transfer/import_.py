@@ -1,6 +1,5 @@
 """Importing a file: all of it is checked first, and then stored in short transactions."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,11 +12,10 @@ from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, StoreError
-from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.curation import Curation
+from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.deliveries import transfer as deliveries
-from ldd_mcp.lessons.transfer import restore_lesson
+from ldd_mcp.lessons.transfer import restore_lesson, team_items
+from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
@@ -37,7 +35,6 @@ _RESTORERS: dict[str, Callable[[Db, Json], bool]] = {
     "delivery": lambda db, item: deliveries.restore(db, item.get("entry")),
 }
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}
-_TEAM_FAULT = re.compile(r"line (\d+), (?:which )?(.*)", re.DOTALL)
 
 _Status = Literal["added", "updated", "unchanged"]
 #: A record, or the JSON of any other kind of line.
@@ -94,23 +91,10 @@ def _team_entries(path: Path) -> list[JsonLine]:
     first = next((entry.value for entry in entries(path) if isinstance(entry.value, dict)), {})
     if "lesson" not in first or "format" in first or ldd_trace.is_trace(first):
         return []
-    contents = team_file.read(path)
-    faults = [
-        JsonLine(int(named[1]), fault=named[2])
-        if (named := _TEAM_FAULT.match(text))
-        else JsonLine(1, fault=text)
-        for text in contents.faults
-    ]
-    envelope = {"format": FORMAT, "version": VERSION, "kind": "lesson", "sightings": []}
-    return faults + [
-        JsonLine(
-            0,
-            envelope
-            | {"id": line.id, "task_type": line.task_type, "text": line.fields.text}
-            | {"curation": Curation().with_team(line).dump()},
-        )
-        for line in contents.lessons.values()
-    ]
+    items, faults = team_items(path)
+    envelope = {"format": FORMAT, "version": VERSION, "kind": "lesson"}
+    bad = [JsonLine(number, fault=why) for number, why in faults]
+    return bad + [JsonLine(0, envelope | item) for item in items]
 
 
 def _refuse_newer(value: Any, path: Path) -> None:
@@ -152,7 +136,7 @@ def _store_all(workspace: Workspace, items: list[tuple[int, _Item]], result: Imp
     def store_one(db: Db, numbered: tuple[int, _Item]) -> tuple[_Status, str] | None:
         line, item = numbered
         try:
-            return _store(db, item)
+            return _store(db, workspace.project, item)
         except StoreError:
             raise
         except LddError as error:
@@ -171,14 +155,14 @@ def _store_all(workspace: Workspace, items: list[tuple[int, _Item]], result: Imp
     calibration_storage.catch_up(workspace.store)
 
 
-def _store(db: Db, item: _Item) -> tuple[_Status, str] | None:
+def _store(db: Db, project: Project, item: _Item) -> tuple[_Status, str] | None:
     if isinstance(item, Record):
         return _store_record(db, item), item.kind
     kind = item["kind"]
     if kind in _RESTORERS:
         return "added" if _RESTORERS[kind](db, item) else "unchanged", kind
-    known = isinstance(item.get("id"), str) and lesson_storage.get(db, item["id"]) is not None
-    changed = restore_lesson(db, item)
+    known = isinstance(item.get("id"), str) and sources.find(db, project, item["id"]) is not None
+    changed = restore_lesson(db, project, item)
     if "text" not in item:
         # The marker of a deleted lesson is not counted.
         return None

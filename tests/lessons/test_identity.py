@@ -4,11 +4,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons import service
-from ldd_mcp.lessons import storage as lesson_storage
+from ldd_mcp.lessons import editing
 from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import LessonFields
-from ldd_mcp.lessons.rebuild import rebuild_lessons
 from tests.support.lessons import THESIS, recalled, record, stored, teach
 
 DIFFERENT = [
@@ -63,24 +61,7 @@ def test_spacing_and_punctuation_alone_make_a_repeat(words, joint):
 
 def test_the_words_that_an_edit_replaced_can_be_recorded_again(workspace):
     old = record(workspace, "Indent with tabs.")
-    service.edit(workspace.lessons, old.id, {"text": "Indent with spaces."}, timeout=1)
+    editing.edit(workspace.store, old.id, {"text": "Indent with spaces."}, timeout=1)
     assert record(workspace, "Indent with spaces").id == old.id
     assert record(workspace, "Indent with tabs.").id != old.id
     assert len(stored(workspace)) == 2
-
-
-@pytest.mark.parametrize("retired", [False, True])
-def test_a_rebuild_separates_what_an_earlier_release_merged(workspace, retired):
-    first, second = DIFFERENT[0]
-    for chain_id, text in (("c_1", first), ("c_2", second), ("c_3", second), ("c_4", first)):
-        teach(workspace, chain_id, text=text)
-    ids = {lesson.text: lesson.id for lesson in stored(workspace)}
-    with workspace.store.write() as db:
-        db.execute("UPDATE lesson_sightings SET lesson_id = ?", (ids[first],))
-        rebuild_lessons(db, [(ids[second], "code")])
-        lesson_storage.set_retired(db, lesson_storage.get(db, ids[first]), retired)
-        assert len(list(lesson_storage.listing(db))) == 1
-        rebuild_lessons(db, lesson_storage.all_ids(db))
-        assert lesson_storage.sources_of(db, ids[second]) == ["c_2", "c_3"]
-    found = {(each.id, each.text, each.seen, each.retired) for each in stored(workspace)}
-    assert found == {(ids[text], text, 2, retired) for text in (first, second)}

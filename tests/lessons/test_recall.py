@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons.error_recall import recall_error
 from ldd_mcp.lessons.lesson import Rating, Sighting
+from ldd_mcp.lessons.recall import recall_error
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.words.similarity import stem
 from tests.support.chains import finished, primers

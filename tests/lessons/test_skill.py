@@ -6,9 +6,9 @@ import re
 import pytest
 
 from ldd_mcp import guides
-from ldd_mcp.lessons.active import active_lessons
-from ldd_mcp.lessons.triggers.scanner import Scanner, split_lines
-from ldd_mcp.lessons.triggers.trigger import trigger_of
+from ldd_mcp.diff.change import new_file
+from ldd_mcp.lessons.sources import active_lessons
+from ldd_mcp.lessons.triggers.firing import fires, fires_on_command
 from tests.support.client import connect
 
 SKILL = guides.read("recording-lessons/SKILL.md")
@@ -31,13 +31,8 @@ async def test_an_example_is_proven_and_fires_on_later_code(workspace, example, 
     assert "note" not in result
     (lesson,) = active_lessons(workspace.project)
     path, breaks, keeps = later
-    with Scanner([(lesson.id, trigger_of(lesson))]) as scanner:
-
-        def fires(text):
-            found = (
-                scanner.scan_file(path, split_lines(text)) if path else scanner.scan_command(text)
-            )
-            return bool(found)
-
-        assert fires(breaks)
-        assert not fires(keeps)
+    found = [
+        fires(lesson, new_file(path, text), 5) if path else fires_on_command(lesson, text, 5)
+        for text in (breaks, keeps)
+    ]
+    assert list(map(bool, found)) == [True, False]

@@ -2,6 +2,7 @@ import json
 import sqlite3
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,14 +10,15 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons.duplicates import id_for
 from ldd_mcp.lessons.identity import lesson_id
 from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting
-from ldd_mcp.lessons.rebuild import rebuild_lessons
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.lessons.transfer import dump_lessons, restore_lesson
+from ldd_mcp.project import Project
 from ldd_mcp.store.database import empty_database
 from tests.support.lessons import TEXT, THESIS, forget, recalled, stored, teach
+
+NO_FILE = Project(Path(__file__).parent, Path(__file__).parent / ".ldd")
 
 
 @pytest.mark.parametrize(
@@ -64,15 +66,14 @@ def test_syncing_again_undoes_no_edit_retirement_or_deletion(workspace):
     teach(workspace)
     with workspace.store.write() as db:
         (lesson,) = lesson_storage.listing(db)
-        lesson_storage.edit(db, lesson, {"text": "Mind the days."})
-        lesson_storage.set_retired(db, lesson, True)
+        lesson_storage.change(db, NO_FILE, lesson.id, {"text": "Mind the days.", "retired": True})
     teach(workspace)
     teach(workspace, "c_2")
     (lesson,) = stored(workspace)
     assert (lesson.text, lesson.retired, lesson.seen) == ("Mind the days.", True, 2)
     with workspace.store.write() as db:
-        assert lesson_storage.delete(db, lesson.id)
-        assert not lesson_storage.delete(db, lesson.id)
+        assert lesson_storage.delete(db, NO_FILE, lesson.id)
+        assert not lesson_storage.delete(db, NO_FILE, lesson.id)
     teach(workspace)
     assert stored(workspace) == []
 
@@ -80,7 +81,7 @@ def test_syncing_again_undoes_no_edit_retirement_or_deletion(workspace):
 def test_a_repeat_of_a_retired_lesson_stays_retired(workspace):
     teach(workspace)
     with workspace.store.write() as db:
-        lesson_storage.set_retired(db, next(lesson_storage.listing(db)), True)
+        lesson_storage.change(db, NO_FILE, lesson_storage.listing(db)[0].id, {"retired": True})
     teach(workspace, "c_2", text=TEXT.replace(",", ""))
     assert recalled(workspace) == []
 
@@ -89,7 +90,9 @@ def test_forgetting_a_chain_leaves_none_of_its_words_on_disk(workspace):
     teach(workspace, "c_1", "Zanzibar is safe.", TEXT, evidence="wombat", files=("ylk",))
     teach(workspace, "c_2")
     with workspace.store.write() as db:
-        lesson_storage.edit(db, next(lesson_storage.listing(db)), {"failure_mode": "units"})
+        lesson_storage.change(
+            db, NO_FILE, lesson_storage.listing(db)[0].id, {"failure_mode": "units"}
+        )
     forget(workspace, "c_1")
     (lesson,) = stored(workspace)
     assert (lesson.thesis, lesson.text, lesson.failure_mode) == (THESIS, TEXT, "units")
@@ -114,12 +117,14 @@ def test_secrets_are_masked(workspace):
         {"sightings": [1]},
         {"curation": {"flips": -1}},
         {"curation": 0},
+        {"curation": {"format": 5, "line": "gone"}},
+        {"curation": {"format": 5, "unexported": []}},
     ],
 )
 def test_a_bad_item_is_refused(workspace, change):
     teach(workspace)
     with workspace.store.write() as db, pytest.raises(LddError):
-        restore_lesson(db, next(dump_lessons(db)) | change)
+        restore_lesson(db, NO_FILE, next(dump_lessons(db, NO_FILE)) | change)
 
 
 TEXTS = ["", TEXT, f"{TEXT} Truly.", "Close the socket.", "Never close the socket."]
@@ -159,19 +164,19 @@ def _blank():
 def _play(db, moves):
     chains = {}
     for name, value in moves:
-        lesson = next(lesson_storage.listing(db), None)
+        lesson = next(iter(lesson_storage.listing(db)), None)
         if name.startswith("c_"):
             chains[name] = value
             sync_source(db, name, "code", *value)
         elif name == "add" or lesson is None:
             fields = LessonFields(text=str(value))
-            lesson_storage.add(db, id_for(db, "code", fields), "code", fields)
+            lesson_storage.add(db, lesson_storage.id_for(db, "code", fields), "code", fields)
         elif name == "edit":
-            lesson_storage.edit(db, lesson, {"text": value, "files": ("a.py",)})
+            lesson_storage.change(db, NO_FILE, lesson.id, {"text": value, "files": ("a.py",)})
         elif name == "retire":
-            lesson_storage.set_retired(db, lesson, not lesson.retired)
+            lesson_storage.change(db, NO_FILE, lesson.id, {"retired": not lesson.retired})
         else:
-            lesson_storage.delete(db, lesson.id)
+            lesson_storage.delete(db, NO_FILE, lesson.id)
     return chains
 
 
@@ -179,7 +184,7 @@ def _derived(db):
     db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.v USING fts5vocab(main, lesson_index, row)")
     return (
         list(lesson_storage.listing(db)),
-        db.execute("SELECT id, cues, only_chain FROM lessons ORDER BY id").fetchall(),
+        db.execute("SELECT id, terms, only_source FROM lessons ORDER BY id").fetchall(),
         db.execute("SELECT * FROM lesson_terms").fetchall(),
         db.execute("SELECT term, doc FROM v").fetchall(),
     )
@@ -189,15 +194,16 @@ def _derived(db):
 def test_a_rebuild_a_second_sync_and_an_import_all_give_what_the_moves_gave(moves):
     with _blank() as db, _blank() as copy:
         chains = _play(db, moves)
-        expected, items = _derived(db), json.loads(json.dumps(list(dump_lessons(db))))
-        assert all(restore_lesson(copy, item) for item in items)
+        expected, items = _derived(db), json.loads(json.dumps(list(dump_lessons(db, NO_FILE))))
+        assert all(restore_lesson(copy, NO_FILE, item) for item in items)
         for target in (db, copy):
             for chain_id, value in reversed(chains.items()):
                 sync_source(target, chain_id, "code", *value)
-            assert not any(restore_lesson(target, item) for item in items)
+            assert not any(restore_lesson(target, NO_FILE, item) for item in items)
             assert _derived(target) == expected
-            assert list(dump_lessons(target)) == items
+            assert list(dump_lessons(target, NO_FILE)) == items
         db.execute("DELETE FROM lessons")
         lesson_storage.purge(db)
-        rebuild_lessons(db, lesson_storage.all_ids(db))
+        for pair in lesson_storage.all_ids(db):
+            lesson_storage.refresh(db, *pair)
         assert _derived(db) == expected

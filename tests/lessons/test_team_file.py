@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.error_recall import recall_error
 from ldd_mcp.lessons.lesson import FIELDS
-from ldd_mcp.lessons.team_export import export_team_file
+from ldd_mcp.lessons.recall import recall_error
+from ldd_mcp.lessons.sharing import export_team_file
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace
 from tests.support.client import cli
@@ -30,7 +30,7 @@ def file_of(workspace):
 
 
 def send(source, target):
-    shutil.copy(export_team_file(source.lessons)[0], file_of(target))
+    shutil.copy(export_team_file(source.store)[0], file_of(target))
 
 
 def test_a_fresh_clone_is_primed_and_exports_the_same_bytes(workspace, clone):
@@ -43,7 +43,7 @@ def test_a_fresh_clone_is_primed_and_exports_the_same_bytes(workspace, clone):
     teach(clone, "c_3", "A teammate's own thesis.")
     teach(workspace, "c_4")
     for side in (workspace, clone):
-        assert export_team_file(side.lessons)[1] == 2
+        assert export_team_file(side.store)[1] == 2
         assert file_of(side).read_bytes() == before
 
 
@@ -56,29 +56,26 @@ def test_readers_see_a_long_file_without_making_a_store(clone):
     assert not clone.store.exists()
 
 
-def test_readers_heed_a_retirement_that_is_not_yet_taken_in(clone):
+def test_readers_heed_a_retirement_at_once(clone):
     file_of(clone).write_text(LINE)
     assert recalled(clone) == [TEXT]
     file_of(clone).write_text(LINE.replace("}", ', "retired": true}'))
     assert recalled(clone, write=False) == recall_error(clone.store, TEXT) == []
 
 
-def test_retiring_restoring_and_editing_travel_and_outlast_an_older_file(workspace, clone):
+def test_retiring_restoring_and_editing_travel(workspace, clone):
     teach(workspace)
     send(workspace, clone)
     old, lesson_id = file_of(clone).read_bytes(), stored(workspace)[0].id
     run(clone.project.root, "retire", lesson_id)
     send(clone, workspace)
     assert recalled(workspace) == []
-    for side in (workspace, clone):
-        file_of(side).write_bytes(old)
-        assert recalled(side) == []
     run(workspace.project.root, "restore", lesson_id)
     run(workspace.project.root, "edit", lesson_id, "--text", "Mind the days.")
     send(workspace, clone)
     assert recalled(clone) == ["Mind the days."]
     file_of(clone).write_bytes(old)
-    assert recalled(clone) == ["Mind the days."]
+    assert recalled(clone) == [TEXT]
 
 
 def test_a_line_edited_or_removed_by_hand_takes_effect(clone):
@@ -104,17 +101,18 @@ def test_faults_are_named_and_an_export_settles_the_conflict_without_loss(clone)
     assert recalled(clone) == ["Mind the days."]
     assert "line 1, which is not valid JSON" in clone.recaller.note
     assert "line 2, a merge conflict marker" in clone.recaller.note
-    export_team_file(clone.lessons)
-    assert file_of(clone).read_text().splitlines() == [edited, "{broken"]
+    export_team_file(clone.store)
+    kept, bad = file_of(clone).read_text().splitlines()
+    assert (json.loads(kept), bad) == (json.loads(edited), "{broken")
 
 
-def test_a_line_in_another_encoding_costs_only_itself_and_stops_an_export(clone):
-    data = LINE.encode() + b'\n{"task_type": "code", "lesson": "caf\xe9"}\n'
+def test_letters_that_cannot_be_read_are_named_and_stop_an_export(clone):
+    data = LINE.encode() + '\n{"lesson": "Привет"}\n'.encode("cp1251")
     file_of(clone).write_bytes(data)
     assert recalled(clone) == [TEXT]
-    assert "line 2" in clone.recaller.note
+    assert "Save it as UTF-8" in clone.recaller.note
     with pytest.raises(LddError, match="UTF-8"):
-        export_team_file(clone.lessons)
+        export_team_file(clone.store)
     assert file_of(clone).read_bytes() == data
 
 
@@ -128,17 +126,17 @@ def test_a_foreign_file_is_left_alone(clone):
     teach(clone)
     file_of(clone).write_text('{"lesson": "piano", "day": "Monday"}\n')
     with pytest.raises(LddError, match="did not write"):
-        export_team_file(clone.lessons)
+        export_team_file(clone.store)
     assert "piano" in file_of(clone).read_text()
 
 
 def test_what_is_forgotten_does_not_come_back_from_our_own_export(workspace):
     teach(workspace)
-    export_team_file(workspace.lessons)
+    export_team_file(workspace.store)
     forget(workspace, "c_1")
     assert recalled(workspace) == []
     assert b"colons" not in workspace.store.path.read_bytes()
-    assert export_team_file(workspace.lessons)[1] == 0
+    assert export_team_file(workspace.store)[1] == 0
 
 
 def test_forgetting_a_chain_keeps_a_teammates_lesson_until_that_is_forgotten_too(workspace, clone):
@@ -156,7 +154,7 @@ def test_forgetting_a_chain_keeps_a_teammates_lesson_until_that_is_forgotten_too
 _json = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=3
 )
-_names = st.sampled_from([*json.loads(LINE), *FIELDS, "revision", "retired", "x"])
+_names = st.sampled_from([*json.loads(LINE), *FIELDS, "revision", "retired", "was", "x"])
 
 
 @given(
@@ -166,9 +164,10 @@ _names = st.sampled_from([*json.loads(LINE), *FIELDS, "revision", "retired", "x"
 def test_no_line_can_cost_its_neighbour(clone, line):
     file_of(clone).write_bytes(LINE.replace("l_0", "l_f").encode() + b"\n" + line)
     contents = team_file.read(file_of(clone))
-    assert contents.lessons["l_f123456789ab"].fields.text == TEXT
-    for shared in contents.lessons.values():
-        assert json.loads(team_file.render(shared, contents.extras[shared.id]))["id"] == shared.id
+    assert contents.lines["l_f123456789ab"].lesson.text == TEXT
+    for id_, shared in contents.lines.items():
+        for written in team_file.rewritten(shared, shared.lesson):
+            assert json.loads(team_file.render(written))["id"] == id_
 
 
 @pytest.mark.parametrize(
@@ -178,5 +177,5 @@ def test_no_line_can_cost_its_neighbour(clone, line):
 def test_a_line_written_by_hand_is_proven_by_its_examples(tmp_path, when, good, proven):
     path = tmp_path / "lessons.jsonl"
     path.write_text(json.dumps({"lesson": "Cents.", "when": when, "bad": "round(x)", "good": good}))
-    (line,) = team_file.read(path).lessons.values()
-    assert line.fields.proven is proven
+    (line,) = team_file.read(path).lines.values()
+    assert line.lesson.proven is proven

@@ -2,7 +2,7 @@
 
 import json
 
-from ldd_mcp.lessons import recording
+from ldd_mcp.lessons import recording, sources
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.lesson import BY_COMMAND, STANDING, Sighting
 from ldd_mcp.lessons.sightings import sync_source
@@ -23,7 +23,7 @@ def teach(workspace, chain_id="c_1", thesis=THESIS, text=TEXT, task_type="code",
 def record(workspace, text, task_type=STANDING, replaces=None, author=BY_COMMAND, **fields):
     """Record a lesson as `lessons add` would, and give it."""
     draft = recording.Draft(task_type, {"text": text, **fields}, author, replaces)
-    return recording.record(workspace.lessons, draft, timeout=5).lesson
+    return recording.record(workspace.store, draft, timeout=5).lesson
 
 
 def forget(workspace, chain_id):
@@ -35,7 +35,7 @@ def forget(workspace, chain_id):
 
 def stored(workspace):
     with workspace.store.read() as db:
-        return list(lesson_storage.listing(db))
+        return sources.all_lessons(db, workspace.project)
 
 
 def recalled(workspace, thesis=THESIS, task_type="code", write=True, **more):

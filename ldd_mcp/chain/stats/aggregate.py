@@ -16,7 +16,6 @@ from ldd_mcp.chain.stats.scorecard import Tally
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.index import EVERY
-from ldd_mcp.lessons.rebuild import rebuild_lessons
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.long_writes import write_in_batches
@@ -71,7 +70,7 @@ def rebuild(store: Store) -> int:
         if not _index_holds_every_lesson(db):
             lesson_storage.purge(db)
     calibration_storage.catch_up(store)
-    write_in_batches(store, lesson_ids, lambda db, pair: rebuild_lessons(db, [pair]))
+    write_in_batches(store, lesson_ids, lambda db, pair: lesson_storage.refresh(db, *pair))
     return len(chain_ids)
 
 

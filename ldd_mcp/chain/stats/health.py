@@ -7,8 +7,8 @@ from ldd_mcp.chain.moves import HealthArguments
 from ldd_mcp.chain.stats import storage, summary
 from ldd_mcp.chain.stats.scorecard import Scorecard
 from ldd_mcp.config import Settings
-from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.deliveries.summary import summarize
+from ldd_mcp.lessons.sources import active_in
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json

@@ -4,11 +4,13 @@ import json
 import threading
 import time
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, StoreError
+from ldd_mcp.lessons.lesson import COLUMNS, Lesson
 from ldd_mcp.lessons.matching.embedding import Embedder, Vector
+from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import one_line, quoted
@@ -45,6 +47,10 @@ class _Vectors:
     last_id: int = 0
 
 
+def _words(lesson: Lesson) -> str:
+    return f"{lesson.thesis} {(lesson.failure_mode or '').replace('_', ' ')}. {lesson.text}"
+
+
 class Semantic:
     def __init__(self, store: Store, model: str) -> None:
         self._store, self._model = store, model
@@ -52,6 +58,8 @@ class Semantic:
         self._bias: Vector = None
         self._fault: str | None = None
         self._vectors: dict[str, _Vectors] = {}
+        #: The vectors of a file's lessons, which are never stored, by their words.
+        self._unstored: dict[str, Vector] = {}
         self._lock = threading.Lock()
         self._loaded, self._behind, self._closed = (threading.Event() for _ in range(3))
         self._deadline: float | None = None
@@ -84,12 +92,17 @@ class Semantic:
             pass
 
     def nearness(
-        self, db: Db, task_type: str, vector: Vector, keys: Collection[int]
+        self, view: LessonView, task_type: str, vector: Vector, keys: Collection[int]
     ) -> dict[int, float]:
         """The cosine of `vector` with these lessons and with the nearest others, by key."""
-        if (embedder := self._embedder) is None:
+        if (embedder := self._embedder) is None or (db := view.db) is None:
             return {}
-        nearest = []
+        in_files = {
+            key: float(known @ vector)
+            for key, lesson in view.in_files(task_type).items()
+            if (known := self._unstored.get(_words(lesson))) is not None
+        }
+        nearest = [(cosine, key) for key, cosine in in_files.items()]
         for block_keys, matrix in self._blocks(db, embedder, task_type):
             cosines = matrix @ vector
             nearest += [(cosines[i], block_keys[i]) for i in cosines.argsort()[-_NOMINEES:]]
@@ -99,7 +112,8 @@ class Semantic:
             "WHERE model = ? AND key IN (SELECT value FROM json_each(?))",
             (embedder.fingerprint, json.dumps(wanted)),
         )
-        return {key: float(embedder.stack([stored])[0] @ vector) for key, stored in rows}
+        found = {key: float(embedder.stack([stored])[0] @ vector) for key, stored in rows}
+        return found | {key: in_files[key] for key in wanted if key in in_files}
 
     def close(self) -> None:
         self._closed.set()
@@ -141,8 +155,17 @@ class Semantic:
 
     def _catch_up(self, limit: int) -> bool:
         """Embed up to `limit` of the lessons that lack a vector. True if more may be left."""
-        if (embedder := self._embedder) is None or not self._store.exists():
+        if (embedder := self._embedder) is None:
             return False
+        has_store = self._store.exists()
+        with self._store.read() if has_store else nullcontext() as db:
+            wanted = map(_words, LessonView(db, self._store.project).in_files().values())
+        lacking = [words for words in wanted if words not in self._unstored]
+        for words in lacking[:limit]:
+            self._unstored[words] = self._embed(embedder, words)
+        return (has_store and self._catch_up_stored(embedder, limit)) or len(lacking) > limit
+
+    def _catch_up_stored(self, embedder: Embedder, limit: int) -> bool:
         values = {"model": embedder.fingerprint, "limit": limit}
         with self._store.read() as db:
             (missing,) = db.execute(
@@ -153,20 +176,20 @@ class Semantic:
             if not missing:
                 return False
             rows = db.execute(
-                "SELECT key, cues, thesis, failure_mode, text FROM lessons WHERE key NOT IN "
+                f"SELECT key, terms, {COLUMNS} FROM lessons WHERE key NOT IN "
                 "(SELECT key FROM lesson_vectors WHERE model = :model) "
                 "ORDER BY key DESC LIMIT :limit",
                 values,
             ).fetchall()
         made = []
-        for key, cues, thesis, mode, text in rows:
-            said = f"{thesis} {(mode or '').replace('_', ' ')}. {text}"
-            made.append((embedder.fingerprint, self._embed(embedder, said).tobytes(), key, cues))
+        for key, terms, *row in rows:
+            said = _words(Lesson.from_row(tuple(row)))
+            made.append((embedder.fingerprint, self._embed(embedder, said).tobytes(), key, terms))
         with self._store.write() as db:
             # The lesson may have been edited or forgotten meanwhile.
             db.executemany(
                 "INSERT OR IGNORE INTO lesson_vectors (key, model, vector) "
-                "SELECT key, ?, ? FROM lessons WHERE key = ? AND cues = ?",
+                "SELECT key, ?, ? FROM lessons WHERE key = ? AND terms = ?",
                 made,
             )
         return bool(missing > len(rows))

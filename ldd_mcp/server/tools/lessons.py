@@ -56,7 +56,7 @@ def _record(workspace: Workspace, arguments: LessonArguments, client: str) -> Re
     fields = dict(arguments) | {"text": arguments.lesson, "origin": arguments.candidate}
     task_type = read_given_task_type(arguments.task_type)
     draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces)
-    return record(workspace.lessons, draft, timeout=workspace.settings.trigger_timeout)
+    return record(workspace.store, draft, timeout=workspace.settings.trigger_timeout)
 
 
 def _result(workspace: Workspace, recorded: Recorded) -> Json:
@@ -64,7 +64,7 @@ def _result(workspace: Workspace, recorded: Recorded) -> Json:
     from ldd_mcp.lessons.feedback import feedback
 
     lesson = recorded.lesson
-    told = feedback(workspace.lessons, recorded, timeout=workspace.settings.trigger_timeout)
+    told = feedback(workspace.store, recorded, timeout=workspace.settings.trigger_timeout)
     steps = []
     if "similar" in told:
         steps.append("If this overrules a similar lesson, call again with replaces set to its id.")
