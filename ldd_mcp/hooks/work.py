@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ldd_mcp import git
 from ldd_mcp.diff import changes
@@ -163,8 +163,8 @@ class Work:
             self._diffs[old, new] = list(found)
         return self._diffs[old, new]
 
-    def _save(self, **fields: str | float) -> None:
-        self._mark = Mark(**vars(self._mark) | fields)
+    def _save(self, **fields: Any) -> None:
+        self._mark = replace(self._mark, **fields)
         if self._git_folder:
             with self._conversation.update() as state:
                 state.marks[str(self.root)] = vars(self._mark)
