@@ -18,12 +18,36 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from ldd_mcp.argument_text import not_blank, short_label, verbatim, violation
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.text import clean, clip
+from ldd_mcp.text import MAX_LABEL, MAX_TEXT, clean, clip, label
 
 _MAX_FAULTS = 4
+
+
+# These raise ValueError("rule|repair").
+def _verbatim(value: Any) -> Any:
+    # An answer of 42 often arrives as a number.
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        value = json.dumps(value, allow_nan=False)
+    if not isinstance(value, str):
+        return value
+    if len(value) > MAX_TEXT:
+        raise ValueError(f"has {len(value):,} characters, and the limit is {MAX_TEXT:,}|Shorten it")
+    return clean(value)
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("is blank|Write it out")
+    return value
+
+
+def _short_label(value: str) -> str:
+    name = _not_blank(label(value))
+    if len(name) > MAX_LABEL:
+        raise ValueError(f"is longer than {MAX_LABEL} characters|Use a short, reusable name")
+    return name
 
 
 def _not_boolean(value: Any) -> Any:
@@ -33,12 +57,12 @@ def _not_boolean(value: Any) -> Any:
 
 
 #: Text that is compared before it is stored, so it is not yet masked. May be blank.
-Verbatim = Annotated[str, BeforeValidator(verbatim)]
+Verbatim = Annotated[str, BeforeValidator(_verbatim)]
 #: Text with its secrets masked. May be blank.
 Note = Annotated[Verbatim, AfterValidator(mask)]
-Text = Annotated[Note, AfterValidator(not_blank)]
-Label = Annotated[Note, AfterValidator(short_label)]
-Id = Annotated[Verbatim, AfterValidator(str.strip), AfterValidator(not_blank)]
+Text = Annotated[Note, AfterValidator(_not_blank)]
+Label = Annotated[Note, AfterValidator(_short_label)]
+Id = Annotated[Verbatim, AfterValidator(str.strip), AfterValidator(_not_blank)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Probability = Annotated[
     float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_not_boolean)
@@ -207,7 +231,8 @@ def _explain(fault: ErrorDetails) -> RuleViolation:
     field = path.removeprefix(".") or "arguments"
     kind, context = fault["type"], fault.get("ctx", {})
     if kind == "value_error":
-        return violation(field, context["error"])
+        rule, _, repair = str(context["error"]).partition("|")
+        return RuleViolation(field, rule, repair or "Correct it and call again")
     if kind == "missing":
         return RuleViolation(field, "is required", "Add it")
     if kind == "too_long":

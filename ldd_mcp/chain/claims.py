@@ -3,20 +3,31 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import Field
+
+from ldd_mcp.arguments import Arguments, Label, Probability, Text
 from ldd_mcp.chain import evidence, priming, rules, storage
-from ldd_mcp.chain.claim_options import ClaimOptions
-from ldd_mcp.chain.score import Antithesis, Gate
+from ldd_mcp.chain.score import MAX_ANTITHESES, Antithesis, Gate
 from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import report as run_report
-from ldd_mcp.runs import service as run_service
-from ldd_mcp.runs.describe import Described
+from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
+from ldd_mcp.store.store import Store
+from ldd_mcp.text import MAX_LABEL
 from ldd_mcp.workspace import Workspace
 
 
+class ClaimArguments(Arguments):
+    claim: Text
+    prior: Probability
+    against: tuple[Text, ...] = Field(min_length=1, max_length=MAX_ANTITHESES)
+    task_type: Label = "code"
+    agent: Text = Field("shell", max_length=MAX_LABEL)
+
+
 def open_claim(
-    workspace: Workspace, options: ClaimOptions, root: Path, run_id: str
+    workspace: Workspace, options: ClaimArguments, root: Path, run_id: str
 ) -> tuple[Chain, list[Primer]]:
     """The open chain, and the lessons that its claim recalled. `root` is in the run's worktree."""
     claim, at = options.claim, records.now()
@@ -42,10 +53,9 @@ def open_claim(
     return chain, lessons
 
 
-def close_claim(workspace: Workspace, chain_id: str, described: Described) -> str:
-    """Store the run and the outcome that it gives. Returns the line that reports both."""
-    with workspace.store.write() as db:
-        run = run_service.record(db, described, max_runs=workspace.settings.max_runs)
+def close_claim(store: Store, chain_id: str, run: Run) -> str:
+    """Store the outcome that the run gives. Returns the line that reports both."""
+    with store.write() as db:
         chain = storage.load(db, chain_id)
         has_verdict = run.passed is not None and not run.edited
         move = evidence.from_run(run) if has_verdict else rules.OutcomeMove()

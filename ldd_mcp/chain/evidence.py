@@ -1,14 +1,11 @@
 """Turning what an agent cites (a run, a report, a check or an answer) into a verdict."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ldd_mcp.chain import worktrees
+from ldd_mcp.chain.moves import AntithesisArguments, OutcomeArguments
 from ldd_mcp.chain.rules import OutcomeMove
 from ldd_mcp.chain.score import Antithesis
 from ldd_mcp.chain.state import Chain
@@ -18,15 +15,12 @@ from ldd_mcp.runs import checkout
 from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import report as run_report
 from ldd_mcp.runs import storage as run_storage
-from ldd_mcp.runs.run import Run
+from ldd_mcp.runs.run import Proof, Run
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import one_line, quoted
+from ldd_mcp.verify import junit
 from ldd_mcp.verify.verdict import Verdict
 from ldd_mcp.workspace import Workspace
-
-if TYPE_CHECKING:
-    # `run --claim` uses this module, and has no time to load pydantic.
-    from ldd_mcp.chain.moves import AntithesisArguments, OutcomeArguments
 
 _OUTPUT_SHOWN = 400
 
@@ -51,7 +45,7 @@ def antitheses(db: Db, given: Sequence[AntithesisArguments]) -> tuple[Antithesis
 def from_run(run: Run) -> OutcomeMove:
     detail = run_report.result(run)
     if not run.passed:
-        detail = f"{detail}\n{run.output.rstrip()[-_OUTPUT_SHOWN:]}".rstrip()
+        detail = f"{detail}\n{run_report.end_of_output(run, _OUTPUT_SHOWN)}".rstrip()
     return OutcomeMove(
         "run",
         run.passed,
@@ -75,8 +69,6 @@ def from_cited_run(workspace: Workspace, chain: Chain, run_id: str) -> OutcomeMo
 
 
 def from_report(workspace: Workspace, chain: Chain, arguments: OutcomeArguments) -> OutcomeMove:
-    from ldd_mcp.verify import junit
-
     opened = datetime.fromisoformat(chain.opened_at)
     last_step = datetime.fromisoformat(chain.steps[-1].at) if chain.steps else None
     path, files = arguments.junit_report, chain.files
@@ -92,17 +84,14 @@ def from_report(workspace: Workspace, chain: Chain, arguments: OutcomeArguments)
             root=root,
             files=files,
         )
-    return from_tests(verdict, root)
+    # A report is seen once, so it can show that tests pass and never a fix.
+    proof: Proof | None = "passes" if verdict.correct else None
+    return replace(from_verdict(verdict), proof=proof, commit=checkout.commit(root))
 
 
-def from_tests(verdict: Verdict, root: Path, command: str | None = None) -> OutcomeMove:
-    """A report or a check is seen once, so it can show that tests pass and never a fix."""
-    return replace(
-        from_verdict(verdict),
-        proof="passes" if verdict.correct else None,
-        command=command and one_line(mask(command), 300),
-        commit=checkout.commit(root),
-    )
+def from_check(run: Run, command: str, detail: str) -> OutcomeMove:
+    command = one_line(mask(command), 300)
+    return replace(from_run(run), verified_by="check", detail=detail, command=command)
 
 
 def check_command(workspace: Workspace, name: str, *, from_shell: bool) -> str:

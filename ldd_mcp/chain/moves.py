@@ -4,10 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.arguments import Arguments, Count, Id, Label, Note, Number, Probability, Text, Verbatim
 from ldd_mcp.chain.score import MAX_ANTITHESES, Antithesis
-from ldd_mcp.text import clean
+from ldd_mcp.text import MAX_LABEL, clean
 
 MAX_FILES = 100
 MAX_REPORT_TEXT = 2_000_000

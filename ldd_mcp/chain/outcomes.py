@@ -9,13 +9,13 @@ from ldd_mcp.chain.rules import OutcomeMove
 from ldd_mcp.chain.state import Chain
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.runs import checkout
+from ldd_mcp.runs import checkout, checks
 from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import storage as run_storage
-from ldd_mcp.store import records, retries
+from ldd_mcp.store import records, repeated_calls
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
-from ldd_mcp.verify import answers, checks
+from ldd_mcp.verify import answers
 from ldd_mcp.workspace import Workspace
 
 # After this long, the same call asks about the project as it is now and is verified afresh.
@@ -29,7 +29,7 @@ async def log_outcome(
     if arguments.close_bug is not None:
         return await writing(close_bug, workspace, arguments)
     _require_one_source(arguments)
-    call = retries.fingerprint("log_outcome", arguments.model_dump())
+    call = repeated_calls.fingerprint("log_outcome", arguments.model_dump())
     if arguments.ground_truth is not None or not _sources(arguments):
         # This verdict needs no slow work, so one transaction is enough.
         answer, is_behind = await writing(_compare_and_store, workspace, arguments, call)
@@ -83,7 +83,7 @@ def _load_or_replay(workspace: Workspace, arguments: OutcomeArguments, call: str
     """The chain before its verdict, or the result that this very call already got."""
     with workspace.store.read() as db:
         # A run is cheap to check again, and may have gone stale since.
-        earlier = retries.saved_result(db, arguments.chain_id, call, within=_RETRY_SECONDS)
+        earlier = repeated_calls.saved_result(db, arguments.chain_id, call, within=_RETRY_SECONDS)
         if earlier and not arguments.run:
             return earlier
         chain = storage.load(db, arguments.chain_id)
@@ -100,9 +100,9 @@ async def _verify(
         return await reading(evidence.from_report, workspace, chain, arguments)
     command = evidence.check_command(workspace, arguments.check, from_shell=from_shell)
     root = await reading(worktrees.root_for, workspace.project, chain, "check")
-    timeout = workspace.settings.check_timeout
-    verdict = await checks.run_check(arguments.check, command, cwd=root, timeout=timeout)
-    return await reading(evidence.from_tests, verdict, root, command)
+    store, settings = workspace.store, workspace.settings
+    run, detail = await checks.run_check(store, settings, arguments.check, command, root)
+    return evidence.from_check(run, command, detail)
 
 
 def _compare_and_store(
@@ -142,7 +142,7 @@ def _store(
             chain = storage.load(db, chain.id)
         answer = result.of_outcome(chain)
         if outcome and before is not None:
-            retries.save_result(db, chain.id, call, answer)
+            repeated_calls.save_result(db, chain.id, call, answer)
         return answer, calibration_storage.needs_catch_up(db, chain.id)
 
 

@@ -10,11 +10,6 @@ def main() -> None:
         from ldd_mcp.hooks.run import answer_and_exit
 
         answer_and_exit(arguments[1:])
-    if arguments[:1] == ["run"]:
-        from ldd_mcp.cli.run_shortcut import run_if_usual
-
-        # It returns only for a form that needs the parser.
-        run_if_usual(arguments[1:])
     from ldd_mcp.cli.root import root
 
     root(prog_name="ldd-mcp")

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from ldd_mcp.errors import LddError, RuleViolation
+from ldd_mcp.diff.trees import Trees
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.git import GitError
 from ldd_mcp.project import Project
-from ldd_mcp.runs import artifacts, content, proof, storage
+from ldd_mcp.runs import artifacts, fixes, storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store.store import Store
 
@@ -21,25 +23,25 @@ def current(project: Project, store: Store, run_id: str) -> Run:
     with store.read() as db:
         run = storage.load(db, run_id)
         require_verdict(run)
-        run = proof.reconsider(run, storage.history(db, run.command_key))
+        run = fixes.reconsider(run, storage.history(db, run.command_key))
     if run.edited:
         raise RuleViolation("run", f"{', '.join(run.edited)} changed while it ran", _RUN_AGAIN)
     if run.fingerprint is None:
         return run
     root = Path(run.worktree)
+    # An imported run may name any folder.
+    is_ours = any(each.root == root for each in project.worktrees())
     try:
-        # An imported run may name any folder.
-        is_ours = any(each.root == root for each in project.worktrees())
-        top = content.work_tree_of(root) if is_ours else None
-        now = content.snapshot(top) if top else None
-    except (LddError, OSError) as error:
+        if not (trees := Trees.of(root) if is_ours else None):
+            rule = f"its work tree {root} is gone from this project"
+            raise RuleViolation("run", rule, _RUN_AGAIN)
+        with store.read() as db:
+            known = artifacts.load(db, trees.top)
+        now = artifacts.fingerprint(known, trees, trees.now(), up_to=run.at)
+    except (GitError, OSError) as error:
         rule = f"its work tree cannot be read ({str(error).rstrip('.')})"
         raise RuleViolation("run", rule, _RUN_AGAIN) from error
-    if top is None or now is None:
-        raise RuleViolation("run", f"its work tree {root} is gone from this project", _RUN_AGAIN)
-    with store.read() as db:
-        ignored = artifacts.left_by_runs(artifacts.load(db, top), now, up_to=run.at)
-    if now.fingerprint(ignored) != run.fingerprint:
+    if now != run.fingerprint:
         rule = "it is stale: the work tree's content has changed since it ran"
         raise RuleViolation("run", rule, _RUN_AGAIN)
     return run

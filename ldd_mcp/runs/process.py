@@ -1,13 +1,15 @@
-"""Running a command as if it had been typed bare, while keeping the end of its output."""
+"""Running a command, keeping the end of its output, and leaving none of its processes behind."""
 
 import errno
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from ldd_mcp.runs.streams import Relay
@@ -15,6 +17,7 @@ from ldd_mcp.runs.streams import Relay
 # Seconds that what the command left running gets to finish writing, and then to end when asked.
 _FLUSH_GRACE = 0.2
 _TERM_GRACE = 1.0
+_POLL = 0.05
 
 # The watcher leads the command's process group and reads a pipe that only we hold open. However
 # we end, even by SIGKILL, the pipe closes and it kills the group. It also kills the group named
@@ -33,9 +36,11 @@ class Finished(NamedTuple):
     """What from outside kept it from running to its end. Completes the sentence "it ..."."""
     mid_line: bool = False
     """Whether the cursor was left in the middle of a line."""
+    timed_out: bool = False
 
 
 def execute(command: Sequence[str]) -> Finished:
+    """As if it had been typed bare."""
     with Relay() as relay:
         try:
             status, interrupt = _run(command, relay)
@@ -50,6 +55,38 @@ def execute(command: Sequence[str]) -> Finished:
     elif relay.reader_left and status:
         cut_short = "failed after the pipe that it wrote to was closed"
     return Finished(status, relay.tail, cut_short, relay.mid_line)
+
+
+def execute_unseen(
+    script: str, folder: Path, environment: Mapping[str, str], seconds: float, stop: threading.Event
+) -> Finished:
+    """A shell command with no input and no terminal, for at most `seconds` or until `stop`."""
+    deadline = time.monotonic() + seconds
+    with Relay(silent=True) as relay, ExitStack() as ending:
+        try:
+            adopt = ending.enter_context(_guard(relay))
+            child = subprocess.Popen(
+                script,
+                shell=True,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=relay.stdout,
+                stderr=relay.stderr,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            return Finished(126, cut_short=f"could not start ({error})")
+        adopt(child)
+        relay.start()
+        while child.returncode is None and time.monotonic() < deadline and not stop.is_set():
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_POLL)
+        timed_out = child.returncode is None
+    child.wait()
+    relay.finish()
+    cut_short = f"timed out after {seconds:g} s and was ended" if timed_out else None
+    return Finished(child.returncode, relay.tail, cut_short, timed_out=timed_out)
 
 
 def exit_like(status: int) -> NoReturn:
@@ -81,6 +118,15 @@ if sys.platform == "win32":
             except KeyboardInterrupt:
                 interrupt = signal.SIGINT
         return child.returncode, interrupt
+
+    @contextmanager
+    def _guard(relay: Relay) -> Iterator[Callable[[subprocess.Popen[bytes]], None]]:
+        children: list[subprocess.Popen[bytes]] = []
+        yield children.append
+        for child in children:
+            if child.poll() is None:
+                tree = ["taskkill", "/F", "/T", "/PID", str(child.pid)]
+                subprocess.run(tree, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
 else:
     _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
@@ -153,15 +199,35 @@ else:
             handler = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
             restore.callback(signal.signal, signal.SIGTTOU, handler)
             restore.callback(job.take_terminal_back)
-            assert watcher.stdin
-            with suppress(OSError):
-                watcher.stdin.write(b"%d\n" % child.pid)
+            _name_to(watcher, child)
             relay.start()
             child.returncode = job.wait(child.pid)
             relay.wait(_FLUSH_GRACE)
             job.send(signal.SIGTERM)
             relay.wait(_TERM_GRACE)
             return child.returncode, job.interrupt
+
+    @contextmanager
+    def _guard(relay: Relay) -> Iterator[Callable[[subprocess.Popen[bytes]], None]]:
+        """Gives a function that takes a child. That child's own group ends with the block."""
+        with _watcher() as watcher, ExitStack() as asking:
+
+            def adopt(child: subprocess.Popen[bytes]) -> None:
+                _name_to(watcher, child)
+                asking.callback(ask_to_end, child.pid)
+
+            def ask_to_end(group: int) -> None:
+                # Asked first, so that a runner can stop its containers and remove its files.
+                with suppress(OSError):
+                    os.killpg(group, signal.SIGTERM)
+                relay.wait(_TERM_GRACE)
+
+            yield adopt
+
+    def _name_to(watcher: subprocess.Popen[bytes], child: subprocess.Popen[bytes]) -> None:
+        assert watcher.stdin
+        with suppress(OSError):
+            watcher.stdin.write(b"%d\n" % child.pid)
 
     @contextmanager
     def _watcher() -> Iterator[subprocess.Popen[bytes]]:

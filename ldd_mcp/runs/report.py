@@ -25,6 +25,11 @@ def summary(run: Run) -> str:
     return f"{code_span(run.command_line)}{at_commit(run.commit)}: {result(run)}"
 
 
+def end_of_output(run: Run, limit: int) -> str:
+    text = "\n".join(line.rstrip() for line in run.output.splitlines() if line.strip())
+    return text if len(text) <= limit else "…" + text[len(text) + 1 - max(limit, 1) :]
+
+
 def at_commit(commit: str | None) -> str:
     """Names the commit that was checked out. The work tree may have held changes on top of it."""
     return f" on top of {commit[:8]}" if commit else ""

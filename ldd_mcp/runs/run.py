@@ -1,18 +1,11 @@
 """One run of a command: what was run, on which content, and how it ended."""
 
-import os
 import shlex
 from typing import Literal, NamedTuple
 
 from ldd_mcp.text import one_line
 
-ID_PREFIX = "r_"
-
 Proof = Literal["fixed", "passes"]
-
-
-def new_id() -> str:
-    return ID_PREFIX + os.urandom(6).hex()
 
 
 class Run(NamedTuple):
@@ -24,8 +17,8 @@ class Run(NamedTuple):
     command: tuple[str, ...]
     command_key: str
     """Equal for runs of the same arguments in the same folder of the project."""
-    status: int
-    """The exit status, or minus the signal that ended it."""
+    status: int | None
+    """The exit status, minus the signal that ended it, or None if it is not known."""
     output: str = ""
     """The end of both streams, masked."""
     seconds: float = 0.0
@@ -34,7 +27,7 @@ class Run(NamedTuple):
     """Where it ran, relative to `worktree`."""
     commit: str | None = None
     fingerprint: str | None = None
-    """Of the work tree's content. None where git could not list it."""
+    """The tree of the work tree's content, less its artifacts. None where git could not list it."""
     left_behind: str | None = None
     """The fingerprint afterwards, if files were edited while it ran."""
     no_verdict: str | None = None
@@ -58,7 +51,7 @@ class Run(NamedTuple):
     @property
     def passed(self) -> bool | None:
         """None if it gives no verdict."""
-        return None if self.no_verdict else self.status == 0 and not self.tests_failed
+        return None if self.no_verdict else not self.status and not self.tests_failed
 
     @property
     def proof(self) -> Proof | None:
@@ -72,4 +65,6 @@ class Run(NamedTuple):
 
     @property
     def ending(self) -> str:
+        if self.status is None:
+            return "status unknown"
         return f"signal {-self.status}" if self.status < 0 else f"exit {self.status}"

@@ -1,13 +1,11 @@
 """Storing runs. Only the newest are kept, besides those that a chain or a debate cites."""
 
 import json
-import types
 from collections.abc import Iterator
-from typing import Any, get_args, get_origin, get_type_hints
 
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.runs.run import ID_PREFIX, Run
+from ldd_mcp.runs.run import Run
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json, clean, compact_json, map_strings, quoted
 
@@ -106,30 +104,27 @@ def dump(db: Db) -> Iterator[Json]:
 
 def restore(db: Db, item: Json) -> bool:
     """Store what `dump` gave. False if the run is already here. Bad data is an `LddError`."""
+    # Hooks use this module, and never restore.
+    from pydantic import TypeAdapter, ValidationError
+
     values = {name: value for name, value in item.items() if name in Run._fields}
-    citing = item.get("cited_by", [])
-    for name, kind in get_type_hints(Run).items():
-        if not _has_type(values.get(name, Run._field_defaults.get(name, ...)), kind):
-            raise LddError(f"a run's `{name}` is missing or of the wrong type")
-    if not values["id"].startswith(ID_PREFIX) or not _has_type(citing, tuple[str, ...]):
-        raise LddError("a run's `id` or `cited_by` is not valid")
-    run = _from_json(map_strings(values, clean))
+    try:
+        text = compact_json(map_strings([values, item.get("cited_by", [])], clean))
+        run, citing = TypeAdapter(tuple[Run, list[str]]).validate_json(text, strict=True)
+    except ValidationError as error:
+        side, *place = error.errors()[0]["loc"]
+        name = "cited_by" if side else place[0]
+        raise LddError(f"a run's `{name}` is missing or of the wrong type") from None
+    except ValueError:
+        raise LddError("a run holds a number that is not finite") from None
+    if not run.id.startswith("r_"):
+        raise LddError("a run's `id` is not valid")
     is_new = find(db, run.id) is None
     if is_new:
         add(db, run)
     for record_id in citing:
         cite(db, run.id, clean(record_id))
     return is_new
-
-
-def _has_type(value: Any, kind: Any) -> bool:
-    if get_origin(kind) is types.UnionType:
-        return any(_has_type(value, member) for member in get_args(kind))
-    if get_origin(kind) is tuple:
-        return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
-    if kind is float:
-        return type(value) in (int, float) and abs(value) < 1e12
-    return type(value) is kind
 
 
 def _as_json(run: Run) -> Json:

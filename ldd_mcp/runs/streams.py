@@ -17,15 +17,23 @@ _STDOUT, _STDERR = 1, 2
 
 
 class Relay:
-    """Give the command `stdout` and `stderr` to write to, then call `start`."""
+    """Give the command `stdout` and `stderr` to write to, then call `start`.
 
-    def __init__(self) -> None:
+    A `silent` one keeps their end and passes nothing on.
+    """
+
+    def __init__(self, *, silent: bool = False) -> None:
+        self._silent = silent
         self.reader_left = False
         self.mid_line = False
         self._tail = bytearray()
         self._keeping = threading.Lock()
         self._finishing = False
         self._threads: list[threading.Thread] = []
+        if silent:
+            self._channels = {_STDERR: os.pipe()}
+            self.stdout = self.stderr = self._channels[_STDERR][1]
+            return
         for target in (_STDOUT, _STDERR):
             _open_if_closed(target)
         # With `2>&1` one channel serves both, which keeps their lines in order.
@@ -91,7 +99,8 @@ class Relay:
                     self.mid_line = (
                         not chunk.endswith(b"\n") if target == _STDERR else self.mid_line
                     )
-                write_all(target, chunk)
+                if not self._silent:
+                    write_all(target, chunk)
         except OSError:
             self.reader_left = True
         finally:

@@ -1,78 +1,88 @@
-"""Running a command between two snapshots of the work tree. Nothing here needs the store."""
+"""What was seen of one command, and seeing it for a command that we start ourselves."""
 
-import re
+import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.errors import LddError
-from ldd_mcp.project import Project
-from ldd_mcp.runs import checkout, content, process
-from ldd_mcp.runs.content import Snapshot
+from ldd_mcp.runners.output import report_named_by
+from ldd_mcp.runs import checkout
+from ldd_mcp.runs.process import Finished
 
 
-class Tree(NamedTuple):
-    top: Path
-    before: Snapshot
-    after: Snapshot
-
-
-class Start(NamedTuple):
-    """How things stood before the command. `top` and `snapshot` are None where git cannot tell."""
-
-    folder: Path
-    root: Path
-    top: Path | None = None
-    commit: str | None = None
-    snapshot: Snapshot | None = None
-
-
-class Watched(NamedTuple):
+@dataclass(frozen=True)
+class Seen:
     command: Sequence[str]
-    finished: process.Finished
-    started: float
-    seconds: float
     root: Path
-    """The project's root in the worktree where the command ran."""
+    """The project's root in the work tree where the command ran."""
     folder: Path
-    commit: str | None
-    tree: Tree | None
+    status: int | None
+    """The exit status, minus the signal that ended it, or None if it is not known."""
+    output: str
+    before: Tree | None
+    after: Tree | None
     """None where git could not list the content."""
-    report: Path | None
-    report_untouched: bool
+    started: float
+    seconds: float = 0.0
+    commit: str | None = None
+    cut_short: str | None = None
+    """What from outside kept it from testing anything. Completes the sentence "it ..."."""
+    tree_fault: str | None = None
+    """Why there are no trees, though this is a git work tree."""
+    report: Path | None = None
+    report_untouched: bool = False
+
+    @property
+    def line(self) -> str:
+        """As a shell would be given it."""
+        is_script = len(self.command) == 3 and tuple(self.command[:2]) == ("sh", "-c")
+        return self.command[2] if is_script else shlex.join(self.command)
 
 
-def read_start(project: Project, folder: Path) -> Start:
-    """`folder` is the current one."""
-    root = (project if folder == project.root else project.worktree_of(folder) or project).root
-    with suppress(LddError, OSError):
-        if top := content.work_tree_of(root):
-            return Start(folder, root, top, checkout.commit(top), content.snapshot(top))
-    return Start(folder, root)
-
-
-def watch(start: Start, command: Sequence[str], junit: str | None) -> Watched:
-    folder, root, top, commit, before = start
-    tree = None
-    report = folder / name if (name := junit or _report_named_by(command)) else None
+def watch(
+    command: Sequence[str],
+    execute: Callable[[Sequence[str]], Finished],
+    root: Path,
+    folder: Path,
+    junit: str | None = None,
+) -> tuple[Seen, Finished]:
+    """`execute` runs the command in `folder`."""
+    commit, (before, fault) = checkout.commit(root), _tree_of(root)
+    report = folder / name if (name := junit or report_named_by(command)) else None
     old_stamp = _stamp(report)
     started, clock = time.time(), time.monotonic()
-    finished = process.execute(command)
+    finished = execute(command)
     seconds = time.monotonic() - clock
-    with suppress(LddError, OSError):
-        tree = Tree(top, before, content.snapshot(top)) if top and before else None
-    untouched = old_stamp is not None and old_stamp == _stamp(report)
-    return Watched(
-        command, finished, started, seconds, root, folder, commit, tree, report, untouched
+    after, fault = _tree_of(root) if before else (None, fault)
+    seen = Seen(
+        command,
+        root,
+        folder,
+        finished.status,
+        finished.output.decode(errors="replace"),
+        before,
+        after,
+        started,
+        seconds,
+        commit,
+        finished.cut_short,
+        fault,
+        report,
+        report_untouched=old_stamp is not None and old_stamp == _stamp(report),
     )
+    return seen, finished
 
 
-def _report_named_by(command: Sequence[str]) -> str | None:
-    """The path in pytest's own option, so that nobody has to type it twice."""
-    match = re.search(r"\0--junit-?xml[=\0]([^\0]+)", "\0".join(command))
-    return match and match[1]
+def _tree_of(root: Path) -> tuple[Tree | None, str | None]:
+    try:
+        trees = Trees.of(root)
+        return (trees.now() if trees else None), None
+    except (LddError, OSError) as error:
+        return None, str(error)
 
 
 def _stamp(path: Path | None) -> tuple[int, int] | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.files import inside
-from ldd_mcp.project_files import walk
+from ldd_mcp.project_files import DEPENDENCY_FOLDERS, walk
 from ldd_mcp.text import printable, quoted
 
 # Files are stamped from a clock that moves once a tick, and a tick is up to 16 ms.
@@ -28,7 +28,7 @@ _SOURCE_FILE = re.compile(
     r"|^(?:package\.json|tsconfig\.json|pom\.xml|go\.mod|Makefile|CMakeLists\.txt|Gemfile)$"
 )
 _GENERATED_FOLDER = re.compile(
-    r"\..*|node_modules|__pycache__|venv|site-packages|target|build|dist|out|coverage|htmlcov"
+    r"\..*|build|out|coverage|htmlcov"
     r"|obj|CMakeFiles|tmp|\w*[-_]reports?|reports|test-results"
 )
 
@@ -77,4 +77,5 @@ def _source_files(root: Path) -> Iterator[Path]:
 
 def _holds_no_work(folder: Path) -> bool:
     """True for generated files, and for another worktree or repository."""
-    return bool(_GENERATED_FOLDER.fullmatch(folder.name)) or os.path.lexists(folder / ".git")
+    is_generated = folder.name in DEPENDENCY_FOLDERS or _GENERATED_FOLDER.fullmatch(folder.name)
+    return bool(is_generated) or os.path.lexists(folder / ".git")

@@ -1,9 +1,5 @@
 """`ldd-mcp run --claim` is a whole chain."""
 
-import re
-import subprocess
-import sys
-
 import pytest
 
 from tests.support.chains import card, finished, primers
@@ -78,13 +74,3 @@ def test_a_malformed_claim_is_refused_before_anything_runs(root, options, named)
     done = run(root, ["touch", "ran"], *options)
     assert (done.returncode, named in done.last_line, (root / "ran").exists()) == (2, True, False)
     assert "Nothing is stored" in cli(root, "show").output
-
-
-def test_a_claim_loads_neither_click_nor_pydantic(root):
-    run(root, ["true"])  # Creating a store loads sqlite-utils, which loads click.
-    program = [sys.executable, "-X", "importtime", "-m", "ldd_mcp"]
-    done = subprocess.run([*program, "run", *CLAIM, "--", "true"], cwd=root, capture_output=True)
-    loaded = set(re.findall(r"^import time:.*\| +(\w+)", done.stderr.decode(), re.MULTILINE))
-    assert b"closed as right" in done.stderr
-    assert "sqlite3" in loaded
-    assert loaded.isdisjoint({"click", "pydantic"})

@@ -4,6 +4,7 @@ import pytest
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.runs import storage as run_storage
+from ldd_mcp.runs.transfer import restore
 from tests.support.client import cli
 from tests.support.runs import CHECK, CLAIM, commit, git, run
 
@@ -31,6 +32,17 @@ def test_a_malformed_run_is_refused(workspace, change):
     item = {"id": "r_1", "at": "2026", "command": ["x"], "command_key": "k", "status": 0}
     with workspace.store.write() as db:
         with pytest.raises(LddError):
-            run_storage.restore(db, item | change)
-        assert [run_storage.restore(db, item), run_storage.restore(db, item)] == [True, False]
+            restore(db, item | change)
+        assert [restore(db, item), restore(db, item)] == [True, False]
         assert json.loads(json.dumps(list(run_storage.dump(db)))) == [item | {"cited_by": []}]
+
+
+def test_a_failure_stored_in_format_4_is_not_compared_with_a_tree(root, workspace):
+    commit(root, {"value.txt": "1"})
+    failing = run(root, CHECK)
+    with workspace.store.write() as db:
+        old = run_storage.load(db, failing.id)._replace(fingerprint="0" * 32)
+        run_storage.delete(db, old.id)
+        run_storage.add(db, old)
+    (root / "value.txt").write_text("2")
+    assert run(root, CHECK).last_line.endswith(": passes")

@@ -5,9 +5,14 @@ import sys
 
 import pytest
 
-from ldd_mcp.verify.exit_status import why_no_verdict
+from ldd_mcp.runners.output import Output
+from ldd_mcp.runs import judge
 
 PASSES = "def test_a(): pass\n"
+
+
+def why_no_verdict(status, command, output):
+    return judge.why_no_verdict(status, command, Output(output))
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,28 @@
 import asyncio
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
 import time
 import tracemalloc
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import anyio
 import pytest
 
+from ldd_mcp.config import Settings
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.verify.checks import run_check
+from ldd_mcp.project import find_project
+from ldd_mcp.runs.checks import run_check
+from ldd_mcp.store.store import Store
 from ldd_mcp.verify.verdict import MAX_DETAIL
+from tests.support.chains import open_chain
+from tests.support.client import cli, connect
+from tests.support.runs import CHECK, commit
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these are POSIX shell commands")
 
@@ -22,16 +30,23 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these are POSIX
 STUBBORN = "trap '' TERM; sleep 300 & echo $$ > draft; mv draft group"
 SERVER = """
 import anyio, pathlib, sys
-from ldd_mcp.verify.checks import run_check
-anyio.run(lambda: run_check("tests", sys.argv[1], cwd=pathlib.Path(), timeout=300))
+from tests.runs.test_checks import checked
+anyio.run(checked, sys.argv[1], pathlib.Path.cwd())
 """
+
+
+async def checked(command, folder, seconds=60):
+    with closing(Store(find_project(folder))) as store:
+        settings = Settings(check_timeout=seconds)
+        run, detail = await run_check(store, settings, "tests", command, folder)
+    return SimpleNamespace(correct=run.passed, detail=detail)
 
 
 @pytest.fixture
 def check(tmp_path, monkeypatch):
     for number in range(10):  # As in a login session, wherever the tests run.
         monkeypatch.setenv(f"SESSION_{number}", "1")
-    return lambda command, timeout=60: run_check("tests", command, cwd=tmp_path, timeout=timeout)
+    return lambda command, timeout=60: checked(command, tmp_path, timeout)
 
 
 def eventually(condition):
@@ -68,11 +83,21 @@ async def started(folder):
 async def test_the_exit_status_decides_and_the_output_is_shown(check, tmp_path):
     (tmp_path / "here.txt").write_text("it's $HOME")
     passed = await check("cat 'here.txt' | tr a-z A-Z")
-    assert (passed.correct, passed.verified_by) == (True, "check")
-    assert passed.detail == 'Check "tests" exited with status 0.\nIT\'S $HOME'
+    assert (passed.correct, passed.detail.splitlines()[1:]) == (True, ["IT'S $HOME"])
     failed = await check(r"printf '\033[31mone\033[0m\r\n\377\n'; echo two >&2; exit 3")
-    assert not failed.correct
-    assert failed.detail == 'Check "tests" exited with status 3.\none\n\ufffd\ntwo'
+    assert failed.detail.startswith('Check "tests": fails (exit 3)')
+    assert (failed.correct, failed.detail.splitlines()[1:]) == (False, ["one", "\ufffd", "two"])
+
+
+async def test_a_check_is_a_run_and_can_show_a_fix(root, workspace):
+    commit(root, {"value.txt": "1"})
+    workspace.checks["tests"] = " ".join(CHECK)
+    async with connect(workspace) as agent:
+        wrong = await agent.call("log_outcome", chain_id=await open_chain(agent), check="tests")
+        (root / "value.txt").write_text("2")
+        right = await agent.call("log_outcome", chain_id=await open_chain(agent), check="tests")
+    assert (wrong["correct"], right["verified_by"], right["proof"]) == (False, "check", "fixed")
+    assert "exit 1" in cli(root, "show", re.search(r"r_\w+", right["detail"])[0]).output
 
 
 async def test_a_check_has_no_input_and_cannot_write_to_our_output(check, capfd):
@@ -106,18 +131,12 @@ async def test_only_the_tail_of_a_flood_is_kept(check):
         ("touch plain; ./plain", "is not executable"),
         ("kill -s KILL $$", "stopped by SIGKILL"),
         ("sh -c 'kill -s TERM $$'; exit $?", "stopped by SIGTERM"),
-        (" ", "has no command"),
         ("a\0b", "could not start"),
     ],
 )
 async def test_a_check_that_did_not_run_to_its_end_gives_no_verdict(check, command, reason):
     with pytest.raises(RuleViolation, match=f"^check: .*{reason}"):
         await check(command)
-
-
-async def test_a_missing_folder_gives_no_verdict(tmp_path):
-    with pytest.raises(RuleViolation, match="could not start"):
-        await run_check("tests", "true", cwd=tmp_path / "gone", timeout=60)
 
 
 async def test_a_crash_is_a_failure(check):
@@ -176,7 +195,9 @@ async def test_a_process_that_left_the_group_does_not_hold_up_the_verdict(check,
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
 def test_no_child_outlives_a_server_that_is_ended_mid_check(tmp_path, name):
     with subprocess.Popen(
-        [sys.executable, "-c", SERVER, f"{STUBBORN}; wait"], cwd=tmp_path
+        [sys.executable, "-c", SERVER, f"{STUBBORN}; wait"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
     ) as ours:
         running = eventually((tmp_path / "group").exists)
         ours.send_signal(signal.Signals[name])
@@ -223,7 +244,7 @@ async def test_a_failure_for_want_of_a_variable_gives_no_verdict(
     (tmp_path / "src/shop.py").touch()
     for name in set(os.environ) - {"HOME", "PATH"}:
         monkeypatch.delenv(name)
-    checking = run_check("t", shlex.join([sys.executable, "-c", code]), cwd=tmp_path, timeout=60)
+    checking = checked(shlex.join([sys.executable, "-c", code]), tmp_path)
     if variable is None:
         assert (await checking).correct is False
     else:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.runs.runner_output import summarize
+from ldd_mcp.runners.output import Output
 
 OUTPUTS = [
     (
@@ -25,11 +25,25 @@ OUTPUTS = [
 
 @pytest.mark.parametrize(("output", "expected"), OUTPUTS)
 def test_counts_and_names(output, expected):
-    assert summarize(output, with_names=True) == expected
+    read = Output(output)
+    assert (read.counts.get("ran"), read.counts["skipped"], read.failed_tests) == expected
 
 
 @given(st.sampled_from(OUTPUTS), st.integers(0, 80), st.text() | st.just("9" * 5000))
 def test_damaged_output_never_raises(sample, place, noise):
     text = sample[0][:place] + noise + sample[0][place:]
-    assert summarize(text, with_names=False).failed_names == ()
-    assert summarize(text, with_names=True).skipped >= 0
+    assert Output(text).counts["skipped"] >= 0
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("Ran 2 tests in 0.1s\n\nFAILED (errors=1)", True),
+        ("FAILED (failures=1)\nRan 2 tests in 0.1s\nOK (skipped=1)", False),
+        ("# pass 1\n# fail 1\n# skipped 0\n# todo 0", True),
+        ("1 passing\n1 failing", True),
+        ("1 failed in 0.1s\n2 passed, 3 subtests passed in 0.2s", False),
+    ],
+)
+def test_only_the_last_summary_says_how_it_ended(output, expected):
+    assert Output(output).ends_in_failures == expected
