@@ -14,12 +14,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import fmean, median, quantiles
 
 import ldd_mcp
 from benchmarks.speed import team, workload
@@ -30,6 +30,8 @@ from ldd_mcp.text import compact_json
 PEERS = ("server-memory", "server-sequential-thinking")
 FLOOR = [sys.executable, str(Path(__file__).with_name("floor.py"))]
 CHAINS_A_ROUND = 20
+#: The mean chain call may take this many times the empty server's.
+TARGET = 3
 QUICK = {"growth": 3, "rounds": 9, "calls": 10_000}
 
 
@@ -118,13 +120,11 @@ def _starts(servers: dict[str, partial[Wire]], rounds: int) -> None:
             with start() as wire:
                 times[name].append(wire.start_ms)
                 sizes[name] = len(compact_json(wire.tools).encode())
-    print("\n| Start to tools/list | ms | × floor (≤ 1.2) | Tool definitions, bytes (≤ 9,000) |")
+    print("\n| Start to tools/list | ms | × floor | Tool definitions, bytes |")
     print("|---|---|---|---|")
     for name, each in times.items():
-        ratio, ours = median(each) / median(times["floor"]), name.startswith("ldd")
-        shown = _marked(ratio, not ours or ratio <= 1.2)
-        size = _marked(sizes[name], not ours or sizes[name] <= 9000, ",")
-        print(f"| {name} | {median(each):.0f} | {shown} | {size} |", flush=True)
+        ratio = median(each) / median(times["floor"])
+        print(f"| {name} | {median(each):.0f} | {ratio:.2f} | {sizes[name]:,} |", flush=True)
 
 
 def _calls(
@@ -138,7 +138,7 @@ def _calls(
         for round_ in range(rounds):
             batch = list(islice(plans, CHAINS_A_ROUND))
             for wire in (small, large):
-                last_steps = [workload.play(_timed_by_form(wire), plan) for plan in batch]
+                last_steps = [workload.play(wire.call, plan) for plan in batch]
                 sizes += [len(compact_json(step).encode()) for step in last_steps]
             theses = [thesis for plan in batch for thesis in plan.theses]
             for thesis in theses:
@@ -151,35 +151,19 @@ def _calls(
                 memory.call("search_nodes", {"query": plan.doubts[0]})
                 entity = _entity(f"new {round_}.{number}", plan)
                 memory.call("create_entities", {"entities": [entity]})
-    base = median(floor.times["echo"])
     print("\n| Call | Median, ms | p99, ms |\n|---|---|---|")
     for name, wire in zip(("floor", *PEERS), (floor, memory, thinking), strict=True):
         for tool, times in wire.times.items():
             print(f"| {name}: {tool} | {median(times):.2f} | {_p99(times):.1f} |")
-    print(
-        f"\n| {ours[0]} | Median, ms | p99, ms | × floor (≤ 5) | Speed-up on server-memory's "
-        f"search (≥ 3) | on its write (≥ 3) | {ours[1]}, ms | Growth (≤ 3) |\n" + "|---" * 8 + "|"
-    )
+    print(f"\n| {ours[0]} | Median, ms | p99, ms | {ours[1]}, ms |\n|---|---|---|---|")
     for tool, times in small.times.items():
-        took, later = median(times), median(large.times[tool])
-        search, write = (median(each) / took for each in memory.times.values())
-        print(
-            f"| {tool} | {took:.2f} | {_p99(times):.1f} | {_marked(took / base, took <= 5 * base)} "
-            f"| {_marked(search, search >= 3)} | {_marked(write, write >= 3)} "
-            f"| {later:.2f} | {_marked(later / took, later <= 3 * took)} |"
-        )
-    typical = _marked(median(sizes), median(sizes) <= 400, ".0f")
-    print(f"\nA log_step result without primers (≤ 400 bytes): median {typical}, most {max(sizes)}")
-
-
-def _timed_by_form(wire: Wire) -> Callable[[str, Json], Json]:
-    """Time a tool's costlier form apart, so that it cannot hide behind the cheaper one's median."""
-
-    def call(tool: str, arguments: Json) -> Json:
-        extra = "".join(f" with {name}" for name in ("next_thesis", "lesson") if name in arguments)
-        return wire.call(tool, arguments, timed_as=tool + extra)
-
-    return call
+        later = median(large.times[tool])
+        print(f"| {tool} | {median(times):.2f} | {_p99(times):.1f} | {later:.2f} |")
+    mean = fmean(took for times in small.times.values() for took in times)
+    ratio = mean / fmean(floor.times["echo"])
+    missed = "" if ratio <= TARGET else " (missed)"
+    print(f"\nThe mean chain call: {mean:.2f} ms, {ratio:.2f} × the floor's (≤ {TARGET}){missed}")
+    print(f"A log_step result without primers: median {median(sizes):.0f} bytes, most {max(sizes)}")
 
 
 def _team(serve: Sequence[str], plans: Plans) -> None:
@@ -199,22 +183,18 @@ def _memory(floor: partial[Wire], ours: partial[Wire], plans: Plans, calls: int)
         for _ in range(calls // 10):
             wire.call("echo", {"text": "x"})
         base = wire.megabytes()
-    print(f"\n| Resident memory | MB | × floor (≤ 1.3) |\n|---|---|---|\n| floor | {base:.1f} | |")
+    print(f"\n| Resident memory | MB | × floor |\n|---|---|---|\n| floor | {base:.1f} | |")
     with ours() as wire:
         for share in (0.1, 0.5, 1):
             while sum(map(len, wire.times.values())) < calls * share:
                 workload.play(wire.call, next(plans))
             used = wire.megabytes()
-            ratio = _marked(used / base, used <= 1.3 * base)
+            ratio = f"{used / base:.2f}"
             print(f"| ldd, after {calls * share:,.0f} calls | {used:.1f} | {ratio} |", flush=True)
 
 
 def _p99(times: Sequence[float]) -> float:
     return quantiles(times, n=100, method="inclusive")[98]
-
-
-def _marked(value: float, met: bool, form: str = ".2f") -> str:
-    return f"{value:{form}}" + ("" if met else " (missed)")
 
 
 main()

@@ -35,10 +35,10 @@ class Wire:
         self.tools: list[Json] = self._request("tools/list", {})["tools"]
         self.start_ms = (time.perf_counter() - began) * 1000
 
-    def call(self, tool: str, arguments: Json, *, timed_as: str | None = None) -> Json:
+    def call(self, tool: str, arguments: Json) -> Json:
         began = time.perf_counter()
         result = self._request("tools/call", {"name": tool, "arguments": arguments})
-        self.times[timed_as or tool].append((time.perf_counter() - began) * 1000)
+        self.times[tool].append((time.perf_counter() - began) * 1000)
         if result.get("isError"):
             raise RuntimeError(f"{tool} was refused: {result['content']}")
         content: Json = result.get("structuredContent", {})

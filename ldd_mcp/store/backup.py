@@ -10,43 +10,40 @@ from tempfile import TemporaryDirectory
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project
 from ldd_mcp.store.copies import replace_with_copy, write_copy
-from ldd_mcp.store.database import SQLITE_SUFFIXES
+from ldd_mcp.store.database import SQLITE_SUFFIXES, Db
 from ldd_mcp.store.store import Store
 
 
 def back_up(store: Store, target: Path) -> None:
-    """Write `target` as one self-contained file, or leave nothing behind."""
-    if os.path.lexists(target):
-        raise _exists_error(target)
     if target.resolve() in (Path(f"{store.path.resolve()}{end}") for end in SQLITE_SUFFIXES):
         raise LddError(f"{target} is a name that the store itself uses. Name another file.")
+    with store.read() as source:
+        write_new(source, target)
+
+
+def write_new(source: Db, target: Path, *, mode: int = 0o600) -> None:
+    """Write a database as one self-contained file, under a name that is free, or leave nothing."""
     try:
+        if os.path.lexists(target):
+            raise FileExistsError
         target.parent.mkdir(parents=True, exist_ok=True)
         # The copy gets its name only once it is complete, so a kill leaves no partial backup.
-        with TemporaryDirectory(prefix=".ldd-backup-", dir=target.parent) as folder:
+        with TemporaryDirectory(prefix=f"{target.name}.", dir=target.parent) as folder:
             draft = Path(folder, "draft")
-            with store.read() as source:
-                write_copy(source, draft)
-            publish(draft, target)
-    except OSError as error:
-        raise LddError(f"Cannot write {target}: {error.strerror}. Name another file.") from error
-
-
-def publish(draft: Path, target: Path) -> None:
-    """Give a finished file its name, unless something already has that name."""
-    try:
-        try:
-            # Unlike a rename, a link overwrites nothing, even in a race.
-            target.hardlink_to(draft)
-        except OSError:
-            target.touch(mode=0o600, exist_ok=False)
-            draft.replace(target)
+            write_copy(source, draft)
+            draft.chmod(mode)
+            try:
+                # Unlike a rename, a link overwrites nothing, even in a race.
+                target.hardlink_to(draft)
+            except OSError:
+                target.touch(exist_ok=False)
+                draft.replace(target)
     except FileExistsError as error:
-        raise _exists_error(target) from error
-
-
-def _exists_error(target: Path) -> LddError:
-    return LddError(f"{target} exists, and is left alone. Name another file.")
+        raise LddError(f"{target} exists, and is left alone. Name another file.") from error
+    except OSError as error:
+        raise LddError(
+            f"Cannot write {target}: {error.strerror}. Check its folder's space and permissions."
+        ) from error
 
 
 @contextmanager

@@ -38,11 +38,12 @@ class Keeper:
     def watch(self, db: Db) -> None:
         """Have a connection tell of each lesson that it writes."""
         db.create_function("note_lesson", 0, lambda: setattr(self, "_lacks_lesson", True))
-        for action in ("INSERT", "UPDATE", "DELETE"):
-            db.execute(
-                f"CREATE TEMP TRIGGER lesson_{action} AFTER {action} ON lessons "
-                "BEGIN SELECT note_lesson(); END"
-            )
+        for table in ("lessons", "lesson_curation"):
+            for action in ("INSERT", "UPDATE", "DELETE"):
+                db.execute(
+                    f"CREATE TEMP TRIGGER {table}_{action} AFTER {action} ON {table} "
+                    "BEGIN SELECT note_lesson(); END"
+                )
 
     def note_upgrade(self) -> None:
         self._lacks_lesson = True

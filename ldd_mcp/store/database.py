@@ -89,11 +89,21 @@ def check_pages(db: Db, path: Path) -> None:
 
 
 def require_whole(path: Path) -> None:
-    """SQLite takes a file of up to one byte for a new database, and deletes its log."""
+    """Refuse what SQLite would write over: a file of up to one byte, or junk behind a log."""
     logged = has_log(path)
     size = path.stat().st_size
+    if not path.is_file():
+        raise errors.inaccessible(path, "it is not a file")
     if size == 1 or (logged and not size):
         raise errors.damaged(path, "it was cut short")
+    if logged:
+        try:
+            with closing(connect(path, "immutable=1", 0)) as without_log:
+                without_log.execute("PRAGMA user_version")
+        except sqlite3.DatabaseError as error:
+            # Other faults may be those of a checkpoint that is under way.
+            if errors.code_of(error) == sqlite3.SQLITE_NOTADB:
+                raise
 
 
 def require_sqlite() -> None:

@@ -103,6 +103,9 @@ class Store:
         """Rewrite the file, its log and its copy, so that deleted text is gone from the disk."""
         try:
             with self._connection() as (db, _):
+                # A migration that was killed just after its commit leaves these.
+                for path in self._side_files():
+                    path.unlink(missing_ok=True)
                 execute_when_free(db, "VACUUM", self._timeout)
                 db.execute(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
                 (busy, *_) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()

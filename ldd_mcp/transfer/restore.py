@@ -1,16 +1,14 @@
 """Bringing back a backup, or the automatic copy of a store that was lost or damaged."""
 
-import shutil
 import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.store import copies
-from ldd_mcp.store.backup import publish, scratch_store
-from ldd_mcp.store.database import SQLITE_SUFFIXES, Db, read_file, set_log_aside
+from ldd_mcp.store.backup import scratch_store, write_new
+from ldd_mcp.store.database import SQLITE_SUFFIXES, Db, folder_lock, read_file, set_log_aside
 from ldd_mcp.store.errors import Damaged
 from ldd_mcp.transfer.export import write_export
 from ldd_mcp.transfer.import_ import import_file
@@ -128,20 +126,10 @@ def _set_aside(workspace: Workspace) -> Path:
 def _put_in_place(workspace: Workspace, source: Path) -> None:
     path = workspace.store.path
     workspace.project.private_file(f"{path.name}*")
-    try:
-        with TemporaryDirectory(prefix=f"{path.name}.", dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            shutil.copyfile(source, draft)
-            draft.chmod(source.stat().st_mode | 0o600)
+    with read_file(source, 0) as db, folder_lock(path.parent):
+        if not path.exists():
             set_log_aside(path)
-            publish(draft, path)
-    except OSError as error:
-        raise StoreError(
-            f"Cannot write {path}: {error.strerror}. Check its folder's space and permissions."
-        ) from error
-    # Opening it migrates it.
-    with workspace.store.read():
-        pass
+        write_new(db, path, mode=source.stat().st_mode | 0o600)
 
 
 def _merge(workspace: Workspace, source: Path, counts: Counter[str]) -> list[str]:

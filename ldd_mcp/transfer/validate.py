@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain.moves import MAX_FILES
 from ldd_mcp.chain.rules import MAX_STEPS
@@ -18,7 +17,7 @@ from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import ShapeError, decode
 from ldd_mcp.store.records import Event, Record
-from ldd_mcp.text import MAX_TEXT, Json, clean, label, one_line
+from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, label, one_line
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ldd_mcp.verify.citations import check_citation
-from ldd_mcp.verify.sources import Sources
+from ldd_mcp.verify.cited_files import Sources
 
 PIECES = [
     "a.txt",

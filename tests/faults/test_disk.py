@@ -1,6 +1,7 @@
 """A running server on a disk that is full, read-only, locked or tampered with."""
 
 import resource
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -133,10 +134,10 @@ def test_a_server_outlives_its_store_and_takes_up_a_backup(root, tmp_path):
             store.write_bytes(garbage)
             for _ in range(2):
                 assert "is damaged" in server.refused("prime_antithesis", **OPENING)
-                assert "ldd-mcp doctor" in server.refused("cot_health")
             assert store.read_bytes() == garbage
-            store.write_bytes(backup.read_bytes())
+            assert cli(root, "restore", backup).exit_code == 0
             assert open_ids(server) == kept
+            shutil.rmtree(next(store.parent.glob("*.damaged-*")))
         store.unlink()
         assert "was deleted" in server.refused("cot_health")
         assert {server.open_chain()} == open_ids(server)

@@ -10,9 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from ldd_mcp.lessons.deliveries import log as delivery_log
 from ldd_mcp.project import find_project
-from ldd_mcp.store import copies, copy_keeper, records
+from ldd_mcp.store import copies, records
 from ldd_mcp.store.store import Store
 from tests.faults.wire import OPENING, Wire, until
 from tests.support.client import cli
@@ -44,7 +43,6 @@ def copied(root):
 def test_lessons_survive_git_clean_and_one_command_restores_them(root, tmp_path):
     for lesson in ("Quokkas need UTC.", "Wombats need locks."):
         record(root, lesson)
-    (root / ".ldd" / "deliveries.jsonl").write_text("a log\n")
     record(root, "Numbats need retries.")
     before = listed(root)
     clean(root)
@@ -52,27 +50,13 @@ def test_lessons_survive_git_clean_and_one_command_restores_them(root, tmp_path)
     assert command == command_in(cli(root, "doctor").output)
     assert "Restored 3 lessons" in cli(tmp_path, *command).stdout
     assert listed(root) == before
-    assert (root / ".ldd" / "deliveries.jsonl").read_text() == "a log\n"
     assert cli(root, "lessons").stderr == git(root, "status", "--porcelain") == ""
     assert "no earlier one was lost" in cli(root, "restore").stderr
-
-
-def test_deliveries_from_before_and_after_the_clean_are_both_kept(root):
-    project = find_project(root)
-    (root / ".ldd").mkdir()
-    delivery_log.count_shown(project, "before", 1, [])
-    record(root, "Quokkas need UTC.")
-    clean(root)
-    (root / ".ldd").mkdir()
-    delivery_log.count_shown(project, "after", 1, [])
-    cli(root, "restore")
-    assert sorted(entry.route for entry in delivery_log.read(project)) == ["after", "before"]
 
 
 def test_a_running_server_saves_its_last_writes_and_its_refusal_names_the_command(root):
     with Wire(root) as server:
         first = server.open_chain()
-        until(lambda: copied(root))
         last = server.open_chain()
         clean(root)
         command = command_in(server.refused("prime_antithesis", **OPENING))
@@ -84,7 +68,6 @@ def test_a_running_server_saves_its_last_writes_and_its_refusal_names_the_comman
 def test_a_server_that_is_killed_has_copied_its_lessons(root):
     with Wire(root) as server:
         server.open_chain()
-        until(lambda: copied(root))
         server.call("log_lesson", lesson="Quokkas need UTC.")
         until(lambda: b"Quokkas" in copied(root))
 
@@ -105,14 +88,11 @@ def test_a_fresh_start_is_told_of_the_copy_and_both_stores_are_kept(root):
     assert all(word in listed(root) for word in ("Quokkas", "Wombats", "Numbats"))
 
 
-def test_copies_are_few_and_fresh_starts_do_not_push_out_a_large_one(root):
-    for size in (200_000, 1, 1, 1, 1, 1):
-        with closing(Store(find_project(root))) as store, store.write() as db:
-            records.create(db, "debate", f"size {size}", {"text": "x" * size})
+def test_each_lost_store_keeps_its_copy_until_it_is_discarded(root):
+    for name in ("Quokkas", "Wombats"):
+        record(root, f"{name} need UTC.")
         clean(root)
-    assert len(copies.all_copies(find_project(root))) == 4
-    assert b"size 200000" in copied(root)
-    assert "4 lost stores" in cli(root, "restore", "--discard").stdout
+    assert "2 lost stores" in cli(root, "restore", "--discard").stdout
     assert cli(root, "lessons").stderr == ""
 
 
@@ -179,7 +159,7 @@ def test_projects_of_one_repository_keep_apart_and_survive_a_move(root, tmp_path
 
 
 def test_a_large_store_is_copied_on_exit_for_a_lesson_but_not_for_every_write(root, monkeypatch):
-    monkeypatch.setattr(copy_keeper, "_LEAST_DELAY", 600)
+    monkeypatch.setattr(copies, "_DELAY_SECONDS", 600)
 
     def write(title, size=1):
         with closing(Store(find_project(root))) as store, store.write() as db:
@@ -190,7 +170,7 @@ def test_a_large_store_is_copied_on_exit_for_a_lesson_but_not_for_every_write(ro
     assert (b"First" in copied(root), b"Second" in copied(root)) == (True, False)
     record(root, "Quokkas need UTC.")
     assert b"Quokkas" in copied(root)
-    os.utime(copies.folder_of(find_project(root)), (0, 0))
+    os.utime(*copies.all_copies(find_project(root)), (0, 0))
     write("Third")
     assert b"Third" in copied(root)
 

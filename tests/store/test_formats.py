@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -11,44 +10,12 @@ import pytest
 
 from ldd_mcp.errors import StoreError
 from ldd_mcp.project import find_project
-from ldd_mcp.store import copies, database, migrations, read_only, records
-from ldd_mcp.store.read_only import ReadOnlyStore
+from ldd_mcp.store import copies, database, migrations, records
 from ldd_mcp.store.store import Store
+from tests.faults.wire import until
 from tests.support.client import cli
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0" / "memory.db"
-# Opens the store, and dies without cleaning up just before its Nth statement that writes.
-DYING = """
-import itertools, os, sqlite3, sys
-from ldd_mcp.project import find_project
-from ldd_mcp.store.store import Store
-import sqlite_utils
-
-def die_at(number):
-    connect, counter = sqlite3.connect, itertools.count()
-    def before(sql):
-        writes = sql.split()[0].upper() in ("CREATE", "ALTER", "INSERT", "COMMIT") or " = " in sql
-        if writes and not sql.upper().startswith("SELECT") and next(counter) == number:
-            os._exit(9)
-    def traced(*args, **kwargs):
-        db = connect(*args, **kwargs)
-        db.execute("PRAGMA cache_size = 1")  # Uncommitted pages then reach the disk.
-        db.set_trace_callback(before)
-        return db
-    sqlite3.connect = traced
-
-for number in itertools.count():
-    root = os.path.join(sys.argv[1], str(number))
-    os.makedirs(root + "/.ldd")
-    with open(sys.argv[2], "rb") as old, open(root + "/.ldd/memory.db", "wb") as new:
-        new.write(old.read())
-    if not os.fork():
-        die_at(number)
-        with Store(find_project(root)).read():
-            os._exit(0)
-    if os.wait()[1] == 0:
-        break
-"""
 
 
 @pytest.fixture
@@ -58,42 +25,41 @@ def old(root):
     return find_project(root)
 
 
-def columns(db, table):
-    return [column[0] for column in db.execute(f"SELECT * FROM {table}").description]
+def format_of(project):
+    with closing(sqlite3.connect(project.store_path)) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
 
 
-def contents(db):
-    names = ("records", "events", "lessons", "lesson_curation", "tallies")
-    return [db.execute(f"SELECT * FROM {name}").fetchall() for name in names]
-
-
-def test_a_reader_sees_format_3_as_current_without_copying_or_changing_it(old, monkeypatch):
-    monkeypatch.delattr(read_only, "migrated_in_memory")
-    with ReadOnlyStore(old).read() as db, closing(database.empty_database()) as new:
-        for (table,) in new.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
-            assert columns(db, table) == columns(new, table)
-        seen = contents(db)
+def test_reading_an_old_backup_leaves_it_as_it_is(old):
+    with database.read_file(old.store_path, 0) as db:
+        assert records.newest(db, 1)
     assert [path.read_bytes() for path in old.folder.iterdir()] == [RELEASED.read_bytes()]
-    with closing(Store(old)) as store, store.read() as db:
-        assert contents(db) == seen
+
+
+def test_a_hook_migrates_an_old_store_which_then_has_a_copy(old):
+    with closing(Store(old, in_hook=True)) as store, store.read() as db:
+        assert records.newest(db, 1)
+    assert format_of(old) == migrations.FORMAT
     assert copies.all_copies(old)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="forks")
-def test_a_migration_killed_at_any_statement_leaves_a_store_that_opens_whole(old, tmp_path):
-    with ReadOnlyStore(old).read() as db:
-        expected = contents(db)
-    subprocess.run([sys.executable, "-c", DYING, tmp_path / "killed", RELEASED], check=True)
-    formats = set()
-    for root in (tmp_path / "killed").iterdir():
-        project = find_project(root)
-        with ReadOnlyStore(project).read() as db:
-            formats |= set(db.execute("PRAGMA user_version").fetchone())
-            assert contents(db) == expected
-        with closing(Store(project, keep_copy=False)) as store, store.read() as db:
-            assert contents(db) == expected
-            assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-    assert formats == {3, migrations.FORMAT}
+@pytest.mark.filterwarnings("ignore:subprocess .* is still running")
+def test_a_hook_that_cannot_wait_says_so_and_the_migration_goes_on(old, monkeypatch):
+    monkeypatch.setattr("ldd_mcp.store.store._HOOK_MIGRATION_SECONDS", 0)
+    with pytest.raises(StoreError, match="being upgraded"), Store(old, in_hook=True).read():
+        pass
+    until(lambda: copies.all_copies(old))
+    assert format_of(old) == migrations.FORMAT
+
+
+def test_a_secret_in_an_old_debate_leaves_the_disk(old):
+    secret = "ghp_" + "a1" * 18
+    with closing(sqlite3.connect(old.store_path)) as db, db:
+        leak = "UPDATE events SET body = json_set(body, '$.grounds', ?) WHERE kind = 'ruling'"
+        assert db.execute(leak, (secret,)).rowcount
+    with closing(Store(old)) as store, store.read() as db:
+        assert all("ghp_" not in str(each) for each in records.scan(db, "debate"))
+    assert secret.encode() not in old.store_path.read_bytes()
 
 
 def test_an_old_sqlite_is_named_and_nothing_is_created(root, monkeypatch):

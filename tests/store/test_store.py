@@ -6,14 +6,12 @@ import subprocess
 import sys
 from contextlib import closing
 from importlib import import_module
-from types import SimpleNamespace
 
 import pytest
 
 from ldd_mcp.errors import StoreError
 from ldd_mcp.project import find_project
-from ldd_mcp.store import lock_wait, migrations, records
-from ldd_mcp.store.backup import back_up
+from ldd_mcp.store import migrations, records
 from ldd_mcp.store.database import empty_database
 from ldd_mcp.store.migrations import APPLICATION_ID, FORMAT, NAMES
 from ldd_mcp.store.store import Store
@@ -88,25 +86,30 @@ def test_a_write_that_raises_is_undone(store):
     assert "undone" not in titles(store)
 
 
-@pytest.mark.parametrize(("others_commit", "waited"), [(False, 10), (True, 30)])
-def test_a_writer_waits_longer_for_a_busy_lock_than_for_a_stuck_one(
-    root, store, monkeypatch, others_commit, waited
-):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-
-    def sleep(_):
-        clock.now += 1
-        if others_commit:
-            other.executescript(f"UPDATE records SET title = {clock.now}; BEGIN IMMEDIATE")
-
-    clock.sleep = sleep
-    monkeypatch.setattr(lock_wait, "time", clock)
-    waiter = Store(find_project(root), lock_timeout=10)
-    with closing(waiter), closing(sqlite3.connect(store.path)) as other:
+def test_a_held_lock_is_named_and_stops_no_read(store):
+    with closing(sqlite3.connect(store.path)) as other:
         other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(StoreError, match="stayed locked"):
-            add(waiter, "refused")
-    assert clock.now == waited
+        for optional in (False, True):
+            with pytest.raises(StoreError, match="stayed locked"), store.write(optional=optional):
+                pass
+        assert "last" in titles(store)
+
+
+def test_only_a_hooks_write_and_an_optional_one_are_not_synced(store):
+    def level(store, **how):
+        with store.write(**how) as db:
+            return db.execute("PRAGMA synchronous").fetchone()[0]
+
+    with closing(Store(store.project, in_hook=True)) as hooks:
+        assert [level(hooks), level(store, optional=True), level(store)] == [1, 1, 2]
+
+
+def test_a_store_at_another_path_leaves_the_project_alone(root, tmp_path):
+    with closing(Store(find_project(root), path=tmp_path / "cache" / "runs.db")) as store:
+        add(store, "one")
+        assert titles(store) == {"one"}
+    assert not (root / ".ldd").exists()
+    assert not (root / ".git" / "ldd-mcp").exists()
 
 
 def test_a_closed_store_is_one_file(store):
@@ -144,18 +147,6 @@ def test_another_process_may_checkpoint_and_shrink_the_file(store):
         elsewhere(store.path, f"{script}; PRAGMA wal_checkpoint(TRUNCATE)")
         add(store, script)
     assert titles(store) == {"DELETE FROM records; VACUUM", "VACUUM"}
-
-
-@posix
-def test_a_file_that_shrank_and_is_growing_again_is_not_damaged(store):
-    elsewhere(store.path, "DELETE FROM records; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-    shrunk = store.path.stat().st_size
-    grow = "INSERT INTO tallies VALUES ('a', 'b', zeroblob(500000), 1); PRAGMA wal_checkpoint"
-    elsewhere(store.path, grow)
-    # As a checkpoint leaves it halfway: the new header, and the new pages only in the log.
-    os.truncate(store.path, shrunk)
-    with store.read() as db:
-        assert db.execute("SELECT count(*) FROM records").fetchone() == (0,)
 
 
 DAMAGE = {
@@ -226,53 +217,6 @@ def test_a_store_that_is_moved_away_and_back_has_lost_nothing(store, tmp_path):
         titles(store)
     (tmp_path / "away").rename(store.path)
     assert "last" in titles(store)
-
-
-@posix
-@pytest.mark.parametrize("suffixes", [["-wal"], ["-shm"], ["-wal", "-shm"]])
-def test_a_removed_log_loses_nothing(store, stores, suffixes):
-    for suffix in suffixes:
-        store.path.with_name(store.path.name + suffix).unlink()
-    with pytest.raises(StoreError, match="log removed"):
-        add(store, "refused")
-    add(store, "after")
-    assert titles(stores()) - {f"old {n}" for n in range(200)} == {"last", "after"}
-
-
-@posix
-@pytest.mark.parametrize("command", ["mv", "cp"])
-@pytest.mark.parametrize("logged", [False, True], ids=["backup", "plain copy"])
-@pytest.mark.parametrize("called", [False, True], ids=["closed", "called"])
-def test_a_file_put_in_the_stores_place_never_gets_the_old_log(
-    store, tmp_path, command, logged, called
-):
-    copy = tmp_path / "copy.db"
-    back_up(store, copy)
-    if logged:
-        elsewhere(copy, "PRAGMA journal_mode = WAL")
-    expected = titles(store)
-    with store.write() as db:
-        records.create(db, "debate", "later", {"text": "y" * 50_000})
-    store.close()
-    add(store, "latest")
-    subprocess.run([command, copy, store.path], check=True)
-    if called:
-        with pytest.raises(StoreError, match="was replaced"):
-            add(store, "refused")
-    store.close()
-    add(store, "restored")
-    assert titles(store) == expected | {"restored"}
-    with store.read() as db:
-        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-
-
-def test_a_backup_restored_beside_a_dead_processs_log_is_taken_as_it_is(store, tmp_path):
-    back_up(store, tmp_path / "copy.db")
-    expected = titles(store)
-    store.close()
-    elsewhere(store.path, "DELETE FROM records", die=True)
-    shutil.copy(tmp_path / "copy.db", store.path)
-    assert titles(store) == expected
 
 
 NOT_OURS = {

@@ -38,6 +38,8 @@ def migrate(connection: sqlite3.Connection, attachments: Iterable[Path] = ()) ->
     # Imported late: it takes 200 ms wherever numpy is installed.
     from sqlite_utils import Database, Migrations
 
+    # Secrets that a migration masks must not stay in free pages.
+    connection.execute("PRAGMA secure_delete = ON")
     connection.execute("CREATE TABLE IF NOT EXISTS attachments (name PRIMARY KEY, content)")
     for path in attachments:
         connection.execute("REPLACE INTO attachments VALUES (?, ?)", (path.name, path.read_bytes()))
