@@ -13,8 +13,8 @@ _LONGEST_WORD = 40
 #: Snowball joins each of these to an unrelated word: `important` to `import`, `business` to `busy`.
 #: It also parts `alias` from `aliases`. What matches here is the stem.
 _OWN_STEM = re.compile(
-    r"accessib|alias|authori(?=[sz])|business|container|experiment|generator"
-    r"|importan|locali(?=[sz])|positiv|responsib|responsiv|(?:aws|cli|dns|ios|tls)(?=s?$)"
+    r"accessib|activit|alias|authori(?=[sz])|business|container|documentation|experiment|generator"
+    r"|importan|locali(?=[sz])|positiv|publicat|responsi[bv]|(?:aws|cli|dns|ios|tls)(?=s?$)"
 )
 
 # Snowball has no Korean.

@@ -36,6 +36,7 @@ def test_forms_of_a_word_share_a_stem(forms):
         "contain container",
         "response responsive",
         "position positive",
+        "document documentation",
         "client cli",
     ],
 )

@@ -103,9 +103,9 @@ class _Request:
             self.places.setdefault(word, []).append(place)
         self.own_text = ends(text, _EDGE)
         own = split_words(self.own_text)
-        self.own_words = set(map(stem, own))
-        self.joined = {stem(first + second) for first, second in pairwise(own)}
-        """Neighbouring words as one, so that `time zone` meets `timezone`."""
+        self.own_words = _word_set(self.own_text)
+        self.spellings = set(map(stem, [*own, *map("".join, pairwise(own))])) - STOPWORDS
+        """Its words, and neighbours as one, so that `time zone` meets `timezone`."""
         opening = _FIRST_CLAUSE.match(text)
         self.upkeep = _UPKEEP & _word_set(opening[0] if opening else "")
 
@@ -128,13 +128,10 @@ class _Matching:
         self._as_topic = Counter(chain.from_iterable(topics))
         self._in_passing = Counter(chain.from_iterable(map(set.difference, texts, topics)))
         self._lessons = max(len(lessons), _USUAL_LESSONS)
-        query = Query(
-            {word: _worth(word) for word in asked.own_words & asked.places.keys()}, {}, {}
-        )
-        self._scorer = Scorer(query, self._as_topic + self._in_passing, len(lessons))
+        words = {word: _worth(word) for word in asked.own_words}
+        self._scorer = Scorer(Query(words, {}, {}), self._as_topic + self._in_passing, len(lessons))
         doublings = max(math.log2(len(asked.places) / _SHORT_REQUEST), 0)
         self._needed = min(_LEAST_NEEDED + _PER_DOUBLING * doublings, _MOST_NEEDED)
-        self._spellings = (asked.joined | asked.own_words) - STOPWORDS
         self._topics: dict[str, dict[str, float]] = {}
 
     def scores(self) -> list[float]:
@@ -146,10 +143,9 @@ class _Matching:
         if len(shared) > 1:
             terms = SearchTerms([*in_text | in_topics], [], [[*_word_set(lesson.thesis)]])
             score = max(score, self._scorer.score(terms) / _BY_WORDS)
-        is_beside_the_point = self._asked.upkeep and self._asked.upkeep.isdisjoint(
-            in_topics or in_text
-        )
-        return score / _FOR_UPKEEP if is_beside_the_point else score
+        if self._asked.upkeep and self._asked.upkeep.isdisjoint(in_topics or in_text):
+            return score / _FOR_UPKEEP
+        return score
 
     def _by_topics(self, lesson: Topical, in_text: set[str], shared: set[str]) -> float:
         matched: dict[str, float] = {}
@@ -175,7 +171,7 @@ class _Matching:
         found = [word for word in phrase if word in asked.places]
         joined = stem("".join(spelled))
         # Written as one word or as two, it is the same term.
-        if len(found) < len(spelled) and joined in self._spellings:
+        if len(found) < len(spelled) and joined in asked.spellings:
             return {joined: self._weight(joined)}
         if _is_one_character_word(topic):
             return {topic: self._weight(topic)} if topic in asked.own_text else {}

@@ -101,14 +101,14 @@ EVERYDAY = """
 
 #: Words for work that changes no behaviour.
 CHORES = """
-    annotation announcement badge changelog comment contributing cosmetic doc docstring
-    documentation faq formatter grammar guide hint indentation licence license lint linter
-    paragraph prettier proofread readme rebase refactor reformat rename reword sentence spellcheck
-    spelling squash tidy tutorial typo unused wording
+    annotation announcement badge changelog comment contributing cosmetic doc docstring document
+    documentation faq formatter guide hint licence license lint linter paragraph prettier proofread
+    readme rebase refactor reformat rename reword sentence spellcheck spelling tidy tutorial typo
+    unused wording
 """
 
-#: The chores that rewrite code, so that a lesson about code applies to a request for one.
-CHORES_IN_CODE = "annotation hint refactor rename tidy unused"
+#: A request with one of these may still change code, so lessons about code apply to it.
+CHORES_IN_CODE = "annotation document hint refactor rename tidy unused"
 
 #: Function words of German, French, Spanish, Portuguese, Italian and Russian.
 FOREIGN_STOPWORDS = """
