@@ -9,14 +9,13 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp import files
 from ldd_mcp.diff.change import new_file, split_lines
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.lesson import Lesson, LessonFields
 from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.firing import Finding, fires
 from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Searchable
@@ -219,7 +218,9 @@ def _measure(catch: Catch, lesson: Lesson) -> Catch | None:
             return None
         text = files.decode(path.read_bytes())
         # An older line that matches `unless` would hide the flagged one, so it is counted apart.
-        offending = fires(replace(lesson, unless=""), new_file(catch.path, text))
+        # A waiver mends nothing, and cannot name a trigger that has no id.
+        trigger = LessonFields(**lesson.values() | {"unless": ""})
+        offending = fires(trigger, new_file(catch.path, text))
         lines = Searchable(split_lines(text))
         complying = lines.matches(lesson.unless) if lesson.unless else []
     except (OSError, ValueError, CutOff, InvalidPattern):
