@@ -24,10 +24,6 @@ class Change(NamedTuple):
     unreadable: str | None = None
     """Why the file's lines are missing, if it may have some."""
 
-    @property
-    def lines(self) -> Sequence[NumberedLine]:
-        return self.added
-
 
 def new_file(path: str, text: str) -> Change:
     """A change in which every line is new."""

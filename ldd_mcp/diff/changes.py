@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 from ldd_mcp import git
-from ldd_mcp.diff.change import Change, NumberedLine, new_file
+from ldd_mcp.diff.change import Change, new_file
 from ldd_mcp.diff.parser import parse_diff
 from ldd_mcp.files import MAX_BYTES, decode
 
@@ -105,10 +105,6 @@ def recent_commits(root: Path, count: int, *, timeout: float = git.TIMEOUT) -> l
 def read_file(root: Path, path: str) -> Change:
     """A file as it is now, as if all its lines were new."""
     return new_file(path, text_on_disk(root / path) or "")
-
-
-def file_lines(path: Path) -> Iterator[NumberedLine]:
-    return iter(new_file("", text_on_disk(path) or "").added)
 
 
 def text_on_disk(path: Path) -> str | None:

@@ -15,8 +15,6 @@ from ldd_mcp.diff.change import Change, NumberedLine, split_lines
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import decode
 
-FileChange = Change
-
 _GIT, _MERGE = "diff --git ", ("diff --cc ", "diff --combined ")
 _MERGE_HUNK = re.compile(r"(@@@+)(?: -[\d,]+)+ \+(\d{1,12})[\d,]* @@@")
 #: What git or `diff` prints for a change with no lines.

@@ -13,21 +13,21 @@ from itertools import accumulate
 Need = list[list["str | Need"]]
 
 # The parts of a pattern, as verbose regular expressions.
-PLAIN = r"(?: [^\\.^$*+?{\[()|]+ | \\[^0-9A-Za-z] | \{ (?![0-9]*,?[0-9]*\}) )++"
-REPEAT = r"(?: [*+?] | \{ (?: [0-9]+ (?:,[0-9]*)? | ,[0-9]* ) \} ) [?+]?"
+_PLAIN = r"(?: [^\\.^$*+?{\[()|]+ | \\[^0-9A-Za-z] | \{ (?![0-9]*,?[0-9]*\}) )++"
+_REPEAT = r"(?: [*+?] | \{ (?: [0-9]+ (?:,[0-9]*)? | ,[0-9]* ) \} ) [?+]?"
 #: A class, an anchor or a back reference: it matches text that is not known in advance.
-UNKNOWN = r"""(?: \\[AbBdDsSwWZafnrtv] | \\[1-9] (?![0-9]) | [.^$]
+_UNKNOWN = r"""(?: \\[AbBdDsSwWZafnrtv] | \\[1-9] (?![0-9]) | [.^$]
     | \[ \^?+ \]?+ (?: [^\\\]\[] | \\. )*+ \] )"""
-OPENING = r"\( (?: \? (?: [:=!>] | <[=!] | P<\w+> | [aimsu]+[:)] ) | (?!\?) )"
+_OPENING = r"\( (?: \? (?: [:=!>] | <[=!] | P<\w+> | [aimsu]+[:)] ) | (?!\?) )"
 
 _QUOTE = r"""\[ (?: "' | '" ) \]"""
 # Few and long tokens are quicker to read, so each takes its repeat with it.
 _TOKEN = re.compile(
-    rf"""(?: ( {PLAIN} )
+    rf"""(?: ( {_PLAIN} )
            | \( (?:\?:)? ( [\w|]+ ) \) | ( {_QUOTE} )
-           | (?: (?!{_QUOTE}) {UNKNOWN} (?:{REPEAT})? )++
-           | ( {OPENING} | . )
-         ) ( {REPEAT} )?""",
+           | (?: (?!{_QUOTE}) {_UNKNOWN} (?:{_REPEAT})? )++
+           | ( {_OPENING} | . )
+         ) ( {_REPEAT} )?""",
     re.VERBOSE | re.DOTALL,
 )
 _EITHER_QUOTE: Need = [['"'], ["'"]]
@@ -74,8 +74,8 @@ class Prefilter:
         return None
 
 
-def unescape(plain: str) -> str:
-    """The text that a `PLAIN` part matches."""
+def _unescape(plain: str) -> str:
+    """The text that a `_PLAIN` part matches."""
     return "\\".join([part.replace("\\", "") for part in plain.split("\\\\")])
 
 
@@ -104,7 +104,7 @@ def _need(pattern: str, fold: bool) -> Need | None:
     for plain, words, quote, sign, repeat in _TOKEN.findall(pattern):
         required = not repeat or repeat[0] == "+"
         if plain:
-            text = unescape(plain) if "\\" in plain else plain
+            text = _unescape(plain) if "\\" in plain else plain
             # A repeat applies to the last character only.
             text = text if required else text[:-1]
             branch.append(text.lower() if fold else text)

@@ -1,9 +1,7 @@
 """Text that ldd-mcp wrote. It quotes lessons and their bad examples, so it must fire no trigger."""
 
 import re
-from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from pathlib import Path
 
 from ldd_mcp.diff.change import NumberedLine, split_lines
 
@@ -19,7 +17,6 @@ OWN_SKILLS = (
     "socratic-dialogue",
 )
 
-_LARGEST_FILE = 2_000_000
 #: Only a mark on a line of its own counts, and a lesson never has a line to itself.
 _MARK = rf"(?<![^\r\n\ufeff])({BRIEF_START}|{BRIEF_END})[ \t]*(?![^\r\n])"
 
@@ -56,25 +53,3 @@ class Brief:
     def holds(self, line: NumberedLine) -> bool:
         # A line's number may be unknown, or be that of another version of the file.
         return line in self._numbered or line[1] in self._only_here
-
-
-def outside_brief(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Added lines, less an unbroken run of them that begins with the brief's opening mark."""
-    next_in_brief = None
-    for number, text in lines:
-        if number == next_in_brief or (BRIEF_START in text and text.strip() == BRIEF_START):
-            next_in_brief = None if text.strip() == BRIEF_END else number + 1
-        else:
-            yield number, text
-
-
-def brief_lines(file: Path) -> set[str]:
-    """The lines that stand only inside a file's brief. An update adds some without the marks."""
-    try:
-        if not file.is_file() or file.stat().st_size > _LARGEST_FILE:
-            return set()
-        before, _, rest = file.read_text("utf-8", "replace").partition(BRIEF_START)
-    except (OSError, ValueError):
-        return set()
-    brief, end, after = rest.partition(BRIEF_END)
-    return set(brief.split("\n")) - set(f"{before}\n{after}".split("\n")) if end else set()

@@ -1,20 +1,23 @@
 """Whether a lesson's trigger is sound, and whether its examples prove it."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ldd_mcp.diff.change import example
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import Lesson, LessonFields
-from ldd_mcp.lessons.triggers.firing import Finding as Finding
 from ldd_mcp.lessons.triggers.firing import fires
 from ldd_mcp.lessons.triggers.globs import MAX_GLOB
-from ldd_mcp.lessons.triggers.patterns import DEFAULT_TIMEOUT as DEFAULT_TIMEOUT
-from ldd_mcp.lessons.triggers.patterns import RUNAWAY_REPAIR as RUNAWAY_REPAIR
-from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, check_syntax
+from ldd_mcp.lessons.triggers.patterns import (
+    DEFAULT_TIMEOUT,
+    RUNAWAY_REPAIR,
+    CutOff,
+    InvalidPattern,
+    check_syntax,
+)
 
 #: Seconds for a trigger from a file, which may hold many and is read by hooks.
 _BRIEF_TIMEOUT = 0.05
@@ -138,22 +141,3 @@ def _check_fields(lesson: LessonFields) -> None:
                 f"{glob!r} names nothing in the project",
                 "Give a glob from the project's root, such as src/*.py",
             )
-
-
-class Trigger(NamedTuple):
-    when: str | None = None
-    """A regular expression, searched in each added line."""
-    unless: str | None = None
-    """Another. If it matches an added line of the same file, the trigger is silent there."""
-    paths: Sequence[str] = ()
-    """Globs that confine `when`. Without `when`, any edit there fires."""
-    on: str = "edit"
-    """`edit`, or `command`: then the patterns read a shell command, and `paths` plays no part."""
-
-    @property
-    def can_fire(self) -> bool:
-        return bool(self.when or (self.paths and self.on != "command"))
-
-
-def trigger_of(lesson: "LessonFields") -> Trigger:
-    return Trigger(lesson.when or None, lesson.unless or None, lesson.paths, lesson.on)
