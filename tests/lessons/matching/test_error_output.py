@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons.error_recall import recall_error
 from ldd_mcp.lessons.matching.runner_lines import sort_lines
+from ldd_mcp.lessons.recall import recall_error
 from tests.support.lessons import teach
 
 OUTPUTS = json.loads(Path(__file__).with_name("runner_outputs.json").read_text("utf-8"))
