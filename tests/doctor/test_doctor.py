@@ -13,11 +13,10 @@ import pytest
 from ldd_mcp.clients import codex
 from ldd_mcp.clients.settings import PlacedHook
 from ldd_mcp.doctor import clients as check_clients
-from ldd_mcp.lessons.active import active_lessons
-from ldd_mcp.lessons.deliveries import log
-from ldd_mcp.lessons.deliveries.catches import trigger_digest
-from ldd_mcp.lessons.deliveries.entries import CutOff
+from ldd_mcp.lessons.deliveries import counting
+from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.project import find_project
+from ldd_mcp.store.store import Store
 from tests.install.setups import git, hooks
 from tests.support.client import cli
 from tests.support.endpoint import serve, status
@@ -219,8 +218,8 @@ def test_invalid_and_cut_off_triggers_are_named_and_no_other(root, starts):
     write(root / ".ldd/lessons.jsonl", "\n".join(lines))
     project = find_project(root)
     lessons = {lesson.text[3:-1]: lesson for lesson in active_lessons(project)}
-    slow = lessons["cut off"]
-    log.append(project, [CutOff(slow.id, "2026-01-01T00:00:00Z", "ran away", trigger_digest(slow))])
+    with closing(Store(project)) as store:
+        counting.record_cut_offs(store, [(lessons["cut off"], "ran away")])
     faults, _ = examine(root)
     named = [name for name, lesson in lessons.items() for fault in faults if lesson.id in fault]
     assert sorted(named) == ["cut off", "invalid"]
