@@ -8,6 +8,7 @@ from typing import TextIO
 from ldd_mcp import files
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.errors import LddError
+from ldd_mcp.learn import dismissals
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.transfer import dump_lessons
 from ldd_mcp.project import Project
@@ -31,6 +32,7 @@ KINDS = {
     "run": "run",
     "batch_attempt": "batch attempt",
     "delivery": "delivery record",
+    "dismissal": "dismissal",
 }
 
 # JSON may hold these as they are, but many readers take them for line ends.
@@ -84,6 +86,8 @@ def _items(db: Db, project: Project) -> Iterator[Json]:
     # Nested, because an entry has a `kind` of its own.
     for entry in deliveries.dump(db):
         yield {"kind": "delivery", "entry": entry}
+    for candidate_id in dismissals.dump(db):
+        yield {"kind": "dismissal", "id": candidate_id}
 
 
 def _as_line(item: Json) -> str:

@@ -12,6 +12,7 @@ from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, StoreError
+from ldd_mcp.learn import dismissals
 from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.transfer import restore_lesson, team_items
@@ -32,6 +33,7 @@ from ldd_mcp.workspace import Workspace
 _RESTORERS: dict[str, Callable[[Db, Json], bool]] = {
     "run": run_storage.restore,
     "batch_attempt": batch_attempts.restore,
+    "dismissal": dismissals.restore,
     "delivery": lambda db, item: deliveries.restore(db, item.get("entry")),
 }
 _VERSIONS = {FORMAT: VERSION, dialogue_files.FORMAT: dialogue_files.VERSION}

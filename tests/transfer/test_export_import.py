@@ -16,6 +16,7 @@ from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.stats.aggregate import rebuild
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError
+from ldd_mcp.learn import dismissals
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.project import find_project
@@ -65,12 +66,15 @@ def history(tmp_path_factory):
     acting(root, more)
     with Workspace(find_project(root)) as workspace, workspace.store.write() as db:
         named = {each.text.split(" ")[0]: each for each in lesson_storage.listing(db)}
-        lesson_storage.edit(db, named["edited"], {"text": "Reworded by a person"})
-        lesson_storage.set_retired(db, named["retired"], True)
-        lesson_storage.delete(db, named["deleted"].id)
+        lesson_storage.change(
+            db, workspace.project, named["edited"].id, {"text": "Reworded by a person"}
+        )
+        lesson_storage.change(db, workspace.project, named["retired"].id, {"retired": True})
+        lesson_storage.delete(db, workspace.project, named["deleted"].id)
         run_storage.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
         run_storage.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
         attempt = batch_attempts.FinishedAttempt(key="task", ended="complete", calls=3)
+        dismissals.restore(db, {"id": "AGENTS.md#3bc95c2bfe02"})
         batch_attempts.save(db, attempt)
         told = {"id": "t_ab12", "at": "2026-05-06T09:30:00Z", "route": "brief", "characters": 80}
         deliveries.restore(db, {"kind": "message", **told, "lessons": [named["kept"].id]})

@@ -1,3 +1,0 @@
-from ldd_mcp.store.store import Store as ReadOnlyStore
-
-__all__ = ["ReadOnlyStore"]

@@ -1,1 +1,0 @@
-from ldd_mcp.store.repeated_calls import *  # noqa: F403
