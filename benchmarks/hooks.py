@@ -58,8 +58,8 @@ def prepare(root: Path, count: int, source: str) -> None:
         with Workspace(find_project(root)) as workspace, workspace.store.write():
             pass
         if count:
-            # Any write takes the team file in, and the hooks then read the store alone.
-            done = cli(root, "lessons", "add", "Keep lines short.")
+            moved = find_project(root).team_lessons_path.replace(root.parent / "lessons.jsonl")
+            done = cli(root, "import", str(moved))
             assert done.exit_code == 0, done.output
 
 

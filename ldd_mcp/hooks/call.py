@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from contextlib import nullcontext
+from functools import cached_property, partial
 from pathlib import Path
 
 from ldd_mcp.clients.client import HookInput
@@ -11,9 +12,9 @@ from ldd_mcp.errors import StoreError
 from ldd_mcp.hooks import faults
 from ldd_mcp.hooks.conversation import Conversation
 from ldd_mcp.instructions import StatedRules, files_matching
-from ldd_mcp.lessons.active import active_in
 from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.sources import active_in
 from ldd_mcp.project import find_project
 from ldd_mcp.store.store import Store
 
@@ -46,18 +47,16 @@ class HookCall:
         """By id, oldest first. If the store cannot be read, the team file's alone."""
         problems: list[str] = []
         others = _CHAIN_LESSONS if self.event in ("prompt", "subagent") else 0
-        lessons = None
         # Only the few that are shown need masking, and `quote` does that.
+        read = partial(
+            active_in, project=self.project, others=others, problems=problems, masked=False
+        )
         try:
-            if self.store.exists():
-                with self.store.read() as db:
-                    lessons = active_in(
-                        db, self.project, others=others, problems=problems, masked=False
-                    )
+            with self.store.read() if self.store.exists() else nullcontext() as db:
+                lessons = read(db)
         except StoreError as error:
             problems.append(str(error))
-        if lessons is None:
-            lessons = active_in(None, self.project, others=others, problems=problems, masked=False)
+            lessons = read(None)
         for problem in problems:
             faults.report(self.event, ascii(problem))
         return {lesson.id: lesson for lesson in lessons if lesson.text}

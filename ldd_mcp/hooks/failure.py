@@ -13,7 +13,7 @@ def message(call: HookCall) -> str | None:
     if not output or not (call.store.exists() or call.project.team_lessons_path.exists()):
         return None
     # Some clients fire this hook after every command, and recall is slow to import.
-    from ldd_mcp.lessons.error_recall import recall_error
+    from ldd_mcp.lessons.recall import recall_error
 
     matches = recall_error(call.store, output, limit=1)
     if not matches:

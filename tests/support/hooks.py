@@ -4,8 +4,8 @@ import json
 import subprocess
 from contextlib import closing
 
-from ldd_mcp.lessons.active import active_lessons
 from ldd_mcp.lessons.deliveries.summary import summarize
+from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.project import find_project
 from ldd_mcp.store.store import Store
 from tests.support.project_files import said, write
