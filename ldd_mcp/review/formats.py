@@ -50,7 +50,7 @@ def as_json(review: ReviewResult) -> Json:
             "path": clean(finding.path),
             "line": finding.line,
             "severity": (lesson := review.lessons[finding.lesson_id]).severity,
-            "lesson": mask(lesson.text or lesson.thesis),
+            "lesson": lesson.text or lesson.thesis,
         }
         for finding in review.findings
     ]
@@ -91,8 +91,7 @@ def as_sarif(review: ReviewResult, prefix: str) -> Json:
 
 
 def _rule(lesson: Lesson) -> str:
-    # Release 0.1.0 stored some secrets in clear.
-    return one_line(mask(printable(lesson.text or lesson.thesis)))
+    return one_line(printable(lesson.text or lesson.thesis))
 
 
 def _sarif_rule(lesson: Lesson) -> Json:

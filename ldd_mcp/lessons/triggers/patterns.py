@@ -97,6 +97,10 @@ def check_syntax(pattern: str) -> None:
         raise InvalidPattern(str(error)) from None
     except RecursionError:
         raise InvalidPattern("its groups are nested too deeply") from None
+    _check_repeats(pattern)
+
+
+def _check_repeats(pattern: str) -> None:
     if _parts_written_out(pattern) > _MAX_PARTS:
         raise InvalidPattern("its repeats are too large; use smaller counts")
 
@@ -130,8 +134,8 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
     # Imported late: most edits reach no pattern.
     import regex
 
-    check_syntax(pattern)
+    _check_repeats(pattern)
     try:
         return regex.compile(_BRACE.sub(lambda found: found[1] or r"\{", pattern), regex.VERSION0)
-    except (regex.error, RecursionError) as error:
+    except (regex.error, RecursionError, OverflowError, ValueError, LookupError) as error:
         raise InvalidPattern(str(error)) from None

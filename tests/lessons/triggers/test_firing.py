@@ -111,7 +111,7 @@ def test_our_own_text_fires_nothing():
 
 
 def test_broken_triggers_are_named_and_the_others_work_on_any_thread():
-    patterns = {"runs": RUNAWAY, "open": "(a", "warns": "[[:alpha:]]", "long": "a?" * 1001}
+    patterns = {"runs": RUNAWAY, "open": "(a", "huge": "a|b{99999999}", "long": "a?" * 1001}
     lessons = [trigger(pattern, id=name) for name, pattern in patterns.items()]
     lessons += [trigger("a", RUNAWAY, id="unless"), trigger("a!", id="sound")]
     with ThreadPoolExecutor() as pool:
@@ -119,7 +119,7 @@ def test_broken_triggers_are_named_and_the_others_work_on_any_thread():
     assert [finding.lesson_id for finding in found.findings] == ["sound"]
     broken = found.broken
     assert broken.pop("runs") == broken.pop("unless") == "was cut off on a.py"
-    assert sorted(broken) == ["long", "open", "warns"]
+    assert sorted(broken) == ["huge", "long", "open"]
     assert all(problem.startswith("is invalid: ") for problem in broken.values())
 
 
