@@ -17,7 +17,7 @@ from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.transfer import restore_lesson, team_items
 from ldd_mcp.project import Project
-from ldd_mcp.runs import storage as run_storage
+from ldd_mcp.runs import transfer as runs
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.long_writes import write_in_batches
@@ -31,7 +31,7 @@ from ldd_mcp.workspace import Workspace
 
 #: Kinds of line that their own module checks. Each function tells whether it added anything.
 _RESTORERS: dict[str, Callable[[Db, Json], bool]] = {
-    "run": run_storage.restore,
+    "run": runs.restore,
     "batch_attempt": batch_attempts.restore,
     "dismissal": dismissals.restore,
     "delivery": lambda db, item: deliveries.restore(db, item.get("entry")),

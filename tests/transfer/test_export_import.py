@@ -219,10 +219,10 @@ def test_export_never_overwrites_what_others_wrote(source, after_ours, theirs, a
 def test_a_line_appended_during_the_export_survives(source, monkeypatch):
     path, dump = exported(source), transfer_export.dump_lessons
 
-    def meanwhile(db):
+    def meanwhile(*arguments):
         with path.open("a") as stream:
             stream.write(as_lines(trace()))
-        return dump(db)
+        return dump(*arguments)
 
     monkeypatch.setattr(transfer_export, "dump_lessons", meanwhile)
     assert "during the export" in cli(source, "export").stderr
