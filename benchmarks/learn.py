@@ -39,11 +39,11 @@ def write_transcripts(home: Path, root: Path, size: int, files: int) -> None:
                 stream.write(line("user", typed, root) + "".join(next(steps) for _ in range(10)))
 
 
-def measure(label: str, home: Path, root: Path, page: int) -> None:
+def measure(home: Path, root: Path) -> None:
     command = [sys.executable, "-m", "ldd_mcp", "learn", "--conversations", "--json"]
     start = time.perf_counter()
     with subprocess.Popen(
-        [*command, "--project", root, "--page", str(page)],
+        [*command, "--project", root],
         env={"HOME": str(home), "PATH": os.environ["PATH"]},
         stdout=subprocess.PIPE,
     ) as process:
@@ -51,7 +51,7 @@ def measure(label: str, home: Path, root: Path, page: int) -> None:
         usage = os.wait4(process.pid, 0)[2]
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     print(
-        f"{label}: {time.perf_counter() - start:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of "
+        f"{time.perf_counter() - start:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of "
         f"CPU, {megabytes:.0f} MB at most, {total:,} candidates"
     )
 
@@ -61,8 +61,7 @@ def main(megabytes: int = 1000, files: int = 1) -> None:
         home, root = Path(folder).resolve() / "home", Path(folder).resolve() / "project"
         root.mkdir()
         write_transcripts(home, root, megabytes * 10**6, files)
-        for label, page in (("First run", 1), ("Page 2", 2), ("Page 20", 20)):
-            measure(label, home, root, page)
+        measure(home, root)
 
 
 if __name__ == "__main__":
