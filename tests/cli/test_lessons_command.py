@@ -4,9 +4,9 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ldd_mcp.lessons.deliveries.log import count_shown
 
 from ldd_mcp.lessons import bulk
-from ldd_mcp.lessons.deliveries.log import count_shown
 from ldd_mcp.lessons.lesson import FIELDS
 from tests.support.client import cli
 from tests.support.lessons import MONEY, TEXT, THESIS, TRIGGER, recalled, run, teach
@@ -132,7 +132,7 @@ def test_a_bad_line_in_a_file_costs_only_itself(root, tmp_path, encoding):
 @given(st.dictionaries(st.sampled_from([*FIELDS, "task_type", "replaces", "candidate"]), _JSON))
 def test_no_line_of_a_file_can_crash_the_command(workspace, fields):
     line = json.dumps({"lesson": "Some rule."} | fields)
-    result = bulk.record_lines(workspace.lessons, line, {}, timeout=1)
+    result = bulk.record_lines(workspace.store, line, {}, timeout=1)
     assert len(result.recorded) + len(result.faults) == 1
 
 

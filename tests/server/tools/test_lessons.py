@@ -5,9 +5,9 @@ import pytest
 from mcp import Client
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons import service
-from ldd_mcp.lessons.active import active_lessons
-from ldd_mcp.lessons.team_export import export_team_file
+from ldd_mcp.lessons import editing
+from ldd_mcp.lessons.sharing import export_team_file
+from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.text import compact_json
 from tests.server.test_http import serving
@@ -165,13 +165,13 @@ async def test_no_call_changes_a_lesson_that_blocks(workspace):
         weaker = {"unless": "# ok", "paths": ["nowhere/*"], "topics": ["x"], "said": "relax"}
         assert (await agent.call("log_lesson", **RULE, **weaker))["lesson_id"] == block.id
         assert stored(workspace) == [block]
-        service.set_retired(workspace.lessons, [block.id], True)
+        editing.set_retired(workspace.store, [block.id], True)
         await agent.call("log_lesson", **RULE, said="again")
     assert stored(workspace)[0].retired
 
 
 async def test_a_retired_lesson_returns_only_when_the_user_says_it_again(workspace):
-    service.set_retired(workspace.lessons, [record(workspace, MONEY).id], True)
+    editing.set_retired(workspace.store, [record(workspace, MONEY).id], True)
     async with connect(workspace) as agent:
         assert "retired" in (await agent.call("log_lesson", lesson=MONEY))["note"]
         assert active_lessons(workspace.project) == []
@@ -228,16 +228,16 @@ async def test_amending_an_outcome_does_not_remove_a_lesson_that_blocks(workspac
     async with connect(workspace) as agent:
         chain_id = await finished(agent, False, THESIS, lesson=TEXT)
         (taught,) = stored(workspace)
-        service.edit(workspace.lessons, taught.id, TRIGGER | {"severity": "block"}, timeout=1)
+        editing.edit(workspace.store, taught.id, TRIGGER | {"severity": "block"}, timeout=1)
         if exported:
-            export_team_file(workspace.lessons)
+            export_team_file(workspace.store)
         await agent.call(
             "log_outcome", chain_id=chain_id, correct=False, lesson="It was the cache."
         )
     (lesson,) = active_lessons(workspace.project)
     assert (lesson.id, lesson.text, lesson.thesis) == (taught.id, TEXT, "")
     assert (lesson.severity, lesson.when) == ("block", TRIGGER["when"])
-    assert '"severity": "block"' in export_team_file(workspace.lessons)[0].read_text()
+    assert '"severity": "block"' in export_team_file(workspace.store)[0].read_text()
 
 
 async def test_topics_in_one_text_and_the_word_standing_are_read_as_meant(workspace):
