@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.files import encoding_of, replacing
+from ldd_mcp.files import MAX_BYTES, encoding_of, replacing
 from ldd_mcp.lessons.brief import line_of
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START
-
-_LARGEST_FILE = 2_000_000
+from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START, brief_marks, brief_span
 
 
 def write_block(path: Path, brief: str) -> bool:
@@ -51,7 +49,7 @@ def lessons_in_blocks(paths: Iterable[Path], lessons: Iterable[Lesson]) -> set[s
 def _block_of(path: Path) -> str:
     """The text between the marks. Empty if there is none, or the file cannot be read."""
     try:
-        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
             return ""
         text = _decode(path.read_bytes())[0]
         span = _span(path, text)
@@ -90,16 +88,9 @@ def _with_block(path: Path, text: str, body: str) -> str:
 
 
 def _span(path: Path, text: str) -> tuple[int, int] | None:
-    """Only a mark on a line of its own counts, and a lesson never has a line to itself."""
-    pattern = (
-        rf"(?<![^\r\n\ufeff])({re.escape(BRIEF_START)}|{re.escape(BRIEF_END)})[ \t]*(?![^\r\n])"
-    )
-    marks = list(re.finditer(pattern, text))
-    if not marks:
-        return None
-    if [mark[1] for mark in marks] != [BRIEF_START, BRIEF_END]:
+    if [mark[1] for mark in brief_marks(text)] not in ([], [BRIEF_START, BRIEF_END]):
         raise LddError(
             f"{path} must have one `{BRIEF_START}` line and then one `{BRIEF_END}` line. "
             "Restore the missing one, or delete the old block with its marks."
         )
-    return marks[0].start(1), marks[1].end(1)
+    return brief_span(text)

@@ -13,7 +13,8 @@ from ldd_mcp.text import Json, map_strings
 #: - `unmatched`: they have not met, so ours fills the line's blank fields;
 #: - `ours`: the line began as an export from here; `theirs`: it did not;
 #: - `forgotten`: the line is ignored, and the next export drops it;
-#: - `withdrawn`: likewise, as its chain is gone, unless it blocks.
+#: - `withdrawn`: its chain is gone, so the chain's words go: the whole line, if nothing else
+#:   taught it and it does not block.
 Line = Literal["unmatched", "ours", "theirs", "forgotten", "withdrawn"]
 
 

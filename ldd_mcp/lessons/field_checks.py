@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from ldd_mcp.argument_text import MAX_LABEL
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
 from ldd_mcp.masking.mask import holds_secret, mask
-from ldd_mcp.text import MAX_TEXT, Json, clean, clip, label
+from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
 CHOICES = {"event": ("edit", "command"), "severity": ("warn", "block")}

@@ -1,17 +1,11 @@
 """Showing stored text to an agent, so that it cannot pose as our words or the user's."""
 
-from __future__ import annotations
-
 import re
+from collections.abc import Iterable
 
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import one_line, printable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from ldd_mcp.lessons.lesson import Lesson
 
 # Clients wrap what hooks, tools and users say in tags, and chat templates use `<|`. Ordinary code,
 # such as `n < max_size`, `List<User>` and `<div>`, must stay as it is.

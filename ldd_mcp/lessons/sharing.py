@@ -77,10 +77,9 @@ def _mark_exported(db: Db, before: sources.Shared, *, written: set[str], found: 
         new = replace(old, unexported={}, by_agent=())
         if storage.get(db, id_) is None:
             new = Curation(revision=old.revision, deleted_at=old.deleted_at)
-        elif id_ not in before.lines:
-            new = replace(new, line="theirs" if old.line == "theirs" else "ours")
-        elif old.line != "ours":
-            new = replace(new, line="theirs")
+        else:
+            was_there = id_ in before.lines and old.line == "unmatched"
+            new = replace(new, line="theirs" if was_there or old.line == "theirs" else "ours")
         if new != old:
             revision = new.revision + bool(old.unexported)
             storage.save_curation(db, id_, task_type, replace(new, revision=revision))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _LOCK_TIMEOUT = 1.0
 _NAMED_PROBLEMS = 3
+_FROM_CHAINS = ("thesis", "failure_mode", "files")
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -174,13 +175,15 @@ def _merge(
         conflicts = []
         for id_ in contents.lines.keys() & only if only else contents.lines:
             line, own, curation = contents.lines[id_], merged.stored.get(id_), overriding.get(id_)
-            if curation and _is_dropped(line.lesson, curation):
+            if curation and _is_dropped(line.lesson, own, curation):
                 merged.stored.pop(id_, None)
                 continue
             lesson = merged.lines[id_] = line.lesson
             values = counts.get(id_, {})
             if own:
                 gains = {} if id_ in matched else _gains(lesson, own, line.data.get("was", ()))
+                if curation and curation.line == "withdrawn":
+                    gains = {name: getattr(own, name) for name in _FROM_CHAINS}
                 values = values | gains | {"source": own.source, "seen": own.seen}
             if values:
                 lesson = Lesson.of(vars(lesson) | values)
@@ -215,11 +218,11 @@ _EDIT_OVERRIDES = (
 _AGENT_GAVE_WAY = "{id} blocks, so an agent's change to its {fields} is not used."
 
 
-def _is_dropped(line: Lesson, curation: Curation) -> bool:
-    # An agent can amend a chain, and must not remove a block by that.
-    return curation.line == "forgotten" or (
-        curation.line == "withdrawn" and line.severity != "block"
-    )
+def _is_dropped(line: Lesson, own: Lesson | None, curation: Curation) -> bool:
+    if curation.line == "withdrawn":
+        # An agent can amend a chain, and must not remove a block by that.
+        return own is None and line.severity != "block"
+    return curation.line == "forgotten"
 
 
 def _gains(line: Lesson, own: Lesson, edited: Collection[str]) -> dict[str, Any]:

@@ -4,9 +4,9 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ldd_mcp.lessons.deliveries.log import count_shown
 
 from ldd_mcp.lessons import bulk
+from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.lesson import FIELDS
 from tests.support.client import cli
 from tests.support.lessons import MONEY, TEXT, THESIS, TRIGGER, recalled, run, teach
@@ -149,7 +149,7 @@ def test_the_listing_leads_with_what_lessons_cost_and_which_need_a_person(root, 
     (root / "pay.py").write_text("")
     told = run(root, "add", MONEY, *flags(TRIGGER))["id"]
     stale = run(root, "add", TEXT, "--paths", "gone/*.py")["id"]
-    count_shown(workspace.project, "prime_antithesis", 321, [told])
+    counting.record(workspace.store, "prime_antithesis", 321, [told])
     head, _, rest = cli(root, "lessons").stdout.partition("\n\n")
     assert "321" in head
     assert f"lessons retire {stale}" in head
