@@ -37,7 +37,7 @@ def forget(workspace: Workspace, item_id: str) -> Forgotten:
         found.append(_forget_in(workspace.store, item_id))
     for path in copies.lost_copies(workspace.project):
         if _copy_holds(path, workspace.project, item_id):
-            with editing_backup(path) as scratch:
+            with editing_backup(path, workspace.project) as scratch:
                 found.append(_forget_in(scratch, item_id))
     if not found:
         raise unknown_id(item_id)

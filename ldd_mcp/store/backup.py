@@ -47,10 +47,10 @@ def write_new(source: Db, target: Path, *, mode: int = 0o600) -> None:
 
 
 @contextmanager
-def scratch_store(backup: Path) -> Iterator[Store]:
-    """The backup's contents, in a temporary project that is deleted afterwards."""
+def scratch_store(backup: Path, project: Project | None = None) -> Iterator[Store]:
+    """The backup's contents, in a temporary file. Without a `project`, it has an empty one."""
     with TemporaryDirectory(prefix="ldd-") as name:
-        project = Project(Path(name), Path(name, ".ldd"))
+        project = project or Project(Path(name), Path(name, ".ldd"))
         path = Path(name, "backup.db")
         try:
             shutil.copyfile(backup, path)
@@ -64,9 +64,9 @@ def scratch_store(backup: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def editing_backup(backup: Path) -> Iterator[Store]:
+def editing_backup(backup: Path, project: Project) -> Iterator[Store]:
     """`scratch_store`, and then the backup is replaced by what that holds."""
-    with scratch_store(backup) as store:
+    with scratch_store(backup, project) as store:
         yield store
         try:
             with store.read() as db:

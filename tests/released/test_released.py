@@ -53,6 +53,11 @@ def exported(root):
 
 def assert_holds(new, old):
     for was in old:
+        if "curation" in was:
+            # Its bookkeeping differs between formats. What a person wrote must not.
+            added = was["curation"].get("added", {})
+            written = {name: value for name, value in added.items() if value}
+            was = was | {"curation": {"added": written} if written else {}}
         assert any(within(was, now) for now in new), was
 
 

@@ -111,6 +111,15 @@ def test_forget_reaches_the_copies(root, since):
     assert ("Wombats" in listed(root), "Quokkas" in listed(root)) == (True, False)
 
 
+def test_a_team_lesson_is_forgotten_beside_a_lost_stores_copy(root):
+    record(root, "Wombats need locks.")
+    clean(root)
+    (root / ".ldd").mkdir()
+    (root / ".ldd" / "lessons.jsonl").write_text('{"id": "l_abcdef123456", "lesson": "Quokkas."}')
+    assert "Quokkas" in listed(root)
+    assert cli(root, "forget", "l_abcdef123456").exit_code == 0
+
+
 def test_forget_keeps_the_permissions_of_a_lost_stores_copy(root):
     secret = record(root, "Quokkas need UTC.")["lesson_id"]
     record(root, "Wombats need locks.")
