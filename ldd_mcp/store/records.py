@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking.mask import mask
+from ldd_mcp.masking.mask import mask, may_hold_secret
 from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
 
@@ -152,4 +152,8 @@ def _storable(text: str) -> str:
 
 
 def masked_json(value: Json) -> str:
-    return compact_json(map_strings(value, _storable))
+    text = compact_json(value)
+    # One test of the whole text lets nearly every write skip masking string by string.
+    if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:
+        return compact_json(map_strings(value, _storable))
+    return text
