@@ -12,6 +12,7 @@ from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
 CHOICES = {"event": ("edit", "command"), "severity": ("warn", "block")}
+_KINDS = {name: each.metadata["kind"] for name, each in FIELDS.items()}
 _MAX_COUNT = 1_000_000_000
 _ID = re.compile(r"l_[0-9a-f]{6,64}")
 _AUTHOR = re.compile(r"command|(?:agent|model):[A-Za-z0-9_./-]{1,40}")
@@ -68,9 +69,9 @@ def read_field(name: str, value: Any, *, masked: bool = True) -> Any:
 
     Without `masked`, secrets are not looked for, so the value must not be stored or shown as it is.
     """
-    if value in (None, "", [], ()):
+    if not value and value in (None, "", [], ()):
         return FIELDS[name].default
-    return (_READERS if masked else _UNMASKED_READERS)[FIELDS[name].metadata["kind"]](value, name)
+    return (_READERS if masked else _UNMASKED_READERS)[_KINDS[name]](value, name)
 
 
 def read_fields(data: Any) -> Json:
@@ -133,7 +134,7 @@ def _list(value: Any, name: str, read: Callable[[Any, str], str] = read_text) ->
 
 
 def _choice(value: Any, name: str) -> str:
-    allowed = CHOICES[FIELDS[name].metadata["kind"]]
+    allowed = CHOICES[_KINDS[name]]
     if value not in allowed:
         raise RuleViolation(name, f"must be {' or '.join(allowed)}", "Correct it")
     return str(value)

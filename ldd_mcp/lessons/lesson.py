@@ -75,7 +75,7 @@ TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["t
 
 def from_json(values: Json) -> Json:
     """Fields that we stored ourselves, with JSON's lists as tuples again."""
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+    return {name: tuple(v) if type(v) is list else v for name, v in values.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ class Lesson(LessonFields):
     def of(cls, values: Json) -> "Lesson":
         """`Lesson(**values)`, without a frozen class's slow `__init__`: a hook makes a thousand."""
         lesson = object.__new__(cls)
-        vars(lesson).update(_UNSET, **values)
+        object.__setattr__(lesson, "__dict__", _UNSET | values)
         return lesson
 
     @classmethod

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _LOCK_TIMEOUT = 1.0
 _NAMED_PROBLEMS = 3
+_SOURCE, _SEEN = map(COLUMNS.split(", ").index, ("source", "seen"))
 _FROM_CHAINS = ("thesis", "failure_mode", "files")
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -37,8 +38,8 @@ class Shared:
     """As the file has them."""
     lessons: dict[str, Lesson] = field(default_factory=dict)
     """With this store's counts, and its changes that are not yet exported."""
-    stored: dict[str, Lesson] = field(default_factory=dict)
-    """The store's own version, of those that have one."""
+    rows: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The store's own version, of those that have one. Few are worth making a `Lesson` of."""
     disputed: dict[str, list[str]] = field(default_factory=dict)
     """The fields on which two lines disagree, by lesson."""
     conflicts: list[str] = field(default_factory=list)
@@ -89,7 +90,7 @@ def active_in(
     if merged.note and problems is not None:
         problems.append(merged.note)
     unshared = f"NOT retired AND id NOT {_AMONG}"
-    ids = json.dumps(list(merged.stored))
+    ids = json.dumps(list(merged.rows))
     lessons = select(db, f"deliberate AND {unshared}", ids)
     newest = f"NOT deliberate AND text != '' AND {unshared} ORDER BY key DESC LIMIT ?"
     rest = select(db, newest, ids, others) if others else []
@@ -167,24 +168,25 @@ def _merge(
     matched_ids: Iterable[Any],
     ratings: Iterable[Any],
 ) -> Shared:
-    merged = Shared(stored={row[0]: Lesson.from_row(row) for row in rows})
+    merged = Shared(rows={row[0]: row for row in rows})
     overriding = {id_: Curation.load(body) for id_, body in curations}
     matched = {id_ for (id_,) in matched_ids}
     counts = {id_: {"confirmed": up, "refuted": down} for id_, up, down in ratings}
     for path, contents in files.items():
         conflicts = []
         for id_ in contents.lines.keys() & only if only else contents.lines:
-            line, own, curation = contents.lines[id_], merged.stored.get(id_), overriding.get(id_)
-            if curation and _is_dropped(line.lesson, own, curation):
-                merged.stored.pop(id_, None)
+            line, row, curation = contents.lines[id_], merged.rows.get(id_), overriding.get(id_)
+            if curation and _is_dropped(line.lesson, curation, is_stored=bool(row)):
+                merged.rows.pop(id_, None)
                 continue
             lesson = merged.lines[id_] = line.lesson
             values = counts.get(id_, {})
-            if own:
-                gains = {} if id_ in matched else _gains(lesson, own, line.data.get("was", ()))
-                if curation and curation.line == "withdrawn":
-                    gains = {name: getattr(own, name) for name in _FROM_CHAINS}
-                values = values | gains | {"source": own.source, "seen": own.seen}
+            if row:
+                values = values | {"source": row[_SOURCE], "seen": row[_SEEN]}
+                if id_ not in matched:
+                    values |= _gains(lesson, Lesson.from_row(row), line.data.get("was", ()))
+                elif curation and curation.line == "withdrawn":
+                    values |= {name: getattr(Lesson.from_row(row), name) for name in _FROM_CHAINS}
             if values:
                 lesson = Lesson.of(vars(lesson) | values)
             if curation:
@@ -218,10 +220,10 @@ _EDIT_OVERRIDES = (
 _AGENT_GAVE_WAY = "{id} blocks, so an agent's change to its {fields} is not used."
 
 
-def _is_dropped(line: Lesson, own: Lesson | None, curation: Curation) -> bool:
+def _is_dropped(line: Lesson, curation: Curation, *, is_stored: bool) -> bool:
     if curation.line == "withdrawn":
         # An agent can amend a chain, and must not remove a block by that.
-        return own is None and line.severity != "block"
+        return not is_stored and line.severity != "block"
     return curation.line == "forgotten"
 
 

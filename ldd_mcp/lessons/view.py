@@ -36,8 +36,13 @@ class _FileIndex:
         self.postings: dict[str, dict[str, list[int]]] = {}
         #: What the store's counts of terms are out by, for each task type.
         self.corrections: dict[str, Counter[str]] = defaultdict(Counter)
-        differing = [x for id_, x in shared.lessons.items() if x != shared.stored.get(id_)]
-        self.hidden = {each.id for each in differing} & shared.stored.keys()
+        rows = shared.rows
+        differing = [
+            x
+            for x in shared.lessons.values()
+            if x.id not in rows or x != Lesson.from_row(rows[x.id])
+        ]
+        self.hidden = {each.id for each in differing} & rows.keys()
         stored = {}
         if db and self.hidden:
             for id_, task_type, retired, terms, only_source in db.execute(

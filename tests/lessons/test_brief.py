@@ -78,8 +78,9 @@ def test_a_clients_tag_is_broken(tag):
 def test_the_command_prints_what_the_hook_tells_and_makes_no_store(root):
     assert cli(root, "brief").stdout == ""
     share(root, ROUND, FORCE)
-    assert cli(root, "brief").stdout == Chat(root).start() + "\n"
+    printed = cli(root, "brief").stdout
     assert not (root / ".ldd/memory.db").exists()
+    assert printed == Chat(root).start() + "\n"
 
 
 @pytest.mark.parametrize(
