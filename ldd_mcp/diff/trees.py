@@ -88,7 +88,8 @@ class Trees:
         top = worktree_top(root)
         if top is None or holds_unrelated_projects(top):
             return None
-        if top != root and not git.list_files(root, timeout=timeout):
+        is_ignored = ("--no-literal-pathspecs", "check-ignore", f"./{root.relative_to(top)}")
+        if top != root and git.ask(top, *is_ignored, timeout=timeout):
             return None
         return cls(top, timeout=timeout)
 

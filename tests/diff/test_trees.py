@@ -99,7 +99,11 @@ def test_a_nested_repository_counts_and_a_nested_worktree_does_not(project):
 
 def test_a_project_that_an_outer_repository_ignores_is_outside_git(project):
     write("build/app/main.py")(project)
+    write("app/main.py")(project)
     assert Trees.of(project / "build/app") is None
+    assert Trees.of(project / "app").top == project
+    git(project, "add", "-f", "build")
+    assert Trees.of(project / "build/app").top == project
 
 
 MOVES = st.tuples(st.sampled_from("abc"), st.sampled_from(["1", "2", "delete", "add", "commit"]))
