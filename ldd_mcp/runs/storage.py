@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from ldd_mcp.errors import LddError, RuleViolation
+from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store.database import Db
@@ -96,35 +96,10 @@ def delete(db: Db, run_id: str) -> bool:
 
 
 def dump(db: Db) -> Iterator[Json]:
-    """Every run as JSON for `restore`, oldest first."""
+    """Every run as JSON for an export, oldest first."""
     for row in db.execute("SELECT body, output FROM runs ORDER BY rowid"):
         run = _from_row(*row)
         yield _as_json(run) | {"cited_by": cited_by(db, run.id)}
-
-
-def restore(db: Db, item: Json) -> bool:
-    """Store what `dump` gave. False if the run is already here. Bad data is an `LddError`."""
-    # Hooks use this module, and never restore.
-    from pydantic import TypeAdapter, ValidationError
-
-    values = {name: value for name, value in item.items() if name in Run._fields}
-    try:
-        text = compact_json(map_strings([values, item.get("cited_by", [])], clean))
-        run, citing = TypeAdapter(tuple[Run, list[str]]).validate_json(text, strict=True)
-    except ValidationError as error:
-        side, *place = error.errors()[0]["loc"]
-        name = "cited_by" if side else place[0]
-        raise LddError(f"a run's `{name}` is missing or of the wrong type") from None
-    except ValueError:
-        raise LddError("a run holds a number that is not finite") from None
-    if not run.id.startswith("r_"):
-        raise LddError("a run's `id` is not valid")
-    is_new = find(db, run.id) is None
-    if is_new:
-        add(db, run)
-    for record_id in citing:
-        cite(db, run.id, clean(record_id))
-    return is_new
 
 
 def _as_json(run: Run) -> Json:

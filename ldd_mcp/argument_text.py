@@ -1,3 +1,0 @@
-"""The limit on a label."""
-
-MAX_LABEL = 200
