@@ -21,7 +21,7 @@ from ldd_mcp.workspace import Workspace
 
 Item = Record | Lesson | Run
 #: Fields of a lesson that hold code, which is shown as typed.
-_CODE = ("When", "Unless", "Bad", "Good")
+_CODE = ("When", "Unless", "Bad", "Good", "Must pass")
 
 
 def markdown(workspace: Workspace, item_id: str) -> str:

@@ -13,8 +13,10 @@ from ldd_mcp.lessons import bulk, describe, editing, field_checks, sources
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
+from ldd_mcp.lessons.paths import typed_in
 from ldd_mcp.lessons.recording import record
 from ldd_mcp.lessons.sharing import count_unshared
+from ldd_mcp.project import Project
 from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -65,7 +67,8 @@ def _field_options(function: Command) -> Command:
             options.append(click.option(flag, type=choice, help=meaning))
         elif field.default == ():
             settings: Json = {"metavar": _METAVARS[kind], "help": f"{meaning} Repeatable."}
-            options.append(click.option(flag, flag[:-1], name, multiple=True, **settings))
+            spellings = dict.fromkeys((flag, flag.removesuffix("s")))
+            options.append(click.option(*spellings, name, multiple=True, **settings))
         else:
             options.append(click.option(flag, metavar=_METAVARS.get(kind, "TEXT"), help=meaning))
     options += [
@@ -78,8 +81,13 @@ def _field_options(function: Command) -> Command:
     return function
 
 
-def _given(options: Json) -> Json:
-    return {name: value for name, value in options.items() if value not in (None, ())}
+def _given(project: Project, options: Json) -> Json:
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    for name in given.keys() & {"paths", "also_change"}:
+        given[name] = typed_in(
+            project, Path.cwd().resolve(), field_checks.read_field(name, given[name])
+        )
+    return given
 
 
 @command.command("list")
@@ -156,7 +164,7 @@ def add(workspace: Workspace, source: str | None, as_json: bool, **options: Any)
     Without --task-type it holds for the whole project. With --from, the other options are
     defaults for each line.
     """
-    given = _given(options)
+    given = _given(workspace.project, options)
     if ("text" in given) == (source is not None):
         raise click.UsageError("Give the lesson's TEXT, or --from FILE, but not both.")
     if source is not None:
@@ -213,7 +221,7 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) ->
     An empty value clears a field. A changed trigger is proven again. A new --task-type retires
     the lesson and gives its copy a new id.
     """
-    if not (changes := _given(options)):
+    if not (changes := _given(workspace.project, options)):
         raise click.UsageError("Give --text, or another field to change. See --help.")
     timeout, task_type = workspace.settings.trigger_timeout, changes.pop("task_type", None)
     lesson = editing.edit(

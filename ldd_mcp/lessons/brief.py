@@ -1,16 +1,11 @@
 """The brief: the standing lessons that an agent is given before it starts work."""
 
-from __future__ import annotations
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import lesson_line, recorder
 from ldd_mcp.shrink import take_within
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from ldd_mcp.lessons.lesson import Lesson
 
 _HEADING = (
     "ldd: this project's recorded lessons. Follow each where it applies, unless the user asks "
@@ -41,6 +36,9 @@ def compose(
     """
 
     def rank(lesson: Lesson) -> int:
+        # A requirement that is learnt only from a refusal costs a turn.
+        if lesson.is_requirement:
+            return int(by_triggers)
         if by_triggers and lesson.has_trigger:
             return 2
         return int(by_topics and bool(lesson.topics))

@@ -109,6 +109,6 @@ class Curation:
 def filled(first: LessonFields, second: LessonFields) -> LessonFields:
     """`first`, with its blank fields taken from `second`. Triggers are never mixed."""
     kept: Json = first.filled_in() | {"text": first.text}
-    if first.has_trigger:
+    if first.is_checked:
         kept |= {name: getattr(first, name) for name in TRIGGER_FIELDS}
     return LessonFields(**second.values() | kept)

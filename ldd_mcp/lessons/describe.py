@@ -51,9 +51,10 @@ def feedback_text(told: Json) -> str:
 
 
 def _shown_fields(lesson: Lesson) -> list[tuple[str, str]]:
+    shown = lesson.filled_in() | ({"before": lesson.before} if lesson.is_requirement else {})
     return [
         (name, ", ".join(value) if isinstance(value, tuple) else value)
-        for name, value in lesson.filled_in().items()
+        for name, value in shown.items()
         if FIELDS[name].metadata["meaning"] and name != "text"
     ]
 

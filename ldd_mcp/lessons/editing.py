@@ -37,7 +37,11 @@ def edit(
         edited = with_changes(lesson, changes, timeout)
         if not edited.text and not edited.thesis:
             raise RuleViolation("thesis", "is all that this lesson says", "Give --text too")
-        return lesson, changes | {"proven": edited.proven}, replaced
+        return (
+            lesson,
+            changes | {n: v for n, v in edited.values().items() if v != getattr(lesson, n)},
+            replaced,
+        )
 
     # Checked first without the write lock, so that a refusal creates no store.
     with store.read() as db:

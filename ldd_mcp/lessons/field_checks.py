@@ -11,7 +11,12 @@ from ldd_mcp.masking.mask import holds_secret, mask
 from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label
 
 MAX_ITEMS = 100
-CHOICES = {"event": ("edit", "command"), "severity": ("warn", "block")}
+CHOICES = {
+    "event": ("edit", "command"),
+    "severity": ("warn", "block"),
+    "reading": ("code", "text", "auto"),
+    "moment": ("commit", "push", "stop"),
+}
 _KINDS = {name: each.metadata["kind"] for name, each in FIELDS.items()}
 _MAX_COUNT = 1_000_000_000
 _ID = re.compile(r"l_[0-9a-f]{6,64}")
@@ -133,11 +138,27 @@ def _list(value: Any, name: str, read: Callable[[Any, str], str] = read_text) ->
     return tuple(filter(None, dict.fromkeys([read(item, name).strip() for item in items])))
 
 
+def _globs(value: Any, name: str, read: Callable[[Any, str], str] = read_text) -> tuple[str, ...]:
+    globs = _list(value, name, read)
+    if "," not in "".join(globs):
+        return globs
+    return _list([part for glob in globs for part in _split_globs(glob)], name, read)
+
+
+def _split_globs(text: str) -> list[str]:
+    """Several often come in one text. A comma in `{a,b}`, or in `docs/a,b.md`, is part of one."""
+    parts = re.split(r",(?![^{\[]*[}\]])", text)
+    signs = [{sign for sign in "/." if sign in part} for part in parts]
+    alike = not any(signs) or set.intersection(*signs)
+    return parts if alike or "*" in text or "/," in text or ", " in text else [text]
+
+
 def _choice(value: Any, name: str) -> str:
     allowed = CHOICES[_KINDS[name]]
-    if value not in allowed:
+    chosen = value.strip().lower() if isinstance(value, str) else ""
+    if chosen not in allowed:
         raise RuleViolation(name, f"must be {' or '.join(allowed)}", "Correct it")
-    return str(value)
+    return "" if chosen == "auto" else chosen
 
 
 def _flag(value: Any, name: str) -> bool:
@@ -160,11 +181,13 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "name": _name,
     "paths": _list,
     "phrases": _list,
-    "globs": _list,
+    "globs": _globs,
     "regex": _code,
     "code": _code,
     "event": _choice,
     "severity": _choice,
+    "reading": _choice,
+    "moment": _choice,
     "flag": _flag,
     "author": _matching(_AUTHOR, "agent:NAME"),
     "time": _matching(_TIME, "2026-01-31"),
@@ -172,5 +195,6 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
 _UNMASKED_READERS: dict[str, Callable[[Any, str], Any]] = {
     **_READERS,
     **dict.fromkeys(("text", "regex", "code"), _as_typed),
-    **dict.fromkeys(("paths", "phrases", "globs"), partial(_list, read=_as_typed)),
+    **dict.fromkeys(("paths", "phrases"), partial(_list, read=_as_typed)),
+    "globs": partial(_globs, read=_as_typed),
 }

@@ -15,7 +15,10 @@ STANDING = "*"
 #: Values of `recorded_by`. An agent's or a model's name follows its prefix.
 BY_COMMAND, BY_AGENT, BY_MODEL = "command", "agent:", "model:"
 
-Source = Literal["chain", "recorded", "team"]
+Source = Literal["chain", "recorded", "team", "user"]
+Scope = Literal["project", "user"]
+
+_WHENCE = {"chain": "from a failed chain", "team": "from the team file", "user": "personal"}
 
 #: A lesson's row. `details` is a JSON object of all other fields, so a new one needs no migration.
 COLUMNS = "id, task_type, source, seen, confirmed, refuted, retired, thesis, text, details"
@@ -35,13 +38,18 @@ class LessonFields:
     files: tuple[str, ...] = _field((), "paths", "A file that it concerns.")
     topics: tuple[str, ...] = _field((), "phrases", "A word or phrase that a request would hold.")
     when: str = _field("", "regex", "The trigger: searched in each added line.", trigger=True)
-    unless: str = _field("", "regex", "Silences the trigger in that file.", trigger=True)
-    paths: tuple[str, ...] = _field((), "globs", "Confines the trigger.", trigger=True)
-    on: str = _field("edit", "event", "What the trigger reads.", trigger=True)
+    unless: str = _field("", "regex", "Shows that the rule was followed.", trigger=True)
+    paths: tuple[str, ...] = _field((), "globs", "Confines it. !GLOB excludes.", trigger=True)
+    reads: str = _field("", "reading", "Whether comments and prose count.", trigger=True)
+    """`code`, `text`, or blank where it follows from the other fields."""
+    on: str = _field("edit", "event", "What sets the trigger off.", trigger=True)
     bad: str = _field("", "code", "An example on which the trigger fires.", trigger=True)
     good: str = _field("", "code", "The same example, corrected.", trigger=True)
+    must_pass: str = _field("", "code", "A command that must have passed.", trigger=True)
+    also_change: tuple[str, ...] = _field((), "globs", "One must change too.", trigger=True)
+    before: str = _field("commit", "moment", "When those two fall due.", trigger=True)
     proven: bool = _field(False, "flag", trigger=True)
-    severity: str = _field("warn", "severity", "Only a proven trigger can block.", trigger=True)
+    severity: str = _field("warn", "severity", "An unproven pattern cannot block.", trigger=True)
     said: str = _field("", "text", "The user's own words.")
     origin: tuple[str, ...] = _field((), "phrases")
     """Ids of the `learn` candidates behind it. One from an instruction file is `PATH#DIGEST`."""
@@ -49,8 +57,18 @@ class LessonFields:
     recorded_at: str = _field("", "time")
 
     @property
+    def is_requirement(self) -> bool:
+        """Then `when` and `paths` only say which changes it applies to."""
+        return bool(self.must_pass or self.also_change)
+
+    @property
     def has_trigger(self) -> bool:
-        return bool(self.when or self.paths)
+        return bool(self.when or self.paths) and not self.is_requirement
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether code, and not only a reader, can tell where it applies."""
+        return bool(self.when or self.paths or self.must_pass or self.also_change)
 
     @property
     def instruction_files(self) -> tuple[str, ...]:
@@ -85,7 +103,7 @@ class Lesson(LessonFields):
     id: str
     task_type: str = STANDING
     source: Source = "recorded"
-    """Taught by a failure, recorded in this project's store, or known only from the team file."""
+    """Taught by a failure, recorded in this project's store, or only in a lessons file."""
     seen: int = 1
     confirmed: int = 0
     refuted: int = 0
@@ -114,9 +132,14 @@ class Lesson(LessonFields):
         return self.task_type == STANDING
 
     @property
+    def scope(self) -> Scope:
+        """Where it is kept decides, so no line of a team file can claim to be the user's."""
+        return "user" if self.source == "user" else "project"
+
+    @property
     def is_deliberate(self) -> bool:
         """Whether someone meant it to be told, as opposed to a failure that a chain left."""
-        return self.standing or bool(self.has_trigger or self.topics or self.recorded_by)
+        return self.standing or bool(self.is_checked or self.topics or self.recorded_by)
 
     def fields(self) -> LessonFields:
         return LessonFields(**self.values())
@@ -127,14 +150,13 @@ class Lesson(LessonFields):
         Safe to show unquoted: the author and the date were checked when they were read.
         """
         if not self.recorded_by:
-            whence = {"chain": "from a failed chain", "team": "from the team file"}
-            return whence.get(self.source, "added by command")
+            return _WHENCE.get(self.source, "added by command")
         if self.recorded_by == BY_COMMAND:
             author = "added by command"
         else:
             author = f"recorded by {self.recorded_by.replace(':', ' ', 1)}"
         parts = [
-            "team file" if self.source == "team" else "",
+            {"team": "team file", "user": "personal"}.get(self.source, ""),
             author + (" from the user's words" if self.said else ""),
             self.recorded_at[:10],
         ]

@@ -1,5 +1,6 @@
 """A lesson's paths are shared with other machines, so they start at the project's root."""
 
+import posixpath
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
@@ -14,24 +15,51 @@ def relative_files(project: Project, files: Iterable[str]) -> tuple[str, ...]:
     return tuple(filter(None, dict.fromkeys(names)))
 
 
-def relative_globs(project: Project, globs: Iterable[str]) -> tuple[str, ...]:
+def relative_globs(project: Project, globs: Iterable[str], field: str) -> tuple[str, ...]:
     relative = []
-    for glob in globs:
+    for given in globs:
+        sign, glob = _signed(given)
         name = _from_root(project, glob)
         if name is None:
             # As in .gitignore, `/src/*` starts at the project's root.
             first = glob.lstrip("/").partition("/")[0]
-            if not glob.startswith("/") or (
-                "*" not in first and not (project.root / first).exists()
-            ):
-                raise RuleViolation(
-                    "paths",
-                    f"{quoted(glob, 80)} is outside the project",
-                    "Write it from the project's root, as in src/*.py",
-                )
-            name = glob.lstrip("/")
-        relative.append("*" if name == "." else name)
+            is_anchored = "*" in first or (project.root / first).exists()
+            name = glob.lstrip("/") if glob.startswith("/") and is_anchored else ".."
+        if ".." in name.replace("\\", "/").split("/"):
+            raise RuleViolation(
+                field,
+                f"{quoted(glob, 80)} is outside the project",
+                "Write it from the project's root, as in src/*.py",
+            )
+        relative.append(sign + ("*" if name == "." else name))
     return tuple(dict.fromkeys(relative))
+
+
+def typed_in(project: Project, folder: Path, globs: Iterable[str]) -> tuple[str, ...]:
+    """Globs that a person typed in a subfolder. One starts there if it fits better from there."""
+    if folder == project.root or not folder.is_relative_to(project.root):
+        return tuple(globs)
+    # Imported late: only a command needs them.
+    from ldd_mcp.lessons.triggers.globs import path_matches
+    from ldd_mcp.project_files import list_files
+
+    files, prefix = list_files(project.root)[0], folder.relative_to(project.root).as_posix()
+
+    def fit(glob: str) -> tuple[bool, bool]:
+        fixed = glob.partition("*")[0].rpartition("/")[0]
+        return any(path_matches(file, [glob]) for file in files), (project.root / fixed).is_dir()
+
+    def meant(given: str) -> str:
+        sign, glob = _signed(given)
+        here = posixpath.normpath(posixpath.join(prefix, glob))
+        is_local = glob.partition("/")[0] in (".", "..")
+        return sign + (here if is_local or fit(here) > fit(glob) else glob)
+
+    return tuple(map(meant, globs))
+
+
+def _signed(glob: str) -> tuple[str, str]:
+    return ("!", glob[1:]) if glob.startswith("!") else ("", glob)
 
 
 def _from_root(project: Project, name: str) -> str | None:

@@ -16,7 +16,7 @@ _CLIENT_TAG = (
 )
 # Zero-width characters, and the tag characters that spell text which a person cannot see.
 _INVISIBLE = "[\u200b\u2060\ufeff\U000e0000-\U000e007f]"
-_LESSON_SHOWN = 600
+_LESSON_SHOWN, _TERM_SHOWN = 600, 200
 
 
 def inline(text: str, limit: int) -> str:
@@ -41,7 +41,18 @@ def recorder(lesson: Lesson) -> str:
 
 def lesson_line(lesson: Lesson, limit: int = _LESSON_SHOWN) -> str:
     required = "(required) " if lesson.severity == "block" else ""
-    return f"- {lesson.id} {required}{quote(lesson.text, limit)}"
+    return f"- {lesson.id} {required}{quote(lesson.text, limit)}{_terms(lesson)}"
+
+
+def _terms(lesson: Lesson) -> str:
+    """Where it holds, and what it requires: its text may say neither."""
+    terms = [f"only in {quote(', '.join(lesson.paths), _TERM_SHOWN)}"] if lesson.paths else []
+    needs = [f"pass {quote(lesson.must_pass, _TERM_SHOWN)}"] if lesson.must_pass else []
+    if lesson.also_change:
+        needs.append(f"also change {quote(' or '.join(lesson.also_change), _TERM_SHOWN)}")
+    if needs:
+        terms.append(f"before you {lesson.before}, {' and '.join(needs)}")
+    return f" ({'; '.join(terms)})" if terms else ""
 
 
 def under_recorders(entries: Iterable[tuple[Lesson, str]]) -> list[str]:

@@ -78,9 +78,10 @@ def checked_fields(project: Project, fields: Json) -> Json:
         # Several often come in one text, which as a single phrase would match no request.
         topics = [topic for listed in values["topics"] for topic in listed.split(",")]
         values["topics"] = read_field("topics", topics)
-    for name, relative in (("files", relative_files), ("paths", relative_globs)):
-        if name in values:
-            values[name] = relative(project, values[name])
+    if "files" in values:
+        values["files"] = relative_files(project, values["files"])
+    for name in values.keys() & {"paths", "also_change"}:
+        values[name] = relative_globs(project, values[name], name)
     return values
 
 
@@ -98,7 +99,15 @@ def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFiel
     """`old` with these values. The trigger is proven again if they touch it."""
     new = LessonFields(**old.values() | changes)
     is_same = all(getattr(old, name) == getattr(new, name) for name in TRIGGER_FIELDS)
-    return new if is_same else with_proof(new, timeout)
+    if is_same:
+        return new
+    if new.is_requirement and new.on == "command":
+        raise RuleViolation("on", "a requirement applies to changed files", "Set `before` instead")
+    if not new.is_requirement and new.before != DEFAULTS["before"]:
+        if not old.is_requirement:
+            raise RuleViolation("before", "nothing is required", "Give must_pass or also_change")
+        new = replace(new, before=DEFAULTS["before"])
+    return with_proof(new, timeout)
 
 
 def _plan(db: Db, project: Project, draft: Draft, given: Json, timeout: float) -> _Plan:
@@ -122,7 +131,11 @@ def _plan(db: Db, project: Project, draft: Draft, given: Json, timeout: float) -
             raise _blocks(existing)
         return _Plan(lesson_id, existing, existing.fields(), replaced, restore=False)
     if replaced and replaced.id == lesson_id:
-        changes = (_NO_TRIGGER if "when" in given else {}) | given | authorship
+        changes = (
+            (_NO_TRIGGER if "when" in given and not existing.is_requirement else {})
+            | given
+            | authorship
+        )
         changes["origin"] = _joined(existing.origin, given)
         return _Plan(lesson_id, existing, with_changes(existing, changes, timeout), None, restore)
     gains = _gains(existing, given, timeout)
@@ -143,7 +156,8 @@ def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
     gains = {name: value for name, value in given.items() if name not in held}
     if (origin := _joined(existing.origin, given)) != existing.origin:
         gains["origin"] = origin
-    if existing.when and (given.get("when", existing.when) != existing.when or "on" in gains):
+    other_pattern = given.get("when", existing.when) != existing.when or "on" in gains
+    if existing.when and other_pattern:
         # These examples belong to another pattern. It is still refused if it is unsound.
         with_proof(LessonFields(**given), timeout)
         return {name: value for name, value in gains.items() if name not in TRIGGER_FIELDS}

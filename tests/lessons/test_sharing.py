@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from ldd_mcp.lessons.lesson import FIELDS
+from ldd_mcp.lessons.lesson import DERIVED, FIELDS
 from ldd_mcp.lessons.sharing import export_team_file
 from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.masking.mask import mask
@@ -31,6 +31,16 @@ EVERY_FIELD = {
     "said": "No floats.",
     "origin": ["CLAUDE.md#1f"],
 }
+REQUIREMENT = {
+    **TRIGGER,
+    "topics": ["refund"],
+    "paths": ["shop/*", "!shop/old/*"],
+    "reads": "text",
+    "must_pass": "make lint",
+    "also_change": ["CHANGELOG.md"],
+    "before": "push",
+    "severity": "block",
+}
 
 
 @pytest.fixture
@@ -45,9 +55,11 @@ def write_lines(project, *lines):
     project.team_lessons_path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
-def test_every_field_travels_through_the_team_file_and_an_export(root, workspace, other, tmp_path):
-    lesson = record(workspace, MONEY, **EVERY_FIELD)
-    assert lesson.filled_in().keys() == FIELDS.keys()
+@pytest.mark.parametrize("fields", [EVERY_FIELD, REQUIREMENT])
+def test_every_field_travels(root, workspace, other, tmp_path, fields):
+    lesson = record(workspace, MONEY, **fields)
+    assert lesson.filled_in().keys() == {"text", *DERIVED, *fields}
+    assert {"text", *DERIVED, *EVERY_FIELD, *REQUIREMENT} == FIELDS.keys()
     path, _ = export_team_file(workspace.store)
     assert "task_type" not in json.loads(path.read_text())
     shutil.copy(path, other.project.team_lessons_path)

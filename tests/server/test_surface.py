@@ -42,7 +42,15 @@ async def test_each_tool_matches_its_snapshot(workspace, mode):
 async def test_all_definitions_fit_the_budget(workspace):
     tools = await listed(workspace)
     assert len(tools) == 8
-    assert len(compact_json(tools).encode()) <= 9000
+    assert len(compact_json(tools).encode()) <= 10_000
+
+
+async def test_what_a_client_always_loads_is_short(workspace):
+    async with connect(workspace) as agent:
+        instructions = agent.client.instructions
+    loaded = [tool for tool in await listed(workspace) if TOOLS[tool["name"]].always_load]
+    assert loaded
+    assert len(instructions) + len(compact_json(loaded)) < 4000
 
 
 @pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)

@@ -27,10 +27,25 @@ class LessonArguments(Arguments):
     unless: Verbatim = Field(
         "", description="Regex for a line that proves compliance. Omit if order or logic decides"
     )
-    paths: tuple[Note, ...] = Field((), description="Globs. Alone, any edit there fires")
+    paths: tuple[Note, ...] = Field(
+        (), description="Globs; !glob excludes. Alone, any edit there fires"
+    )
+    reads: Literal["auto", "code", "text"] = Field(
+        "auto", description="text: comments and prose too"
+    )
     on: Literal["edit", "command"] = "edit"
     bad: Verbatim = Field("", description="Offending code or command")
     good: Verbatim = Field("", description="The same, corrected")
+    must_pass: Verbatim = Field("", description="Command that must have passed. Needs no examples")
+    also_change: tuple[Note, ...] = Field(
+        (), description="Globs, one of which must change when paths do"
+    )
+    before: Literal["commit", "push", "stop"] = Field(
+        "commit", description="When those two are due"
+    )
+    scope: Literal["project", "user"] = Field(
+        "project", description="user: all this user's projects, never shared"
+    )
     said: Note = Field("", description="The user's words")
     files: tuple[Note, ...] = ()
     task_type: Label | None = Field(None, description="Omit: project-wide")
@@ -84,7 +99,7 @@ TOOLS = (
         "log_lesson",
         "Call at once when the user corrects you or states a lasting rule (always, never, we use "
         "X), or it is lost with this conversation. Not for one-off requests. Add topics, and a "
-        "trigger if code shows where it applies: later agents are told it there.",
+        "trigger or requirement if one fits: later agents are told it there.",
         LessonArguments,
         _log_lesson,
         always_load=True,
