@@ -7,8 +7,9 @@ import json
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,13 +26,15 @@ from ldd_mcp.store.store import Store
 
 #: What became of a flagged line or command. Only `mended` counts as heeded.
 MENDED, KEPT, UNKNOWN = "mended", "kept", "unknown"
+#: What a judged review made of a finding.
+UPHELD, DISMISSED = "upheld", "dismissed"
 
 _LINE_SHOWN, _LINE_MASKED = 120, 2000
-#: Each catch reads its file again, so one message has at most this many.
-_CATCHES = 20
-_JUDGING_SECONDS = 1.5
+_COUNTING_SECONDS = 1.5
 #: Seconds. A change to the file after this long says little about the lesson.
 _OPEN_FOR = 3 * 24 * 3600
+#: How alike a new offending line and one that has gone must be, to be the same breach.
+_REWORDED = 0.8
 
 
 class Flagged(NamedTuple):
@@ -41,7 +44,7 @@ class Flagged(NamedTuple):
 
 
 class Catch(NamedTuple):
-    """A line or a command at which a lesson was told: a row of `catches`."""
+    """One breach, however often it was told: a row of `catches`."""
 
     id: str
     at: str
@@ -55,18 +58,20 @@ class Catch(NamedTuple):
     outcome: str = UNKNOWN
     times: int = 1
     """Format 4 kept only the number of its older catches. Those have no route."""
-    delivery_id: str = ""
+    trigger: str = ""
+    """A digest. What was counted under one trigger says nothing of its successor."""
     conversation: str = ""
     root: str = ""
-    """The work tree. Empty if the catch cannot be judged."""
-    trigger: str = ""
-    """A digest of the trigger, since the counts below mean nothing for another one."""
-    offending: int = 0
-    """Lines of the file that matched `when` at the time."""
+    """The work tree, for as long as the outcome may change."""
     copies: int = 0
-    """How many of those read the same as the flagged one."""
+    """The line stands while its file has this many offending lines that read the same.
+
+    0 if the file cannot show that. For a command, the number of tries.
+    """
+    others: int = 0
+    """Offending lines of the file that no catch accounted for."""
     complying: int = 0
-    """Lines of the file that matched `unless` at the time."""
+    """Older lines that match `unless`, if they hide the breach from a reading of the whole file."""
 
 
 def record(
@@ -80,15 +85,37 @@ def record(
     """One text that an agent was shown. `route` is a hook's event, a tool or a command."""
     if not store.project.folder.is_dir():
         return
-    message = random_id("t"), timestamp(), route, characters, json.dumps(Counter(lesson_ids))
-    catches = [
-        _new_catch(route, each)._replace(delivery_id=message[0], conversation=conversation)
-        for each in flagged[:_CATCHES]
+    at, told = timestamp(), json.dumps(Counter(lesson_ids))
+    places: dict[tuple[str, Path, str], list[Flagged]] = {}
+    for each in flagged:
+        places.setdefault((each.lesson.id, each.root, each.finding.path), []).append(each)
+    # Files are read before the lock is taken.
+    deadline = time.monotonic() + _COUNTING_SECONDS
+    read = [
+        (group, _first_reading(group) if time.monotonic() < deadline else None)
+        for group in places.values()
     ]
     with suppress(LddError), store.write(optional=True) as db:
-        db.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 0)", (*message, conversation))
-        for catch in catches:
-            insert_catch(db, catch)
+        row = random_id("t"), at, route, characters, told, conversation
+        db.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+        for group, reading in read:
+            lesson, root, finding = group[0]
+            blank = Catch("", at, route, lesson.id, "", finding.path, conversation=conversation)
+            blank = blank._replace(trigger=trigger_digest(lesson), root=str(root))
+            _add_catches(db, blank, [each.finding for each in group], reading)
+
+
+def record_judged(store: Store, judged: Iterable[tuple[Lesson, Finding, bool]]) -> None:
+    """Findings that a skeptic upheld or dismissed. Judging one again replaces its verdict."""
+    if not store.exists():
+        return
+    with suppress(LddError), store.write() as db:
+        for lesson, finding, upheld in judged:
+            text, path = shown_line(finding.text), finding.path
+            id_ = f"j_{zlib.crc32(ascii((path, text)).encode()):x} {lesson.id}"
+            catch = Catch(id_, timestamp(), "review", lesson.id, text, path, finding.line)
+            outcome = UPHELD if upheld else DISMISSED
+            insert_catch(db, catch._replace(outcome=outcome, trigger=trigger_digest(lesson)), True)
 
 
 def record_cut_offs(store: Store, reasons: Iterable[tuple[Lesson, str]]) -> None:
@@ -105,7 +132,7 @@ def cut_offs_among(db: Db, lessons: Iterable[Lesson]) -> dict[str, str]:
     return {
         id_: inline(reason, 200)
         for id_, reason, trigger in db.execute("SELECT lesson_id, reason, trigger FROM cut_offs")
-        if id_ in by_id and trigger == trigger_digest(by_id[id_])
+        if id_ in by_id and is_current(trigger, by_id[id_])
     }
 
 
@@ -114,15 +141,15 @@ def record_resent(store: Store, conversation: str, fired: Iterable[Lesson]) -> N
 
     Call it before `record`, which opens new catches.
     """
-    # A trigger that is not proven may fire on a right command too.
-    rows = [(KEPT if each.proven else UNKNOWN, conversation, each.id) for each in fired]
-    if rows and store.exists():
-        with suppress(LddError), store.write(optional=True) as db:
-            db.executemany(
-                "UPDATE catches SET outcome = ?, root = '' "
-                "WHERE conversation = ? AND lesson_id = ? AND path = '' AND root != ''",
-                rows,
-            )
+    rows = [(_if_it_stands(each), conversation, each.id) for each in fired]
+    with suppress(LddError):
+        if rows and store.exists():
+            with store.write(optional=True) as db:
+                db.executemany(
+                    "UPDATE catches SET outcome = ?, copies = copies + 1 "
+                    "WHERE conversation = ? AND lesson_id = ? AND path = '' AND root != ''",
+                    rows,
+                )
 
 
 def judge(store: Store, lessons: Mapping[str, Lesson], ended: str | None = None) -> None:
@@ -134,34 +161,35 @@ def judge(store: Store, lessons: Mapping[str, Lesson], ended: str | None = None)
         if not store.exists():
             return
         with store.read() as db:
-            still_open = select_catches(
-                db,
-                "WHERE at >= ? AND root != '' AND outcome != ? "
-                "AND conversation = coalesce(?, conversation) ORDER BY at DESC",
-                (timestamp(time.time() - _OPEN_FOR), MENDED, ended),
-            )
-        if not still_open:
-            return
-        roots = {str(worktree.root) for worktree in store.project.worktrees()}
-        deadline = time.monotonic() + _JUDGING_SECONDS
+            still_open = _open_catches(db)
+        places: dict[tuple[str, str, str], list[Catch]] = {}
         changed = []
         for catch in still_open:
-            outcome, lesson = catch.outcome, lessons.get(catch.lesson_id)
-            if not catch.path:
-                outcome = outcome if ended is None else MENDED
-            elif lesson and catch.root in roots and time.monotonic() < deadline:
-                outcome = _outcome_now(catch, lesson)
-            if outcome != catch.outcome:
-                changed.append((outcome, outcome != MENDED, catch.id))
+            lesson = lessons.get(catch.lesson_id)
+            if not catch.path and catch.conversation == ended:
+                outcome = MENDED if catch.copies == 1 else catch.outcome
+                changed.append((outcome, "", catch.id))
+            elif catch.path and catch.copies and lesson and catch.trigger == trigger_digest(lesson):
+                places.setdefault((lesson.id, catch.root, catch.path), []).append(catch)
+        roots = {str(each.root) for each in store.project.worktrees()} if places else set()
+        deadline = time.monotonic() + _COUNTING_SECONDS
+        for (lesson_id, root, _), catches in reversed(places.items()):
+            is_due = ended is None or any(each.conversation == ended for each in catches)
+            if is_due and root in roots and time.monotonic() < deadline:
+                changed += [
+                    (outcome, "" if outcome == MENDED else root, catch.id)
+                    for catch, outcome in _outcomes(catches, lessons[lesson_id])
+                    if outcome != catch.outcome
+                ]
         if changed:
             with store.write(optional=True) as db:
-                query = "UPDATE catches SET outcome = ?, root = iif(?, root, '') WHERE id = ?"
-                db.executemany(query, changed)
+                db.executemany("UPDATE catches SET outcome = ?, root = ? WHERE id = ?", changed)
 
 
-def insert_catch(db: Db, catch: Catch) -> bool:
+def insert_catch(db: Db, catch: Catch, replace: bool = False) -> bool:
     """False if it is there already."""
-    query = f"INSERT OR IGNORE INTO catches VALUES ({', '.join('?' * len(catch))})"
+    marks = ", ".join("?" * len(catch))
+    query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO catches VALUES ({marks})"
     values = [storable(each) if isinstance(each, str) else each for each in catch]
     return bool(db.execute(query, values).rowcount)
 
@@ -180,7 +208,13 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 def trigger_digest(lesson: Lesson) -> str:
-    return f"{zlib.crc32(ascii((lesson.when, lesson.unless)).encode()):x}"
+    parts = (lesson.when, lesson.unless), (lesson.paths, lesson.reads)
+    return " ".join(f"{zlib.crc32(ascii(part).encode()):x}" for part in parts)
+
+
+def is_current(digest: str, lesson: Lesson) -> bool:
+    """Whether the trigger is unchanged. Format 4's digests covered only the patterns."""
+    return trigger_digest(lesson).startswith(digest)
 
 
 def shown_line(text: str) -> str:
@@ -188,45 +222,82 @@ def shown_line(text: str) -> str:
     return inline(mask(text[:_LINE_MASKED]), _LINE_SHOWN)
 
 
-def _new_catch(route: str, flagged: Flagged) -> Catch:
-    lesson, root, finding = flagged
-    catch = Catch(random_id("t"), timestamp(), route, lesson.id, shown_line(finding.text))
-    if not finding.path:
-        return catch._replace(root=str(root))
-    catch = catch._replace(path=finding.path, line=finding.line)
-    measured = _measure(catch._replace(root=str(root), trigger=trigger_digest(lesson)), lesson)
-    # A formatter may already have changed the line, and then there is nothing to compare with.
-    return measured if measured and measured.copies else catch
+class _Reading(NamedTuple):
+    offending: Counter[str]
+    complying: int = 0
 
 
-def _outcome_now(then: Catch, lesson: Lesson) -> str:
-    now = _measure(then, lesson) if then.trigger == trigger_digest(lesson) else None
+def _open_catches(db: Db, condition: str = "true", *parameters: str) -> list[Catch]:
+    clauses = f"WHERE at >= ? AND root != '' AND {condition} ORDER BY at, rowid"
+    return select_catches(db, clauses, (timestamp(time.time() - _OPEN_FOR), *parameters))
+
+
+def _add_catches(db: Db, blank: Catch, found: list[Finding], reading: _Reading | None) -> None:
+    """Those of one lesson's findings, in one file or command, that are not open catches already."""
+    place = blank.lesson_id, storable(blank.root), storable(blank.path), blank.trigger
+    known = _open_catches(db, "(lesson_id, root, path, trigger) = (?, ?, ?, ?)", *place)
+    if not blank.path:
+        if all(each.conversation != blank.conversation for each in known):
+            text = shown_line(found[0].text)
+            insert_catch(db, blank._replace(id=random_id("t"), text=text, copies=1))
+        return
+    offending, complying = reading or _Reading(Counter())
+    gone = {each.text: each for each in known if reading and not offending[each.text]}
+    lines: dict[str, list[int]] = {}
+    for finding in found:
+        lines.setdefault(shown_line(finding.text), []).append(finding.line)
+    new = []
+    for text, numbers in lines.items():
+        same = [each.copies for each in known if each.text == text]
+        added = max(len(numbers) - len(same), offending[text] - max(same, default=offending[text]))
+        for index, number in enumerate(numbers[::-1][:added]):
+            copies = max(offending[text] - index, 0)
+            alike = get_close_matches(text, list(gone), 1, _REWORDED)
+            catch = gone.pop(alike[0]) if alike else blank._replace(id=random_id("t"))
+            new.append(catch._replace(text=text, line=number, copies=copies, complying=complying))
+    standing = sum(0 < each.copies <= offending[each.text] for each in known + new)
+    for catch in reversed(new):
+        insert_catch(db, catch._replace(others=offending.total() - standing), replace=True)
+
+
+def _outcomes(catches: list[Catch], lesson: Lesson) -> Iterator[tuple[Catch, str]]:
+    """Of one lesson's open catches in one file, oldest first."""
+    latest = catches[-1]
+    now = _read(lesson, Path(latest.root), latest.path, hidden=bool(latest.complying))
     if now is None:
-        return then.outcome
-    line_gone = now.offending < then.offending and now.copies < then.copies
-    if line_gone or now.complying > then.complying:
-        return MENDED
+        return
+    gone = [each for each in catches if now.offending[each.text] < each.copies]
+    # An offending line that nothing accounts for is one of those, reworded.
+    reworded = now.offending.total() - latest.others - (len(catches) - len(gone))
+    mended = catches if now.complying > latest.complying else gone[max(reworded, 0) :]
+    for catch in catches:
+        yield catch, MENDED if catch in mended else _if_it_stands(lesson)
+
+
+def _if_it_stands(lesson: Lesson) -> str:
     # A trigger that is not proven may fire on right code too, so its line staying proves nothing.
     return KEPT if lesson.proven else UNKNOWN
 
 
-def _measure(catch: Catch, lesson: Lesson) -> Catch | None:
-    """The catch with the counts that its file gives now. None if they cannot be known."""
-    path = Path(catch.root, catch.path)
+def _first_reading(group: list[Flagged]) -> _Reading | None:
+    lesson, root, finding = group[0]
+    reading = _read(lesson, root, finding.path) if finding.path else None
+    if reading and not reading.offending and lesson.unless:
+        return _read(lesson, root, finding.path, hidden=True)
+    return reading
+
+
+def _read(lesson: Lesson, root: Path, name: str, *, hidden: bool = False) -> _Reading | None:
+    """The whole file, or None if it cannot be read. With `hidden`, `unless` is counted apart."""
+    path = root / name
     try:
         if not lesson.when or not path.is_file() or path.stat().st_size > files.MAX_BYTES:
             return None
         text = files.decode(path.read_bytes())
-        # An older line that matches `unless` would hide the flagged one, so it is counted apart.
         # A waiver mends nothing, and cannot name a trigger that has no id.
-        trigger = LessonFields(**lesson.values() | {"unless": ""})
-        offending = fires(trigger, new_file(catch.path, text))
-        lines = Searchable(split_lines(text))
-        complying = lines.matches(lesson.unless) if lesson.unless else []
+        trigger = LessonFields(**lesson.values() | ({"unless": ""} if hidden else {}))
+        found = fires(trigger, new_file(name, text))
+        complying = Searchable(split_lines(text)).matches(lesson.unless) if hidden else []
     except (OSError, ValueError, CutOff, InvalidPattern):
         return None
-    return catch._replace(
-        offending=len(offending),
-        copies=sum(shown_line(each.text) == catch.text for each in offending),
-        complying=len(complying),
-    )
+    return _Reading(Counter(shown_line(each.text) for each in found), len(complying))

@@ -37,15 +37,15 @@ class _Catch(_Entry):
     text: str
     path: str = ""
     line: _Count = 0
-    outcome: Literal["mended", "kept", "unknown"] = "unknown"
+    outcome: Literal["mended", "kept", "unknown", "upheld", "dismissed"] = "unknown"
     times: _Count = 1
-    delivery_id: str = ""
-    conversation: str = ""
-    root: str = ""
     trigger: str = ""
-    offending: _Count = 0
-    copies: _Count = 0
-    complying: _Count = 0
+
+
+class _Interruption(_Entry):
+    kind: Literal["interruption"]
+    of: Literal["commit", "push", "stop", "sent_back"]
+    outcome: Literal["open", "helped", "in_vain"]
 
 
 class _CutOff(_Entry):
@@ -69,9 +69,8 @@ class _Totals(_Entry):
     """By `LESSON_ID OUTCOME`."""
 
 
-_ENTRY: TypeAdapter[_Message | _Catch | _CutOff | _Totals] = TypeAdapter(
-    Annotated[_Message | _Catch | _CutOff | _Totals, Field(discriminator="kind")]
-)
+_Any = _Message | _Catch | _Interruption | _CutOff | _Totals
+_ENTRY: TypeAdapter[_Any] = TypeAdapter(Annotated[_Any, Field(discriminator="kind")])
 
 
 def dump(db: Db) -> Iterator[Json]:
@@ -88,14 +87,18 @@ def dump(db: Db) -> Iterator[Json]:
             "lessons": times if summed else list(Counter(times).elements()),
             "conversation": conversation,
         }
+    exported = _Catch.model_fields
     for catch in select_catches(db, "ORDER BY at, id"):
-        yield {"kind": "catch", **catch._replace(root="")._asdict()}
+        yield {"kind": "catch"} | {k: v for k, v in catch._asdict().items() if k in exported}
+    query = "SELECT id, at, kind, outcome FROM interruptions ORDER BY at, id"
+    for id_, at, kind, outcome in db.execute(query):
+        yield {"kind": "interruption", "id": id_, "at": at, "of": kind, "outcome": outcome}
     for id_, at, reason, trigger in db.execute("SELECT * FROM cut_offs ORDER BY lesson_id"):
         yield {"kind": "cut_off", "id": id_, "at": at, "reason": reason, "trigger": trigger}
 
 
-def restore(db: Db, data: object, *, from_here: bool = False) -> bool:
-    """Add one entry, and say if it was new. Only one `from_here` may name a folder to read."""
+def restore(db: Db, data: object) -> bool:
+    """Add one entry, and say if it was new. A catch keeps the outcome that it has."""
     try:
         entry = _ENTRY.validate_python(data)
     except ValidationError:
@@ -104,11 +107,14 @@ def restore(db: Db, data: object, *, from_here: bool = False) -> bool:
         return _add_message(db, entry)
     if isinstance(entry, _Totals):
         return _add_totals(db, entry)
+    if isinstance(entry, _Interruption):
+        query = "INSERT OR IGNORE INTO interruptions VALUES (?, ?, ?, ?, '', '')"
+        return bool(db.execute(query, (entry.id, entry.at, entry.of, entry.outcome)).rowcount)
     if isinstance(entry, _CutOff):
         row = entry.id, entry.at, entry.reason, entry.trigger
         return bool(db.execute("INSERT OR IGNORE INTO cut_offs VALUES (?, ?, ?, ?)", row).rowcount)
     catch = Catch(**entry.model_dump(exclude={"kind"}))
-    return insert_catch(db, catch if from_here else catch._replace(root="", text=mask(catch.text)))
+    return insert_catch(db, catch._replace(text=mask(catch.text)))
 
 
 def forget(db: Db, lesson_ids: Collection[str]) -> None:

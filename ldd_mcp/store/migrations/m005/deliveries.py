@@ -32,18 +32,34 @@ _SCHEMA = (
         lesson_id TEXT NOT NULL,
         route TEXT NOT NULL,
         times INTEGER NOT NULL,
+        characters REAL NOT NULL,
         last_told TEXT NOT NULL,
         PRIMARY KEY (lesson_id, route)
     ) WITHOUT ROWID""",
+    """CREATE TABLE conversation_sums (
+        conversation TEXT PRIMARY KEY,
+        characters INTEGER NOT NULL,
+        since TEXT NOT NULL
+    ) WITHOUT ROWID""",
+    "CREATE INDEX conversations_by_time ON conversation_sums (since)",
+    # The lessons of one text share its characters equally.
     """CREATE TRIGGER add_up_delivery AFTER INSERT ON deliveries BEGIN
         INSERT INTO route_sums VALUES (new.route, new.characters, new.at)
         ON CONFLICT DO UPDATE SET
             characters = characters + excluded.characters, since = min(since, excluded.since);
-        INSERT INTO lesson_sums
-        SELECT key, new.route, value, iif(new.summed, '', new.at)
-        FROM json_each(new.lessons) WHERE true
+        INSERT INTO conversation_sums
+        SELECT new.conversation, new.characters, new.at WHERE new.conversation != ''
         ON CONFLICT DO UPDATE SET
-            times = times + excluded.times, last_told = max(last_told, excluded.last_told);
+            characters = characters + excluded.characters, since = min(since, excluded.since);
+        INSERT INTO lesson_sums
+        SELECT key, new.route, value,
+            new.characters * value / (SELECT total(value) FROM json_each(new.lessons)),
+            iif(new.summed, '', new.at)
+        FROM json_each(new.lessons) WHERE value > 0
+        ON CONFLICT DO UPDATE SET
+            times = times + excluded.times,
+            characters = characters + excluded.characters,
+            last_told = max(last_told, excluded.last_told);
     END""",
     """CREATE TABLE catches (
         id TEXT PRIMARY KEY,
@@ -55,16 +71,24 @@ _SCHEMA = (
         line INTEGER NOT NULL,
         outcome TEXT NOT NULL,
         times INTEGER NOT NULL,
-        delivery_id TEXT NOT NULL,
+        trigger TEXT NOT NULL,
         conversation TEXT NOT NULL,
         root TEXT NOT NULL,
-        trigger TEXT NOT NULL,
-        offending INTEGER NOT NULL,
         copies INTEGER NOT NULL,
+        others INTEGER NOT NULL,
         complying INTEGER NOT NULL
     )""",
     "CREATE INDEX catches_by_time ON catches (at)",
-    "CREATE INDEX catches_by_lesson ON catches (lesson_id, outcome, times)",
+    "CREATE INDEX catches_by_lesson ON catches (lesson_id, trigger, outcome, times)",
+    """CREATE TABLE interruptions (
+        id TEXT PRIMARY KEY,
+        at TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        conversation TEXT NOT NULL,
+        work TEXT NOT NULL
+    )""",
+    "CREATE INDEX interruptions_by_kind ON interruptions (kind, outcome, conversation)",
     """CREATE TABLE cut_offs (
         lesson_id TEXT PRIMARY KEY,
         at TEXT NOT NULL,
@@ -97,7 +121,7 @@ def _read_deliveries(db: sqlite3.Connection, content: bytes) -> None:
     # A later line replaced an earlier one with its id.
     for entry in {str(each.get("id")): each for each in _objects(content)}.values():
         with suppress(LddError):
-            transfer.restore(db, entry, from_here=True)
+            transfer.restore(db, entry)
 
 
 def _read_batch_attempts(db: sqlite3.Connection, content: bytes) -> None:
