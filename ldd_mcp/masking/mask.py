@@ -48,10 +48,10 @@ def mask(text: str) -> str:
     return text
 
 
-def mask_words(words: Sequence[str]) -> list[str]:
-    """A command's words. A secret may be known only by earlier ones, as in `sshpass -p x`."""
+def mask_words(words: Sequence[str], between: str = " ") -> list[str]:
+    """Words or lines, parted by one character. Earlier ones may mark a secret: `sshpass -p x`."""
     words = [mask(word) for word in words]
-    spans = _secret_spans(" ".join(words))
+    spans = _secret_spans(between.join(words))
     masked, at = [], 0
     for word in words:
         clipped = ((max(start - at, 0), min(end - at, len(word))) for start, end in spans)

@@ -39,28 +39,37 @@ _KEYS: tuple[tuple[tuple[str, ...], str], ...] = (
 
 # A quote keeps the backslashes that escape it, so that it pairs with the closing quote.
 _QUOTE = r"""\\{0,15}["'`]"""
-_SPACE = r"[ \t\xa0]"
+_SPACE = r"[ \t\xa0\u3000]"
 _NAME_END = rf"(?:{_QUOTE}|[”’]|\*\*)?\]?"
+#: "Password" in other languages. Each is also a hint, so it is in lower case.
+_TRANSLATED = (
+    *("passwort", "kennwort", "wachtwoord", "contraseña", "senha", "lösenord"),
+    *("hasło", "şifre", "parola", "пароль", "密码", "密碼", "口令", "パスワード", "비밀번호"),
+)
+# The search ignores the case of ASCII letters only.
+_CAPITALISED = (form for word in _TRANSLATED for form in (word, word.title(), word.upper()))
 _NAME = (
-    r"(?:(?P<password>pass(?:w(?:or)?d|phrase|code)|pwd|(?<![a-z])(?:pass|pw)|(?-i:Pass)"
-    r"|(?-i:(?<=DB|PG|SH)PASS)|identified\s{1,20}by)"
+    rf"(?:(?P<password>{'|'.join(_CAPITALISED)}|pass(?:w(?:or)?d|phrase|code)|pwd"
+    r"|(?<![a-z])(?:passe?|pw)|(?-i:Pass)|(?-i:(?<=DB|PG|SH)PASS)|identified\s{1,20}by)"
     r"|(?P<token>secret|token|(?:api|access|secret|private|signing|encryption|master|auth|account"
     r"|app|license|subscription)[_ -]?key)"
     r"|(?P<vague>credentials?|auth|(?<=[?&])(?:key|sig)|(?<=[?&-])signature|(?<=[a-z0-9][_-])key))"
     r"(?:[_-]?(?:base|value|prod|production|live|dev|test|staging|[0-9]))?"
     r"(?P<suffix>_(?!id|hash|sha|digest|name|file|url|arn|key|token|secret)[a-z]{2,20})??(?![a-z0-9])"
 )
+# It lets the search pass quickly over letters with which no name starts.
+_NAME_START = r"(?=[acehiklmpstwşŞпП密口パ비])"
 _BINDING = (
     rf"{_NAME_END}(?:"
     # The first two have a type, as in `password: str = `, or a `value` field on the way.
     rf"(?P<sign>:?{_SPACE}*+&?(?:str|string|bytes)(?: \| None)?{_SPACE}*+="
     rf"|,?\s{{1,40}}{_NAME_END}value{_NAME_END}{_SPACE}*+[:=]"
-    rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-))(?P<gap>(?:\s|\xa0|\\\n)*+)"
+    rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-|[：＝]))(?P<gap>(?:\s|\xa0|\\\n)*+)"
     rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:\\?\r?\n{_SPACE}*+)?(?:is:?{_SPACE}++)?)"
 )
 _OPENING = rf"""(?:[bru@]?(?P<quote>(?:\\{{0,7}}"){{3}}|(?:\\{{0,7}}'){{3}}|{_QUOTE}|[“‘]))?"""
 # It ends at a separator only if another field or a space follows, as passwords hold such signs.
-_BARE = r"""(?:(?![;&,]{1,2}(?:[\w.-]{1,40}[=:]|[\s"'\\]|$))[^\s\x00-\x1f"'`\\<>“”‘’])"""
+_BARE = r"""(?:(?![;&,]{1,2}(?:[\w.-]{1,40}[=:]|[\s"'\\]|$))[^\s\x00-\x1f"'`\\<>“”‘’，。、；）])"""
 _CLOSING_QUOTES = {"“": "”", "‘": "’"}
 _TRAILING = ".,:;)]}"
 _LONGEST_JUDGED = 200
@@ -94,9 +103,25 @@ _FLAG_VALUE = rf"(?:{_QUOTE})?(?P<secret>{_BARE}++)"
 # A one-letter flag means a password only to certain programs.
 _SHORT_FLAG = (
     rf"(?:\b(?:mysql\w*|mariadb)\b[^\n|;&]{{0,200}}?{_SPACE}-p"
-    rf"|\b(?:sshpass|(?:docker|podman)\s++login)\b[^\n|;&]{{0,200}}?{_SPACE}-p{_SPACE}*+"
+    rf"|\b(?:sshpass|mongo(?:sh|dump|restore|import|export)?|(?:docker|podman|az|oc|helm\s++registry)\s++login)\b[^\n|;&]{{0,200}}?{_SPACE}-p{_SPACE}*+"
+    rf"|\b(?:sqlcmd|bcp|mosquitto_[ps]ub|ipmitool)\b[^\n|;&]{{0,200}}?{_SPACE}-P{_SPACE}*+"
+    rf"|\bldap[a-z]{{3,6}}\b[^\n|;&]{{0,200}}?{_SPACE}-w{_SPACE}++"
     rf"|\bredis-cli\b[^\n|;&]{{0,200}}?{_SPACE}-a{_SPACE}++"
     rf"|\bcurl\b[^|;&]{{0,300}}?\s(?:-u|--user)[\s=]*+(?:{_QUOTE})?[\w.@+-]{{0,100}}:){_FLAG_VALUE}"
+)
+# A name and a password as two arguments: `auth=("bob", "…")`, `HTTPBasicAuth(…)`, `login(…)`.
+_LOGIN_PAIR = (
+    rf"(?i)(?:auth|login|credentials?){_NAME_END}\s{{0,9}}(?:[=:]\s{{0,9}})?[(\[]\s{{0,40}}"
+    rf"[^\s,()]{{1,100}},\s{{0,40}}{_QUOTE}(?P<secret>[^\s\"'`\\]{{1,3000}}+){_QUOTE}"
+)
+# A line of .pgpass: host, port, database, user and password.
+_PGPASS = (
+    r"(?<![\w:.*/-])(?:[a-zA-Z*][\w.*-]{0,200}+|[0-9]{1,3}(?:\.[0-9]{1,3}){3})"
+    rf":(?:[56][0-9]{{3}}|\*)(?::(?:[a-zA-Z][\w.-]{{0,63}}+|\*)){{2}}:(?P<secret>{_BARE}++)"
+)
+_CELL_NAME = (
+    r"(?i)\W*(?:\w+[ _-])?(?:pass(?:word|wd|phrase)?|pwd|secret|token|api[ _-]?key"
+    rf"|{'|'.join(_TRANSLATED)})\W*"
 )
 _PRIVATE_KEY = (
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
@@ -121,8 +146,7 @@ def find_secrets(text: str) -> Iterator[Span]:
 def _named_values(text: str) -> Iterator[Span]:
     """Values given to a name such as `password`: in code, settings, flags, queries or XML."""
     done = 0
-    # The first class lets the search pass quickly over letters with which no name starts.
-    for match in re.finditer(f"(?ai)(?=[acteiklmps]){_NAME}(?={_BINDING}{_OPENING}())", text):
+    for match in re.finditer(f"(?ai){_NAME_START}{_NAME}(?={_BINDING}{_OPENING}())", text):
         start = match.end(match.re.groups)
         if start < done:
             continue
@@ -163,12 +187,20 @@ def _is_named_secret(match: re.Match[str], value: str) -> bool:
     if _is_setting(match, before, name, value):
         return secret_values.is_secret(value, kind, "shell")
     if sign and "\n" not in match["gap"]:
-        return secret_values.is_secret(value, kind, "bare")
+        form = "setting" if kind == "password" and _ends_a_clause(match, value) else "bare"
+        return secret_values.is_secret(value, kind, form)
     if match["call"]:
         return quoted and secret_values.is_generated(value, shortest=8)
     if quoted and kind == "password" and match["quote"] != "`":
         return secret_values.is_secret(value, kind, "bare")
     return secret_values.is_generated(value, shortest=10)
+
+
+def _ends_a_clause(match: re.Match[str], value: str) -> bool:
+    """Whether it stands as in a settings file or a sentence, and not as an argument in code."""
+    end = match.end(match.re.groups) + len(value)
+    is_attribute = match.string[: match.start()][-1:] == "."
+    return not is_attribute and not re.match(r"[,;)}\]]", match.string[end : end + 1])
 
 
 def _is_flag_value(match: re.Match[str], before: str, value: str) -> bool:
@@ -219,6 +251,28 @@ def _cookies(text: str) -> Iterator[Span]:
                 yield cookie.span(1)
 
 
+def _table_cells(text: str) -> Iterator[Span]:
+    """In a table drawn with bars: under a heading such as Password, or beside such a label."""
+    if " | " not in text:
+        return
+    columns: list[int] = []
+    end_of_last, has_heading = -2, False
+    for row in re.finditer(r"(?m)^(?=[^\n]*? \| |[|+:-]{3})[^\n]*+", text):
+        cells = list(re.compile(r"[^|]+").finditer(text, *row.span()))
+        named = [at for at, cell in enumerate(cells) if re.fullmatch(_CELL_NAME, cell[0][:60])]
+        is_heading, end_of_last = row.start() != end_of_last + 1 or not has_heading, row.end()
+        has_heading = not is_heading or bool(re.search(r"\w", row[0]))
+        columns = [] if is_heading else columns
+        for at in {*columns, *(at + 1 for at in named)}.intersection(range(len(cells))):
+            value = cells[at][0].strip(" \t\r`")
+            # A word alone, such as "anonymous", may only describe the password.
+            is_candidate = " " not in value and (at in columns or not value.isalpha())
+            if is_candidate and secret_values.is_secret(value, "password", "setting"):
+                start = text.index(value, cells[at].start())
+                yield start, start + len(value)
+        columns = named if is_heading else columns
+
+
 def _private_keys(text: str) -> Iterator[Span]:
     for key in re.finditer(_PRIVATE_KEY, text):
         # Code and patterns name the two markers with no key between them.
@@ -232,6 +286,13 @@ _FINDERS: tuple[tuple[tuple[str, ...], Callable[[str], Iterator[Span]]], ...] = 
         ("pass", "pw", "identified", "secret", "token", "key", "credential", "auth", "sig"),
         _named_values,
     ),
+    (_TRANSLATED, _named_values),
+    (("pass", "pwd", "secret", "token", "key", *_TRANSLATED), _table_cells),
+    ((":5", ":6", ":*"), _matches(_PGPASS, secret_values.is_login_password)),
+    (
+        ("auth", "login", "credential"),
+        _matches(_LOGIN_PAIR, lambda value: secret_values.is_secret(value, "password", "setting")),
+    ),
     (("auth",), _matches(_HEADER, secret_values.is_credential)),
     (("bearer",), _matches(_BEARER, secret_values.is_credential)),
     (("cookie",), _cookies),
@@ -241,7 +302,10 @@ _FINDERS: tuple[tuple[tuple[str, ...], Callable[[str], Iterator[Span]]], ...] = 
         _matches(_LOGIN_WITHOUT_NAME, lambda user: secret_values.is_generated(user, 20)),
     ),
     (
-        ("mysql", "mariadb", "sshpass", "login", "redis-cli", "curl"),
+        (
+            *("mysql", "mariadb", "sshpass", "login", "redis-cli", "curl", "mongo"),
+            *("sqlcmd", "bcp", "mosquitto", "ipmitool", "ldap"),
+        ),
         _matches(_SHORT_FLAG, secret_values.is_login_password),
     ),
     (("private",), _private_keys),

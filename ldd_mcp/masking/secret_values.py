@@ -52,15 +52,23 @@ _RARE_PAIR = (
     r"(?i)(?=q[^ul]|j[^aeiousw]|[vz][^aeiouyz]|x[^aeiouypctm]|w[^aeiouyhrnsldt]|[^aeiouynbd]j"
     r"|[^aeiouyntd]x|[^aeioucnsx]q|[bcdfghkp][vzk](?<!ck)|[fhkm][cdgw])"
 )
+# A word that code would use here, or that opens a sentence about a password.
+_NAMES_A_VARIABLE = (
+    r"(?i)pass|pwd|secret|token|hash|cred|input|value|text|string|config|field|argument|param"
+    r"|candidate|something|anything|whatever|therefore|otherwise|characters"
+    r"|(?:ed|ing|ally|[ts]ion|ment|able|ible|ive|ory|ary|ent|ance|ence|ness|less)$"
+)
 _PROSE = r"(?i)\b(?:the|an?|is|are|be|to|of|for|or|and|not|no|must|enter|pass\w*|with|in)\b"
 
 
 def is_secret(value: str, kind: str, form: str, *, shortest: int | None = None) -> bool:
     """Whether the value of a name of this `kind`, "password" or "token", is a secret.
 
-    `form` is "literal" for a quoted value, "shell" for `NAME=value` or `--name=value`, and "bare"
-    for any other, which may well be code.
+    `form` is "literal" for a quoted value, "shell" for `NAME=value` or `--name=value`, "bare" for
+    what may well be code, and "setting" for a bare password that nothing marks as an argument.
     """
+    if form == "setting":
+        return is_secret(value, kind, "bare") or _is_unlike_a_variable(value)
     if len(value) < (shortest or _shortest(value, kind, form)):
         return False
     if _is_placeholder(value) or (form != "literal" and _is_code(value, form)):
@@ -72,6 +80,16 @@ def is_secret(value: str, kind: str, form: str, *, shortest: int | None = None) 
     if kind == "token" and form == "bare" and re.fullmatch(_NAME_WITH_A_DIGIT, value):
         return _has_random_letters(value)
     return not is_words(value) or _are_chosen_words(value, kind, form)
+
+
+def _is_unlike_a_variable(value: str) -> bool:
+    """Words run together, or a word with a number: how people choose passwords and not names."""
+    if _is_placeholder(value) or re.search(_NAMES_A_VARIABLE, value):
+        return False
+    has_number = re.search("[0-9]{2}", re.sub(_TECHNICAL, "", value))
+    if has_number and re.fullmatch(r"[^\W\d]{3}\w{5,}", value):
+        return True
+    return bool(re.fullmatch(r"[a-z]{9,}", value)) and not re.fullmatch(_DESCRIBES, value)
 
 
 def _shortest(value: str, kind: str, form: str) -> int:
@@ -157,6 +175,10 @@ def _is_placeholder(value: str) -> bool:
 
 def _is_code(value: str, form: str) -> bool:
     if form == "bare" and re.fullmatch(rf"{_NAMED_FOR_A_SECRET}|(?:self|this)\.[\w.]+", value):
+        return True
+    if re.match(
+        r"(?:process|import\.meta|Deno|Bun)\.env\.|[A-Za-z_]\w*(?:[!?]?\.[A-Za-z_]+)+!$", value
+    ):
         return True
     call = re.match(_CODE, value)
     if not call:

@@ -24,6 +24,9 @@ _OVERFLOW = re.compile(
     r"|exceeds the maximum number of tokens|reduce the length",
     re.IGNORECASE,
 )
+#: A 429 for one request that is larger than a whole minute's allowance.
+_TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
+_BAD_KEY = re.compile(r"api.key.(not.valid|invalid|expired)|(invalid|incorrect).api.key", re.I)
 _NO_QUOTA = re.compile(r"insufficient.(quota|credit|balance)|credit balance", re.IGNORECASE)
 
 
@@ -167,16 +170,21 @@ class Transport:
         return data
 
     def _failure(self, status: int, error: object) -> ModelError:
+        # Gemini sends an array, with the error inside its first item.
+        if isinstance(error, list) and error:
+            error = as_object(error[0]).get("error") or error[0]
         reason, words = str(error or ""), _explanation(error)
         said = f": {self.safe_quote(words)}" if words and not words.lstrip().startswith("<") else ""
-        if status == 401:
+        if status == 401 or (status == 400 and _BAD_KEY.search(reason)):
             # Providers quote parts of the key here, which no pattern could be sure to catch.
             fault = "did not accept the key" if self._key else "wants a key"
-            return ModelError(f"{self._host} {fault} (HTTP 401). Set OPENAI_API_KEY to its key.")
+            return ModelError(
+                f"{self._host} {fault} (HTTP {status}). Set OPENAI_API_KEY to its key."
+            )
         what = f"{self._host} answered {'with an error' if status == 200 else f'HTTP {status}'}"
         if status == 402 or _NO_QUOTA.search(reason):
             return ModelError(f"{what}{said}. The quota is spent: add credit, or change the model.")
-        if status == 413 or (status != 429 and _OVERFLOW.search(reason)):
+        if status == 413 or (_TOO_LARGE if status == 429 else _OVERFLOW).search(reason):
             return ContextOverflow(
                 f"{what}{said}. The request is too long for the model: shorten the input, or set "
                 "context_window in .ldd/config.toml to what the model takes."
@@ -219,5 +227,5 @@ async def _skip_useless_retries(response: Any) -> None:
     """The library retries every 429, even one that no wait can cure."""
     if response.status_code == 429:
         await response.aread()
-        if _NO_QUOTA.search(response.text):
+        if _NO_QUOTA.search(response.text) or _TOO_LARGE.search(response.text):
             response.headers["x-should-retry"] = "false"

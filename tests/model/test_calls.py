@@ -37,6 +37,10 @@ async def guess(endpoint):
         return await model.structured(HELLO, Guess, temperature=0.5, max_tokens=50)
 
 
+def in_array(code, message):
+    return Reply([{"error": {"code": code, "message": message}}], code)
+
+
 def behind_gateway(raw):
     return status(403, "Provider returned error", metadata={"provider_name": "Acme", "raw": raw})
 
@@ -68,6 +72,10 @@ async def test_a_shape_is_asked_for_by_strict_schema():
         ),
         (status(500), ModelError, "HTTP 500.*try again later", 4),
         (Reply("", 307, {"Location": "/elsewhere"}), ModelError, "redirect", 1),
+        (status(429, "Request too large (TPM): Limit 30000"), ContextOverflow, "too long", 1),
+        (Reply({}, 429, {"retry-after-ms": "200000"}), ModelError, "rate limit", 1),
+        (in_array(400, "API key not valid."), ModelError, "wants a key.*OPENAI_API_KEY", 1),
+        (in_array(404, "No such model."), ModelError, ': "No such model."', 1),
         (replies.NO_QUOTA, ModelError, "quota is spent", 1),
         (replies.OVERFLOW, ContextOverflow, "context_window", 1),
         (replies.HTML, ModelError, "web page", 1),
