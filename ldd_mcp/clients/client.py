@@ -5,19 +5,24 @@ from __future__ import annotations
 import json
 import os
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+from ldd_mcp.clients.edits import locate
 from ldd_mcp.clients.fields import Json, object_at, text_at
 from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
-from ldd_mcp.clients.transcript import Entry, read_records
+from ldd_mcp.clients.transcript import Entry, read_records, without_tags
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import from_environment
 
-EVENTS = ("start", "subagent", "prompt", "edit", "command", "failure", "stop")
+#: `write` comes before an edit tool, and `failure` after every shell command.
+EVENTS = ("start", "subagent", "prompt", "write", "edit", "command", "failure", "stop")
+#: How each message of our own hooks begins.
+OUR_OPENING = "ldd: "
 
 
 class Hook:
@@ -26,6 +31,16 @@ class Hook:
     def __init__(self, name: str, tools: Sequence[str] = ()) -> None:
         self.name = name
         self.matcher = "|".join(tools)
+
+
+class CommandResult(NamedTuple):
+    command: str
+    status: int | None
+    """Of the whole line. None if the client does not tell, or the command is still running."""
+    output: str = ""
+    cut: bool = False
+    """Some of the output is missing."""
+    background: bool = False
 
 
 class HookInput:
@@ -41,7 +56,7 @@ class HookInput:
         self.launch_folder = from_environment(client.folder_variable) or self.cwd
         self.transcript = text_at(payload, "transcript_path")
         self.resumed = payload.get("source") == "resume"
-        self.prompt = text_at(payload, "prompt")
+        self.prompt = without_tags(text_at(payload, "prompt"), client.injected_tags)
         self.tool = text_at(payload, "tool_name")
         self.tool_input = object_at(payload, "tool_input")
         # Some clients ignore a hook's matcher, and a patch may come in a field named `command`.
@@ -57,11 +72,54 @@ class HookInput:
         return list(self.client.edits(self))
 
     @cached_property
-    def failure(self) -> str | None:
-        """A failed command's output, without its exit status. None unless it is known to fail."""
+    def targets(self) -> list[str]:
+        """The absolute paths that an edit tool is about to write, move or delete."""
+        return [str(locate(self.cwd, name)) for name in self.client.targets(self) if name]
+
+    @cached_property
+    def result(self) -> CommandResult | None:
+        """How a shell command ended. None for another tool, and if the user interrupted it."""
         if self.interrupted or (self.tool and self.tool not in self.client.shell_tools):
             return None
-        return self.client.failure(self)
+        return self.client.result(self)
+
+    @property
+    def failure(self) -> str | None:
+        return self.result.output if self.result and self.result.status else None
+
+    @property
+    def call_id(self) -> str:
+        """The same before and after a command. Its text stands in where the client has no id."""
+        digest = zlib.crc32(self.command.encode(errors="replace"))
+        return text_at(self.payload, "tool_use_id") or f"{self.subagent_id}/{digest:x}"
+
+    @property
+    def command_folder(self) -> str:
+        """Where a command is about to start."""
+        named = text_at(self.tool_input, "workdir", "dir_path", "working_directory")
+        return str(locate(self.cwd, named))
+
+    @property
+    def typed(self) -> bool:
+        """False for a prompt that is the client's own notice, or our stop message sent back."""
+        is_notice = not self.prompt and text_at(self.payload, "prompt").strip()
+        return not is_notice and not self.prompt.startswith(OUR_OPENING)
+
+    @cached_property
+    def compaction(self) -> str:
+        """Names the latest compaction that fired no `start`, if there has lately been one."""
+        return self.client.compaction(self)
+
+    def reply(self, event: str, text: str, notice: str = "") -> str:
+        """What the hook prints. `text` is for the agent, and `notice` for the user alone."""
+        client = self.client
+        fields = client.message(event, text) if text else {}
+        # A reply must name the event that fired, and one of ours may answer several.
+        fired = self.payload.get("hook_event_name")
+        names = [hook.name for ours, hook in client.registrations() if ours == event]
+        if "hookSpecificOutput" in fields and fired in names:
+            fields["hookSpecificOutput"]["hookEventName"] = fired
+        return client.printed(fields, notice if client.shows_notice(event) else "")
 
     @property
     def setup(self) -> str:
@@ -80,10 +138,18 @@ class Client:
     #: By our event's name. An event that the client cannot deliver is absent.
     hooks: ClassVar[Mapping[str, Hook]] = {}
     shell_tools: tuple[str, ...] = ()
-    #: Characters of a hook's text that reach the model uncut.
+    edit_tools: tuple[str, ...] = ()
+    #: How much of a hook's text reaches the model uncut, as `size` counts it.
     context_limit = 9_500
+    counts_bytes = False
+    #: False if the text of the start hook may never reach the model.
+    start_arrives = True
+    #: The tags around what the client adds to a user's message.
+    injected_tags: tuple[str, ...] = ()
     #: Globs, from the project's root, of the files that the client puts in the agent's context.
     instruction_files: tuple[str, ...] = ()
+    #: What it loads instead, in a project that has none of the files named without a `*` above.
+    fallback_instructions = ""
     #: Whether it also loads the files that an instruction file names with `@path`.
     follows_imports = False
     #: The environment variable in which a hook is given the launch folder.
@@ -105,20 +171,44 @@ class Client:
         """Whether the payload has a field that only this client sends."""
         return False
 
+    def answers(self, event: str, payload: Json) -> bool:
+        return event in self.hooks
+
     def read(self, payload: Json) -> HookInput:
         return HookInput(self, payload)
 
     def edits(self, hook: HookInput) -> Iterable[Change]:
         return ()
 
-    def failure(self, hook: HookInput) -> str | None:
+    def targets(self, hook: HookInput) -> Iterable[str]:
+        if hook.tool and hook.tool not in self.edit_tools:
+            return ()
+        return [text_at(hook.tool_input, "file_path", "notebook_path", "filePath", "path")]
+
+    def result(self, hook: HookInput) -> CommandResult | None:
         return None
 
-    def reply(self, event: str, text: str) -> str:
-        """What a hook prints: a refusal for `command`, a block for `stop`, else added context."""
-        if event == "command":
-            return json.dumps(self.refusal(text))
-        return json.dumps(self.block(text) if event == "stop" else self.context(event, text))
+    def compaction(self, hook: HookInput) -> str:
+        return ""
+
+    def size(self, text: str) -> int:
+        return len(text.encode(errors="replace")) if self.counts_bytes else len(text)
+
+    def shows_notice(self, event: str) -> bool:
+        return True
+
+    def reply(self, event: str, text: str, notice: str = "") -> str:
+        return self.read({}).reply(event, text, notice)
+
+    def printed(self, fields: Json, notice: str) -> str:
+        fields = fields | ({"systemMessage": notice} if notice else {})
+        return json.dumps(fields) if fields else ""
+
+    def message(self, event: str, text: str) -> Json:
+        """A refusal before a tool, a send-back at `stop`, and else added context."""
+        if event in ("write", "command"):
+            return self.refusal(text)
+        return self.block(text) if event == "stop" else self.context(event, text)
 
     def context(self, event: str, text: str) -> Json:
         return self._event_output(event, additionalContext=text)
@@ -136,9 +226,20 @@ class Client:
 
     # Instruction files and transcripts.
 
-    def loads(self, path: str) -> bool:
+    def instructions(self, root: Path) -> tuple[str, ...]:
+        """Globs of the files that the client loads by itself in this project."""
+        named = (root / name for name in self.instruction_files if "*" not in name)
+        falls_back = self.fallback_instructions and not any(map(os.path.exists, named))
+        return (*self.instruction_files, *([self.fallback_instructions] if falls_back else ()))
+
+    def loads(self, path: str, root: Path | None = None) -> bool:
         """Whether the client reads this file by itself. `path` is from the project's root."""
-        return any(fnmatchcase(path, pattern) for pattern in self.instruction_files)
+        patterns = self.instructions(root) if root else self.instruction_files
+        return any(fnmatchcase(path, pattern) for pattern in patterns)
+
+    def personal_notes(self, root: Path) -> Iterator[tuple[Path, bool]]:
+        """Rules that it keeps outside the project, and whether each file holds for all projects."""
+        return iter(())
 
     def entries(
         self, path: str | Path, *, last_bytes: int | None = None, mentioning: Sequence[str] = ()

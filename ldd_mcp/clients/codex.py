@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
 from ldd_mcp.clients.fields import Json, object_at, text_at, texts_at
-from ldd_mcp.clients.patch import patch_edits
+from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import (
     FORWARDED,
     PLUGIN,
@@ -26,6 +26,8 @@ from ldd_mcp.project import find_project
 
 #: Bytes at the end of a transcript in which to look for the command that has just ended.
 _RECENT = 4_000_000
+#: Characters of a command's output that the transcript keeps.
+_LONGEST_OUTPUT = 65_000
 _INJECTED_TAGS = ("environment_context", "user_instructions", "hook_prompt", "turn_aborted")
 #: The editor extension puts its open files before this heading, and the user's words after it.
 _REQUEST_HEADING = "## My request for Codex:"
@@ -35,6 +37,7 @@ class Codex(Client):
     name = "codex"
     title = "Codex"
     shell_tools = ("Bash",)
+    counts_bytes = True
     instruction_files = ("AGENTS.md", "AGENTS.override.md")
     programs = ("codex",)
     discovers_servers = True
@@ -44,6 +47,7 @@ class Codex(Client):
         "start": Hook("SessionStart"),
         "subagent": Hook("SubagentStart"),
         "prompt": Hook("UserPromptSubmit"),
+        "write": Hook("PreToolUse", ["apply_patch"]),
         "edit": Hook("PostToolUse", ["apply_patch"]),
         "command": Hook("PreToolUse", shell_tools),
         "failure": Hook("PostToolUse", shell_tools),
@@ -59,15 +63,26 @@ class Codex(Client):
             return ()
         return patch_edits(text_at(hook.tool_input, "command", "input"), hook.cwd)
 
-    def failure(self, hook: HookInput) -> str | None:
+    def targets(self, hook: HookInput) -> Iterable[str]:
+        is_patch = hook.tool not in self.shell_tools
+        return patch_targets(text_at(hook.tool_input, "command", "input")) if is_patch else ()
+
+    def result(self, hook: HookInput) -> CommandResult | None:
         """The payload has no exit status, and only the last piece of a long-running output."""
-        call_id = text_at(hook.payload, "tool_use_id")
-        if not call_id:
+        if "tool_response" not in hook.payload:
             return None
-        for entry in self.entries(hook.transcript, last_bytes=_RECENT, mentioning=[call_id]):
-            if entry.kind == "result" and entry.call_id == call_id and entry.failed:
-                return entry.text or text_at(hook.payload, "tool_response")
-        return None
+        shown, call_id = text_at(hook.payload, "tool_response"), hook.call_id
+        for record in read_records(hook.transcript, _RECENT, mentioning=[call_id]):
+            item = _item(object_at(record, "payload"))
+            if item.get("id") == call_id and isinstance(status := item.get("exit_code"), int):
+                output = text_at(item, "aggregated_output") or shown
+                return CommandResult(
+                    hook.command, status, output, self.size(output) > _LONGEST_OUTPUT
+                )
+        return CommandResult(hook.command, None, shown, cut=True)
+
+    def personal_notes(self, root: Path) -> Iterator[tuple[Path, bool]]:
+        yield _user_folder() / "AGENTS.md", True
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
         for record in records:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from ldd_mcp.clients import edits
-from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
 from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at
 from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope
 from ldd_mcp.diff.change import Change
@@ -15,6 +15,9 @@ class Cursor(Client):
     title = "Cursor"
     tried = False
     shell_tools = ("Shell",)
+    edit_tools = ("Write", "Delete")
+    # It does not wait for this hook, and its editor is reported to drop the text.
+    start_arrives = False
     instruction_files = ("AGENTS.md", ".cursorrules", ".cursor/rules/*.mdc")
     folder_variable = "CURSOR_PROJECT_DIR"
     programs = ("cursor", "cursor-agent")
@@ -23,6 +26,7 @@ class Cursor(Client):
         "start": Hook("sessionStart"),
         # Context at this event is not in the documents, but Cursor 3.20 is reported to take it.
         "prompt": Hook("beforeSubmitPrompt"),
+        "write": Hook("preToolUse", edit_tools),
         "edit": Hook("postToolUse", ["Write"]),
         "command": Hook("preToolUse", shell_tools),
         "failure": Hook("postToolUseFailure", shell_tools),
@@ -40,7 +44,7 @@ class Cursor(Client):
         hook.launch_folder = root or hook.launch_folder
         hook.cwd = hook.cwd or hook.launch_folder
         hook.command = hook.command or text_at(payload, "command")
-        hook.stop_active = bool(payload.get("loop_count"))
+        # `loop_count` is documented as counted over the conversation, so it cannot set `stop_active`.
         hook.interrupted = hook.interrupted or payload.get("status") in ("aborted", "error")
         return hook
 
@@ -56,15 +60,20 @@ class Cursor(Client):
             steps = objects_at(given, "edits") or [given]
             yield edits.replaced(path, list(map(edits.replacement, steps)))
 
-    def failure(self, hook: HookInput) -> str | None:
+    def result(self, hook: HookInput) -> CommandResult | None:
         result = object_at(hook.payload, "tool_output")
-        if result.get("exitCode"):
-            return "\n".join(
-                filter(None, (text_at(result, k) for k in ("stdout", "stderr", "output")))
-            )
-        if hook.payload.get("failure_type") == "permission_denied":
+        if error := text_at(hook.payload, "error_message"):
+            was_refused = hook.payload.get("failure_type") == "permission_denied"
+            return None if was_refused else CommandResult(hook.command, 1, error)
+        if "tool_output" not in hook.payload:
             return None
-        return text_at(hook.payload, "error_message") or None
+        status = result.get("exitCode")
+        parts = (text_at(result, key) for key in ("stdout", "stderr", "output"))
+        output = "\n".join(filter(None, parts))
+        return CommandResult(hook.command, status if isinstance(status, int) else None, output)
+
+    def shows_notice(self, event: str) -> bool:
+        return False
 
     def context(self, event: str, text: str) -> Json:
         return {"additional_context": text} | ({"continue": True} if event == "prompt" else {})

@@ -19,8 +19,9 @@ class Replacement(NamedTuple):
 
 
 def replacement(step: Json) -> Replacement:
-    old, new = text_at(step, "old_string", "oldString"), text_at(step, "new_string", "newString")
-    everywhere = bool(step.get("replace_all") or step.get("allow_multiple"))
+    old = text_at(step, "old_string", "oldString", "old_str")
+    new = text_at(step, "new_string", "newString", "new_str")
+    everywhere = any(map(step.get, ("replace_all", "replaceAll", "allow_multiple")))
     return Replacement(_unix(old), _unix(new), everywhere)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients import edits
-from ldd_mcp.clients.client import Client, Hook, HookInput
+from ldd_mcp.clients.client import OUR_OPENING, Client, CommandResult, Hook, HookInput
 from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
 from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope, read_setting
 from ldd_mcp.clients.transcript import Entry, read_lines, read_records, without_tags
@@ -17,21 +17,23 @@ from ldd_mcp.diff.change import Change
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
 _INJECTED_TAGS = ("hook_context", "session_context", "state_snapshot")
-#: How each message of our own hooks begins.
-_OUR_OPENING = "ldd: "
 #: Variables with such names are kept from a server unless its entry names them.
 _SECRET_NAME = "(?i)TOKEN|SECRET|PASSW|KEY|AUTH|CREDENTIAL"
 #: The status follows the output, so that a line of output which looks like it does not count.
-_EXIT_STATUS = (
-    r"(?m)^Exit Code: (-?\d+)"
-    r"(?:\n(?:Signal|Background PIDs|Process Group PGID): .*){0,3}(?:\n</untrusted_context>)?\s*\Z"
+_ENDING = (
+    r"(?:\nExit Code: (-?\d{1,10}))?(\nSignal: .*)?(?:\nBackground PIDs: .*)?"
+    r"(?:\nProcess Group PGID: .*)?(?:\n</untrusted_context>)?\Z"
 )
+_OUTPUT_OPENING = r"\A(?:<untrusted_context>\n)?(Output: )?"
+_MOVED_TO_BACKGROUND = r"\A(?:<untrusted_context>\n)?Command (?:moved to|is running in) background"
 
 
 class GeminiCli(Client):
     name = "gemini"
     title = "Gemini CLI"
     shell_tools = _SHELL_TOOLS
+    edit_tools = _EDIT_TOOLS
+    injected_tags = _INJECTED_TAGS
     instruction_files = ("GEMINI.md", "*/GEMINI.md")
     follows_imports = True
     folder_variable = "GEMINI_PROJECT_DIR"
@@ -40,17 +42,12 @@ class GeminiCli(Client):
     hooks: ClassVar = {
         "start": Hook("SessionStart"),
         "prompt": Hook("BeforeAgent"),
+        "write": Hook("BeforeTool", _EDIT_TOOLS),
         "edit": Hook("AfterTool", _EDIT_TOOLS),
         "command": Hook("BeforeTool", _SHELL_TOOLS),
         "failure": Hook("AfterTool", _SHELL_TOOLS),
         "stop": Hook("AfterAgent"),
     }
-
-    def read(self, payload: Json) -> HookInput:
-        hook = super().read(payload)
-        if "<hook_context>" in hook.prompt:
-            hook.prompt = without_tags(hook.prompt, _INJECTED_TAGS)
-        return hook
 
     def edits(self, hook: HookInput) -> Iterator[Change]:
         given, response = hook.tool_input, object_at(hook.payload, "tool_response")
@@ -64,13 +61,23 @@ class GeminiCli(Client):
         else:
             yield edits.replaced(path, [edits.replacement(given)], original)
 
-    def failure(self, hook: HookInput) -> str | None:
+    def result(self, hook: HookInput) -> CommandResult | None:
         response = object_at(hook.payload, "tool_response")
-        output, failed = _shell_result("\n".join(texts_at(response, "llmContent")))
-        return output if failed else None
+        text = "\n".join(texts_at(response, "llmContent"))
+        if not text:
+            return None
+        if hook.tool_input.get("is_background") or re.search(_MOVED_TO_BACKGROUND, text):
+            return CommandResult(hook.command, None, background=True)
+        output, status = _shell_result(text)
+        return CommandResult(
+            hook.command, None if response.get("error") and not status else status, output
+        )
 
     def refusal(self, text: str) -> Json:
         return {"decision": "deny", "reason": text}
+
+    def personal_notes(self, root: Path) -> Iterator[tuple[Path, bool]]:
+        yield self.settings(Scope(root, user=True)).config.parent / "GEMINI.md", True
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
         previous: Json = {}
@@ -116,12 +123,16 @@ class GeminiCli(Client):
         return {name: value for name, value in variables if not re.search(_SECRET_NAME, name)}
 
 
-def _shell_result(text: str) -> tuple[str, bool]:
-    """A command's bare output, and whether it failed. The status line is absent on success."""
-    status = re.search(_EXIT_STATUS, text)
-    output = text[: status.start()] if status else text.partition("\nProcess Group PGID: ")[0]
-    output = output.removeprefix("<untrusted_context>\n").removeprefix("Output: ").rstrip("\n")
-    return output, status is not None and status[1] != "0"
+def _shell_result(text: str) -> tuple[str, int | None]:
+    """A command's bare output, and its status. The status line is absent on success."""
+    opening, ending = re.search(_OUTPUT_OPENING, text), re.search(_ENDING, text.rstrip())
+    if not opening or not ending:
+        return text, None
+    output = text[opening.end() : ending.start()]
+    if ending[1]:
+        return output, int(ending[1])
+    # One that was cancelled, timed out or killed has no status line either.
+    return output, 0 if opening[1] and not ending[2] else None
 
 
 def _last_versions(records: Iterable[Json]) -> Iterator[Json]:
@@ -140,7 +151,7 @@ def _last_versions(records: Iterable[Json]) -> Iterator[Json]:
 def _is_sent_by_hook(message: Json, previous: Json) -> bool:
     """A stop hook's reason is recorded as if the user had typed it."""
     texts = texts_at(message, "content")
-    if texts and texts[0].startswith(_OUR_OPENING):
+    if texts and texts[0].startswith(OUR_OPENING):
         return True
     # A typed prompt that hooks added to has `displayContent`, and seldom comes this soon.
     if "displayContent" in message or not any("<hook_context>" in text for text in texts[1:]):
@@ -170,8 +181,8 @@ def _agent_entries(message: Json) -> Iterator[Entry]:
         for part in objects_at(call, "result")[:1]:
             response = object_at(object_at(part, "functionResponse"), "response")
             output = without_tags(text_at(response, "output", "error"), _INJECTED_TAGS)
-            output, failed = _shell_result(output) if tool in _SHELL_TOOLS else (output, False)
-            failed = failed or call.get("status") == "error"
+            output, status = _shell_result(output) if tool in _SHELL_TOOLS else (output, 0)
+            failed = bool(status) or call.get("status") == "error"
             yield Entry("result", output, time, call_id=call_id, failed=failed)
 
 

@@ -45,6 +45,10 @@ def patch_edits(patch: str, cwd: str) -> Iterator[Change]:
             yield _updated(path, section.hunks)
 
 
+def patch_targets(patch: str) -> list[str]:
+    return [name for section in _sections(patch) for name in (section.name, section.moved_to)]
+
+
 def _sections(patch: str) -> list[_Section]:
     sections: list[_Section] = []
     for line in split_lines(patch):

@@ -7,9 +7,11 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from ldd_mcp.clients.fields import Json, parse_object
+from ldd_mcp.files import decode
 
 #: Bytes. A longer line is skipped, which bounds the memory that reading takes.
 LONGEST_LINE = 8_000_000
+_OUTPUT_BYTES = 1_000_000
 
 
 class Entry(NamedTuple):
@@ -47,6 +49,12 @@ def read_lines(path: str | Path, last_bytes: int | None = None) -> Iterator[byte
                 skipping = is_cut
     except (OSError, ValueError, RuntimeError):
         return
+
+
+def read_end(path: str) -> tuple[str, bool]:
+    """The end of a file in which a client saved a long output, and whether more came before."""
+    text = decode(b"".join(read_lines(path, _OUTPUT_BYTES)))
+    return text, not text or Path(path).expanduser().stat().st_size > _OUTPUT_BYTES
 
 
 def read_records(
