@@ -44,7 +44,7 @@ class Cursor(Client):
         hook.launch_folder = root or hook.launch_folder
         hook.cwd = hook.cwd or hook.launch_folder
         hook.command = hook.command or text_at(payload, "command")
-        # `loop_count` is documented as counted over the conversation, so it cannot set `stop_active`.
+        # `loop_count` is documented as spanning the conversation, so it cannot set `stop_active`.
         hook.interrupted = hook.interrupted or payload.get("status") in ("aborted", "error")
         return hook
 

@@ -3,6 +3,7 @@
 import sys
 
 from ldd_mcp.clients.copilot import Copilot
+from ldd_mcp.clients.fields import Json
 from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope
 
 
