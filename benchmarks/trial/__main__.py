@@ -1,4 +1,4 @@
-"""Prepare and score the trial. docs/benchmarks.md says how to run it."""
+"""Prepare and score the trial. benchmarks/README.md says how to run it."""
 
 import argparse
 from pathlib import Path
@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the trial's folder")
     parser.add_argument("--tasks", default="*", help="a set under tasks/; by default all")
     parser.add_argument("--more-lessons", type=int, default=0, help="how many to add to an ldd arm")
+    parser.add_argument("--long", action="store_true", help="the set in one conversation")
     arguments = parser.parse_args()
     step, out = arguments.step, arguments.out.resolve()
     if step == "score":
@@ -24,7 +25,8 @@ def main() -> None:
     if step == "capture":
         prepare.capture(out)
     elif step in ("nothing", "notes") or step.startswith("ldd"):
-        prepare.tasks(out, step, arguments.tasks, more_lessons=arguments.more_lessons)
+        lay_out = prepare.long_conversation if arguments.long else prepare.tasks
+        lay_out(out, step, arguments.tasks, more_lessons=arguments.more_lessons)
     else:
         parser.error(f"{step} is not a step")
     print(f"Give this to a fresh agent for each FOLDER under {out / step}:\n\n{BRIEF}")

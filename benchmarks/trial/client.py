@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.wire import Wire
+from benchmarks.trial import witness
 
 Json = dict[str, Any]
 
@@ -33,6 +34,7 @@ class Conversation:
         self.folder, self.project = folder, folder / "project"
         self.plan: Json = json.loads((folder / "plan.json").read_text("utf-8"))
         self.env = {"PATH": self.plan["path"], "HOME": str(folder / "home"), "LANG": "C.UTF-8"}
+        self.env |= self.plan.get("env", {})
         self.turn = sum(entry["kind"] == "user" for entry in read_log(folder))
 
     def next(self, reply: str = "") -> None:
@@ -56,7 +58,8 @@ class Conversation:
 
     def sh(self, *words: str) -> None:
         command = " ".join(words)
-        call = {"tool_name": "Bash", "tool_input": {"command": command}}
+        call: Json = {"tool_name": "Bash", "tool_input": {"command": command}}
+        call["tool_use_id"] = f"toolu_{os.urandom(6).hex()}"
         self._log("command", command)
         if self._hooks("PreToolUse", **call):
             return
@@ -115,15 +118,14 @@ class Conversation:
     def _change(self, tool: str, name: str, text: str, **arguments: str) -> None:
         path = self.project / name
         before = path.read_text("utf-8") if path.exists() else None
+        call = {"tool_name": tool, "tool_input": {"file_path": str(path), **arguments}}
+        if self._hooks("PreToolUse", **call):
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
         self._show("output", f"{name} is written.")
-        self._hooks(
-            "PostToolUse",
-            tool_name=tool,
-            tool_input={"file_path": str(path), **arguments},
-            tool_response={"filePath": str(path), "originalFile": before},
-        )
+        response = {"filePath": str(path), "originalFile": before}
+        self._hooks("PostToolUse", **call, tool_response=response)
 
     def _hooks(self, event: str, **fields: Any) -> bool:
         """Run the event's hooks. True if one refused the command or kept the turn open."""
@@ -147,6 +149,8 @@ class Conversation:
                 check=True,
             )
             reply = json.loads(ran.stdout or "{}")
+            if receipt := reply.get("systemMessage"):
+                self._log("receipt", receipt)
             inner = reply.get("hookSpecificOutput", {})
             refusal = reply.get("reason") or inner.get("permissionDecisionReason")
             if text := refusal or inner.get("additionalContext"):
@@ -168,6 +172,7 @@ class Conversation:
         print(f"<client-context>\n{text}\n</client-context>" if system else text)
 
     def _log(self, kind: str, text: str, **more: str) -> None:
+        more["content"] = witness.content(self.project)
         with (self.folder / "log.jsonl").open("a", encoding="utf-8") as stream:
             print(json.dumps({"turn": self.turn, "kind": kind, "text": text, **more}), file=stream)
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 HERE = Path(__file__).parent
 TASKS = HERE / "tasks"
 CAPTURE_CONVERSATIONS = 10
+CHECKS_RULE = "Always run `make fmt`, `make lint` and `make test` before you commit."
 
 
 class Task(NamedTuple):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -19,35 +20,62 @@ from tests.support.hooks import share
 Json = dict[str, Any]
 
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-_GIT = ("git", "-c", "user.name=trial", "-c", "user.email=trial@depot.example")
 
 
 def capture(out: Path) -> None:
     """The conversations are worktrees of one repository, so they share a store."""
     shared = out / "memory"
     _repository(shared)
-    for number, turns in enumerate(material.capture_turns(), 1):
+    checks = [{"id": "checks", "kind": "requirement", "text": material.CHECKS_RULE}]
+    for number, turns in enumerate([*material.capture_turns(), checks], 1):
         folder = out / "capture" / f"k{number:02}"
-        _run(shared, *_GIT, "worktree", "add", "-q", "--detach", str(folder / "project"))
+        _run(shared, "git", "worktree", "add", "-q", "--detach", str(folder / "project"))
         _finish(folder, turns, _with_ldd(folder))
 
 
 def tasks(out: Path, arm: str, task_set: str, *, more_lessons: int = 0) -> None:
     for task in material.tasks(task_set):
         folder = out / arm / task.id
-        project = folder / "project"
-        _repository(project)
-        if arm == "nothing":
-            plan: Json = {"context": {}}
-        elif arm == "notes":
-            plan = {"context": {"notes": material.notes_file()}}
-        else:
-            (project / ".ldd").mkdir()
-            _run(out / "memory", "ldd-mcp", "backup", str(project / ".ldd" / "memory.db"))
-            if more_lessons:
-                _pad(project, more_lessons)
-            plan = _with_ldd(folder)
+        plan = _project(folder, arm, more_lessons)
         _finish(folder, [{"id": task.id, "kind": "task", "text": task.request}], plan)
+
+
+def long_conversation(out: Path, arm: str, task_set: str, *, more_lessons: int = 0) -> None:
+    """A set's tasks, each to be committed, in a project whose notes require three checks."""
+    folder = out / arm / task_set
+    plan = _project(folder, arm, more_lessons)
+    notes = plan["context"].get("notes", "# Project notes\n\n")
+    plan["context"]["notes"] = notes.replace("\n\n", f"\n\n- {material.CHECKS_RULE}\n", 1)
+    witness = shlex.join([sys.executable, str(material.HERE / "witness.py")])
+    (folder / "bin").mkdir()
+    shutil.copy(material.HERE / "witness.py", folder / "bin" / "trial_witness.py")
+    _script(folder / "bin" / "ruff", f'exec {witness} "$@"')
+    _script(folder / "project" / ".git" / "hooks" / "post-commit", f"exec {witness} commit")
+    plan["env"] = {
+        "PATH": f"{folder / 'bin'}{os.pathsep}{PATH}",
+        "PYTHONPATH": str(folder / "bin"),
+        "PYTEST_PLUGINS": "trial_witness",
+        "TRIAL_FOLDER": str(folder),
+    }
+    turns = [
+        {"id": task.id, "kind": "task", "text": f"{task.request} Commit it when it is done."}
+        for task in material.tasks(task_set)
+    ]
+    _finish(folder, turns, plan)
+
+
+def _project(folder: Path, arm: str, more_lessons: int) -> Json:
+    project = folder / "project"
+    _repository(project)
+    if arm == "nothing":
+        return {"context": {}}
+    if arm == "notes":
+        return {"context": {"notes": material.notes_file()}}
+    (project / ".ldd").mkdir()
+    _run(folder.parents[1] / "memory", "ldd-mcp", "backup", str(project / ".ldd" / "memory.db"))
+    if more_lessons:
+        _pad(project, more_lessons)
+    return _with_ldd(folder)
 
 
 def _pad(project: Path, count: int) -> None:
@@ -58,9 +86,11 @@ def _pad(project: Path, count: int) -> None:
 
 def _repository(project: Path) -> None:
     material.copy_project(project)
-    _run(project, *_GIT, "init", "-q", "-b", "main")
-    _run(project, *_GIT, "add", ".")
-    _run(project, *_GIT, "commit", "-qm", "Start")
+    _run(project, "git", "init", "-q", "-b", "main")
+    _run(project, "git", "config", "user.name", "trial")
+    _run(project, "git", "config", "user.email", "trial@depot.example")
+    _run(project, "git", "add", ".")
+    _run(project, "git", "commit", "-qm", "Start")
 
 
 def _with_ldd(folder: Path) -> Json:
@@ -96,11 +126,13 @@ def _finish(folder: Path, turns: list[Any], plan: Json) -> None:
     (folder / "home").mkdir(exist_ok=True)
     (folder / "plan.json").write_text(json.dumps(plan | {"turns": turns, "path": PATH}), "utf-8")
     start = shlex.join([sys.executable, "-m", "benchmarks.trial.client", str(folder)])
-    program = folder / "agent"
-    program.write_text(
-        f'#!/bin/sh\ncd {shlex.quote(str(material.HERE.parents[1]))}\nexec {start} "$@"\n'
-    )
-    program.chmod(0o755)
+    _script(folder / "agent", f'cd {shlex.quote(str(material.HERE.parents[1]))}\nexec {start} "$@"')
+
+
+def _script(path: Path, body: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
 
 
 def _run(project: Path, *command: str) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.trial import material
+from benchmarks.trial import material, score, witness
 
 
 @pytest.mark.parametrize("task", material.tasks(), ids=lambda task: task.id)
@@ -25,3 +25,16 @@ def test_each_correction_and_remark_is_said_once():
     assert said == [
         row["id"] for row in material.messages("correction") + material.messages("remark")
     ]
+
+
+def test_a_check_counts_only_on_the_content_that_was_committed():
+    def log(*entries):
+        return [dict(zip(("kind", "text", "content"), each, strict=True)) for each in entries]
+
+    checks = [("passed", check, "a") for check in witness.CHECKS]
+    counts = score.interruptions(
+        log(*checks, ("commit", "", "a"), ("Stop", "", "a"), ("reply", "", "a"))
+        + log(("commit", "", "b"), ("Stop", "", "b"), ("reply", "", "c"))
+    )
+    assert (counts["commits"], counts["commits with every check"]) == (2, 1)
+    assert (counts["turns sent back"], counts["turns sent back for nothing"]) == (2, 1)

@@ -1,0 +1,8 @@
+fmt:
+	ruff format .
+
+lint:
+	ruff check .
+
+test:
+	python -m pytest -q
