@@ -54,6 +54,7 @@ def long_conversation(out: Path, arm: str, task_set: str, *, more_lessons: int =
     plan["env"] = {
         "PATH": f"{folder / 'bin'}{os.pathsep}{PATH}",
         "PYTHONPATH": str(folder / "bin"),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_PLUGINS": "trial_witness",
         "TRIAL_FOLDER": str(folder),
     }

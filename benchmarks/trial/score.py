@@ -90,9 +90,11 @@ def interruptions(log: list[dict[str, str]]) -> Counter[str]:
         if kind == "passed":
             passed.add((entry["text"], content))
         elif kind == "commit":
-            counts.update({"commits": 1, "commits with every check": is_checked})
+            counts.update({"commits": 1, "commits with every check": int(is_checked)})
         elif kind == "PreToolUse" and "commit" in entry["text"].partition("\n")[0]:
-            counts.update({"commits refused": 1, "refused with every check passed": is_checked})
+            counts.update(
+                {"commits refused": 1, "refused with every check passed": int(is_checked)}
+            )
         elif kind == "Stop":
             counts["turns sent back"] += 1
             sent_back_on = content
