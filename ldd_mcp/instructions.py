@@ -6,14 +6,17 @@ Hooks import this module, so it avoids the Markdown parser.
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePosixPath
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import inside, read_text
+from ldd_mcp.text import normalized
 
 #: Hex digits in each half of a rule's digest. The first half is its `opening_mark`.
 MARK_LENGTH = 6
+#: These may stand in any folder, and then hold for that folder.
+FILE_NAMES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 
 #: No client could load more as instructions, so a larger file holds data.
 _LARGEST_FILE = 1_000_000
@@ -24,7 +27,7 @@ _PROSE_SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", ".txt", ".rst", "rules")
 _BULLETS = "-+*>#|•◦▪‣●·–— \t"
 
 
-def _read(path: Path, problems: list[str]) -> str:
+def read_rules(path: Path, problems: list[str]) -> str:
     """Empty if it is no file, or if it cannot be read."""
     try:
         if not path.is_file():
@@ -89,7 +92,7 @@ def with_imports(
     waiting = [(first, (root / name).parent, 0)]
     seen = {first}
     for path, folder, depth in waiting:
-        text = _read(path, problems)
+        text = read_rules(path, problems)
         yield path, text
         if not follow or depth == _IMPORT_DEPTH:
             continue
@@ -143,10 +146,38 @@ def opening_mark(line: str) -> str:
     return f"{zlib.crc32(opening.encode(errors='replace')):08x}"[:MARK_LENGTH]
 
 
+def digest(text: str, length: int = 12) -> str:
+    """The same for texts that have the same words."""
+    # Imported late, since most hooks never need it.
+    from hashlib import blake2b
+
+    words = plain_words(normalized("NFKC", text)).encode(errors="replace")
+    return blake2b(words, digest_size=length // 2).hexdigest()
+
+
+def rules_above(root: Path, path: str, loads: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+    """The name and text of each nested instruction file that holds for `path`, nearest first.
+
+    A client `loads` one only when the agent reads a file below it, so a new file misses it.
+    """
+    for folder in PurePosixPath(path).parents[:-1]:
+        for name in (f"{folder}/{each}" for each in FILE_NAMES):
+            if name != path and loads(name) and os.path.lexists(root / name):
+                texts = (text for _, text in with_imports(root, name, []))
+                lines = (line for line, _ in visible_lines("\n".join(texts)))
+                if text := "\n".join(filter(str.strip, lines)):
+                    yield name, text
+
+
 def _is_on_request(path: Path, text: str) -> bool:
-    """An `.mdc` file with neither globs nor `alwaysApply` is loaded only when someone asks."""
+    """An `.mdc` file with neither globs nor `alwaysApply` is loaded only when someone asks.
+
+    Another file with `paths` is loaded only once the agent has read a file there.
+    """
+    if path.suffix != ".mdc":
+        return bool(re.match(r"---\n(?:(?!---).*\n)*?paths:", text))
     attached = r"(?m)^(?:alwaysApply: *true|globs:[ \t\[\"']*(?:[\w*.{/]|\n\s*[-\"']\s*[^-]))"
-    return path.suffix == ".mdc" and not re.search(attached, text)
+    return not re.search(attached, text)
 
 
 class StatedRules:

@@ -21,10 +21,10 @@ def split(text: str) -> tuple[tuple[str, ...], str]:
         return (), text
     body = "\n" * match[0].count("\n") + text[match.end() :]
     scope = _SCOPE.search(match[1])
-    return (_globs(scope[1]) if scope and not _ALWAYS.search(match[1]) else ()), body
+    return (globs_in(scope[1]) if scope and not _ALWAYS.search(match[1]) else ()), body
 
 
-def _globs(value: str) -> tuple[str, ...]:
+def globs_in(value: str) -> tuple[str, ...]:
     value = re.sub(r"(?<!\S)#.*", "", value).strip()
     if value.startswith("[") and value.endswith("]"):
         value = value[1:-1]

@@ -1,71 +1,83 @@
-"""Finding a project's instruction files, and making a candidate of each rule in them."""
+"""Making a candidate of each rule in a project's instruction files, and in the user's own."""
 
-import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from ldd_mcp.files import inside
-from ldd_mcp.instructions import MARK_LENGTH, opening_mark, visible_lines, with_imports
-from ldd_mcp.learn import front_matter
-from ldd_mcp.learn.candidate import Candidate, digest, key_of
+from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.instructions import MARK_LENGTH, digest, opening_mark, read_rules, visible_lines
+from ldd_mcp.learn import coderabbit, front_matter
+from ldd_mcp.learn.candidate import Candidate, key_of
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in
+from ldd_mcp.learn.rule_files import RuleFile, rule_files
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.project_files import DEPENDENCY_FOLDERS, list_files
+from ldd_mcp.project import Project
 from ldd_mcp.text import clean, clip, one_line
 
-#: These may stand in any folder, and then hold for that folder.
-_FILES = (
-    *("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md"),
-    *("GEMINI.md", ".gemini/GEMINI.md", ".cursorrules", ".github/copilot-instructions.md"),
-)
-_RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".github/instructions")
-_INSTRUCTION_FILE = re.compile(
-    rf"(.*?/)??(?:{'|'.join(map(re.escape, _FILES))}"
-    rf"|(?:{'|'.join(map(re.escape, _RULE_FOLDERS))})/.+\.mdc?)",
-    re.IGNORECASE,
-)
 #: Characters. Only a code block takes a rule past `LONGEST_RULE`.
 _LONGEST_TEXT = 2 * LONGEST_RULE
 _LONGEST_HEADING, _LONGEST_CONTEXT = 160, 400
+#: A line of an index of memories. The file that it names is read too.
+_INDEX_LINE = re.compile(r"\[[^\]]*\]\([^):]*\.md\)")
 
 
-def instruction_candidates(root: Path, problems: list[str]) -> list[Candidate]:
-    """In reading order. A rule that several files state is offered once."""
+def instruction_candidates(
+    root: Path, problems: list[str], read: list[str] | None = None
+) -> list[Candidate]:
+    """In reading order. A rule that several files state is offered once. `read` gets the files."""
     found: dict[str, Candidate] = {}
-    read: set[tuple[Path, str]] = set()
-    for name, folder in _instruction_files(root):
-        for path, text in with_imports(root, name, problems):
-            if (path, folder) in read:
-                continue
-            read.add((path, folder))
-            source = clean(path.relative_to(root).as_posix())
-            for candidate in _in_file(clean(name), source, folder, text):
-                first = found.setdefault(key_of(candidate.id), candidate)
-                if first is not candidate:
-                    found[key_of(candidate.id)] = _merged(first, candidate)
+    for file in rule_files(root, problems):
+        if read is not None and file.source not in read:
+            read.append(file.source)
+        for candidate in _in_file(file, problems):
+            first = found.setdefault(key_of(candidate.id), candidate)
+            if first is not candidate:
+                found[key_of(candidate.id)] = _merged(first, candidate)
     return list(found.values())
 
 
-def _in_file(loaded_as: str, source: str, folder: str, text: str) -> Iterator[Candidate]:
-    globs, body = front_matter.split(text)
-    paths = tuple(_within(folder, glob) for glob in globs or ["*"]) if folder else globs
-    marks = [opening_mark(line) for line, _ in visible_lines(text)]
-    for rule in rules_in(body):
-        words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
-        headings = (each for each in rule.context if each not in ("", PurePosixPath(source).name))
-        context = " > ".join(one_line(mask(clean(each)), _LONGEST_HEADING) for each in headings)
-        yield Candidate(
-            f"{loaded_as}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",
-            "instruction",
-            source,
-            words,
-            rule.line,
-            context if len(context) <= _LONGEST_CONTEXT else f"…{context[-_LONGEST_CONTEXT:]}",
-            tuple(mask(clean(path)) for path in paths),
-        )
+def personal_candidates(project: Project, problems: list[str], read: list[str]) -> list[Candidate]:
+    """From what clients keep outside the project. Ids name no file, since lessons get shared."""
+    found: dict[str, Candidate] = {}
+    for client in all_clients():
+        for path, everywhere in client.personal_notes(project.root):
+            if not (text := read_rules(path, problems)):
+                continue
+            name = clean(str(path)).replace(str(Path.home()), "~", 1)
+            read.append(name)
+            for each in _in_file(RuleFile(name, name, "", text), problems):
+                if not _INDEX_LINE.match(each.text):
+                    key = f"u_{digest(each.text)}"
+                    found.setdefault(key, replace(each, id=key, scope="user" if everywhere else ""))
+    return list(found.values())
+
+
+def _in_file(file: RuleFile, problems: list[str]) -> Iterator[Candidate]:
+    if file.source.endswith((".yaml", ".yml")):
+        parts = coderabbit.instructions(file.source, file.text, problems)
+    else:
+        parts = [front_matter.split(file.text)]
+    marks = [opening_mark(line) for line, _ in visible_lines(file.text)]
+    for globs, body in parts:
+        paths = [_within(file.folder, glob) for glob in globs or ["*"]] if file.folder else globs
+        for rule in rules_in(body):
+            words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
+            yield Candidate(
+                f"{file.loaded_as}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",
+                "instruction",
+                file.source,
+                words,
+                min(rule.line, len(marks)),
+                _context(rule, file.source),
+                tuple(mask(clean(path)) for path in paths),
+            )
+
+
+def _context(rule: Rule, source: str) -> str:
+    headings = (each for each in rule.context if each not in ("", PurePosixPath(source).name))
+    context = " > ".join(one_line(mask(clean(each)), _LONGEST_HEADING) for each in headings)
+    return context if len(context) <= _LONGEST_CONTEXT else f"…{context[-_LONGEST_CONTEXT:]}"
 
 
 def _mark_of(rule: Rule, marks: list[str]) -> str:
@@ -73,7 +85,7 @@ def _mark_of(rule: Rule, marks: list[str]) -> str:
     lines = rule.text.split("\n")
     if is_label(lines[0]) and (mark := opening_mark(max(lines, key=len))) in marks:
         return mark
-    return marks[rule.line - 1]
+    return marks[min(rule.line, len(marks)) - 1]
 
 
 def _within(folder: str, glob: str) -> str:
@@ -88,35 +100,3 @@ def _merged(first: Candidate, repeat: Candidate) -> Candidate:
     if repeat.source == first.source and repeat.context not in context:
         context = clip(f"{context}; also {repeat.context}", 2 * _LONGEST_CONTEXT)
     return replace(first, paths=paths, context=context)
-
-
-def _instruction_files(root: Path) -> list[tuple[str, str]]:
-    """Each file's path, and the folder that it holds for, such as `api/`. The root's come first."""
-    listed = {
-        name: match[1] or ""
-        for name in list_files(root)[0]
-        if (match := _INSTRUCTION_FILE.fullmatch(name))
-        and DEPENDENCY_FOLDERS.isdisjoint(PurePosixPath(name).parts)
-    }
-    # Git often ignores these, so they are also looked for by name.
-    found: dict[str, str] = {}
-    for folder in sorted({"", *listed.values()}):
-        names = [folder + name for name in _FILES if os.path.lexists(root / folder / name)]
-        for rules in _RULE_FOLDERS:
-            names += _rule_files(root, folder + rules, set())
-        found |= dict.fromkeys(names, folder)
-    return sorted((found | listed).items(), key=lambda item: item[1])
-
-
-def _rule_files(root: Path, name: str, seen: set[Path]) -> Iterator[str]:
-    """Linked folders are followed while they stay in the project."""
-    folder = inside(root, name)
-    if folder is None or folder in seen:
-        return
-    seen.add(folder)
-    with suppress(OSError):
-        for entry in sorted(folder.iterdir()):
-            if entry.suffix.lower() in (".md", ".mdc"):
-                yield f"{name}/{entry.name}"
-            else:
-                yield from _rule_files(root, f"{name}/{entry.name}", seen)

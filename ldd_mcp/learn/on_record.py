@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from ldd_mcp.debate.decisions import decisions
-from ldd_mcp.instructions import plain_words
-from ldd_mcp.learn.candidate import Candidate, digest, key_of
+from ldd_mcp.instructions import digest, plain_words
+from ldd_mcp.learn.candidate import Candidate, key_of
 from ldd_mcp.learn.corrections import LIKELY, correction_score
 from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.sources import active_in, all_lessons
@@ -32,7 +32,7 @@ class OnRecord:
                 self._quotations.add(plain_words(lesson.said))
 
     def holds(self, candidate: Candidate) -> bool:
-        if key_of(candidate.id) in self._keys:
+        if not self._keys.isdisjoint(candidate.keys):
             return True
         if candidate.kind == "lesson":
             return False

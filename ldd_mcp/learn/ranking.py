@@ -1,0 +1,98 @@
+"""How much a lesson would add to a rule that an instruction file already states. English only.
+
+Most is gained where code can check the rule: a requirement, a command or a pattern. A description
+gains nothing.
+"""
+
+import re
+
+from ldd_mcp.learn.candidate import Candidate
+
+#: A candidate that is worth this much reads like a rule.
+RULE = 3
+
+_FENCED = re.compile(r"(?s)```.*?(?:```|\Z)")
+_CODE = re.compile(r"`[^`\n]+`")
+_LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\n]*\)")
+_CLAUSE = r"(?:^|[.!:;,—–] |\n\W*| - |\b(?:please|and|but|so|then) )"
+_VERBS = (
+    "use|prefer|run|add|keep|put|write|call|import|raise|throw|return|pass|name|update|include"
+    "|wrap|mark|place|define|declare|make|ensure|remove|follow|set|require|check|regenerate|document"
+    "|log|catch|format|commit|edit|create|give|store|validate|test|treat|pin|prefix|export|leave"
+)
+_STRICT = re.compile(
+    rf"{_CLAUSE}(?:never|always|do not|don't|avoid|only use|use only|no (?=code))\b"
+    r"|\b(?:must|mustn't|should (?:not|never|always)|shouldn't|forbidden|banned|prohibited"
+    r"|not allowed|(?:is|are) required)\b"
+)
+_ORDER = re.compile(rf"{_CLAUSE}(?:{_VERBS}) (?!(?:is|are|of)\b)\S|\b(?:should|needs? to|ha(?:s|ve) to)\b")
+_DUE = re.compile(
+    r"\b(?:before|prior to) (?:\w+ ){0,3}?(?:commit|push|submit|open|merg|finish|complet|hand|pr\b"
+    r"|pull request)|\b(?:must|should|needs? to) (?:all )?pass\b|\brequired (?:workflow|checks)"
+    r"|\bafter (?:\w+ ){0,2}?(?:chang|edit|modif|add|updat)"
+)
+_TOGETHER = re.compile(
+    r"\b(?:also (?:update|add|change)|in sync|same (?:commit|pr|change|pull request)|regenerate"
+    r"|(?:requires?|needs?|add|include|have) an? (?:\w+ )?(?:changeset|changelog|migration)"
+    r"|update\b[^.]{0,120}\b(?:together|when(?:ever)?|too))\b"
+)
+_CHOICE = re.compile(
+    r"\b(?:instead of|rather than|over|not|never|avoid|don't|no)(?: \w+){0,2} code\b"
+    r"|\bcode,? (?:instead|rather than|over|not)\b"
+)
+_PROTECTED = re.compile(r"\b(?:never|not|don't) (?:\w+ )?(?:hand-)?(?:edit|modify|touch|commit)\b")
+_COMMAND = re.compile(
+    r"(?m)(?:`|^\s*)(?:\./\S+|git|gh|make|just|mise|uvx?|pip|poetry|tox|pytest|ruff|mypy|prek"
+    r"|pre-commit|p?npm|npx|yarn|bun|cargo|go|mvn|gradle|dotnet|bundle|rake|docker)[ `]"
+)
+#: `name`, then what it is.
+_ENTRY = re.compile(r"\W*code[^.:—–\n]{0,30}(?::| [-—–]) |[^:|\n]{1,40}: [^|\n]* \| ")
+_POINTER = re.compile(r"\W*(?:see|read|refer to|consult|for (?:more|details))\b|[^.]*\bread\b[^.]*\.md")
+_RULE_HEADING = re.compile(
+    r"rule|convention|style|standard|anti-?pattern|never|don't|do not|avoid|must|always|required"
+)
+_BAN_HEADING = re.compile(r"anti-?patterns?\W*$|\b(?:never|don'?ts?|do not|avoid|always|must)\W*$")
+_MANUAL_HEADING = re.compile(
+    r"overview|architecture|structure|layout|quick ?start|getting started|installation|set-?up"
+    r"|examples?\b|parameters|reference|components|where to look|troubleshooting|faq"
+)
+_SAMPLE_FOLDER = re.compile(r"(?:^|/)(?:examples?|templates?|fixtures?|samples?|testdata)/")
+#: Characters of prose. A longer passage is mostly explanation, and a few words say too little.
+_LONG, _FEW_WORDS = 450, 3
+
+
+def worth(candidate: Candidate) -> float:
+    """From about 0 for a description to about 10 for a check that is due before each commit."""
+    text = _LINK.sub(r"\1", candidate.text).replace("*", "").replace("’", "'")
+    # Names are set apart, so that `must_exist` is no order. "code" then stands for a name.
+    prose = _CODE.sub("code", re.sub(r"\bcode\b", "source", _FENCED.sub("", text).lower())).strip()
+    headings = candidate.context.lower().replace("*", "").replace("’", "'")
+    nearest = headings.rpartition(" > ")[2]
+    names_code, is_command = "`" in text, bool(_COMMAND.search(text))
+    is_due = bool(_DUE.search(prose) or (is_command and _DUE.search(nearest)))
+    is_strict = bool(_STRICT.search(prose) or _BAN_HEADING.search(nearest))
+    is_order = is_strict or bool(_ORDER.search(prose)) or (is_due and is_command)
+    opens_with_it = bool(_STRICT.search(prose[:80]) or _ORDER.match(prose))
+    signs = [
+        (1, names_code),
+        (0.5, _RULE_HEADING.search(nearest)),
+        (-2, _MANUAL_HEADING.search(nearest)),
+        (-2, _ENTRY.match(prose)),
+        (-3, _POINTER.match(prose)),
+        (-2, len(prose.split()) <= _FEW_WORDS and not (is_strict or is_due)),
+        (-min(len(prose) / _LONG, 2.5), len(prose) > _LONG),
+        (-3, _SAMPLE_FOLDER.search(candidate.source)),
+        # A rule for the whole project applies to more changes.
+        (0.5, not candidate.paths),
+    ]
+    if is_order:
+        signs += [
+            (2.5, True),
+            (1.5, is_strict),
+            (1, opens_with_it),
+            (5 if is_command else 1, is_due),
+            (2.5, _TOGETHER.search(prose)),
+            (1.5, _CHOICE.search(prose) or _PROTECTED.search(prose)),
+            (1, is_command and is_strict),
+        ]
+    return sum(points for points, holds in signs if holds)
