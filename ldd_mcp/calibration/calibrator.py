@@ -1,7 +1,7 @@
 """Turning raw confidence into the chance that a step is right, learned from whole chains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ldd_mcp.calibration.curves import Belief, chances
 
@@ -25,6 +25,8 @@ class Observation:
     steps: tuple[Forecast, ...]
     correct: bool
     failed_step: int | None
+    reported: bool = False
+    """The verdict is the agent's own word."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Calibrator:
 
     unchecked: Belief = field(default_factory=Belief)
     checked: Belief = field(default_factory=Belief)
+    verified: bool = False
+    """It has seen a machine's verdict, and so rests on those alone."""
 
     def belief(self, checked: bool) -> Belief:
         return self.checked if checked else self.unchecked
@@ -67,23 +71,41 @@ class Calibrator:
         return Calibrator(
             self.unchecked if self.unchecked.weights else pool.unchecked,
             self.checked if self.checked.weights else pool.checked,
+            self.verified if self.unchecked.weights or self.checked.weights else pool.verified,
         )
 
 
 def learn(
     pool: Calibrator, own: Calibrator, observation: Observation
 ) -> tuple[Calibrator, Calibrator]:
-    """The pool and one agent's own record, after an outcome of that agent."""
+    """The pool and one agent's own record, after an outcome of that agent.
+
+    Self-reports teach a record only until its first verified outcome, which starts it afresh.
+    Any weight for them would let enough of them outweigh what a machine saw.
+    """
+    if observation.reported:
+        if own.verified:
+            return pool, own
+        after = _learn(pool, own, observation)
+        return pool if pool.verified else after[0], after[1]
+    pool, own = (each if each.verified else Calibrator(verified=True) for each in (pool, own))
+    pool, own = _learn(pool, own, observation)
+    return replace(pool, verified=True), replace(own, verified=True)
+
+
+def _learn(
+    pool: Calibrator, own: Calibrator, observation: Observation
+) -> tuple[Calibrator, Calibrator]:
     parts = _parts(observation)
     unexplained = not observation.correct and observation.failed_step is None
     if own == pool:
         pool = _updated(pool, parts, unexplained)
         return pool, pool
-    start = Calibrator(*(_start(pool, own, kind) for kind in (False, True)))
+    start = Calibrator(_start(pool, own, False), _start(pool, own, True))
     after = _updated(start, parts, unexplained)
     # For a kind of step that this chain lacks, the agent keeps using the pool's belief.
-    kept = (after.belief(kind) if kind in parts else own.belief(kind) for kind in (False, True))
-    return _updated(pool, parts, unexplained), Calibrator(*kept)
+    unchecked, checked = ((after if kind in parts else own).belief(kind) for kind in (False, True))
+    return _updated(pool, parts, unexplained), Calibrator(unchecked, checked)
 
 
 def _start(pool: Calibrator, own: Calibrator, checked: bool) -> Belief:
@@ -131,4 +153,4 @@ def _updated(before: Calibrator, parts: dict[bool, _Part], unexplained: bool) ->
             credited=part.some_held and not unexplained,
             blamed=part.has_failed_step or unexplained,
         )
-    return Calibrator(*beliefs)
+    return Calibrator(beliefs[False], beliefs[True])

@@ -28,7 +28,7 @@ _CATCH_UP_ROUNDS = 3
 When = Literal["now", "if_quick", "later"]
 #: Where an observation sorts within its task type: its order, then its chain's id.
 _Place = tuple[str, str]
-_Snapshot = tuple[str, str, int, str, str, bytes | None, bytes | None]
+_Snapshot = tuple[str, str, int, str, str, bytes | None, bytes | None, bool]
 
 
 class _Replay(NamedTuple):
@@ -96,6 +96,10 @@ def start_over(db: Db) -> None:
     )
     for (task_type,) in rows.fetchall():
         _relearn(db, task_type, ("", ""), "later")
+
+
+def learn_again(db: Db, task_type: str) -> None:
+    _relearn(db, task_type, ("", ""), "if_quick")
 
 
 def needs_catch_up(db: Db, chain_id: str) -> bool:
@@ -167,12 +171,13 @@ def _is_far_back(db: Db, task_type: str, place: _Place) -> bool:
 def _prepare_replay(db: Db, task_type: str, changed: _Place) -> _Replay:
     """Read the last snapshots before a change, and the observations after them."""
     row = db.execute(
-        "SELECT position, sort_key, chain_id, unchecked, checked FROM calibration_snapshots "
+        "SELECT position, sort_key, chain_id, unchecked, checked, verified "
+        "FROM calibration_snapshots "
         "WHERE task_type = ? AND learner = ? AND (sort_key, chain_id) < (?, ?) "
         "ORDER BY position DESC LIMIT 1",
         (task_type, _POOL, *changed),
     ).fetchone()
-    start, order, chain_id, unchecked, checked = row or (0, "", "", None, None)
+    start, order, chain_id, *pool = row or (0, "", "", None, None, False)
     rows = db.execute(
         "SELECT sort_key, chain_id, agent, body FROM calibration_observations "
         "WHERE task_type = ? AND (sort_key, chain_id) > (?, ?) ORDER BY sort_key, chain_id",
@@ -180,7 +185,7 @@ def _prepare_replay(db: Db, task_type: str, changed: _Place) -> _Replay:
     ).fetchall()
     learners = {_learner(agent) for _, _, agent, _ in rows}
     before = {name: _latest(db, task_type, name, up_to=start) for name in learners}
-    return _Replay(task_type, start, before | {_POOL: _unpack(unchecked, checked)}, rows)
+    return _Replay(task_type, start, before | {_POOL: _unpack(*pool)}, rows)
 
 
 def _snapshots(replay: _Replay) -> Iterator[_Snapshot]:
@@ -201,7 +206,7 @@ def _save(db: Db, replay: _Replay, snapshots: Iterable[_Snapshot]) -> None:
         "DELETE FROM calibration_snapshots WHERE task_type = ? AND position > ?",
         (replay.task_type, replay.start),
     )
-    db.executemany("INSERT INTO calibration_snapshots VALUES (?, ?, ?, ?, ?, ?, ?)", snapshots)
+    db.executemany("INSERT INTO calibration_snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?)", snapshots)
     # Only the block in which the replay began, and the one before, can hold older extra snapshots.
     end = replay.start + len(replay.rows)
     for position in range(replay.start + 1, min(end, replay.start + 2 * _BLOCK) + 1):
@@ -221,19 +226,19 @@ def _thin(db: Db, task_type: str, end: int) -> None:
 
 def _latest(db: Db, task_type: str, learner: str, *, up_to: int = 2**62) -> Calibrator:
     row = db.execute(
-        "SELECT unchecked, checked FROM calibration_snapshots "
+        "SELECT unchecked, checked, verified FROM calibration_snapshots "
         "WHERE task_type = ? AND learner = ? AND position <= ? ORDER BY position DESC LIMIT 1",
         (task_type, learner, up_to),
     ).fetchone()
     return _unpack(*row) if row else Calibrator()
 
 
-def _pack(calibrator: Calibrator) -> tuple[bytes | None, bytes | None]:
-    return calibrator.unchecked.pack(), calibrator.checked.pack()
+def _pack(calibrator: Calibrator) -> tuple[bytes | None, bytes | None, bool]:
+    return calibrator.unchecked.pack(), calibrator.checked.pack(), calibrator.verified
 
 
-def _unpack(unchecked: bytes | None, checked: bytes | None) -> Calibrator:
-    return Calibrator(Belief.unpack(unchecked), Belief.unpack(checked))
+def _unpack(unchecked: bytes | None, checked: bytes | None, verified: int) -> Calibrator:
+    return Calibrator(Belief.unpack(unchecked), Belief.unpack(checked), bool(verified))
 
 
 def _learner(agent: str) -> str:
@@ -244,10 +249,10 @@ def _learner(agent: str) -> str:
 def _encode(observation: Observation) -> str:
     steps = [(step.raw, int(step.checked)) for step in observation.steps]
     fields = (steps, int(observation.correct), observation.failed_step)
-    return json.dumps(fields, separators=(",", ":"))
+    return json.dumps((*fields, 1) if observation.reported else fields, separators=(",", ":"))
 
 
 def _decode(body: str) -> Observation:
-    steps, correct, failed_step = json.loads(body)
+    steps, correct, failed_step, *reported = json.loads(body)
     forecasts = tuple(Forecast(raw, bool(checked)) for raw, checked in steps)
-    return Observation(forecasts, bool(correct), failed_step)
+    return Observation(forecasts, bool(correct), failed_step, bool(reported))

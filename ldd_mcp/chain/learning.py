@@ -20,7 +20,8 @@ def observation(chain: Chain) -> Observation | None:
         # The blame lies with a step that never joined, so the forecasts were not tested.
         return None
     forecasts = tuple(Forecast(step.raw, step.checked) for step in chain.tested)
-    return Observation(forecasts, outcome.correct, None if outcome.correct else outcome.failed_step)
+    failed_step = None if outcome.correct else outcome.failed_step
+    return Observation(forecasts, outcome.correct, failed_step, outcome.verified_by == "reported")
 
 
 def learning_order(chain: Chain) -> str:

@@ -20,6 +20,8 @@ from ldd_mcp.runs.run import Proof
 from ldd_mcp.text import pluralize, quoted
 
 MAX_STEPS = 200
+#: Here a machine saw the work itself. An answer key is still somebody's word.
+_SEEN = ("run", "check", "junit")
 
 
 @dataclass(frozen=True)
@@ -236,6 +238,16 @@ def _with_verdict(last: Outcome, move: OutcomeMove) -> Outcome:
     # A self-reported verdict adds nothing to the one that is already recorded.
     if agrees and move.verified_by == "reported":
         return last
+    if last.verified_by in _SEEN and move.verified_by not in _SEEN:
+        if agrees:
+            return last
+        raise RuleViolation(
+            "run",
+            f"a machine saw that this chain was {'right' if last.correct else 'wrong'}, "
+            "and only a machine can overturn that",
+            "Send amend: true with evidence and a run that shows it; "
+            "a new attempt at the task is a new chain",
+        )
     if move.verified_by == "reported" and not move.evidence:
         raise RuleViolation(
             "evidence",

@@ -17,6 +17,8 @@ class LessonEntry:
     attention: Attention | None
     chain_ids: list[str]
     """The chains that taught it, the earliest first."""
+    failure_modes: list[str]
+    """Its own, then those that other chains gave it."""
     first_seen: str
     """When the first of those did. Empty if there is none."""
 
@@ -28,10 +30,12 @@ class LessonEntry:
 def load(db: Db, project: Project, summary: Summary) -> dict[str, LessonEntry]:
     """By id: the most often told first, then the most often seen, then the newest. Retired last."""
     sources: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for lesson_id, chain_id, at in db.execute(
-        "SELECT lesson_id, source_id, at FROM lesson_sightings WHERE state = 'live' "
-        "ORDER BY at, source_id"
+    modes: defaultdict[str, list[str | None]] = defaultdict(list)
+    for lesson_id, chain_id, at, mode in db.execute(
+        "SELECT lesson_id, source_id, at, json_extract(body, '$.failure_mode') "
+        "FROM lesson_sightings WHERE state = 'live' ORDER BY at, source_id"
     ):
+        modes[lesson_id].append(mode)
         sources[lesson_id].setdefault(chain_id, at)
     attention = {each.lesson_id: each for each in summary.needs_attention}
     entries = [
@@ -40,6 +44,7 @@ def load(db: Db, project: Project, summary: Summary) -> dict[str, LessonEntry]:
             summary.lessons.get(lesson.id, LessonCounts()),
             attention.get(lesson.id),
             list(sources[lesson.id]),
+            list(dict.fromkeys(filter(None, (lesson.failure_mode, *modes[lesson.id])))),
             min(sources[lesson.id].values(), default=""),
         )
         for lesson in all_lessons(db, project)

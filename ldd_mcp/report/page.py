@@ -27,6 +27,7 @@ MAX_BYTES = 4_900_000
 
 _GENERATOR_TAG = b'<meta name="generator" content="ldd-mcp report'
 _TYPES_IN_FILTER = 200
+_FAILURE_MODES = 8
 #: The overview lists at most this many open bugs, and as many lessons that need a person.
 _OVERVIEW_ROWS = 50
 #: The share of the remaining bytes that each list may take, in the order in which they are fitted.
@@ -86,6 +87,7 @@ def _context(workspace: Workspace, db: Db, whole: bool) -> Json:
         "team_file_note": note(db, workspace.project),
         "totals": track_record.totals(db, task_types),
         "cards": track_record.cards(db, task_types, workspace.settings, whole=whole),
+        "all_modes": stats_storage.all_failure_modes(db, _FAILURE_MODES),
         "drift_mae": workspace.settings.drift_mae,
         "task_types": task_types,
         "types_in_filter": _TYPES_IN_FILTER,

@@ -73,7 +73,10 @@ def predictions_by_type(chains: Iterable[Chain]) -> dict[str, list[Prediction]]:
             found[chain.task_type].append(
                 Prediction(order, last.raw, last.predicted, last.correct, reported)
             )
-    return {task_type: sorted(predictions) for task_type, predictions in found.items()}
+    return {
+        task_type: sorted([each for each in predictions if not each.reported] or predictions)
+        for task_type, predictions in found.items()
+    }
 
 
 def bins(predictions: Sequence[Prediction], score: Literal["raw", "predicted"]) -> list[Group]:
@@ -134,6 +137,7 @@ def cards(db: Db, task_types: list[str], settings: Settings, *, whole: bool) -> 
         step_types = list(card["step_effectiveness"].items())
         card |= {
             "predictions_reported": sum(each.reported for each in predictions),
+            "modes": [tuple(each.values()) for each in card["common_failure_modes"]],
             "raw_bins": bins(predictions, "raw"),
             "predicted_bins": bins(predictions, "predicted"),
             "periods": periods(predictions),

@@ -66,5 +66,6 @@ async def test_an_amendment_has_been_learned_when_its_call_returns(workspace):
     async with connect(workspace) as agent:
         oldest, *_ = [await finished(agent, True) for _ in range(6)]
         assert not learned(workspace.store, "tester").unchecked.blamed
-        await agent.call("log_outcome", chain_id=oldest, correct=False, evidence="e", amend=True)
+        mended_key = {"answer": "1", "ground_truth": "2", "evidence": "e", "amend": True}
+        await agent.call("log_outcome", chain_id=oldest, **mended_key)
     assert learned(workspace.store, "tester").unchecked.blamed

@@ -35,7 +35,8 @@ def test_the_page_opens_with_what_the_hooks_did(workspace, root):
     teach_and_catch(workspace, 4)
     opening = words(section(root, "overview"))
     # Four briefs of four lessons, and four edits.
-    assert opening.startswith("Told 20 times")
+    assert opening.startswith("Commits refused 0")
+    assert "Told 20 times" in opening
     assert "Heeded 3 of 4 flagged; 1 not heeded" in opening
     assert f"Cost {returns(root).characters:,} characters" in opening
     assert "no proof that the lesson was the cause" in opening
@@ -82,8 +83,8 @@ def test_a_lesson_shows_its_fields_and_how_to_retire_it(root):
 def test_a_project_with_only_lessons_has_no_empty_section(workspace, root):
     record(workspace, "Use to_cents().", when="round", bad="round(x)")
     text = report(root)
-    assert re.findall('<section id="(.*?)"', text) == ["overview", "lessons"]
-    assert re.findall('href="#([a-z]+)"', text) == ["overview", "lessons"]
+    assert re.findall('<section id="(.*?)"', text) == ["overview", "lessons", "top"]
+    assert re.findall('href="#([a-z]+)"', text) == ["overview", "lessons", "top"]
     assert 'class="empty"' not in text
     assert "unproven trigger" in text
 
@@ -113,7 +114,7 @@ async def test_each_chain_says_what_was_shown(workspace, root):
     assert f"passes: echo '`<b>`' on top of {head}" in passing
     assert f"fixed (failed, then passed): sh check_totals.sh on top of {head}" in fixed
     figures = words(section(root, "record"))
-    assert "Verified by a machine 50% 2 of 4 right Self-reported 100% 1 of 1 right" in figures
+    assert "Verified by a machine 2 of 4 were right (50%) Self-reported 1 of 1 were" in figures
     assert "verified: 2 of 4 right, 1 fixed · self-reported: 1 of 1 right" in figures
 
     opening = section(root, "overview")

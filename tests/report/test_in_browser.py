@@ -235,3 +235,39 @@ def test_the_bar_hides_no_heading(browser, shop, tmp_path, width):
         (bar,) = browser.each("nav", "getBoundingClientRect().bottom")
         (heading,) = browser.each(f"#{section} h2", "getBoundingClientRect().top")
         assert max(bar, 0) <= heading < 400
+
+
+def test_a_phrase_is_found_and_marked_across_a_line_break(browser, workspace, root, written):
+    record(workspace, "Prices round\n  half up, always.")
+    record(workspace, "Half of the prices round up.")
+    browser.open(written(root))
+    assert len(browser.search("lessons", '"round  half up"')) == 1
+    assert [text.split() for text in browser.each("#lessons mark")] == [["round", "half", "up"]]
+
+
+def test_a_linked_entry_is_open_after_a_reload(browser, shop, written):
+    browser.open(path := written(shop))
+    chain_id = browser.entries("chains")[3]
+    browser.leave()
+    browser.open(path, fragment=f"#{chain_id}")
+    browser.send("Page.reload")
+    browser.wait_for_load()
+    assert browser.each("#chains .entries > *", "open") == [True]
+
+
+def test_back_returns_the_keyboard_to_the_link_that_was_followed(browser, shop, written):
+    browser.open(written(shop))
+    link = '#lessons a[href^="#chains?lesson="]'
+    browser.click(link)
+    assert not any(browser.each(link, "matches(':focus')"))
+    browser.run("new Promise(done => { addEventListener('popstate', done); history.back() })")
+    assert browser.each(link, "matches(':focus')")[0]
+
+
+def test_a_phone_has_a_way_to_the_top(browser, shop, tmp_path):
+    cli(shop, "report", path := tmp_path / "page.html")
+    browser.open(path, width=360, height=600, fragment="#chains")
+    assert browser.run("scrollY") > 600
+    assert 0 < browser.each(".to-top", "getBoundingClientRect().top")[0] < 600
+    browser.click(".to-top")
+    assert browser.run("scrollY") < 50

@@ -78,7 +78,7 @@ def test_a_page_at_its_limit_says_what_is_missing(root, tmp_path, monkeypatch):
     html = report(root)
     assert len(html.encode()) <= 125_000
     assert re.search(r"the last \d+ are left out", html)
-    assert "100% right (n=500)" in html
+    assert "verified: 500 of 500 right" in html
     whole = report(root, "--all")
     whole += "".join(unpacked(re.findall(r'application/gzip">(.*?)<', whole)))
     assert all(row["steps"][0] in whole for row in rows)
@@ -142,3 +142,14 @@ def test_periods_hold_every_verdict_once(n):
     sizes = [group.n for group in track_record.periods([Prediction("", 0.5, 0.5, True, False)] * n)]
     assert sum(sizes) == n
     assert max(sizes, default=0) - min(sizes, default=0) <= 1
+
+
+async def test_failure_modes_are_ranked_across_types_and_a_lesson_keeps_all(workspace, root):
+    async with connect(workspace) as agent:
+        for task_type, mode in (("a", "typo"), ("a", "race"), ("b", "race"), ("c", "race")):
+            wrong = {"failure_mode": mode, "lesson": "Read it twice."}
+            await finished(agent, False, task_type=task_type, **wrong)
+    html = page.write(workspace)[0].read_text()
+    ranking = html.partition("in all task types")[2].partition("</div>")[0]
+    assert re.findall(r">(\w+)</a>.*?n=(\d)", ranking) == [("race", "3"), ("typo", "1")]
+    assert 'data-mode="typo race"' in html

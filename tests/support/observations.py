@@ -11,4 +11,4 @@ scores = st.floats(0, 1) | st.sampled_from([0.0, 0.4, 0.7, 0.9, 1.0])
 def observations(draw):
     steps = draw(st.lists(st.builds(Forecast, scores, st.booleans()), min_size=1, max_size=4))
     failed_step = draw(st.none() | st.integers(1, len(steps)))
-    return Observation(tuple(steps), draw(st.booleans()), failed_step)
+    return Observation(tuple(steps), draw(st.booleans()), failed_step, draw(st.booleans()))

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ldd_mcp.chain import learning
 from ldd_mcp.chain.state import Chain
-from ldd_mcp.chain.stats.scorecard import UNIT, Tally
+from ldd_mcp.chain.stats.scorecard import OF_VERDICTS, UNIT, Tally
 
 
 def tally(chain: Chain) -> Tally:
@@ -34,17 +34,18 @@ def tally(chain: Chain) -> Tally:
         if step.step_type:
             counts["step_n", step.step_type] += 1
             counts["step_held", step.step_type] += held
-            counts["step_reported", step.step_type] += reported
     if outcome.predicted is not None and outcome.raw is not None:
         error = abs(outcome.predicted - outcome.correct)
-        counts["total", "absolute_error"] = round(error * UNIT)
-        counts["total", "brier"] = round(error**2 * UNIT)
-        counts["total", "brier_raw"] = round((outcome.raw - outcome.correct) ** 2 * UNIT)
+        counts["error", "absolute_error"] = round(error * UNIT)
+        counts["error", "brier"] = round(error**2 * UNIT)
+        counts["error", "brier_raw"] = round((outcome.raw - outcome.correct) ** 2 * UNIT)
         counts["agent_n", chain.agent] = 1
         counts["agent_raw", chain.agent] = round(outcome.raw * UNIT)
         counts["agent_right", chain.agent] = int(outcome.correct)
-        counts["agent_reported", chain.agent] = int(reported)
         counts["agent_steps", chain.agent] = len(chain.tested)
+    if reported:
+        of_verdicts = {key: n for key, n in counts.items() if key[0] in OF_VERDICTS}
+        counts.update({(f"reported_{name}", key): n for (name, key), n in of_verdicts.items()})
     return counts
 
 

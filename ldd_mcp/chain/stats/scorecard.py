@@ -9,6 +9,8 @@ from ldd_mcp.calibration.binomial_test import judge
 #: Counts by (name, key). Fractions are in billionths: whole numbers add up the same in any order.
 Tally = Counter[tuple[str, str]]
 UNIT = 10**9
+#: The sums that rest on verdicts. Each has a twin, `reported_NAME`, for the self-reported part.
+OF_VERDICTS = ("error", "agent_n", "agent_raw", "agent_right", "agent_steps", "step_n", "step_held")
 
 
 class Confidence(NamedTuple):
@@ -33,7 +35,10 @@ class Confidence(NamedTuple):
 
 
 def pooled(records: Iterable[Confidence]) -> Confidence:
-    return Confidence(*map(sum, zip(*records, strict=True)))
+    """Records that rest on self-reports count only if all do."""
+    every = list(records)
+    counted = [each for each in every if not each.reported] or every
+    return Confidence(*map(sum, zip(*counted, strict=True)))
 
 
 class StepRecord(NamedTuple):
@@ -59,6 +64,8 @@ class Scorecard(NamedTuple):
     decisions: Mapping[str, int]
     flags: Mapping[str, int]
     agents: Mapping[str, Confidence]
+    errors: Counter[str]
+    """Over the chains that `confidence` counts."""
 
     @property
     def confidence(self) -> Confidence:
@@ -71,7 +78,7 @@ class Scorecard(NamedTuple):
     def mean(self, name: str) -> float | None:
         """`absolute_error`, `brier` or `brier_raw`, over the chains that made a prediction."""
         n = self.confidence.n
-        return self.totals[name] / UNIT / n if n else None
+        return self.errors[name] / UNIT / n if n else None
 
 
 def sample(n: int, reported: int) -> str:

@@ -12,9 +12,12 @@ from ldd_mcp.chain.stats.scorecard import (
 )
 from ldd_mcp.store.database import Db
 
-_AGENT = ("agent_n", "agent_raw", "agent_right", "agent_reported", "agent_steps")
+_AGENT = ("agent_n", "agent_raw", "agent_right", "agent_steps")
 # Failure modes and step types are left out: a project may have thousands of each.
-_CARD = ("total", "state", "decision", "flag", *_AGENT)
+_CARD = (
+    *("total", "state", "decision", "flag"),
+    *(prefix + name for prefix in ("", "reported_") for name in ("error", *_AGENT)),
+)
 
 
 def shift(db: Db, task_type: str, old: Tally, new: Tally) -> None:
@@ -62,19 +65,37 @@ def has_chains(db: Db, task_type: str) -> bool:
 
 
 def scorecard(db: Db, task_type: str) -> Scorecard:
+    """A figure that has any verified outcome behind it leaves the self-reported ones out."""
     sums: defaultdict[str, Counter[str]] = defaultdict(Counter)
     marks = ", ".join("?" * len(_CARD))
     query = f"SELECT name, key, value FROM tallies WHERE task_type = ? AND name IN ({marks})"
     for name, key, value in db.execute(query, (task_type, *_CARD)):
         sums[name][key] = value
     agents = {}
-    for agent, _ in sums["agent_n"].most_common():
-        n, raw, right, reported, steps = (sums[name][agent] for name in _AGENT)
-        agents[agent] = Confidence(n, raw / UNIT, right, reported, steps)
-    flags = dict(sums["flag"].most_common())
+    for agent, total in sums["agent_n"].most_common():
+        verified = sums["reported_agent_n"][agent] < total
+        n, raw, right, steps = (
+            sums[name][agent] - verified * sums[f"reported_{name}"][agent] for name in _AGENT
+        )
+        agents[agent] = Confidence(n, raw / UNIT, right, 0 if verified else n, steps)
+    if any(not each.reported for each in agents.values()):
+        sums["error"].subtract(sums["reported_error"])
+    states, decisions, flags = sums["state"], sums["decision"], dict(sums["flag"].most_common())
     return Scorecard(
-        task_type, sums["total"], dict(sums["state"]), dict(sums["decision"]), flags, agents
+        task_type, sums["total"], dict(states), dict(decisions), flags, agents, sums["error"]
     )
+
+
+def all_failure_modes(db: Db, limit: int) -> list[FailureCount]:
+    """Over all task types, the commonest first."""
+    rows = db.execute(
+        "SELECT key, sum(value * (name = 'failure_mode')) AS n, "
+        "sum(value * (name != 'failure_mode')) FROM tallies "
+        "WHERE name IN ('failure_mode', 'failure_mode_reported') "
+        "GROUP BY key ORDER BY n DESC, key LIMIT ?",
+        (limit,),
+    )
+    return list(map(FailureCount._make, rows))
 
 
 def failure_modes(db: Db, task_type: str, limit: int) -> list[FailureCount]:
@@ -90,8 +111,11 @@ def failure_modes(db: Db, task_type: str, limit: int) -> list[FailureCount]:
 
 
 def step_record(db: Db, task_type: str, step_type: str) -> StepRecord:
-    names = ("step_n", "step_held", "step_reported")
-    return StepRecord(*(_value(db, task_type, name, step_type) for name in names))
+    names = ("step_n", "step_held", "reported_step_n", "reported_step_held")
+    n, held, reported, reported_held = (_value(db, task_type, name, step_type) for name in names)
+    if reported < n:
+        return StepRecord(n - reported, held - reported_held, 0)
+    return StepRecord(n, held, reported)
 
 
 def step_records(db: Db, task_type: str, limit: int | None = None) -> dict[str, StepRecord]:

@@ -72,7 +72,8 @@ def track_record(card: Json) -> list[str]:
     verified, reported = card["verified"], card["self_reported"]
     fixed = f", {verified['fixed']:,} shown as fixed" if verified["fixed"] else ""
     lines = [f"Verified by a machine: {_share(verified)}{fixed}."]
-    return [*lines, f"Self-reported: {_share(reported)}."] if reported["n"] else lines
+    aside = " The figures below leave these out." if verified["n"] else ""
+    return [*lines, f"Self-reported: {_share(reported)}.{aside}"] if reported["n"] else lines
 
 
 def _share(record: Json) -> str:
@@ -125,14 +126,14 @@ def advice(card: Json, settings: Settings) -> str:
             f"{card['never_closed']:,} of {chains:,} chains have no outcome and teach nothing: "
             "end each with log_outcome."
         )
+    if outcomes >= settings.min_outcomes and card["reported_share"] > 1 / 2:
+        return (
+            f"{card['reported']:,} of {outcomes:,} outcomes rest on the agent's word: "
+            "close chains on a run."
+        )
     if card["verdict"] == "too_few":
         needed = pluralize(settings.min_outcomes - n, "more outcome")
         return f"Log {needed} before reading much into these figures (n={n})."
-    if card["reported_share"] > 1 / 2:
-        return (
-            f"{card['reported']:,} of {outcomes:,} outcomes rest on the agent's word: "
-            "verify with `ldd-mcp run`."
-        )
     for name, each in card["step_effectiveness"].items():
         if each["n"] >= settings.min_outcomes and each["success_rate"] < settings.commit_threshold:
             return f"Check steps of type {name}: {each['success_rate']:.0%} held (n={each['n']:,})."

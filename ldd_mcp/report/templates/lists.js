@@ -97,6 +97,7 @@ class List {
     const shown = found.slice(0, view.limit ?? FIRST_PAGE).map((entry) => entry.node);
     for (const node of shown) markMatches(node, terms);
     this.container.replaceChildren(...shown);
+    if (view.id && shown.length) shown[0].open = true;
     this.more.hidden = shown.length === found.length;
     const counts = `Showing ${shown.length.toLocaleString("en")} of ${found.length.toLocaleString("en")}.`;
     const nothing = view.id ? "That one is not in this page." : "Nothing matches.";
@@ -123,10 +124,11 @@ const lists = Array.from(document.querySelectorAll(".listing"), (section) => new
 const listNamed = (name) => lists.find((list) => list.section.id === name);
 const focusEntry = (node) => (node.querySelector("summary") ?? node).focus();
 
-// The views are kept with the history entry, so that Back and Reload bring them back.
-function saveViews() {
+// The views are kept with the history entry, with the link that was followed, so that Back
+// and Reload bring them back.
+function saveViews(focus) {
   try {
-    history.replaceState(Object.fromEntries(lists.map((list) => [list.section.id, list.view])), "");
+    history.replaceState({ ...Object.fromEntries(lists.map((list) => [list.section.id, list.view])), focus }, "");
   } catch {
     // A browser may refuse this when it is called very often. The lists work without it.
   }
@@ -134,6 +136,14 @@ function saveViews() {
 
 function restoreViews() {
   for (const list of lists) list.show(history.state?.[list.section.id] ?? list.view ?? {});
+  const { holder, index } = history.state?.focus ?? {};
+  document.getElementById(holder)?.querySelectorAll("a")[index]?.focus({ preventScroll: true });
+}
+
+// Enough to find a link again once its list has been redrawn.
+function placeOf(link) {
+  const holder = link.closest("[id]");
+  return { holder: holder.id, index: Array.from(holder.querySelectorAll("a")).indexOf(link) };
 }
 
 // The list and view for #LIST?FILTER=VALUE or #ID. Any other address is left to the browser.
@@ -152,7 +162,6 @@ function follow(hash) {
   list.section.scrollIntoView();
   const first = list.container.firstElementChild;
   if (!first) return;
-  if (view.id) first.open = true;
   focusEntry(first);
 }
 
@@ -167,7 +176,7 @@ document.querySelector("main").addEventListener("click", async (event) => {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   await unpacked;
-  saveViews();
+  saveViews(placeOf(link));
   history.pushState(null, "", link.hash);
   follow(link.hash);
 });

@@ -1,6 +1,6 @@
 "use strict";
 
-// Finding and marking words. Case, accents, and the style of quotes and dashes make no difference.
+// Finding and marking words. Case, accents, spacing, and the style of quotes and dashes make no difference.
 const fold = (text) =>
   text
     .normalize("NFKD")
@@ -10,7 +10,8 @@ const fold = (text) =>
     .replace(/[\u2018\u2019\u201a\u02bc\u2032]/g, "'")
     .replace(/[\u201c\u201d\u201e]/g, '"')
     .replace(/[\u2010-\u2015\u2212]/g, "-")
-    .replaceAll("\u03c2", "\u03c3");
+    .replaceAll("\u03c2", "\u03c3")
+    .replace(/\s+/g, " ");
 
 // Each word is a term, and so is a phrase in double quotes.
 function searchTerms(query) {
@@ -28,7 +29,8 @@ function matchRanges(text, terms) {
     : Array.from(text);
   let offset = 0;
   for (const character of characters) {
-    folded += fold(character);
+    const unit = fold(character);
+    if (unit !== " " || !folded.endsWith(" ")) folded += unit;
     while (origins.length < folded.length) origins.push([offset, offset + character.length]);
     offset += character.length;
   }
