@@ -37,8 +37,8 @@ def test_the_page_opens_with_what_the_hooks_did(workspace, root):
     # Four briefs of four lessons, and four edits.
     assert opening.startswith("Commits refused 0")
     assert "Told 20 times" in opening
-    assert "Heeded 3 of 4 flagged; 1 not heeded" in opening
-    assert f"Cost {returns(root).characters:,} characters" in opening
+    assert "Heeded 3 of 4 breaches; 1 not heeded" in opening
+    assert f"{returns(root).characters:,} in all" in opening
     assert "no proof that the lesson was the cause" in opening
     assert re.search(
         r"Latest catches shop/checkout.py:19 · after an edit · \S+ not heeded "
@@ -83,7 +83,7 @@ def test_a_lesson_shows_its_fields_and_how_to_retire_it(root):
 def test_a_project_with_only_lessons_has_no_empty_section(workspace, root):
     record(workspace, "Use to_cents().", when="round", bad="round(x)")
     text = report(root)
-    assert re.findall('<section id="(.*?)"', text) == ["overview", "lessons", "top"]
+    assert re.findall('<section id="(.*?)"', text) == ["overview", "lessons"]
     assert re.findall('href="#([a-z]+)"', text) == ["overview", "lessons", "top"]
     assert 'class="empty"' not in text
     assert "unproven trigger" in text

@@ -19,7 +19,7 @@ HOSTILE += "<script>window.hit=1</script>{{7*7}}&lt;"
 # Fields that hold a fixed word, an id or a time. Every other string is made hostile.
 FIXED = {"format", "kind", "id", "state", "at", "opened_at", "updated_at", "decision", "status"}
 FIXED |= {"verified_by", "mode", "side", "stance", "point", "moved_by", "floor", "outcome"}
-FIXED |= {"winner", "earlier", "later", "sightings", "primer_id"}
+FIXED |= {"winner", "earlier", "later", "sightings", "primer_id", "line"}
 
 
 def poisoned(value):
@@ -247,9 +247,9 @@ def test_a_phrase_is_found_and_marked_across_a_line_break(browser, workspace, ro
 
 def test_a_linked_entry_is_open_after_a_reload(browser, shop, written):
     browser.open(path := written(shop))
-    chain_id = browser.entries("chains")[3]
-    browser.leave()
+    chain_id = browser.each("#chains .entries > *", "id")[3]
     browser.open(path, fragment=f"#{chain_id}")
+    browser.events.clear()
     browser.send("Page.reload")
     browser.wait_for_load()
     assert browser.each("#chains .entries > *", "open") == [True]

@@ -15,7 +15,8 @@ from ldd_mcp.report.listing import fit
 from ldd_mcp.report.track_record import Prediction
 from tests.report import load
 from tests.report.example import furnished
-from tests.support.client import cli
+from tests.support.chains import finished
+from tests.support.client import cli, connect
 from tests.support.hooks import share
 from tests.transfer.test_ldd_trace import as_lines, trace
 
@@ -50,12 +51,11 @@ def test_only_an_earlier_report_is_overwritten(root):
 def test_the_figures_are_those_of_health(root):
     html = report(furnished(root))
     for card in json.loads(cli(root, "cot", "health", "--json").stdout)["task_types"]:
-        reported = f", {card['reported']} self-reported" * bool(card["reported"])
-        sample = f"(n={card['outcomes']}{reported})"
-        assert f"{card['accuracy']:.0%} right {sample}" in html
-        assert f"{card['brier']:.3f} calibrated; lower is better {sample}" in html
+        verified = card["verified"]
+        assert f"verified: {verified['right']} of {verified['n']} right" in html
+        assert f"{card['brier']:.3f} calibrated; lower is better (n={verified['n']})" in html
         assert all(mode["failure_mode"] in html for mode in card["common_failure_modes"])
-    assert "self-reported)" in html
+    assert "self-reported: " in html
     assert html.count('class="tag failed">rejected<') == 4
 
 
