@@ -7,6 +7,7 @@ from ldd_mcp.browse import Item, find, unknown_id
 from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain import storage as chain_storage
+from ldd_mcp.lessons import personal
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.lesson import Lesson
@@ -32,8 +33,16 @@ def forget(workspace: Workspace, item_id: str) -> Forgotten:
     """Remove it from recall, statistics and the disk, the automatic copies included."""
     found = []
     with workspace.store.read() as db:
-        in_store = find(db, workspace.project, item_id) is not None
-    if in_store:
+        item = find(db, workspace.project, item_id)
+    if isinstance(item, Lesson) and item.scope == "user":
+        with personal.locked(workspace.project):
+            personal.remove(workspace.project, item.id)
+        if workspace.store.exists():
+            with workspace.store.write() as db:
+                deliveries.forget(db, {item.id})
+            workspace.store.scrub()
+        return Forgotten("lesson")
+    if item is not None:
         found.append(_forget_in(workspace.store, item_id))
     for path in copies.lost_copies(workspace.project):
         if _copy_holds(path, workspace.project, item_id):

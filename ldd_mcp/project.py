@@ -1,7 +1,7 @@
 """Finding the project and its worktrees, and keeping our files out of its git status."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
@@ -28,6 +28,21 @@ class Project:
     """Where file paths resolve: the worktree in use."""
     folder: Path
     """The `.ldd` folder that holds the store: the main worktree's."""
+    personal: bool = field(default=True, compare=False)
+    """Whether the user's own lessons hold here."""
+
+    def without_personal(self) -> "Project":
+        """For whatever other people will read."""
+        return replace(self, personal=False)
+
+    @property
+    def user_lessons_paths(self) -> list[Path]:
+        """New lessons go in the first. Some clients hide the variable from a server, and not from
+        its hooks, so the usual folder is always read."""
+        home = os.path.expanduser("~")  # noqa: PTH111 - pathlib raises where there is no home
+        folders = (from_environment("XDG_CONFIG_HOME") or "", f"{home}/.config")
+        paths = (Path(each, "ldd-mcp", "lessons.jsonl") for each in folders if self.personal)
+        return [path for path in dict.fromkeys(paths) if path.is_absolute()]
 
     @property
     def store_path(self) -> Path:
@@ -70,7 +85,7 @@ class Project:
                 tops.append(target.parent)
         roots = (each / self.path_in_worktree for each in tops if _has_git(each))
         others = (root for root in roots if root != self.root and root.is_dir())
-        return [self, *(Project(root, self.folder) for root in others)]
+        return [self, *(replace(self, root=root) for root in others)]
 
     def worktree_of(self, name: str | Path) -> "Project | None":
         """This project in the worktree that holds a path, or None if it is in none of them.

@@ -8,7 +8,7 @@ from ldd_mcp.instructions import StatedRules
 from ldd_mcp.lessons.brief import compose
 from ldd_mcp.lessons.brief_block import write_block
 from ldd_mcp.lessons.sources import active_lessons
-from ldd_mcp.project import find_project
+from ldd_mcp.project import find_project, worktree_top
 from ldd_mcp.text import pluralize
 
 
@@ -27,6 +27,9 @@ def command(file: Path | None, project: str | None) -> None:
     warn_about(found)
     budget = load_settings(found.config_path).brief_characters
     problems: list[str] = []
+    if file and file.resolve().is_relative_to(worktree_top(found.root) or found.root):
+        # The file may be committed.
+        found = found.without_personal()
     lessons = active_lessons(found, problems=problems)
     if file and problems:
         # This raises if the store cannot be read: the block would lose the store's lessons.

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from ldd_mcp.cli.backup import save_personal
 from ldd_mcp.cli.options import say, with_workspace
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
@@ -15,12 +16,16 @@ from ldd_mcp.workspace import Workspace
     is_flag=True,
     help="Write only the lessons, for a team to commit. Default FILE: .ldd/lessons.jsonl.",
 )
+@click.option("--user", is_flag=True, help="Write your personal lessons instead.")
 @with_workspace
-def command(workspace: Workspace, file: Path | None, only_lessons: bool) -> None:
+def command(workspace: Workspace, file: Path | None, only_lessons: bool, user: bool) -> None:
     """Write every lesson, chain, debate, dialogue and run to FILE.
 
     Default: .ldd/cot_traces.jsonl. `ldd-mcp import` reads it back without loss.
     """
+    if user:
+        save_personal(workspace, file)
+        return
     if only_lessons:
         from ldd_mcp.lessons import sources
         from ldd_mcp.lessons.sharing import export_team_file

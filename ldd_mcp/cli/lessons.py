@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
 from ldd_mcp.lessons.paths import typed_in
 from ldd_mcp.lessons.recording import record
 from ldd_mcp.lessons.sharing import count_unshared
+from ldd_mcp.lessons.weakening import weakened_here
 from ldd_mcp.project import Project
 from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.workspace import Workspace
@@ -73,6 +74,10 @@ def _field_options(function: Command) -> Command:
             options.append(click.option(flag, metavar=_METAVARS.get(kind, "TEXT"), help=meaning))
     options += [
         click.option("--task-type", metavar="TYPE", help="Only for chains of this type."),
+        click.option(
+            "--user", is_flag=True, default=None, help="For all your projects, and never shared."
+        ),
+        click.option("--scope", type=click.Choice(["project", "user"]), help="user is --user."),
         click.option("--replaces", metavar="ID", help="Retire the lesson that this corrects."),
         click.option("--candidate", "origin", metavar="ID", help="Its source in `ldd-mcp learn`."),
     ]
@@ -83,6 +88,8 @@ def _field_options(function: Command) -> Command:
 
 def _given(project: Project, options: Json) -> Json:
     given = {name: value for name, value in options.items() if value not in (None, ())}
+    if given.pop("user", False):
+        given["scope"] = "user"
     for name in given.keys() & {"paths", "also_change"}:
         given[name] = typed_in(
             project, Path.cwd().resolve(), field_checks.read_field(name, given[name])
@@ -114,13 +121,20 @@ def list_(
         for each in every
         if task_type in (None, each.task_type) and (both or each.retired == retired)
     ][:limit]
-    if as_json or not found:
-        _print(workspace, found, as_json, "No retired lessons." if retired else _NO_LESSONS)
+    if as_json:
+        _print(workspace, found, as_json)
         return
-    summary = summarize(workspace.store, sources.active_lessons(workspace.project))
+    in_use = sources.active_lessons(workspace.project)
+    summary = summarize(workspace.store, in_use)
     _print_note(workspace)
-    described = (describe.as_text(each, summary.lessons.get(each.id)) for each in found)
-    say("\n\n".join(filter(None, [summary.text(_LEADING), *described, _sharing_hint(workspace)])))
+    described = [describe.as_text(each, summary.lessons.get(each.id)) for each in found]
+    nothing = "No retired lessons." if retired else _NO_LESSONS
+    parts = [
+        summary.text(_LEADING) if every else "",
+        *(described or [nothing]),
+        _sharing_hint(workspace),
+    ]
+    say("\n\n".join(filter(None, parts)))
 
 
 def _sharing_hint(workspace: Workspace) -> str | None:
@@ -175,6 +189,7 @@ def add(workspace: Workspace, source: str | None, as_json: bool, **options: Any)
     told = feedback(workspace.store, recorded, timeout=timeout)
     headline = "Added." if recorded.is_new else "Merged with a lesson that says the same."
     _print_one(recorded.lesson, as_json, headline, told)
+    _hint_at_user_hooks(workspace, [recorded.lesson])
 
 
 def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool) -> None:
@@ -195,6 +210,7 @@ def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool)
         changed = (each.lesson for each in result.recorded if each.is_new or each.changed)
         for line in batch_feedback(workspace.project, changed, timeout=timeout):
             say(line)
+    _hint_at_user_hooks(workspace, [each.lesson for each in result.recorded])
     if result.unknown_fields:
         say(
             f"Unknown fields ignored: {one_line(', '.join(sorted(result.unknown_fields)), 200)}.",
@@ -218,8 +234,8 @@ def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool)
 def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) -> None:
     """Change a lesson. Its id and counts stay.
 
-    An empty value clears a field. A changed trigger is proven again. A new --task-type retires
-    the lesson and gives its copy a new id.
+    An empty value clears a field. A changed trigger is proven again. A new --task-type or
+    --scope gives the lesson a new id.
     """
     if not (changes := _given(workspace.project, options)):
         raise click.UsageError("Give --text, or another field to change. See --help.")
@@ -231,11 +247,14 @@ def edit(workspace: Workspace, lesson_id: str, as_json: bool, **options: Any) ->
         timeout=timeout,
         task_type=None if task_type is None else field_checks.read_given_task_type(task_type),
         replaces=changes.pop("replaces", None),
+        scope=changes.pop("scope", None),
     )
     told = {}
     if changes.keys() & set(TRIGGER_FIELDS) - {"severity"}:
         told = trigger_feedback(workspace.project, lesson, timeout=timeout)
     _print_one(lesson, as_json, "Edited.", told)
+    _hint_at_user_hooks(workspace, [lesson])
+    _print_weakened(workspace)
 
 
 @command.command()
@@ -278,6 +297,23 @@ def _print_note(workspace: Workspace) -> None:
         note = workspace.recaller.note or sources.note(db, workspace.project)
     if note:
         say(note, err=True)
+    _print_weakened(workspace)
+
+
+def _print_weakened(workspace: Workspace) -> None:
+    if workspace.store.exists():
+        with workspace.store.read() as db:
+            for lesson, how in weakened_here(db, workspace.project):
+                say(f"The block {lesson.id} {how}.", err=True)
+
+
+def _hint_at_user_hooks(workspace: Workspace, lessons: Iterable[Lesson]) -> None:
+    if any(each.scope == "user" for each in lessons):
+        # Imported late: it loads every client.
+        from ldd_mcp.install.reach import user_hooks_hint
+
+        if hint := user_hooks_hint(workspace.project.root):
+            say(hint, err=True)
 
 
 def _print_one(lesson: Lesson, as_json: bool, headline: str, told: Json) -> None:
@@ -289,4 +325,4 @@ def _print_one(lesson: Lesson, as_json: bool, headline: str, told: Json) -> None
 
 
 def _as_json(lesson: Lesson) -> Json:
-    return asdict(lesson) | {"standing": lesson.standing}
+    return asdict(lesson) | {"standing": lesson.standing, "scope": lesson.scope}

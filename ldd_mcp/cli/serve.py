@@ -47,6 +47,9 @@ def command(
     if not http and any(source(name) is ParameterSource.COMMANDLINE for name in _HTTP_ONLY):
         raise click.UsageError("--host, --port, --allow-host and --token need --http.")
 
+    if http:
+        # Its clients may be other people.
+        workspace.project = workspace.project.without_personal()
     for name, check in workspace.checks.items():
         if why := hidden_status(check):
             say(f'Warning: check "{name}": {why}.', err=True)

@@ -1,13 +1,13 @@
 """Lessons from a file of JSON lines, each with the arguments of `log_lesson`."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
-from ldd_mcp.lessons.field_checks import read_given_task_type, read_object
+from ldd_mcp.lessons.field_checks import read_given_task_type, read_scope
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
 from ldd_mcp.lessons.recording import Draft, Recorded, record
+from ldd_mcp.lessons.team_file import as_object
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json
 
@@ -23,7 +23,7 @@ _COUNTS = {
     "confirmed",
     "refuted",
 }
-_KNOWN = {"lesson", "task_type", "replaces", "candidate", "retired", *FIELDS, *_COUNTS}
+_KNOWN = {"lesson", "task_type", "replaces", "candidate", "scope", "retired", *FIELDS, *_COUNTS}
 
 
 @dataclass
@@ -36,12 +36,16 @@ class BulkResult:
 def record_lines(store: Store, text: str, defaults: Json, *, timeout: float) -> BulkResult:
     """Only bad lines are skipped. Repeats merge, so a mended file can be given again whole."""
     result = BulkResult()
+    # What was asked to stay personal does, whatever a line says.
+    personal = {"scope": "user"} if defaults.get("scope") == "user" else {}
     for number, line in _numbered(text):
         try:
-            data = _read_line(line)
+            data = as_object(line)
             result.unknown_fields |= data.keys() - _KNOWN
             if data.get("retired") is not True:
-                result.recorded.append(record(store, as_draft(defaults | data), timeout=timeout))
+                result.recorded.append(
+                    record(store, as_draft(defaults | data | personal), timeout=timeout)
+                )
         except StoreError:
             raise
         except LddError as error:
@@ -55,18 +59,10 @@ def as_draft(data: Json) -> Draft:
         raise RuleViolation("replaces", "must be a lesson's id", "Correct it")
     names = {"lesson": "text", "candidate": "origin"}
     fields = data | {names[name]: data[name] for name in names if data.get(name) is not None}
-    return Draft(read_given_task_type(data.get("task_type")), fields, BY_COMMAND, replaces)
+    task_type = read_given_task_type(data.get("task_type"))
+    return Draft(task_type, fields, BY_COMMAND, replaces, read_scope(data.get("scope")))
 
 
 def _numbered(text: str) -> Iterator[tuple[int, str]]:
     lines = (line.strip().lstrip("\ufeff") for line in text.split("\n"))
     return ((number, line) for number, line in enumerate(lines, 1) if line)
-
-
-def _read_line(line: str) -> Json:
-    try:
-        return read_object(json.loads(line), "the line")
-    except (ValueError, RecursionError):
-        raise LddError(
-            "which is not valid JSON. Put one object on each line, and double each backslash."
-        ) from None

@@ -39,6 +39,8 @@ class Curation:
     """Counts the changes, so that an import can tell the later of two copies."""
     deleted_at: int = 0
     """The revision at which it was last deleted. An earlier copy is not imported."""
+    weakened: tuple[str, ...] = ()
+    """How and when, if it blocked and has been weakened since the last export."""
 
     def fields(self, seen: LessonFields | None) -> LessonFields | None:
         """The store's own version, where `seen` is what its sightings say."""

@@ -18,11 +18,15 @@ def as_text(lesson: Lesson, deliveries: LessonCounts | None = None) -> str:
         facts.append(f"seen {lesson.seen:,}")
     if lesson.confirmed or lesson.refuted:
         facts.append(f"confirmed {lesson.confirmed:,}, refuted {lesson.refuted:,}")
-    if lesson.when:
+    if lesson.when and lesson.has_trigger:
         facts.append("proven" if lesson.proven else "unproven")
     if deliveries and deliveries.told:
         heeded = f", heeded {deliveries.mended:,} of {deliveries.flagged:,}"
         facts.append(f"told {deliveries.told:,}" + (heeded if deliveries.flagged else ""))
+    if deliveries and deliveries.characters:
+        facts.append(f"cost {deliveries.characters:,} characters")
+    if deliveries and (judged := deliveries.upheld + deliveries.dismissed):
+        facts.append(f"upheld {deliveries.upheld:,} of {judged:,}")
     facts += ["retired" if lesson.retired else None, f"({lesson.provenance()})"]
     lines = [
         "  ".join(filter(None, facts)),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields
+from ldd_mcp.lessons.lesson import FIELDS, STANDING, LessonFields, Scope
 from ldd_mcp.masking.mask import holds_secret, mask
 from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label
 
@@ -54,6 +54,13 @@ def read_given_task_type(value: Any) -> str:
     """A task type from a user. `standing`, the word that listings show, is accepted too."""
     task_type = read_task_type(None if value == "" else value)
     return STANDING if task_type == "standing" else task_type
+
+
+def read_scope(value: Any) -> Scope:
+    scope = value.strip().lower() if isinstance(value, str) else value
+    if scope not in (None, "", "project", "user"):
+        raise RuleViolation("scope", "must be project or user", "Correct it")
+    return "user" if scope == "user" else "project"
 
 
 def read_id(value: Any) -> str:

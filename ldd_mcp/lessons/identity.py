@@ -15,11 +15,12 @@ _NOT_A_WORD = re.compile(r"\W+")
 _SENTENCE_END = ".!?:"
 
 
-def lesson_id(task_type: str, fields: LessonFields | Sighting) -> str:
+def lesson_id(task_type: str, fields: LessonFields | Sighting, *, personal: bool = False) -> str:
     """The same on every machine. A lesson with no text is identified by its thesis."""
     said = normalized("NFKC", fields.text or fields.thesis).casefold()
     key = f"{task_type}\n{bool(fields.text)}\n{' '.join(said.split()).rstrip('.!')}"
-    return "l_" + hashlib.blake2b(key.encode(), digest_size=6).hexdigest()
+    salt = b"personal" if personal else b""
+    return "l_" + hashlib.blake2b(key.encode(), digest_size=6, salt=salt).hexdigest()
 
 
 def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> bool:

@@ -19,14 +19,17 @@ _INVISIBLE = "[\u200b\u2060\ufeff\U000e0000-\U000e007f]"
 _LESSON_SHOWN, _TERM_SHOWN = 600, 200
 
 
-def inline(text: str, limit: int) -> str:
-    """One printable line, with none of our quotation marks and no tag that a client uses."""
-    text = printable(" ".join(text.split()))
+def defused(text: str) -> str:
+    """Printable, with nothing invisible and no tag that a client uses."""
+    text = printable(text)
     if not text.isascii():
-        text = re.sub(_INVISIBLE, "", text).replace("“", '"').replace("”", '"')
-    if "<" in text:
-        text = re.sub(_CLIENT_TAG, "‹", text)
-    return one_line(text, limit)
+        text = re.sub(_INVISIBLE, "", text)
+    return re.sub(_CLIENT_TAG, "‹", text) if "<" in text else text
+
+
+def inline(text: str, limit: int) -> str:
+    """One `defused` line, with none of our quotation marks."""
+    return one_line(defused(" ".join(text.split())).replace("“", '"').replace("”", '"'), limit)
 
 
 def quote(text: str, limit: int) -> str:

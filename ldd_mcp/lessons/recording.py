@@ -1,10 +1,12 @@
 """Recording a lesson that needs no chain: a new one, a repeat, or the correction of an old one."""
 
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons import sources, storage
+from ldd_mcp.lessons import personal, sources, storage
 from ldd_mcp.lessons.field_checks import read_field, read_fields
 from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.lesson import (
@@ -14,6 +16,8 @@ from ldd_mcp.lessons.lesson import (
     TRIGGER_FIELDS,
     Lesson,
     LessonFields,
+    Scope,
+    Source,
 )
 from ldd_mcp.lessons.paths import relative_files, relative_globs
 from ldd_mcp.lessons.triggers.trigger import with_proof
@@ -36,6 +40,7 @@ class Draft:
     author: str
     """A value for `recorded_by`. Only `BY_COMMAND` may set or touch a blocking lesson."""
     replaces: str | None = None
+    scope: Scope = "project"
 
 
 class Recorded(NamedTuple):
@@ -54,6 +59,38 @@ class _Plan(NamedTuple):
     fields: LessonFields
     replaced: Lesson | None
     restore: bool
+    scope: Scope = "project"
+    moved: Lesson | None = None
+    """The project's own copy of a lesson that becomes personal."""
+
+
+@contextmanager
+def writing(store: Store, scopes: Collection[Scope]) -> Iterator[Db | None]:
+    """Lock only the places that will change, so that a personal lesson makes no store."""
+    with ExitStack() as stack:
+        if "user" in scopes:
+            stack.enter_context(personal.locked(store.project))
+        if "project" in scopes:
+            yield stack.enter_context(store.write())
+        else:
+            yield stack.enter_context(store.read()) if store.exists() else None
+
+
+def add(db: Db | None, project: Project, lesson: Lesson) -> None:
+    if lesson.scope == "user":
+        personal.save(project, lesson)
+    elif db:
+        storage.add(db, lesson.id, lesson.task_type, lesson.fields())
+
+
+def change(
+    db: Db | None, project: Project, lesson: Lesson, values: Json, *, agent: bool = False
+) -> None:
+    """Replace some of its fields, or `retired`, wherever it is kept."""
+    if lesson.scope == "user":
+        personal.save(project, replace(find(db, project, lesson.id), **values))
+    elif db:
+        storage.change(db, project, lesson.id, values, agent=agent)
 
 
 def record(store: Store, draft: Draft, *, timeout: float) -> Recorded:
@@ -65,10 +102,11 @@ def record(store: Store, draft: Draft, *, timeout: float) -> Recorded:
         raise RuleViolation("severity", "only a person can set it", "Leave it out")
     # Planned first without the write lock, so that a refusal holds nobody up and creates no store.
     with store.read() as db:
-        _plan(db, store.project, draft, given, timeout)
-    with store.write() as db:
         plan = _plan(db, store.project, draft, given, timeout)
-        return _apply(db, store.project, draft, given, plan)
+    touched = [each.scope for each in (plan.replaced, plan.moved) if each]
+    with writing(store, [plan.scope, *touched]) as locked:
+        plan = _plan(locked, store.project, replace(draft, scope=plan.scope), given, timeout)
+        return _apply(locked, store.project, draft, given, plan)
 
 
 def checked_fields(project: Project, fields: Json) -> Json:
@@ -85,7 +123,7 @@ def checked_fields(project: Project, fields: Json) -> Json:
     return values
 
 
-def find(db: Db, project: Project, lesson_id: str, field: str = "id") -> Lesson:
+def find(db: Db | None, project: Project, lesson_id: str, field: str = "id") -> Lesson:
     if lesson := sources.find(db, project, lesson_id.strip()):
         return lesson
     raise RuleViolation(
@@ -110,12 +148,57 @@ def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFiel
     return with_proof(new, timeout)
 
 
-def _plan(db: Db, project: Project, draft: Draft, given: Json, timeout: float) -> _Plan:
-    lesson_id = _offered_lesson(db, project, given) or storage.id_for(
-        db, draft.task_type, LessonFields(**given), sources.shared(db, project).lessons
-    )
-    existing = sources.find(db, project, lesson_id)
+def _plan(db: Db | None, project: Project, draft: Draft, given: Json, timeout: float) -> _Plan:
+    words = LessonFields(**given)
     replaced = find(db, project, draft.replaces, "replaces") if draft.replaces else None
+    offered = _offered_lesson(db, project, given)
+    personal_id = personal.id_for(project, draft.task_type, words)
+    mine = sources.find(None, project, personal_id)
+    # An agent that repeats or corrects a personal lesson must not hand it to the team by that.
+    known = (replaced, offered, mine if draft.author != BY_COMMAND else None)
+    is_personal = draft.scope == "user" or any(each and each.scope == "user" for each in known)
+    if offered and (offered.scope == "user") == is_personal:
+        lesson_id = offered.id
+    elif is_personal:
+        lesson_id = personal_id
+    else:
+        lesson_id = _id_in_project(db, project, draft.task_type, words)
+    existing = sources.find(db, project, lesson_id)
+    moved = _kept_only_here(db, project, draft, words) if is_personal and not existing else None
+    if moved:
+        # The same rule, now for every project. Left here, it would be exported.
+        inherited = {
+            n: v
+            for n, v in moved.filled_in().items()
+            if n not in TRIGGER_FIELDS or not words.is_checked
+        }
+        given, replaced = inherited | given, None if replaced == moved else replaced
+    plan = _plan_fields(lesson_id, existing, replaced, draft, given, timeout)
+    return plan._replace(scope="user" if is_personal else "project", moved=moved)
+
+
+def _id_in_project(db: Db | None, project: Project, task_type: str, words: LessonFields) -> str:
+    shared = sources.shared(db, project.without_personal()).lessons
+    return storage.id_for(db, task_type, words, shared) if db else ""
+
+
+def _kept_only_here(
+    db: Db | None, project: Project, draft: Draft, words: LessonFields
+) -> Lesson | None:
+    lesson_id = _id_in_project(db, project, draft.task_type, words)
+    lesson = sources.find(db, project, lesson_id)
+    is_shared = lesson_id in sources.shared(db, project).lines
+    return lesson if lesson and not is_shared and not _is_protected(lesson, draft) else None
+
+
+def _plan_fields(
+    lesson_id: str,
+    existing: Lesson | None,
+    replaced: Lesson | None,
+    draft: Draft,
+    given: Json,
+    timeout: float,
+) -> _Plan:
     if replaced and _is_protected(replaced, draft):
         raise _blocks(replaced)
     authorship = {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
@@ -144,10 +227,10 @@ def _plan(db: Db, project: Project, draft: Draft, given: Json, timeout: float) -
     return _Plan(lesson_id, existing, with_changes(existing, gains, timeout), replaced, restore)
 
 
-def _offered_lesson(db: Db, project: Project, given: Json) -> str | None:
+def _offered_lesson(db: Db | None, project: Project, given: Json) -> Lesson | None:
     """`learn` offers a lesson that lacks topics and a trigger under that lesson's own id."""
     ids = (each for each in given.get("origin", ()) if each.startswith("l_") and "#" not in each)
-    return next((each for each in ids if sources.find(db, project, each)), None)
+    return next(filter(None, (sources.find(db, project, each) for each in ids)), None)
 
 
 def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
@@ -180,7 +263,7 @@ def _blocks(lesson: Lesson) -> RuleViolation:
     )
 
 
-def _apply(db: Db, project: Project, draft: Draft, given: Json, plan: _Plan) -> Recorded:
+def _apply(db: Db | None, project: Project, draft: Draft, given: Json, plan: _Plan) -> Recorded:
     existing, values = plan.existing, plan.fields.values()
     changed = [name for name in given if existing and getattr(existing, name) != values[name]]
     ignored = [n for n in given if n not in ("text", "origin") and given[n] != values[n]]
@@ -188,16 +271,23 @@ def _apply(db: Db, project: Project, draft: Draft, given: Json, plan: _Plan) -> 
         ignored.insert(0, "lesson")
     agent = draft.author != BY_COMMAND
     if existing is None:
-        storage.add(db, plan.lesson_id, draft.task_type, plan.fields)
+        source: Source = "user" if plan.scope == "user" else "recorded"
+        add(
+            db,
+            project,
+            Lesson(**values, id=plan.lesson_id, task_type=draft.task_type, source=source),
+        )
     elif not _is_protected(existing, draft):
-        if existing.source == "chain":
+        if db and existing.source == "chain":
             # Only the text is copied, so that the rest goes if the chain is forgotten.
             storage.add(db, existing.id, existing.task_type, LessonFields(text=plan.fields.text))
         gained = {name: v for name, v in values.items() if v != getattr(existing, name)}
-        storage.change(db, project, existing.id, gained, agent=agent)
+        change(db, project, existing, gained, agent=agent)
     if plan.restore:
-        storage.change(db, project, plan.lesson_id, {"retired": False}, agent=agent)
+        change(db, project, find(db, project, plan.lesson_id), {"retired": False}, agent=agent)
     if plan.replaced:
-        storage.change(db, project, plan.replaced.id, {"retired": True}, agent=agent)
+        change(db, project, plan.replaced, {"retired": True}, agent=agent)
+    if db and plan.moved:
+        storage.delete(db, project, plan.moved.id)
     replaced = plan.replaced and replace(plan.replaced, retired=True)
     return Recorded(find(db, project, plan.lesson_id), existing is None, changed, ignored, replaced)

@@ -16,7 +16,7 @@ from ldd_mcp.store.store import Store
 
 def export_team_file(store: Store, path: Path | None = None) -> tuple[Path, int]:
     """Merge this store's lessons into the team file. Gives its path and how many it now holds."""
-    project = store.project
+    project = store.project.without_personal()
     own = project.team_lessons_path
     path = path or own
     if path == own and not path.resolve().is_relative_to(path.parent.resolve()):
@@ -33,10 +33,7 @@ def export_team_file(store: Store, path: Path | None = None) -> tuple[Path, int]
             for id_, line in () if is_own else target.lines.items():
                 merged = team_file.merge([*(line.sides or [line]), *lines.get(id_, ())])
                 lines[id_] = team_file.rewritten(merged, merged.lesson)
-            for id_ in sorted(lines):
-                rendered = sorted(set(map(team_file.render, lines[id_])))
-                stream.writelines(f"{line}\n" for line in rendered)
-            stream.writelines(f"{line}\n" for line in target.unread)
+            team_file.write(stream, lines, target.unread)
         if is_own:
             _mark_exported(db, before, written=set(lines), found=set(target.lines))
     return path, len(lines)
@@ -44,6 +41,7 @@ def export_team_file(store: Store, path: Path | None = None) -> tuple[Path, int]
 
 def count_unshared(db: Db, project: Project) -> int:
     """How many lessons an export would add to the team file, change in it or drop."""
+    project = project.without_personal()
     old, new = team_file.read(project.team_lessons_path).lines, _lines(db, project)
 
     def differs(id_: str) -> bool:
@@ -74,7 +72,7 @@ def _mark_exported(db: Db, before: sources.Shared, *, written: set[str], found: 
         if id_ not in written and id_ not in found:
             continue
         old = storage.curation_of(db, id_)
-        new = replace(old, unexported={}, by_agent=())
+        new = replace(old, unexported={}, by_agent=(), weakened=())
         if storage.get(db, id_) is None:
             new = Curation(revision=old.revision, deleted_at=old.deleted_at)
         else:

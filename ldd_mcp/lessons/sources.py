@@ -7,16 +7,19 @@ a line only with a change that is not yet exported. Nothing here writes.
 import json
 import os
 from collections.abc import Collection, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ldd_mcp.errors import StoreError
 from ldd_mcp.lessons.curation import Curation, digest, filled
-from ldd_mcp.lessons.lesson import COLUMNS, DERIVED, FIELDS, TRIGGER_FIELDS, Lesson
+from ldd_mcp.lessons.lesson import COLUMNS, DERIVED, FIELDS, TRIGGER_FIELDS, Lesson, Source
+from ldd_mcp.lessons.unchecked import Unchecked, skipped
 from ldd_mcp.project import Project
-from ldd_mcp.store.database import Db
+from ldd_mcp.store import copies
+from ldd_mcp.store.database import Db, read_file
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import clean, pluralize
 
@@ -43,38 +46,72 @@ class Shared:
     disputed: dict[str, list[str]] = field(default_factory=dict)
     """The fields on which two lines disagree, by lesson."""
     conflicts: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """What was skipped, and the first few conflicts."""
+    unchecked: list[Unchecked] = field(default_factory=list)
+    """What was skipped, and the conflicts."""
 
     @property
     def note(self) -> str | None:
-        return " ".join(self.notes) or None
+        return " ".join(each.detail for each in self.unchecked) or None
 
 
-def files_of(project: Project) -> list[Path]:
-    """The lessons files that hold for a project. Where two have a lesson, the later one counts."""
-    return [project.team_lessons_path]
+def user_files(project: Project) -> list[Path]:
+    """Those that exist of the files with the user's own lessons."""
+    return [path for path in project.user_lessons_paths if os.path.lexists(path)]
 
 
 def active_lessons(
-    project: Project, *, others: int = 0, problems: list[str] | None = None, masked: bool = True
+    project: Project,
+    *,
+    others: int = 0,
+    problems: list[str] | None = None,
+    unchecked: list[Unchecked] | None = None,
+    masked: bool = True,
+    store: Store | None = None,
 ) -> list[Lesson]:
     """Every lesson in use that is standing, or has topics, a trigger or an author, oldest first.
 
-    `others` adds up to that many of the newest remaining ones, which chains taught. `problems` gets
-    what was skipped in the team file, and the fault of a store that cannot be read, which would
-    otherwise be raised. With `masked=False` the team file is not searched for secrets: that is
-    quicker, but the caller must mask what it shows.
+    `others` adds up to that many of the newest remaining ones, which chains taught. `unchecked`
+    gets whatever could not be read, and `problems` the same as sentences. With neither, a store
+    that cannot be read raises. With `masked=False` files are not searched for secrets: that is
+    quicker, but the caller must mask what it shows. `store` is one that the caller has open.
     """
-    if project.store_path.exists():
+    gaps: list[Unchecked] = []
+    read = partial(active_in, project=project, others=others, unchecked=gaps, masked=masked)
+    try:
+        with ExitStack() as stack:
+            db = None
+            if os.path.lexists(project.store_path):
+                store = store or stack.enter_context(
+                    closing(Store(project, lock_timeout=_LOCK_TIMEOUT))
+                )
+                db = stack.enter_context(store.read())
+            lessons = read(db)
+    except StoreError as error:
+        if problems is None and unchecked is None:
+            raise
+        gaps[:] = [skipped(str(error), blocks=True)]
+        lessons = read(None)
+    if unchecked is not None:
+        unchecked += [*gaps, *_lost_store(project, lessons)]
+    if problems is not None:
+        problems += [each.detail for each in gaps]
+    return lessons
+
+
+def _lost_store(project: Project, in_use: list[Lesson]) -> list[Unchecked]:
+    """After `git clean`, say so, unless the team file has all that the store's copy would tell."""
+    if not (notice := copies.loss_notice(project)):
+        return []
+    lost: list[Lesson] = []
+    for path in copies.lost_copies(project):
         try:
-            with closing(Store(project, lock_timeout=_LOCK_TIMEOUT)) as store, store.read() as db:
-                return active_in(db, project, others=others, problems=problems, masked=masked)
-        except StoreError as error:
-            if problems is None:
-                raise
-            problems.append(str(error))
-    return active_in(None, project, others=others, problems=problems, masked=masked)
+            with read_file(path, _LOCK_TIMEOUT) as db:
+                lost += active_in(db, project, masked=False)
+        except StoreError:
+            return [skipped(notice, blocks=True)]
+    now = {each.id: each for each in in_use}
+    lost = [x for x in lost if x.id not in now or x.severity != now[x.id].severity]
+    return [skipped(notice, blocks=any(x.severity == "block" for x in lost))] if lost else []
 
 
 def active_in(
@@ -83,12 +120,15 @@ def active_in(
     *,
     others: int = 0,
     problems: list[str] | None = None,
+    unchecked: list[Unchecked] | None = None,
     masked: bool = True,
 ) -> list[Lesson]:
-    """`active_lessons`, for a caller that has the store open. With None, the files' alone."""
+    """`active_lessons`, inside a transaction. With None, the files' alone."""
     merged = shared(db, project, masked=masked)
-    if merged.note and problems is not None:
-        problems.append(merged.note)
+    if problems is not None:
+        problems += [each.detail for each in merged.unchecked]
+    if unchecked is not None:
+        unchecked += merged.unchecked
     unshared = f"NOT retired AND id NOT {_AMONG}"
     ids = json.dumps(list(merged.rows))
     lessons = select(db, f"deliberate AND {unshared}", ids)
@@ -133,13 +173,18 @@ def shared(
 ) -> Shared:
     """Callers share the result, so none may change it. `only` saves merging other lessons."""
     global _latest
-    paths = [path for path in files_of(project) if os.path.lexists(path)]
+    # Where two files have a lesson, the later one counts.
+    paths: dict[Path, Source] = dict.fromkeys(user_files(project), "user")
+    if os.path.lexists(project.team_lessons_path):
+        paths[project.team_lessons_path] = "team"
     if not paths:
         return Shared()
     # Imported late, so that hooks pay for the checks only where there is a file.
     from ldd_mcp.lessons import team_file
 
-    files = {path: team_file.read(path, masked=masked) for path in paths}
+    files = {
+        path: team_file.read(path, masked=masked, source=source) for path, source in paths.items()
+    }
     ids = only or [id_ for contents in files.values() for id_ in contents.lines]
     tables = [
         db.execute(query, (json.dumps(list(ids)),)).fetchall() if db else []
@@ -173,9 +218,14 @@ def _merge(
     matched = {id_ for (id_,) in matched_ids}
     counts = {id_: {"confirmed": up, "refuted": down} for id_, up, down in ratings}
     for path, contents in files.items():
-        conflicts = []
+        conflicts: list[tuple[str, bool]] = []
         for id_ in contents.lines.keys() & only if only else contents.lines:
             line, row, curation = contents.lines[id_], merged.rows.get(id_), overriding.get(id_)
+            if line.lesson.source == "user":
+                # A project's store has no say on these, and keeps its own lesson of the same id.
+                if row:
+                    continue
+                curation = None
             if curation and _is_dropped(line.lesson, curation, is_stored=bool(row)):
                 merged.rows.pop(id_, None)
                 continue
@@ -192,21 +242,28 @@ def _merge(
             if curation:
                 lesson, held_back, overridden = _with_changes(lesson, line.lesson, curation)
                 if held_back:
-                    conflicts.append(_AGENT_GAVE_WAY.format(id=id_, fields=", ".join(held_back)))
+                    conflicts.append(
+                        (_AGENT_GAVE_WAY.format(id=id_, fields=", ".join(held_back)), False)
+                    )
                 if overridden:
-                    conflicts.append(_EDIT_OVERRIDES.format(id=id_, fields=", ".join(overridden)))
+                    conflicts.append(
+                        (_EDIT_OVERRIDES.format(id=id_, fields=", ".join(overridden)), False)
+                    )
             if line.conflicts:
                 names = ["text" if name == "lesson" else name for name in line.conflicts]
                 merged.disputed[id_] = names
                 if unsettled := set(names).difference(curation.unexported if curation else ()):
                     named = {name if name in FIELDS else "another field" for name in unsettled}
-                    conflicts.append(
-                        _LINES_DISAGREE.format(id=id_, fields=", ".join(sorted(named)))
-                    )
+                    said = _LINES_DISAGREE.format(id=id_, fields=", ".join(sorted(named)))
+                    # Only one side's trigger is applied.
+                    differs = not named.isdisjoint({*TRIGGER_FIELDS} - {"severity", "bad", "good"})
+                    conflicts.append((said, differs and lesson.severity == "block"))
             merged.lessons[id_] = lesson
-        merged.conflicts += conflicts
-        merged.notes += _listed(f"Skipped in {path.name}", contents.skipped())
-        merged.notes += _listed(f"Conflict in {path.name}", conflicts)
+        name = path.name if path.parent.name == ".ldd" else str(path)
+        faults = [(str(each), each.may_block) for each in contents.skipped()]
+        merged.conflicts += [said for said, _ in conflicts]
+        merged.unchecked += _listed(f"Skipped in {name}", faults)
+        merged.unchecked += _listed(f"Conflict in {name}", conflicts)
     return merged
 
 
@@ -257,7 +314,11 @@ def _with_changes(
     return lesson, [name for name in held_back if name not in DERIVED], overridden
 
 
-def _listed(heading: str, problems: list[str]) -> list[str]:
-    rest = len(problems) - _NAMED_PROBLEMS
-    more = f" And {pluralize(rest, 'more line')}." if rest > 0 else ""
-    return [f"{heading}: {' '.join(problems[:_NAMED_PROBLEMS])}{more}"] if problems else []
+def _listed(heading: str, problems: list[tuple[str, bool]]) -> list[Unchecked]:
+    """Each problem comes with whether it may affect a block. Those are named first."""
+    if not problems:
+        return []
+    first = sorted(problems, key=lambda each: not each[1])[:_NAMED_PROBLEMS]
+    rest = len(problems) - len(first)
+    more = f" And {pluralize(rest, 'more line')}." if rest else ""
+    return [skipped(f"{heading}: {' '.join(said for said, _ in first)}{more}", blocks=first[0][1])]

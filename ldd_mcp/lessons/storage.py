@@ -15,8 +15,10 @@ from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import COLUMNS, Lesson, LessonFields, Sighting
 from ldd_mcp.lessons.matching.terms import SearchTerms, words_of
+from ldd_mcp.lessons.weakening import blocks, how_weakened
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
+from ldd_mcp.store.records import now
 from ldd_mcp.text import Json, clean, compact_json
 
 # A lesson is found by its first sighting and its latest ones, so a repeat costs the same
@@ -116,7 +118,7 @@ def add(db: Db, lesson_id: str, task_type: str, fields: LessonFields) -> None:
 
 def change(db: Db, project: Project, lesson_id: str, values: Json, *, agent: bool = False) -> None:
     """Replace some of a lesson's fields, or `retired`. Its id, counts and sightings stay."""
-    merged = sources.shared(db, project, only=[lesson_id])
+    merged = sources.shared(db, project.without_personal(), only=[lesson_id])
     lesson, line = merged.lessons.get(lesson_id) or get(db, lesson_id), merged.lines.get(lesson_id)
     if lesson is None:
         return
@@ -127,12 +129,13 @@ def change(db: Db, project: Project, lesson_id: str, values: Json, *, agent: boo
         curation = curation_of(db, lesson_id).changed(lesson, changes, line, agent)
         settled = {name: "" for name in changes if name in disputed}
         curation = replace(curation, unexported=settled | curation.unexported)
+        curation = _noting_weakness(curation, lesson, replace(lesson, **changes))
         curate(db, lesson_id, task_type_of(db, lesson_id) or lesson.task_type, curation)
 
 
 def delete(db: Db, project: Project, lesson_id: str) -> bool:
     """Remove a lesson for good. Only a new failure, or a person, can teach it again."""
-    merged = sources.shared(db, project, only=[lesson_id])
+    merged = sources.shared(db, project.without_personal(), only=[lesson_id])
     lesson = get(db, lesson_id) or merged.lessons.get(lesson_id)
     if lesson is None:
         return False
@@ -142,10 +145,16 @@ def delete(db: Db, project: Project, lesson_id: str) -> bool:
     )
     curation = curation_of(db, lesson_id)
     has_line = lesson_id in merged.lines or curation.line != "unmatched"
-    curate(
-        db, lesson_id, lesson.task_type, curation.erased("forgotten" if has_line else "unmatched")
-    )
+    erased = curation.erased("forgotten" if has_line else "unmatched")
+    in_use = merged.lessons.get(lesson_id, lesson)
+    curate(db, lesson_id, lesson.task_type, _noting_weakness(erased, in_use, None))
     return True
+
+
+def _noting_weakness(curation: Curation, old: Lesson, new: Lesson | None) -> Curation:
+    if how := how_weakened(old, new):
+        return replace(curation, weakened=(how, now()))
+    return replace(curation, weakened=()) if blocks(new) and not blocks(old) else curation
 
 
 def purge(db: Db) -> None:

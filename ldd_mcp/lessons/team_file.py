@@ -8,16 +8,17 @@ values that do not know of each other are a conflict, which is named.
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple, TextIO
 
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import decode
 from ldd_mcp.lessons import field_checks
 from ldd_mcp.lessons.curation import digest
-from ldd_mcp.lessons.lesson import FIELDS, STANDING, TRIGGER_FIELDS, Lesson, LessonFields
+from ldd_mcp.lessons.lesson import FIELDS, STANDING, TRIGGER_FIELDS, Lesson, LessonFields, Source
 from ldd_mcp.text import Json, clean
 
 MAX_BYTES = 64 * 2**20
@@ -25,6 +26,17 @@ _CONFLICT_MARKER = re.compile(r"([<=>|])\1{6}(?: |$)")
 #: What a line says about its lesson's past, and not about the lesson.
 _HISTORY = ("was", "revision", "restored", "retired")
 _KNOWN = {"id", "task_type", "lesson", *_HISTORY, *FIELDS} - {"text"}
+
+
+class Fault(NamedTuple):
+    number: int
+    """Of the line. 0 where `why` says what is meant."""
+    why: str
+    may_block: bool = False
+    """Whether a lesson that blocks may have been lost by it."""
+
+    def __str__(self) -> str:
+        return f"line {self.number}, {self.why}" if self.number else self.why
 
 
 @dataclass
@@ -43,6 +55,12 @@ class Line:
         return Counter(self.data.get("was", {}).get(name, "").split())
 
     @property
+    def lost_block(self) -> bool:
+        """Whether its author seems to have meant more than the warning that it is."""
+        meant = str(self.data.get("severity") or "warn").lower()
+        return self.lesson.severity != "block" and not meant.startswith("warn")
+
+    @property
     def revision(self) -> int:
         return int(self.data.get("revision", 0))
 
@@ -57,55 +75,55 @@ class Contents:
     lines: dict[str, Line] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
     """Bad lines, which an export keeps."""
-    faults: list[tuple[int, str]] = field(default_factory=list)
-    """Why lines were skipped, by number. 0 stands for the whole file."""
+    faults: list[Fault] = field(default_factory=list)
+    """Why lines were skipped."""
     ours: bool = False
     """Whether it looks like a lessons file, and so may be rewritten."""
 
-    def skipped(self) -> list[str]:
-        faults = [f"line {number}, {why}" if number else why for number, why in self.faults]
-        return faults + [
-            f"part of {id_}, {why}"
+    def skipped(self) -> list[Fault]:
+        """The `faults`, and those that cost only a part of a line."""
+        return self.faults + [
+            Fault(0, f"part of {id_}, {why}", line.lost_block)
             for id_, line in self.lines.items()
             if line.skipped
             for why in dict.fromkeys(line.skipped.values())
         ]
 
 
-def read(path: Path, *, masked: bool = True) -> Contents:
+def read(path: Path, *, masked: bool = True, source: Source = "team") -> Contents:
     """Every sound line, and the faults of the rest. Callers share the result, so none may change
     it. See `read_field` for `masked`."""
     try:
         if not path.exists():
             return Contents()
         if path.is_file() and path.stat().st_size <= MAX_BYTES:
-            return _parse(path.read_bytes(), masked)
+            return parse(path.read_bytes(), masked, source)
         why = f"it is no file of up to {MAX_BYTES >> 20} MB"
     except OSError as error:
         why = f"it cannot be read ({error.strerror})"
-    return Contents(faults=[(0, f"all of it, as {why}.")])
+    return Contents(faults=[Fault(0, f"all of it, as {why}.", may_block=True)])
 
 
 # Keyed by the bytes, since a checkout can change a file and keep its size and time.
-@lru_cache(maxsize=4)
-def _parse(content: bytes, masked: bool) -> Contents:
+@lru_cache(maxsize=8)
+def parse(content: bytes, masked: bool = True, source: Source = "team") -> Contents:
     contents = Contents()
     try:
         text = decode(content, "it")
     except LddError as error:
         text = decode(content)
-        contents.faults.append((0, f"some letters, as {error}"))
+        contents.faults.append(Fault(0, f"some letters, as {error}", "block" in text.lower()))
     found: dict[str, list[Line]] = {}
     for number, raw in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         written = raw.strip().lstrip("\ufeff")
         if _CONFLICT_MARKER.match(written):
             repair = "Run `ldd-mcp export --lessons` to keep both sides."
-            contents.faults.append((number, f"a merge conflict marker. {repair}"))
+            contents.faults.append(Fault(number, f"a merge conflict marker. {repair}"))
         elif written:
             try:
-                line = _read_line(_as_object(written), masked)
+                line = _read_line(as_object(written), masked, source)
             except LddError as error:
-                contents.faults.append((number, str(error)))
+                contents.faults.append(Fault(number, str(error), _may_hold_block(written)))
                 contents.unread.append(written)
                 continue
             found.setdefault(line.lesson.id, []).append(line)
@@ -117,14 +135,38 @@ def _parse(content: bytes, masked: bool) -> Contents:
     return contents
 
 
-def _as_object(text: str) -> Json:
+def as_object(text: str) -> Json:
     try:
-        return field_checks.read_object(json.loads(text), "the line")
+        data = field_checks.read_object(json.loads(text), "the line")
+    except json.JSONDecodeError as error:
+        cause = "ends in a comma" if text.endswith(",") else f"breaks off at column {error.colno}"
+        raise LddError(
+            f"which is not valid JSON: it {cause}. Put one whole object on each line, and double "
+            "each backslash."
+        ) from None
     except (ValueError, RecursionError):
         raise LddError("which is not valid JSON. Mend or remove it.") from None
+    if not data.keys() <= _KNOWN:
+        data = {_known_as(name, data): value for name, value in data.items()}
+    if "\\b" in text:
+        # JSON reads a word boundary that was typed by hand as a backspace.
+        patterns = (name for name in ("when", "unless") if isinstance(data.get(name), str))
+        data |= {name: data[name].replace("\b", r"\b") for name in patterns}
+    return data
 
 
-def _read_line(data: Json, masked: bool) -> Line:
+def _known_as(name: str, data: Json) -> str:
+    """`Severity` and `must-pass` are ours, and must not pass for a newer release's fields."""
+    plain = re.sub("[ -]", "_", name.strip().lower())
+    return plain if plain in _KNOWN and plain not in data else name
+
+
+def _may_hold_block(text: str) -> bool:
+    was_cut = text.startswith("{") and not text.rstrip(", ").endswith("}")
+    return was_cut or "block" in text.lower()
+
+
+def _read_line(data: Json, masked: bool, source: Source) -> Line:
     if not isinstance(data.get("lesson"), str):
         raise RuleViolation("lesson", "must be text", "Write the lesson out")
     if not isinstance(retired := data.get("retired", False), bool):
@@ -136,15 +178,15 @@ def _read_line(data: Json, masked: bool) -> Line:
         raise RuleViolation("was", "is not as an export wrote it", "Remove it")
     task_type = field_checks.read_task_type(data.get("task_type"))
     values, skipped = _usable_fields(data, masked)
-    id_ = field_checks.read_id(data["id"]) if "id" in data else _id_of(task_type, values)
+    id_ = field_checks.read_id(data["id"]) if "id" in data else _id_of(task_type, values, source)
     lesson = Lesson.of(
-        values | {"id": id_, "task_type": task_type, "source": "team", "retired": retired}
+        values | {"id": id_, "task_type": task_type, "source": source, "retired": retired}
     )
     field_checks.require_words(lesson)
     if lesson.severity == "block":
         lesson = proven_again(lesson)
         if lesson.severity != "block":
-            skipped["severity"] = "severity: only a proven trigger can block. Mend its examples."
+            skipped["severity"] = "severity: a pattern must be valid and proven to block. Mend it."
     elif lesson.proven and not (lesson.when and lesson.bad and lesson.good):
         lesson = replace(lesson, proven=False)
     return Line(lesson, data, skipped)
@@ -159,20 +201,20 @@ def _usable_fields(data: Json, masked: bool) -> tuple[Json, dict[str, str]]:
                 values[name] = field_checks.read_field(name, value, masked=masked)
         except RuleViolation as fault:
             # Part of a trigger would fire where the whole does not.
-            lost = TRIGGER_FIELDS if name in TRIGGER_FIELDS else [name]
+            lost = TRIGGER_FIELDS if name in TRIGGER_FIELDS and name != "severity" else [name]
             skipped |= dict.fromkeys(lost, str(fault))
     if skipped:
         values = {name: value for name, value in values.items() if name not in skipped}
     return values, skipped
 
 
-def _id_of(task_type: str, values: Json) -> str:
+def _id_of(task_type: str, values: Json, source: Source) -> str:
     # Imported late: hooks are short of time, and exported lines have ids.
     from ldd_mcp.lessons.identity import lesson_id
 
     # From the masked words, whoever reads the line, so that all readers agree on the id.
     thesis, text = (field_checks.storable(values.get(name, "")) for name in ("thesis", "text"))
-    return lesson_id(task_type, LessonFields(thesis, text))
+    return lesson_id(task_type, LessonFields(thesis, text), personal=source == "user")
 
 
 def proven_again(lesson: Lesson) -> Lesson:
@@ -181,7 +223,7 @@ def proven_again(lesson: Lesson) -> Lesson:
     from ldd_mcp.lessons.triggers.trigger import may_block
 
     if may_block(lesson):
-        return replace(lesson, proven=True)
+        return replace(lesson, proven=bool(lesson.when and lesson.bad and lesson.good))
     return replace(lesson, proven=False, severity="warn")
 
 
@@ -224,7 +266,7 @@ def merge(lines: Sequence[Line], *, masked: bool = True) -> Line:
         was, max(x.revision for x in sides), max(x.turns for x in sides)
     )
     try:
-        merged = _read_line(data, masked)
+        merged = _read_line(data, masked, first.source)
     except RuleViolation:
         # One side cleared the text, and the other the thesis.
         return replace(sides[0], conflicts=("lesson",), sides=sides)
@@ -290,6 +332,12 @@ def _as_data(lesson: Lesson) -> Json:
     given = lesson.filled_in()
     kind = {} if lesson.task_type == STANDING else {"task_type": lesson.task_type}
     return {"id": lesson.id, **kind, "lesson": given.pop("text", ""), **given}
+
+
+def write(stream: TextIO, lines: Mapping[str, Sequence[Line]], unread: Sequence[str]) -> None:
+    for id_ in sorted(lines):
+        stream.writelines(f"{text}\n" for text in sorted(set(map(render, lines[id_]))))
+    stream.writelines(f"{text}\n" for text in unread)
 
 
 def render(line: Line) -> str:

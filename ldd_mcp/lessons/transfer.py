@@ -29,7 +29,7 @@ _SHAPE = {"format": 5}
 
 def dump_lessons(db: Db, project: Project) -> Iterator[Json]:
     """Each lesson with what `restore_lesson` needs. Sightings' text is exported with chains."""
-    shared = sources.shared(db, project).lessons
+    shared = sources.shared(db, project.without_personal()).lessons
     task_types = {id_: each.task_type for id_, each in shared.items()} | dict(storage.all_ids(db))
     for lesson_id, task_type in sorted(task_types.items()):
         rows = db.execute(
@@ -54,7 +54,7 @@ def team_items(path: Path) -> tuple[list[Json], list[tuple[int, str]]]:
         | {"sightings": [], "shared": True}
         for id_, line in contents.lines.items()
     ]
-    return items, [(number or 1, why.removeprefix("which ")) for number, why in contents.faults]
+    return items, [(x.number or 1, x.why.removeprefix("which ")) for x in contents.faults]
 
 
 def _item(lesson_id: str, task_type: str, lesson: Lesson | None, curation: Curation) -> Json:

@@ -1,5 +1,6 @@
 """The tool that records a lesson. Keep descriptions short: every agent loads them."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -12,6 +13,8 @@ from ldd_mcp.server.tool import Call, Tool
 from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
+
+_EVERY_PROJECT = r"(?i)\b(all|every|any|across)( of)?( my| our)? (project|repo)"
 
 
 class LessonArguments(Arguments):
@@ -70,7 +73,7 @@ async def _log_lesson(call: Call, arguments: LessonArguments) -> Json:
 def _record(workspace: Workspace, arguments: LessonArguments, client: str) -> Recorded:
     fields = dict(arguments) | {"text": arguments.lesson, "origin": arguments.candidate}
     task_type = read_given_task_type(arguments.task_type)
-    draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces)
+    draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces, arguments.scope)
     return record(workspace.store, draft, timeout=workspace.settings.trigger_timeout)
 
 
@@ -87,8 +90,17 @@ def _result(workspace: Workspace, recorded: Recorded) -> Json:
         steps.append("It blocks, so only the user can change it.")
     elif recorded.ignored or (recorded.is_new and "note" in told and not recorded.replaced):
         steps.append(f"To amend it, call again with replaces={lesson.id}.")
+    if lesson.scope == "project" and re.search(_EVERY_PROJECT, f"{lesson.said} {lesson.text}"):
+        steps.append('If it is for all the user\'s projects, call again with scope="user".')
     tell = "Tell the user in one line what you recorded"
-    if workspace.project.team_lessons_path.exists():
+    if lesson.scope == "user":
+        from ldd_mcp.install.reach import user_hooks_hint
+
+        hint = user_hooks_hint(workspace.project.root)
+        tell += ", for all their projects" + (
+            f". Tell them too: {hint.rstrip('.')}" if hint else ""
+        )
+    elif workspace.project.team_lessons_path.exists():
         tell += ", and that `ldd-mcp export --lessons` shares it with the team"
     steps.append(f"{tell}. Then go on.")
     return {"lesson_id": lesson.id, "proven": lesson.proven, **told, "next": " ".join(steps)}

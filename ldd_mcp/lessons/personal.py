@@ -1,0 +1,95 @@
+"""Writing the user's own lessons, which hold in all their projects and enter none of their stores.
+
+The file has the team file's format, and is changed in place: there is nothing to export.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ldd_mcp.errors import LddError, RuleViolation
+from ldd_mcp.files import read_text, replacing
+from ldd_mcp.lessons import team_file
+from ldd_mcp.lessons.identity import lesson_id, repeats
+from ldd_mcp.lessons.lesson import Lesson, LessonFields
+from ldd_mcp.lessons.sources import user_files
+from ldd_mcp.project import Project
+from ldd_mcp.store.database import folder_lock
+
+
+def lessons(project: Project) -> dict[str, Lesson]:
+    files = (team_file.read(path, source="user") for path in user_files(project))
+    return {id_: line.lesson for contents in files for id_, line in contents.lines.items()}
+
+
+def id_for(project: Project, task_type: str, fields: LessonFields) -> str:
+    """The id of the personal lesson that this one repeats, or else one that no project's has."""
+    known = lessons(project)
+    for each in known.values():
+        if each.task_type == task_type and repeats(each, fields):
+            return each.id
+    own = lesson_id(task_type, fields, personal=True)
+    while own in known:
+        own = lesson_id(task_type, LessonFields(text=own), personal=True)
+    return own
+
+
+@contextmanager
+def locked(project: Project) -> Iterator[None]:
+    """Several projects may write at once. Hold this from reading a lesson until it is saved."""
+    if not project.user_lessons_paths:
+        raise RuleViolation(
+            "scope",
+            "a shared server, or a user with no home folder, has no personal lessons",
+            "Tell the user to run `ldd-mcp lessons add --user` on their own machine",
+        )
+    # The last file is the one that every process finds, whatever its environment.
+    folder = (user_files(project) or project.user_lessons_paths[:1])[-1].parent
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise LddError(f"Cannot write in {folder}: {error.strerror}. Make it writable.") from error
+    with folder_lock(folder):
+        yield
+
+
+def save(project: Project, lesson: Lesson) -> None:
+    _rewrite(project, lesson.id, lesson)
+
+
+def remove(project: Project, lesson_id: str) -> None:
+    _rewrite(project, lesson_id, None)
+
+
+def copy_to(project: Project, path: Path | None) -> tuple[Path, int]:
+    """Gives the file and how many lessons it holds. A folder, or None, gets a dated file."""
+    files = [team_file.read(each, source="user") for each in user_files(project)]
+    lines = {id_: line.sides or [line] for each in files for id_, line in each.lines.items()}
+    if not lines:
+        raise LddError("You have no personal lessons. `ldd-mcp lessons add --user` adds one.")
+    if path is None or path.is_dir():
+        folder = path or project.user_lessons_paths[0].parent / "backups"
+        path = folder / f"personal-lessons-{datetime.now(UTC):%Y%m%d-%H%M%S}.jsonl"
+    if path.parent.resolve().name == ".ldd" and path.name == project.team_lessons_path.name:
+        raise LddError(f"{path} is the team's file, and these lessons are yours. Name another.")
+    with replacing(path, is_ours=lambda existing: team_file.read(existing).ours) as stream:
+        team_file.write(stream, lines, [text for each in files for text in each.unread])
+    return path, len(lines)
+
+
+def _rewrite(project: Project, id_: str, lesson: Lesson | None) -> None:
+    files = {path: team_file.read(path, source="user") for path in user_files(project)}
+    holders = [path for path, contents in files.items() if id_ in contents.lines]
+    for path in holders or project.user_lessons_paths[:1]:
+        contents = files.get(path, team_file.Contents())
+        if path in files:
+            # Refuses a file that cannot be read whole, and so could not be written back.
+            read_text(path)
+        lines = {each: list(line.sides or [line]) for each, line in contents.lines.items()}
+        old = contents.lines.get(id_)
+        lines[id_] = team_file.rewritten(old, lesson) if lesson else []
+        with replacing(path, is_ours=lambda _: True) as stream:
+            team_file.write(stream, lines, contents.unread)
+        if path not in files:
+            path.chmod(0o600)
