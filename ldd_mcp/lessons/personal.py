@@ -11,7 +11,7 @@ from pathlib import Path
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.identity import lesson_id, repeats
+from ldd_mcp.lessons.identity import exact_id, lesson_id, repeats
 from ldd_mcp.lessons.lesson import Lesson, LessonFields
 from ldd_mcp.lessons.sources import user_files
 from ldd_mcp.project import Project
@@ -29,7 +29,7 @@ def id_for(project: Project, task_type: str, fields: LessonFields) -> str:
     for each in known.values():
         if each.task_type == task_type and repeats(each, fields):
             return each.id
-    own = lesson_id(task_type, fields, personal=True)
+    own = exact_id(task_type, fields, personal=True)
     while own in known:
         own = lesson_id(task_type, LessonFields(text=own), personal=True)
     return own

@@ -10,8 +10,8 @@ from dataclasses import replace
 from ldd_mcp.lessons import index, sources
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.field_checks import MAX_ITEMS
+from ldd_mcp.lessons.identity import exact_id, repeats
 from ldd_mcp.lessons.identity import lesson_id as id_from_words
-from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.index import IndexPartition
 from ldd_mcp.lessons.lesson import COLUMNS, Lesson, LessonFields, Sighting
 from ldd_mcp.lessons.matching.terms import SearchTerms, words_of
@@ -82,6 +82,8 @@ def id_for(
     """The id of the lesson that this one repeats, here or in `shared`, or else an id of its own."""
     shared = shared or {}
     own = id_from_words(task_type, fields)
+    if isinstance(fields, LessonFields):
+        own = exact_id(task_type, fields)
     # The id may be taken by a lesson that was reworded, moved to another task type in the team
     # file, or differs only in the case of its code.
     while True:

@@ -126,6 +126,8 @@ def parse(content: bytes, masked: bool = True, source: Source = "team") -> Conte
                 contents.faults.append(Fault(number, str(error), _may_hold_block(written)))
                 contents.unread.append(written)
                 continue
+            if "id" not in line.data and line.lesson.id in found:
+                line = _set_apart(line, found[line.lesson.id][0])
             found.setdefault(line.lesson.id, []).append(line)
             contents.ours = contents.ours or "id" in line.data or line.data.keys() <= _KNOWN
     contents.lines = {id_: merge(lines, masked=masked) for id_, lines in found.items()}
@@ -215,6 +217,17 @@ def _id_of(task_type: str, values: Json, source: Source) -> str:
     # From the masked words, whoever reads the line, so that all readers agree on the id.
     thesis, text = (field_checks.storable(values.get(name, "")) for name in ("thesis", "text"))
     return lesson_id(task_type, LessonFields(thesis, text), personal=source == "user")
+
+
+def _set_apart(line: Line, namesake: Line) -> Line:
+    """Two lines without ids that differ only in case or a sign are two lessons."""
+    from ldd_mcp.lessons.identity import exact_id, lesson_id, repeats
+
+    lesson = line.lesson
+    if repeats(lesson, namesake.lesson):
+        return line
+    words = LessonFields(text=lesson.id + exact_id(lesson.task_type, lesson))
+    return replace(line, lesson=replace(lesson, id=lesson_id(lesson.task_type, words)))
 
 
 def proven_again(lesson: Lesson) -> Lesson:

@@ -1,11 +1,13 @@
 """Doubt never merges: any word, symbol or order can be the point of a correction."""
 
+import json
+
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons import editing
-from ldd_mcp.lessons.identity import repeats
+from ldd_mcp.lessons import editing, team_file
+from ldd_mcp.lessons.identity import exact_id, repeats
 from ldd_mcp.lessons.lesson import LessonFields
 from tests.support.lessons import THESIS, recalled, record, stored, teach
 
@@ -25,6 +27,14 @@ DIFFERENT = [
     ("Format it with %m", "Format it with %M"),
     ("Run chmod -r", "Run chmod -R"),
     ("Return `None`", "Return `none`"),
+    ("Format dates as YYYY-MM-DD", "Format dates as yyyy-MM-dd"),
+    ("Give sizes in Mb", "Give sizes in MB"),
+    ("MB is the unit", "Mb is the unit"),
+    ("Call save! on models", "Call save on models"),
+    ("Always call save!", "Always call save"),
+    ("Set X to true", "Set x to True"),
+    ("End it with done;", "End it with done"),
+    ("Test ./pkg/...", "Test ./pkg/"),
     ("Write resume", "Write résumé"),
     ("서버가 작업을 막는다", "서버를 작업이 막는다"),
 ]
@@ -40,6 +50,14 @@ def test_lessons_that_differ_are_both_kept_and_both_shown(workspace, first, seco
     assert record(workspace, first).id != record(workspace, second).id
     assert record(workspace, second).text == second
     assert len(stored(workspace)) == 4
+
+
+@pytest.mark.parametrize(("first", "second"), DIFFERENT)
+def test_lessons_that_differ_do_not_share_a_line(first, second):
+    assert len({exact_id("*", LessonFields(text=text)) for text in (first, second)}) == 2
+    lines = "\n".join(json.dumps({"lesson": text}) for text in (first, second, second))
+    found = team_file.parse(lines.encode()).lines.values()
+    assert [line.lesson.text for line in found] == [first, second]
 
 
 @given(st.lists(WORDS, min_size=1, max_size=30), st.data())
