@@ -28,7 +28,7 @@ def exact_id(task_type: str, fields: LessonFields, *, personal: bool = False) ->
     `MB` do not write one line of the team file."""
     plain = lesson_id(task_type, fields, personal=personal)
     said = " ".join(_tokens(fields.text or fields.thesis))
-    if said == said.casefold().rstrip("!"):
+    if said == said.casefold().rstrip(".!"):
         return plain
     return lesson_id(task_type, LessonFields(text=plain + said.encode().hex()), personal=personal)
 

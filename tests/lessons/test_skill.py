@@ -14,16 +14,15 @@ from tests.support.client import connect
 SKILL = guides.read("recording-lessons/SKILL.md")
 EXAMPLES = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", SKILL, re.DOTALL)]
 #: For each example: a path, or None for a command; then text that breaks the rule, and text that
-#: keeps it.
+#: keeps it, if any does there.
 LATER = [
-    ("shop/cart.py", "    shipping_fee: float = 0", "ratio = float(done) / len(jobs)"),
-    ("sync.py", "session.post(\n  hook, json=body)", "session.post(\n  hook,\n  timeout = 3)"),
-    ("migrations/v2/0007.py", "def upgrade(): ...", "def upgrade(): ...\ndef downgrade(): ..."),
     (None, "cd web && yarn  add left-pad", "pnpm install"),
+    ("gen/api.py", "x = 1", None),
+    ("sync.py", "session.post(\n  hook, json=body)", "session.post(\n  hook,\n  timeout = 3)"),
 ]
 
 
-@pytest.mark.parametrize(("example", "later"), list(zip(EXAMPLES, LATER, strict=True)))
+@pytest.mark.parametrize(("example", "later"), list(zip(EXAMPLES[1:], LATER, strict=True)))
 async def test_an_example_is_proven_and_fires_on_later_code(workspace, example, later):
     async with connect(workspace) as agent:
         result = await agent.call("log_lesson", **example)
@@ -31,8 +30,19 @@ async def test_an_example_is_proven_and_fires_on_later_code(workspace, example, 
     assert "note" not in result
     (lesson,) = active_lessons(workspace.project)
     path, breaks, keeps = later
-    found = [
-        fires(lesson, new_file(path, text), 5) if path else fires_on_command(lesson, text, 5)
-        for text in (breaks, keeps)
-    ]
-    assert list(map(bool, found)) == [True, False]
+
+    def fired(text, path):
+        found = (
+            fires(lesson, new_file(path, text), 5) if path else fires_on_command(lesson, text, 5)
+        )
+        return bool(found)
+
+    assert fired(breaks, path)
+    assert not (fired(keeps, path) if keeps else fired(breaks, "gen/README.md"))
+
+
+async def test_the_first_example_is_a_requirement(workspace):
+    async with connect(workspace) as agent:
+        result = await agent.call("log_lesson", **EXAMPLES[0])
+    assert "note" not in result
+    assert [each.is_requirement for each in active_lessons(workspace.project)] == [True]

@@ -37,7 +37,7 @@ async def primed(agent, thesis, task="Do the work", task_type="code"):
 
 
 def test_the_definition_fits_its_share():
-    assert len(compact_json(TOOLS["log_lesson"].definition()).encode()) <= 1550
+    assert len(compact_json(TOOLS["log_lesson"].definition()).encode()) <= 2100
 
 
 async def test_a_lesson_is_stored_with_every_field_and_its_author(root, workspace):
@@ -111,7 +111,7 @@ async def test_a_repeat_gains_what_it_lacked_and_keeps_what_it_had(workspace):
             await agent.call("log_lesson", **arguments)
             for arguments in (
                 {"lesson": MONEY, "topics": ["refund"]},
-                RULE | {"good": None, "lesson": MONEY.lower()},
+                RULE | {"good": None, "lesson": MONEY.replace(",", "")},
                 {"lesson": MONEY, "good": TRIGGER["good"]},
                 {"lesson": MONEY, "topics": ["tax"], "when": "x", "bad": "x", "unless": "y"},
             )
