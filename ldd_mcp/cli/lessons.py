@@ -9,7 +9,7 @@ import click
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import decode, read_text
-from ldd_mcp.lessons import bulk, describe, editing, field_checks, sources
+from ldd_mcp.lessons import bulk, describe, editing, field_checks, personal, sources
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
@@ -308,12 +308,9 @@ def _print_weakened(workspace: Workspace) -> None:
 
 
 def _hint_at_user_hooks(workspace: Workspace, lessons: Iterable[Lesson]) -> None:
-    if any(each.scope == "user" for each in lessons):
-        # Imported late: it loads every client.
-        from ldd_mcp.install.reach import user_hooks_hint
-
-        if hint := user_hooks_hint(workspace.project.root):
-            say(hint, err=True)
+    is_personal = any(each.scope == "user" for each in lessons)
+    if is_personal and (hint := personal.install_hint(workspace.project)):
+        say(hint, err=True)
 
 
 def _print_one(lesson: Lesson, as_json: bool, headline: str, told: Json) -> None:

@@ -1,13 +1,13 @@
 """Lessons from a file of JSON lines, each with the arguments of `log_lesson`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
+from ldd_mcp.jsonl import numbered_lines
 from ldd_mcp.lessons.field_checks import read_given_task_type, read_scope
 from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
 from ldd_mcp.lessons.recording import Draft, Recorded, record
-from ldd_mcp.lessons.team_file import as_object
+from ldd_mcp.lessons.team_file import REMARKS, as_object
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json
 
@@ -38,7 +38,9 @@ def record_lines(store: Store, text: str, defaults: Json, *, timeout: float) -> 
     result = BulkResult()
     # What was asked to stay personal does, whatever a line says.
     personal = {"scope": "user"} if defaults.get("scope") == "user" else {}
-    for number, line in _numbered(text):
+    for number, line in numbered_lines(text):
+        if line.startswith(REMARKS):
+            continue
         try:
             data = as_object(line)
             result.unknown_fields |= data.keys() - _KNOWN
@@ -61,8 +63,3 @@ def as_draft(data: Json) -> Draft:
     fields = data | {names[name]: data[name] for name in names if data.get(name) is not None}
     task_type = read_given_task_type(data.get("task_type"))
     return Draft(task_type, fields, BY_COMMAND, replaces, read_scope(data.get("scope")))
-
-
-def _numbered(text: str) -> Iterator[tuple[int, str]]:
-    lines = (line.strip().lstrip("\ufeff") for line in text.split("\n"))
-    return ((number, line) for number, line in enumerate(lines, 1) if line)

@@ -23,7 +23,7 @@ def feedback(store: Store, recorded: Recorded, *, timeout: float) -> Json:
     lesson = recorded.lesson
     result = trigger_feedback(store.project, lesson, timeout=timeout)
     notes = [_merge_note(recorded), result.pop("note", None)]
-    if not lesson.has_trigger and not lesson.topics:
+    if not lesson.is_checked and not lesson.topics:
         notes.append("With no topics or trigger, it is easily missed once there are many lessons.")
     if similar := similar_lessons(store, lesson, timeout=timeout):
         result["similar"] = [_as_similar(each) for each in similar]

@@ -3,11 +3,15 @@
 The file has the team file's format, and is changed in place: there is nothing to export.
 """
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ldd_mcp.clients.client import Client
+from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import team_file
@@ -76,6 +80,28 @@ def copy_to(project: Project, path: Path | None) -> tuple[Path, int]:
     with replacing(path, is_ours=lambda existing: team_file.read(existing).ours) as stream:
         team_file.write(stream, lines, [text for each in files for text in each.unread])
     return path, len(lines)
+
+
+def install_hint(project: Project) -> str | None:
+    """How to have them told everywhere, for each client that has our hooks only in this project."""
+
+    def has_hooks(client: Client, *, user: bool) -> bool:
+        for file in client.settings(Scope(project.root, user)).hook_files:
+            with suppress(LddError):
+                if re.search(r"ldd[-_]mcp\W+hook\b", read_text(file.path)):
+                    return True
+        return False
+
+    commands = " and ".join(
+        f"`ldd-mcp install {client.name} --user`"
+        for client in all_clients()
+        if has_hooks(client, user=False) and not has_hooks(client, user=True)
+    )
+    return (
+        f"The hooks are installed only in this project. For all, run {commands}."
+        if commands
+        else None
+    )
 
 
 def _rewrite(project: Project, id_: str, lesson: Lesson | None) -> None:

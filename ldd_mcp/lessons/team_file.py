@@ -16,12 +16,15 @@ from typing import NamedTuple, TextIO
 
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import decode
+from ldd_mcp.jsonl import numbered_lines
 from ldd_mcp.lessons import field_checks
 from ldd_mcp.lessons.curation import digest
 from ldd_mcp.lessons.lesson import FIELDS, STANDING, TRIGGER_FIELDS, Lesson, LessonFields, Source
 from ldd_mcp.text import Json, clean
 
 MAX_BYTES = 64 * 2**20
+#: What begins a comment, or the fence around a pasted block.
+REMARKS = ("#", "//", "```")
 _CONFLICT_MARKER = re.compile(r"([<=>|])\1{6}(?: |$)")
 #: What a line says about its lesson's past, and not about the lesson.
 _HISTORY = ("was", "revision", "restored", "retired")
@@ -74,7 +77,7 @@ class Line:
 class Contents:
     lines: dict[str, Line] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    """Bad lines, which an export keeps."""
+    """Bad lines and remarks, which an export keeps."""
     faults: list[Fault] = field(default_factory=list)
     """Why lines were skipped."""
     ours: bool = False
@@ -114,12 +117,13 @@ def parse(content: bytes, masked: bool = True, source: Source = "team") -> Conte
         text = decode(content)
         contents.faults.append(Fault(0, f"some letters, as {error}", "block" in text.lower()))
     found: dict[str, list[Line]] = {}
-    for number, raw in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        written = raw.strip().lstrip("\ufeff")
+    for number, written in numbered_lines(text):
         if _CONFLICT_MARKER.match(written):
             repair = "Run `ldd-mcp export --lessons` to keep both sides."
             contents.faults.append(Fault(number, f"a merge conflict marker. {repair}"))
-        elif written:
+        elif written.startswith(REMARKS):
+            contents.unread.append(written)
+        else:
             try:
                 line = _read_line(as_object(written), masked, source)
             except LddError as error:
@@ -141,7 +145,7 @@ def as_object(text: str) -> Json:
     try:
         data = field_checks.read_object(json.loads(text), "the line")
     except json.JSONDecodeError as error:
-        cause = "ends in a comma" if text.endswith(",") else f"breaks off at column {error.colno}"
+        cause = "ends in a comma" if text.endswith(",") else f"goes wrong at column {error.colno}"
         raise LddError(
             f"which is not valid JSON: it {cause}. Put one whole object on each line, and double "
             "each backslash."

@@ -8,6 +8,7 @@ from typing import TextIO
 from ldd_mcp import files
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.errors import LddError
+from ldd_mcp.jsonl import entries
 from ldd_mcp.learn import dismissals
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.transfer import dump_lessons
@@ -18,7 +19,6 @@ from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, compact_json, pluralize
 from ldd_mcp.transfer import ldd_trace
-from ldd_mcp.transfer.jsonl import entries
 from ldd_mcp.workspace import Workspace
 
 FORMAT, VERSION = "ldd-mcp export", 1

@@ -12,6 +12,7 @@ from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, StoreError
+from ldd_mcp.jsonl import JsonLine, entries
 from ldd_mcp.learn import dismissals
 from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.deliveries import transfer as deliveries
@@ -25,7 +26,6 @@ from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
 from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.export import FORMAT, VERSION
-from ldd_mcp.transfer.jsonl import JsonLine, entries
 from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 

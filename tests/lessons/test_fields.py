@@ -79,3 +79,11 @@ def test_a_glob_typed_in_a_subfolder_is_read_as_meant(root, monkeypatch, typed, 
         (root / name).write_text("")
     monkeypatch.chdir(root / "web")
     assert run(root, "add", RULE, "--paths", typed)["paths"] == [stored]
+
+
+def test_the_json_that_lessons_prints_can_be_added_elsewhere(root, tmp_path):
+    run(root, "add", RULE, "--also-change", "web/*")
+    (tmp_path / "all.json").write_text(cli(root, "lessons", "--json").stdout)
+    (other := tmp_path / "other").mkdir()
+    (added,) = run(other, "add", "--from", tmp_path / "all.json")
+    assert (added["text"], added["also_change"]) == (RULE, ["web/*"])

@@ -50,6 +50,9 @@ def test_a_faulty_line_says_whether_a_block_may_be_lost(root, text, may_block):
     "text",
     [
         json.dumps(BLOCK | {"severity": " Block"}),
+        json.dumps([BLOCK], indent=2),
+        json.dumps(BLOCK, indent=2).replace("\n", "\r\n"),
+        f"```json\n# Money\n{json.dumps(BLOCK)}\n```",
         json.dumps(WARN | {"Severity": "BLOCK"}),
         json.dumps(BLOCK).replace("\\\\b", "\\b"),
     ],

@@ -16,6 +16,7 @@ from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.stats.aggregate import rebuild
 from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError
+from ldd_mcp.jsonl import entries
 from ldd_mcp.learn import dismissals
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.deliveries import transfer as deliveries
@@ -25,7 +26,6 @@ from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.transfer import export as transfer_export
 from ldd_mcp.transfer import import_ as transfer_import
-from ldd_mcp.transfer.jsonl import entries
 from ldd_mcp.workspace import Workspace
 from tests.report.example import CASES, furnished
 from tests.support.chains import doubt, finished, open_chain, primers, settled, step

@@ -8,6 +8,7 @@ from pydantic import Field
 from ldd_mcp.arguments import Arguments, Id, Label, Note, Text, Verbatim
 from ldd_mcp.lessons.field_checks import author, read_given_task_type
 from ldd_mcp.lessons.lesson import BY_AGENT
+from ldd_mcp.lessons.personal import install_hint
 from ldd_mcp.lessons.recording import Draft, Recorded, record
 from ldd_mcp.server.tool import Call, Tool
 from ldd_mcp.store.threads import reading, writing
@@ -94,9 +95,7 @@ def _result(workspace: Workspace, recorded: Recorded) -> Json:
         steps.append('If it is for all the user\'s projects, call again with scope="user".')
     tell = "Tell the user in one line what you recorded"
     if lesson.scope == "user":
-        from ldd_mcp.install.reach import user_hooks_hint
-
-        hint = user_hooks_hint(workspace.project.root)
+        hint = install_hint(workspace.project)
         tell += ", for all their projects" + (
             f". Tell them too: {hint.rstrip('.')}" if hint else ""
         )

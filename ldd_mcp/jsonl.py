@@ -27,12 +27,9 @@ class JsonLine:
 def entries(path: Path) -> Iterator[JsonLine]:
     """One value a line. An indented file, such as a saved dialogue, or a list counts as line 1."""
     text = read_text(path).rstrip(_PADDING)
-    if text.lstrip(_PADDING).startswith(("{\n", "[")):
-        with suppress(ValueError, RecursionError):
-            values = _values(text)
-            listed = values[0] if len(values) == 1 and isinstance(values[0], list) else values
-            yield from (JsonLine(1, value) for value in listed)
-            return
+    if (listed := _as_a_whole(text)) is not None:
+        yield from (JsonLine(1, value) for value in listed)
+        return
     for number, line in enumerate(text.split("\n"), 1):
         try:
             yield from (JsonLine(number, value) for value in _values(line))
@@ -41,6 +38,23 @@ def entries(path: Path) -> Iterator[JsonLine]:
             yield JsonLine(number, fault=f"is not JSON ({why} at column {error.colno})")
         except (ValueError, RecursionError):
             yield JsonLine(number, fault="is nested too deeply, or holds a number that is too long")
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that hold something. A list, or an indented file, gives one for each value."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    listed = _as_a_whole(text)
+    lines = text.split("\n") if listed is None else [json.dumps(value) for value in listed]
+    stripped = (line.strip(_PADDING) for line in lines)
+    return ((number, line) for number, line in enumerate(stripped, 1) if line)
+
+
+def _as_a_whole(text: str) -> list[Any] | None:
+    if text.lstrip(_PADDING).startswith(("{\n", "[")):
+        with suppress(ValueError, RecursionError):
+            values = _values(text)
+            return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+    return None
 
 
 def _values(text: str) -> list[Any]:
