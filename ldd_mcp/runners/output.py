@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
-from ldd_mcp.runners.table import INTERRUPTED, RUNNERS, Runner
+from ldd_mcp.runners.runner import NO_TESTS, Runner
+from ldd_mcp.runners.table import RUNNERS
 from ldd_mcp.text import printable
 
 _LINE_READ = 300
 _COUNT = r"(?<![\d.])(\d{1,9}) ([a-z]+)|([a-z][a-z ]*)=(\d{1,9})"
 _WORDS = {
-    "passed": ("passed", "passing"),
-    "failed": ("failed", "failing", "failure", "failures"),
+    "passed": ("passed", "passing", "PASS"),
+    "failed": ("failed", "failing", "failure", "failures", "FAIL"),
     "errors": ("error", "errors"),
-    "skipped": ("skipped", "xfailed", "ignored", "pending", "todo", "expected failures"),
+    "skipped": ("skipped", "xfailed", "ignored", "pending", "todo", "expected failures", "SKIP"),
     "deselected": ("deselected",),
     "reruns": ("rerun", "retried", "flaky"),
 }
@@ -22,10 +23,14 @@ _KINDS = {word: kind for kind, words in _WORDS.items() for word in words}
 
 
 @cache
-def pattern_for(field: str, *, at_start: bool = False) -> re.Pattern[str]:
+def pattern_for(field: str) -> re.Pattern[str]:
     """One pattern for what any runner has in a field."""
-    either = "|".join(each for runner in RUNNERS for each in getattr(runner, field))
-    return re.compile(f"^(?:{either})" if at_start else either, re.MULTILINE)
+    return re.compile(_either(RUNNERS, field), re.MULTILINE)
+
+
+def _either(runners: Sequence[Runner], field: str) -> str:
+    patterns = dict.fromkeys(each for runner in runners for each in getattr(runner, field))
+    return "|".join(patterns) or "(?!)"
 
 
 def report_named_by(command: Sequence[str]) -> str | None:
@@ -36,9 +41,10 @@ def report_named_by(command: Sequence[str]) -> str | None:
 
 
 class Output:
-    """The end of what a command wrote to both streams."""
+    """The end of what a command wrote to both streams, read as one runner's or as anyone's."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, runner: Runner | None = None) -> None:
+        self._runners = [runner] if runner else [r for r in RUNNERS if not r.lists_failures]
         lines = printable(text.replace("\r", "\n")).split("\n")
         self._text = "\n".join(line.strip()[:_LINE_READ] for line in lines)
 
@@ -46,7 +52,7 @@ class Output:
     def counts(self) -> Counter[str]:
         """Sums over all summaries. `ran` is there only if the output says how many tests ran."""
         summed: Counter[str] = Counter()
-        for runner in RUNNERS:
+        for runner in self._runners:
             own: Counter[str] = Counter()
             for _, counts in self._totals(runner):
                 own.update(counts)
@@ -68,32 +74,53 @@ class Output:
         return bool(self.counts["failed"] or self.counts["errors"]) or self._has("failed")
 
     @property
+    def shows_known_failures(self) -> bool:
+        """In the words of a particular runner, and not of any program."""
+        known = _either([runner for runner in self._runners if runner.command], "failed")
+        return bool(self.counts["failed"] or self.counts["errors"]) or self.has(known)
+
+    @property
+    def shows_tests(self) -> bool:
+        return bool(self.counts["ran"]) or self._has("passed")
+
+    @property
+    def good_endings(self) -> int:
+        return len(self._groups("ends_well"))
+
+    @property
     def ends_in_failures(self) -> bool:
         """Whether the last totals count a failure. Earlier ones may be from a runner under test."""
-        totals = [each for runner in RUNNERS for each in self._totals(runner)]
+        totals = [each for runner in self._runners for each in self._totals(runner)]
         # Some runners count skipped tests on a line of their own, after the failures.
         judged = [each for each in totals if not each[1] or each[1].keys() - {"skipped", "reruns"}]
         _, last = max(judged, key=lambda each: each[0], default=(0, Counter[str]()))
         return bool(last["failed"] or last["errors"])
 
-    def why_untested(self, status: int, command: str) -> str | None:
+    def why_untested(self, status: int, command: str, *, partial: bool = False) -> str | None:
         """Completes the sentence "it ...". None if anything was tested, or nothing says not."""
-        if self.shows_failures:
-            return None
-        some_passed = self.counts["ran"] or self._has("passed")
-        for runner in RUNNERS:
+        # A task runner fails whatever kept its task from testing.
+        testers = [each for each in self._runners if each.operands not in ("tasks", "script")]
+        some_failed = (
+            self.counts["failed"] or self.counts["errors"] or self.has(_either(testers, "failed"))
+        )
+        some_passed = self.shows_tests
+        for runner in self._runners:
             for sign in runner.untested:
                 applies = (
-                    (sign.cause == INTERRUPTED or not some_passed)
+                    (
+                        not (some_passed or some_failed)
+                        or (sign.overrides and not self.counts["failed"])
+                    )
                     and not (sign.only_on_success and status)
+                    and not (sign.cause == NO_TESTS and partial and runner.many_summaries)
                     and (not sign.only_if_named or names(command, runner.command))
                 )
-                if applies and re.search(f"^(?:{sign.line})", self._text, re.MULTILINE):
+                if applies and self.has(sign.line):
                     return sign.cause
-        if some_passed:
+        if some_passed or some_failed:
             return None
         # A quiet runner, or one whose output is sent elsewhere, has only its status to tell by.
-        known = (each for each in RUNNERS if status in each.statuses)
+        known = (each for each in self._runners if status in each.statuses)
         return next((each.statuses[status] for each in known if names(command, each.command)), None)
 
     def no_longer_listed(self, failing: "Output") -> str | None:
@@ -114,14 +141,19 @@ class Output:
                 for number, word, name, value in re.findall(_COUNT, groups.pop("counts", "")):
                     if kind := _KINDS.get(word or name):
                         counts[kind] += int(number or value)
+                if mark := groups.pop("mark", ""):
+                    counts[_KINDS[mark]] += 1
                 counts.update({kind: int(number) for kind, number in groups.items() if number})
                 yield line.start(), counts
 
+    def has(self, pattern: str) -> bool:
+        return re.search(f"^(?:{pattern})", self._text, re.MULTILINE) is not None
+
     def _has(self, field: str) -> bool:
-        return pattern_for(field, at_start=True).search(self._text) is not None
+        return self.has(_either(self._runners, field))
 
     def _groups(self, field: str) -> list[str]:
-        found = pattern_for(field, at_start=True).finditer(self._text)
+        found = re.finditer(f"^(?:{_either(self._runners, field)})", self._text, re.MULTILINE)
         return ["".join(line.groups("")) for line in found]
 
 

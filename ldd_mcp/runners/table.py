@@ -1,69 +1,34 @@
-"""One record for each test runner, and for each program that starts one.
+"""One record for each test runner, linter, builder and task runner. Nothing else names one."""
 
-A field holds patterns for single lines of output, which are matched from their start once white
-space is stripped. Output seldom says whose it is, so every record is tried on all of it.
-"""
+import re
+from dataclasses import replace
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from ldd_mcp.runners.runner import (
+    INTERRUPTED,
+    MISUSED,
+    NO_RUNNER,
+    NO_TESTS,
+    NOT_SET_UP,
+    RUNNER_BROKE,
+    Runner,
+    Sign,
+)
 
-NO_TESTS = "ran no tests"
-MISUSED = "could not start its tests, because of a wrong option, path or target"
-NO_RUNNER = "could not find its test runner"
-INTERRUPTED = "was interrupted before its tests ended"
-RUNNER_BROKE = "ended in an internal error of its test runner"
-
-Patterns = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Sign:
-    """A line that shows why nothing was tested."""
-
-    cause: str
-    line: str
-    only_on_success: bool = False
-    """For a runner that exits with 0 when it has nothing to run."""
-    only_if_named: bool = False
-    """For a message that the program under test could also print, as a true failure."""
-
-
-@dataclass(frozen=True)
-class Runner:
-    name: str
-    command: str = ""
-    """The word of a command line that starts it."""
-    report_option: str = ""
-    """The option that names its JUnit report."""
-    untested: tuple[Sign, ...] = ()
-    statuses: Mapping[int, str] = field(default_factory=dict)
-    """Those that mean that nothing was tested, each with its cause."""
-
-    totals: Patterns = ()
-    """Its summary. The groups `passed`, `failed`, `skipped` and `total` hold counts, and `counts`
-    holds several, each followed by its word."""
-    progress: Patterns = ()
-    """A group with one mark for each test, read where there is no summary."""
-    failed: Patterns = ()
-    """Other lines that show a failure."""
-    passed: Patterns = ()
-    """Other lines that show that something passed."""
-    failed_test: Patterns = ()
-    """A group with a failed test's name in the source: `file::name`, a name or a file."""
-    listed_failure: Patterns = ()
-    listed_pass: Patterns = ()
-    """Where it gives each test a line, a group with the test's title."""
-
-    # The rest sort a failure's lines by what they say of its cause. They match anywhere in a line.
-    noise: Patterns = ()
-    code: Patterns = ()
-    """Stack frames and quoted source."""
-    heading: Patterns = ()
-    """A group with a failed test's title, and perhaps one named `reason`."""
-    comparison: Patterns = ()
-    stock_phrase: Patterns = ()
-    """What its assertions say around the values."""
-
+#: Programs that start another in the project's environment. `harmless` has their valued options.
+LAUNCHER = Runner(
+    "launchers",
+    r"ldd[-_]mcp run|(?:uv(?: tool)?|poetry|pipenv|pdm|hatch|pixi|rye|pipx) run"
+    r"|uvx|npx|pnpx|bunx"
+    r"|(?:npm|pnpm|yarn|bundle|mise) (?:exec|dlx|x)|go (?:run|tool)|coverage run"
+    r"|python[\d.]*|py|node(?! (?:\S+ )*--test\b)|bash|sh",
+    harmless="--with= --group= --extra= --python= -p= --project= --package= --from= -W= -X=",
+    folder_option="--directory=",
+)
+#: These start it elsewhere, which makes it another command of the same kind.
+CONTAINER = r"(?:docker|podman)(?:[ -]compose)?(?: \S+)*? (?:run|exec)"
+#: Options that mean the same to every program.
+HARMLESS = "-v --verbose -q --quiet --silent --color --colors --no-color --no-colors --no-progress"
+IDLE = "-h --help -V --version --watch"
 
 _ANY = Runner(
     "any runner",
@@ -87,10 +52,28 @@ _ANY = Runner(
 _PYTHON = (
     Runner(
         "pytest",
-        command=r"py\.?test",
+        r"pytest|py\.test",
+        harmless="-s -x -l -r= -n= --numprocesses= --dist= --tb= --color= --maxfail= --exitfirst --ff "
+        "--no-header --no-summary --disable-warnings --showlocals --capture= --durations= --timeout= "
+        "--log-cli-level= --cov --no-cov --cov-report= --cov-branch --cov-fail-under= --junitxml= "
+        "--junit-xml= --strict-markers --failed-first -p= -W=",
+        narrowing="-k= -m= --deselect= --ignore= --ignore-glob= --lf --last-failed --sw --stepwise",
+        other="-c= -o= --rootdir=",
+        idle="--co --collect-only --fixtures --markers --setup-plan",
+        ends_well=(r"=* ?(?:\d+ [a-z]+,? )*[1-9]\d* passed\b.* in \d",),
+        gate=(r"fail[-_]under", r"Required test coverage of .* reached|.*\[100%\]$"),
+        set_up=r"conftest\.py|pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|\.coveragerc",
+        skip=(
+            r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\(|allow_module_level",
+        ),
         report_option="--junit-?xml",
         untested=(
-            Sign(INTERRUPTED, r"!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)"),
+            Sign(INTERRUPTED, r"!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)", overrides=True),
+            Sign(
+                NOT_SET_UP,
+                r"ImportError while loading conftest.*\n(?:.*\n){0,60}E +ModuleNotFound",
+                overrides=True,
+            ),
             Sign(MISUSED, r"ERROR: (?:file or directory not found|not found: |usage: )"),
             Sign(RUNNER_BROKE, r"INTERNALERROR> "),
             Sign(NO_TESTS, r"=* ?no tests ran in \d"),
@@ -101,7 +84,9 @@ _PYTHON = (
         statuses={3: RUNNER_BROKE, 4: MISUSED, 5: NO_TESTS},
         totals=(r"=* ?(?P<counts>(?:\d+ [a-z]+(?: [a-z]+)?,? )+)in \d[\d.]*(?:s\b| seconds)",),
         progress=(r"(?:\S+\.py )?([.FEsxX]+) +\[ *\d+%\]$",),
-        failed=(r"ImportError while loading conftest",),
+        failed=(
+            r"ImportError while loading conftest|FAIL Required test coverage|FAILED \S+\.py::",
+        ),
         failed_test=(r"(?:FAILED|ERROR) (\S+?\.py(?:::\w+)+)", r"ERROR (\S+\.py)(?: - |$)"),
         listed_failure=(r"(\S+\.py::.+?) FAILED(?: +\[ *\d+%\])?$",),
         listed_pass=(r"(\S+\.py::.+?) PASSED(?: +\[ *\d+%\])?$",),
@@ -119,6 +104,12 @@ _PYTHON = (
     ),
     Runner(
         "unittest",
+        r"unittest(?: discover)?|(?:manage\.py|django-admin|django) test",
+        operands="filters",
+        harmless="-b -f --failfast --buffer --verbosity= --parallel --keepdb --noinput --no-input",
+        narrowing="-k= -s= -p= --tag= --exclude-tag=",
+        ends_well=(r"Ran [1-9]\d* tests? in .*\n+OK\b",),
+        skip=(r"\bunittest\.skip|^\s*@skip|\.skipTest\(|expectedFailure",),
         untested=(
             Sign(NO_TESTS, r"Ran 0 tests in |NO TESTS RAN"),
             Sign(MISUSED, r".* -m unittest(?: discover)?: error: "),
@@ -136,17 +127,145 @@ _PYTHON = (
         heading=(r"^(?:FAIL|ERROR): (\w+) \(",),
     ),
     Runner(
-        "tox, nox and nose",
+        "tox",
+        r"tox(?: (?:run-parallel|run|r|p))?",
+        operands="tasks",
+        harmless="-p --parallel -r --recreate",
+        idle="-l -a --listenvs --notest --showconfig list l config c devenv",
+        task_option="-e=",
         untested=(
             Sign(NO_RUNNER, r"\S*python[\d.]*(?:\.exe)?: No module named '?(?:tox|nox|nose2?)\b"),
+            Sign(MISUSED, r"ROOT: HandledError"),
         ),
+        failed=(r"evaluation failed :\(",),
+        ends_well=(r"congratulations :\)",),
+        set_up=r"tox\.(?:ini|toml)",
+    ),
+    Runner(
+        "nox",
+        "nox",
+        operands="tasks",
+        harmless="-r -R",
+        idle="-l --list --install-only",
+        task_option="-s= -e= --session= --sessions=",
+        untested=(Sign(MISUSED, r"nox > Sessions not found"),),
+        failed=(r"nox > (?:Session .* |\* .*: )failed",),
+        ends_well=(r"nox > (?:Session .* was successful|\* .*: success).*\s*\Z",),
+        last_word="nox > Session tests failed.",
+        set_up=r"noxfile\.py",
     ),
     Runner("uv", untested=(Sign(NO_RUNNER, r"error: Failed to spawn: "),)),
+    Runner(
+        "Ruff's formatter",
+        "ruff format",
+        "format",
+        harmless="--no-cache",
+        narrowing="--exclude= --range=",
+        checking="--check --diff",
+        failed=(r"\d+ files? would be reformatted", r"error: Failed to "),
+        ends_well=(r"\d+ files? (?:reformatted|left unchanged|already formatted)",),
+        needs_all_output=True,
+    ),
+    Runner(
+        "Ruff",
+        "ruff check",
+        "lint",
+        harmless="--output-format= --statistics --no-cache --show-fixes --extend-select=",
+        narrowing="--select= --ignore= --extend-ignore= --exclude=",
+        idle="--show-files --show-settings --add-noqa",
+        lenient="--exit-zero -e --fix-only",
+        rewriting="--fix --unsafe-fixes",
+        failed=(r"Found \d+ errors?(?:\.| \(\d+ fixed, [1-9])",),
+        ends_well=(r"All checks passed!", r"Found \d+ errors? \(\d+ fixed, 0 remaining"),
+    ),
+    Runner(
+        "mypy",
+        "mypy|dmypy (?:run|check)",
+        "lint",
+        harmless="--strict --pretty --show-error-codes --no-incremental --cache-dir=",
+        narrowing="-p= -m= --exclude= --ignore-missing-imports",
+        failed=(r"Found \d+ errors? in \d+ files?", r"\S+\.pyi?:\d+(?::\d+)?: error: "),
+        ends_well=(r"Success: no issues found",),
+    ),
+    Runner(
+        "Pyright",
+        "pyright|basedpyright",
+        "lint",
+        failed=(r"[1-9]\d* errors?, \d+ warnings?, ",),
+        ends_well=(r"0 errors, 0 warnings, ",),
+    ),
+    Runner("ty", "ty check|pyrefly check", "lint", failed=(r"error\[[a-z-]+\]",)),
+    Runner(
+        "Flake8",
+        "flake8|pycodestyle|pyflakes",
+        "lint",
+        harmless="--statistics --show-source",
+        narrowing="--select= --ignore= --extend-ignore= --exclude=",
+        other="--max-line-length= --config=",
+        lenient="--exit-zero",
+        failed=(r"\S+\.py:\d+:\d+: [A-Z]+\d+ ",),
+        silence="passes",
+    ),
+    Runner(
+        "Pylint",
+        "pylint",
+        "lint",
+        harmless="-j= --jobs= --output-format=",
+        narrowing="-E --errors-only -d= --disable= --ignore=",
+        idle="--generate-rcfile --list-msgs",
+        lenient="--exit-zero",
+        failed=(r"\S+\.py:\d+:\d+: [EF]\d{4}: ", r".* below fail-under threshold"),
+        ends_well=(r"\A-+\nYour code has been rated at 10\.00/10",),
+    ),
+    Runner(
+        "Black",
+        "black",
+        "format",
+        lenient="--diff",
+        checking="--check",
+        failed=(r"Oh no! ", r".*\d+ files? (?:would be reformatted|(?:would fail|failed) to ref)"),
+        ends_well=(r"All done! ",),
+    ),
+    Runner(
+        "isort",
+        "isort",
+        "format",
+        lenient="--diff",
+        checking="--check --check-only -c",
+        failed=(r"ERROR: .* Imports are incorrectly sorted",),
+        silence="passes",
+    ),
+    Runner(
+        "pre-commit",
+        "(?:pre-commit|prek) run",
+        "format",
+        "filters",
+        harmless="--show-diff-on-failure --color=",
+        narrowing="--files",
+        failed=(r".*\.{3}Failed$", r"- exit code: \d|- files were modified"),
+        ends_well=(r"\A(?:(?:.*\.(?:Passed|.*Skipped)|\[INFO\] .*)\n*)+\Z",),
+        last_word="black...Failed",
+        needs_all_output=True,
+    ),
+    Runner("Python's builders", "build|(?:uv|poetry|hatch|pdm|mkdocs) build", "build"),
 )
 
 _JAVASCRIPT = (
     Runner(
         "Jest",
+        "jest|react-scripts test",
+        harmless="-i --runInBand -w= --maxWorkers= --ci --bail --coverage --no-coverage --no-cache "
+        "--forceExit --detectOpenHandles --reporters= --testTimeout= --watchAll=",
+        narrowing="-t= --testNamePattern= --testPathPattern= --testPathPatterns= -o --onlyChanged "
+        "--findRelatedTests --changedSince= --selectProjects= --shard=",
+        idle="--listTests --showConfig --clearCache --init",
+        rewriting="-u --updateSnapshot",
+        failed=(r"Test Suites: +[1-9]\d* failed", r"Jest: .*threshold"),
+        ends_well=(r"Test Suites: +(?:\d+ skipped, )?[1-9]\d* passed, ",),
+        gate=(r"coverageThreshold", r"-+\|-+\||PASS |✓ "),
+        set_up=r"(?:jest|babel)\.(?:config|setup)\.\w+|setupTests\.\w+",
+        skip=(r"\b(?:it|test|describe)\.(?:skip|todo|only|failing)\b|\bx(?:it|test|describe)\(",),
+        failed_test=(r"● (?!Test suite failed|Console$)(?:.* › )?(.+)",),
         untested=(
             Sign(NO_TESTS, r"No tests found"),
             Sign(NO_TESTS, r"Tests: +(?:\d+ (?:skipped|todo), )+\d+ total", only_on_success=True),
@@ -159,6 +278,16 @@ _JAVASCRIPT = (
     ),
     Runner(
         "Vitest",
+        "vitest(?: run)?",
+        harmless="--run --reporter= --bail= --coverage --no-coverage --maxWorkers= --testTimeout=",
+        narrowing="-t= --testNamePattern= --project= --changed --shard=",
+        idle="--ui watch list init bench",
+        rewriting="-u --update",
+        failed=(r"(?:Test Files +[1-9]\d* failed|Errors +[1-9]\d* error)", r"ERROR: Coverage for "),
+        ends_well=(r"Test Files +[1-9]\d* passed",),
+        last_word="Errors  1 error",
+        set_up=r"vite(?:st)?\.(?:config|setup|workspace)\.\w+",
+        failed_test=(r"FAIL +\S+ > (?:.* > )?(.+)",),
         untested=(
             Sign(NO_TESTS, r"No test files found"),
             Sign(NO_TESTS, r"Tests +(?:\d+ (?:skipped|todo)[ |]*)+\(\d+\)", only_on_success=True),
@@ -173,6 +302,13 @@ _JAVASCRIPT = (
     ),
     Runner(
         "Mocha",
+        "mocha",
+        harmless="-R= --reporter= -b --bail --exit -t= --timeout= --recursive",
+        narrowing="-g= --grep= -f= --fgrep= --ignore=",
+        ends_well=(r"[1-9]\d* passing\b",),
+        last_word="1 failing",
+        set_up=r"\.mocharc\.\w+",
+        failed_test=(r"\d+\) (.*[^:\n])$",),
         untested=(
             Sign(NO_TESTS, r"Error: No test files found"),
             Sign(NO_TESTS, r"0 passing", only_on_success=True),
@@ -181,12 +317,22 @@ _JAVASCRIPT = (
     ),
     Runner(
         "Playwright",
+        "playwright test|cypress run",
+        harmless="--reporter= -j= --workers= -x --headed --trace=",
+        narrowing="-g= --grep= --project= --last-failed --spec=",
+        idle="--list --ui",
+        set_up=r"(?:playwright|cypress)\.config\.\w+",
         untested=(Sign(NO_TESTS, r"Error: No tests found"),),
         totals=(r"(?P<counts>\d+ flaky)$",),
     ),
     Runner(
         "Node",
-        command="--test",
+        r"(?:node|tsx)(?: --\S+)*? --test",
+        harmless="--test-reporter= --test-concurrency=",
+        narrowing="--test-name-pattern= --test-skip-pattern= --test-only",
+        failed=(r"[#ℹ] cancelled [1-9]", r"✖ failing tests:", r"[#ℹ] Error: .* threshold"),
+        ends_well=(r"[#ℹ] fail 0\n[#ℹ] cancelled 0$",),
+        last_word="ℹ Error: 50% line coverage does not meet threshold",
         untested=(
             Sign(NO_TESTS, r"[#ℹ] pass 0$", only_on_success=True),
             Sign(MISUSED, r"\S*node: bad option: |Could not find '", only_if_named=True),
@@ -217,10 +363,23 @@ _JAVASCRIPT = (
         ),
     ),
     Runner(
-        "npm, pnpm and Yarn",
+        "npm, Yarn and Bun",
+        "npm|yarn|bun",
+        None,
+        "script",
+        harmless="-s --loglevel= --if-present --run --ci --bail "
+        "--reporter= --coverage --runInBand --watchAll= --no-watch",
+        narrowing="--filter= -F= -w= --workspace= -t=",
+        rewriting="--fix --write -u",
+        folder_option="--prefix= -C= --dir= --cwd=",
+        failed=(
+            r"\W*ELIFECYCLE\b|.*ERR_PNPM_RECURSIVE_RUN|error Command failed with exit code",
+            r"npm (?:ERR!|error) (?:Lifecycle|Test failed|code \d)|error: script .* exited with",
+        ),
+        set_up=r"package\.json",
         untested=(
             Sign(MISUSED, r"npm (?:ERR!|error) (?:Missing script|enoent Could not read package)"),
-            Sign(MISUSED, r'ERR_PNPM_NO_SCRIPT|error Command "[^"]+" not found'),
+            Sign(MISUSED, r'(?:Error: )?ERR_PNPM_NO_SCRIPT|error Command "[^"]+" not found'),
             Sign(NO_TESTS, r"Error: no test specified"),
         ),
         noise=(
@@ -229,17 +388,180 @@ _JAVASCRIPT = (
     ),
 )
 
+_JAVASCRIPT_TOOLS = (
+    replace(
+        _JAVASCRIPT[-1],
+        name="pnpm",
+        command="pnpm",
+        last_word="ELIFECYCLE Command failed",
+        silence="ends well",
+    ),
+    Runner("Deno", "deno test"),
+    Runner(
+        "ESLint",
+        "eslint|oxlint|stylelint|next lint|deno lint",
+        "lint",
+        harmless="-f= --format= --cache --max-warnings=",
+        other="--ext= -c= --config=",
+        idle="--init --print-config",
+        rewriting="--fix",
+        failed=(r"✖ \d+ problems? \([1-9]", r"ESLint found too many warnings"),
+        ends_well=(r"✖ \d+ problems? \(0 errors",),
+        last_word="ESLint found too many warnings",
+        silence="passes",
+    ),
+    Runner(
+        "Prettier",
+        "prettier",
+        "format",
+        harmless="--cache --log-level= -u --ignore-unknown",
+        rewriting="-w --write",
+        checking="-c --check -l --list-different",
+        failed=(r"\[warn\] Code style issues found|\[error\] ",),
+        ends_well=(r"All matched files use Prettier code style",),
+    ),
+    Runner(
+        "Biome",
+        "biome (?:check|lint|format|ci)",
+        "lint",
+        narrowing="--staged --changed",
+        rewriting="--write --fix --apply",
+        failed=(r"× Some (?:errors|warnings) were emitted",),
+        ends_well=(r"Checked [1-9]\d* files? in ",),
+        last_word="× Some errors were emitted",
+    ),
+    Runner(
+        "TypeScript's checker",
+        r"(?:tsc|vue-tsc)(?= (?:\S+ )*--noEmit\b)",
+        "lint",
+        harmless="--pretty --incremental --strict",
+        other="-p= --project=",
+        failed=(r".*\berror TS\d+: ",),
+        silence="passes",
+    ),
+    Runner(
+        "TypeScript",
+        "(?:tsc|vue-tsc)",
+        "build",
+        harmless="--pretty --incremental --strict",
+        other="-p= --project=",
+        idle="-v -w --init --showConfig",
+        failed=(r".*\berror TS\d+: ",),
+        silence="passes",
+    ),
+    Runner(
+        "Vite",
+        "vite build",
+        "build",
+        failed=(r"error during build:|[✗x] Build failed",),
+        ends_well=(r"✓ built in ",),
+        last_word="error during build:",
+    ),
+    Runner("JavaScript's builders", "(?:next|nuxt|astro|ng) build|webpack(?! serve)|tsup", "build"),
+)
+
+_GO_BUILD = Runner(
+    "go build",
+    "go build",
+    "build",
+    "packages",
+    harmless="-o= -trimpath -race -p=",
+    other="-tags= -ldflags= -gcflags= -mod=",
+    idle="-n",
+    folder_option="-C=",
+    failed=(r"(?:vet: )?\S+\.go:\d+:\d+: ",),
+    silence="passes",
+)
+_CARGO_BUILD = Runner(
+    "cargo build",
+    "cargo (?:build|b|doc)",
+    "build",
+    "filters",
+    harmless="-j= --jobs= --color= --message-format= --locked --offline --frozen --all-targets "
+    "--workspace --all",
+    narrowing="-p= --package= --lib --bin= --bins --test= --tests --doc --example= --exclude=",
+    other="-F= --features= --target= --profile= --manifest-path= -D= -W= -A=",
+    failed=(r"error: (?:could not (?:compile|document)|failed to )", r"error\[E\d+\]"),
+    ends_well=(r"Finished .* target\(s\) in ",),
+    set_up=r"Cargo\.toml",
+)
 _OTHERS = (
+    _GO_BUILD,
+    replace(_GO_BUILD, name="go vet", command="go vet|staticcheck", kind="lint"),
+    Runner(
+        "gofmt",
+        "gofmt|gofumpt|goimports",
+        "format",
+        harmless="-s",
+        rewriting="-w",
+        checking="-l -d",
+        failed=(r"\S+\.go$", r"diff .*\.go$"),
+        silence="passes",
+        lists_failures=True,
+    ),
+    Runner("go fmt", "go fmt|golangci-lint fmt|deno fmt", "format", silence="passes"),
+    Runner(
+        "golangci-lint",
+        "golangci-lint run",
+        "lint",
+        harmless="--timeout= -j= --color= --max-same-issues= --max-issues-per-linter=",
+        narrowing="-n --new --new-from-rev= --fast --fast-only -D= --disable= --enable-only=",
+        other="-c= --config= --build-tags= -E= --enable=",
+        lenient="--issues-exit-code=",
+        rewriting="--fix",
+        failed=(r"[1-9]\d* issues:$", r"\S+\.go:\d+(?::\d+)?: .*\(\w+\)$", r"level=error "),
+        ends_well=(r"0 issues\.$",),
+        last_word="level=error msg=Timeout exceeded",
+        silence="passes",
+    ),
+    _CARGO_BUILD,
+    replace(_CARGO_BUILD, name="cargo check", command="cargo (?:check|c)"),
+    replace(_CARGO_BUILD, name="Clippy", command="cargo clippy", kind="lint", rewriting="--fix"),
+    Runner(
+        "rustfmt",
+        "cargo fmt|rustfmt",
+        "format",
+        harmless="--all",
+        narrowing="-p= --package=",
+        checking="--check",
+        failed=(r"Diff in \S+",),
+        silence="passes",
+    ),
+    Runner(
+        "nextest",
+        "cargo nextest (?:run|r)",
+        operands="filters",
+        harmless=f"{_CARGO_BUILD.harmless} --no-fail-fast --no-capture",
+        narrowing=f"{_CARGO_BUILD.narrowing} -E= --filterset= --partition=",
+        other=_CARGO_BUILD.other,
+        idle="--no-run",
+        totals=(r"Summary \[.*\] \d+(?:/\d+)? tests? run: (?P<counts>.*)",),
+        failed=(*_CARGO_BUILD.failed, r"error: test run failed"),
+        ends_well=(r"Summary \[.*\] \d+ tests? run: \d+ passed(?: \(.*\))?, \d+ skipped$",),
+    ),
     Runner(
         "Go",
-        command="go",
+        "go test|gotestsum",
+        operands="packages",
+        harmless="-race -count= -timeout= -p= -parallel= -failfast -cover -coverprofile= -covermode= "
+        "-shuffle= -json --format=",
+        narrowing="-run= -skip= -short",
+        other="-tags= -bench= -mod=",
+        idle="-list= -c -n",
+        folder_option="-C=",
+        ends_well=(r"ok\s+\S+\s+(?:\(cached\)|[\d.]+s)", r"\?\s+\S+\s+\[no test files\]"),
+        last_word="FAIL\tshop\t0.1s",
+        many_summaries=True,
+        totals=(r"--- (?P<mark>PASS|FAIL|SKIP): ",),
+        set_up=r"go\.(?:mod|work)",
+        skip=(r"\bt\.Skip(?:f|Now)?\(|^//go:build ",),
         untested=(
             Sign(NO_TESTS, r"(?:\?|ok)\s.*\[no test(?: files|s to run)\]", only_on_success=True),
             Sign(NO_TESTS, r"no packages to test"),
             Sign(MISUSED, r"flag provided but not defined", only_if_named=True),
             Sign(MISUSED, r"go: .*(?:go\.mod|main module)", only_if_named=True),
         ),
-        failed=(r"--- FAIL\b",),
+        failed=(r"FAIL(?:\t|$)",),
         passed=(r"ok\s(?!\d+ |.*\[no tests to run\])",),
         failed_test=(r"--- FAIL: (\w+)",),
         noise=(
@@ -252,7 +574,18 @@ _OTHERS = (
     ),
     Runner(
         "Cargo",
-        command="cargo test",
+        "cargo (?:test|t)",
+        operands="filters",
+        harmless=f"{_CARGO_BUILD.harmless} --no-fail-fast --nocapture --no-capture --show-output "
+        "--test-threads= --include-ignored",
+        narrowing=f"{_CARGO_BUILD.narrowing} --skip= --exact --ignored",
+        other=_CARGO_BUILD.other,
+        idle="--no-run --list",
+        failed=(*_CARGO_BUILD.failed, r"error: (?:(?:doc)?test failed|\d+ targets? failed)"),
+        ends_well=(r"test result: ok\. ",),
+        last_word="error: test failed, to rerun pass `--lib`",
+        many_summaries=True,
+        skip=(r"#\[ignore",),
         untested=(
             Sign(NO_TESTS, r"test result: ok\. 0 passed", only_on_success=True),
             Sign(NO_TESTS, r"error: no tests to run"),
@@ -275,6 +608,27 @@ _OTHERS = (
     ),
     Runner(
         "Maven",
+        "mvn|mvnw",
+        None,
+        "tasks",
+        harmless="-B --batch-mode -e -X -o --offline -U -ntp --no-transfer-progress -T= -am clean",
+        narrowing="-pl= --projects= -Dtest= -Dit.test= -DskipTests -DskipITs -Dmaven.test.skip",
+        other="-P= -f= -s=",
+        idle="-v",
+        lenient="-fn --fail-never -Dmaven.test.failure.ignore",
+        totals=(
+            r"(?:\[\w+\] )?Tests run: (?P<total>\d+), Failures: (?P<failed>\d+), "
+            r"Errors: (?P<errors>\d+), Skipped: (?P<skipped>\d+)(?:, Flakes: (?P<reruns>\d+))?$",
+        ),
+        failed=(
+            r"\[INFO\] BUILD FAILURE|\[ERROR\] (?:Failed to execute goal|\[Help \d|Re-run Maven)",
+        ),
+        ends_well=(r"\[INFO\] BUILD SUCCESS",),
+        silence="passes",
+        many_summaries=True,
+        set_up=r"pom\.xml",
+        skip=(r"@(?:Disabled|Ignore)\b|\bassume(?:True|False|That)\(",),
+        failed_test=(r"\[ERROR\] +(?:\w+\.)+(\w+):\d+ ",),
         untested=(
             Sign(
                 NO_TESTS,
@@ -283,8 +637,13 @@ _OTHERS = (
             ),
             Sign(NO_TESTS, r"\[ERROR\] .*No tests (?:were executed|matching pattern)"),
             Sign(MISUSED, r"\[ERROR\] .*(?:no POM in this directory|Unknown lifecycle phase)"),
+            Sign(
+                NOT_SET_UP,
+                r"\[ERROR\] (?:Plugin .* could not be resolved|No plugin found for prefix"
+                r"|.*(?:Could not resolve dependencies|Non-resolvable parent POM))",
+                overrides=True,
+            ),
         ),
-        failed=(r".*\b(?:Failures|Errors): +[1-9]",),
         passed=(r".*\bTests run: +[1-9]",),
         noise=(
             r"^\[INFO\]|There are test failures",
@@ -295,11 +654,37 @@ _OTHERS = (
     ),
     Runner(
         "Gradle",
-        untested=(Sign(NO_TESTS, r"> No tests found for given includes"),),
+        "gradle|gradlew",
+        None,
+        "tasks",
+        harmless="-i --info -s --stacktrace --console= --offline --no-daemon --parallel --continue "
+        "--rerun-tasks --rerun clean",
+        narrowing="--tests= -x= --exclude-task=",
+        idle="-v -m --dry-run -t --continuous",
+        folder_option="-p= --project-dir=",
+        failed=(r"BUILD FAILED\b|FAILURE: Build ",),
+        ends_well=(r"BUILD SUCCESSFUL\b",),
+        set_up=r"(?:build|settings)\.gradle(?:\.kts)?",
+        failed_test=(r"\S+ > (\w+)(?:\(\))? FAILED$",),
+        untested=(
+            Sign(NO_TESTS, r"> No tests found for given includes", overrides=True),
+            Sign(MISUSED, r"Task '.*' not found in ", overrides=True),
+            Sign(
+                NOT_SET_UP,
+                r"> Could not resolve all (?:files|dependencies|artifacts)",
+                overrides=True,
+            ),
+        ),
         noise=(r"^BUILD FAIL",),
     ),
     Runner(
         "CTest",
+        "ctest",
+        operands="filters",
+        harmless="-j= --output-on-failure",
+        narrowing="-R= -E= -L=",
+        other="--test-dir=",
+        idle="-N",
         untested=(Sign(NO_TESTS, r"No tests were found!!!|No test configuration file found"),),
         failed=(r".*(?<![\w.])[1-9]\d* tests? failed\b",),
         passed=(r"100% tests passed",),
@@ -311,25 +696,89 @@ _OTHERS = (
     ),
     Runner(
         ".NET",
+        "dotnet test",
+        narrowing="--filter=",
         untested=(Sign(NO_TESTS, r"No test (?:is available in|matches the given)"),),
         failed=(r".*\bFailed: +[1-9]",),
         passed=(r".*\bPassed: +[1-9]",),
     ),
     Runner(
         "RSpec",
+        "rspec",
+        narrowing="-e= -t=",
         untested=(Sign(NO_TESTS, r"0 examples, 0 failures$", only_on_success=True),),
         totals=(r"(?P<total>\d+) examples?, (?P<counts>.*)",),
     ),
-    Runner("PHPUnit", untested=(Sign(NO_TESTS, r"No tests executed!"),), passed=(r"OK \([1-9]",)),
+    Runner(
+        "PHPUnit",
+        "phpunit",
+        narrowing="--filter=",
+        untested=(Sign(NO_TESTS, r"No tests executed!"),),
+        passed=(r"OK \([1-9]",),
+    ),
     Runner(
         "make",
+        "make|gmake",
+        "build",
+        "tasks",
+        harmless="-j --jobs -k -s -B --no-print-directory",
+        other="-f=",
+        idle="-n --dry-run --just-print -q -p -v",
+        lenient="-i --ignore-errors",
+        folder_option="-C= --directory=",
+        failed=(r"g?make\S*: \*\*\* ",),
+        last_word="make: *** [Makefile:2: test] Error 1",
+        silence="ends well",
+        set_up=r"(?:GNU)?[Mm]akefile",
         # It exits with 2, whatever the status of its recipe.
         untested=(
-            Sign(MISUSED, r"g?make\S*: \*\*\* (?:No rule to make target [^,]*$|No targets spec)"),
-            Sign(NO_RUNNER, r"g?make\S*: \*\*\* .*Error 12[67]$"),
+            Sign(
+                MISUSED,
+                r"g?make\S*: \*\*\* (?:No rule to make target [^,]*$|No targets spec)",
+                overrides=True,
+            ),
+            Sign(NO_RUNNER, r"g?make\S*: \*\*\* .*Error 12[67]$", overrides=True),
         ),
         noise=(r"^make(?:\[\d+\])?: \*\*\* \[",),
     ),
+    Runner(
+        "just",
+        "just",
+        None,
+        "tasks",
+        idle="-l --list -n --dry-run -s --show --summary",
+        untested=(Sign(MISUSED, r"(?i:error: justfile does not contain recipe)"),),
+        failed=(r"error: [Rr]ecipe ",),
+        last_word="error: Recipe `test` failed on line 2 with exit code 1",
+        silence="ends well",
+        set_up=r"\.?[Jj]ustfile",
+    ),
+    Runner(
+        "mise",
+        "mise(?: run| r)?",
+        None,
+        "tasks",
+        harmless="-j= --jobs= -f --force :::",
+        idle="-n --dry-run tasks install use ls watch",
+        folder_option="-C= --cd=",
+        untested=(Sign(MISUSED, r"mise ERROR no task ", overrides=True),),
+        failed=(r"(?:\[\S+\] +|mise )ERROR ",),
+        last_word="[test] ERROR task failed",
+        silence="ends well",
+        set_up=r"\.?mise\.toml",
+    ),
+    Runner(
+        "other task runners",
+        "task|turbo(?: run)?|nx(?: run)?|bazel|bazelisk|rake|poe|dotnet|swift|mix",
+        None,
+        "tasks",
+        narrowing="--filter=",
+    ),
+    Runner("other linters", "shellcheck|rubocop|actionlint|hadolint|yamllint|codespell", "lint"),
 )
 
-RUNNERS = (_ANY, *_PYTHON, *_JAVASCRIPT, *_OTHERS)
+RUNNERS = (_ANY, *_PYTHON, *_JAVASCRIPT, *_JAVASCRIPT_TOOLS, *_OTHERS)
+#: A line that holds none of these words starts no known check.
+PROGRAMS = frozenset(
+    re.findall(r"\b[a-z][\w-]+", " ".join(runner.command for runner in RUNNERS))
+) - {"run", "check", "format", "serve", "ci", "doc", "py"}

@@ -13,12 +13,12 @@ import anyio.to_thread
 from ldd_mcp.config import Settings
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.runs import process, report
+from ldd_mcp.runs.lines import hidden_status
 from ldd_mcp.runs.recording import record
 from ldd_mcp.runs.run import Run
 from ldd_mcp.runs.watch import watch
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import printable, quoted
-from ldd_mcp.verify.shell import hidden_status
 from ldd_mcp.verify.verdict import MAX_DETAIL
 
 _WITHHELD = ("OPENAI_API_KEY", "LDD_TOKEN")

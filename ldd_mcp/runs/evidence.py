@@ -8,9 +8,10 @@ from ldd_mcp.git import GitError
 from ldd_mcp.project import Project
 from ldd_mcp.runs import artifacts, fixes, storage
 from ldd_mcp.runs.run import Run
+from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 
-_RUN_AGAIN = "Run the command again with `ldd-mcp run`, and give the new id"
+_RUN_AGAIN = 'Run it again, with no pipe, and give "last" or the new id'
 
 
 def require_verdict(run: Run, field: str = "run") -> None:
@@ -18,12 +19,23 @@ def require_verdict(run: Run, field: str = "run") -> None:
         raise RuleViolation(field, f"there is no verdict, as it {run.no_verdict}", _RUN_AGAIN)
 
 
-def current(project: Project, store: Store, run_id: str) -> Run:
+def id_of(db: Db, name: str, root: Path, field: str = "run") -> str:
+    """The id that a call means. `last` is the newest run in the work tree at `root`."""
+    if name.lower() != "last":
+        return name
+    runs = storage.in_worktree(db, root, 1)
+    if not runs:
+        raise RuleViolation(field, f"no run has been seen in {root}", storage.RUN_FIRST)
+    return runs[0].id
+
+
+def current(project: Project, store: Store, name: str, root: Path) -> Run:
     """The run, with its proof as things stand. Refused if its work tree has changed since."""
+    storage.take_in_cached(store)
     with store.read() as db:
-        run = storage.load(db, run_id)
+        run = storage.load(db, id_of(db, name, root))
         require_verdict(run)
-        run = fixes.reconsider(run, storage.history(db, run.command_key))
+        run = fixes.reconsider(run, fixes.history(db, run))
     if run.edited:
         raise RuleViolation("run", f"{', '.join(run.edited)} changed while it ran", _RUN_AGAIN)
     if run.fingerprint is None:

@@ -1,7 +1,7 @@
 """When a command's exit status says nothing about the code."""
 
 from ldd_mcp.runners.output import Output, names
-from ldd_mcp.verify.shell import hidden_status
+from ldd_mcp.runs.lines import hidden_status
 
 # Signals that come from outside. A crash, such as SIGSEGV or SIGABRT, is the code's own failure.
 _STOPPED_BY = {1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 9: "SIGKILL", 15: "SIGTERM"}
@@ -10,13 +10,13 @@ _WINDOWS_CTRL_C = 0xC000013A
 _TIMED_OUT = 124
 
 
-def why_no_verdict(status: int | None, command: str, output: Output) -> str | None:
+def why_no_verdict(
+    status: int, command: str, output: Output, *, partial: bool = False
+) -> str | None:
     """Why this ending is neither a pass nor a failure. Completes the sentence "it ...".
 
     None if the status can be trusted. A negative `status` is a signal, as in `subprocess`.
     """
-    if status is None:
-        return "ended with a status that is not known"
     if status in _NEVER_RAN:
         return f"exited with status {status}: a command in it {_NEVER_RAN[status]}"
     # A shell reports the signal that ended its child as 128 + n.
@@ -26,8 +26,8 @@ def why_no_verdict(status: int | None, command: str, output: Output) -> str | No
         return "was stopped by Ctrl-C"
     if status == _TIMED_OUT and names(command, "g?timeout"):
         return "was ended by its own `timeout`"
-    if cause := output.why_untested(status, command):
+    if cause := output.why_untested(status, command, partial=partial):
         return f"{cause} (exit status {status})"
-    if status == 0 and output.shows_failures and (hidden := hidden_status(command)):
+    if status == 0 and (hidden := hidden_status(command)) and output.shows_failures:
         return f"exited with 0, yet its output shows failures: {hidden}"
     return None

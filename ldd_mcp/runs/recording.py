@@ -2,20 +2,24 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp import git
 from ldd_mcp.diff.trees import Tree, Trees
-from ldd_mcp.errors import RuleViolation
-from ldd_mcp.masking.mask import mask, mask_words
+from ldd_mcp.errors import LddError, RuleViolation
+from ldd_mcp.files import read_text
+from ldd_mcp.masking.mask import MASK, mask, mask_words
 from ldd_mcp.project import worktree_top
 from ldd_mcp.runners.output import Output
-from ldd_mcp.runs import artifacts, fixes, storage
+from ldd_mcp.runs import artifacts, fixes, lines, storage
 from ldd_mcp.runs.judge import why_no_verdict
-from ldd_mcp.runs.run import Run
+from ldd_mcp.runs.run import Run, line_of
 from ldd_mcp.runs.watch import Seen
 from ldd_mcp.store.database import random_id
 from ldd_mcp.store.store import Store
@@ -26,6 +30,10 @@ _KEPT_WORD = 4_000
 _KEPT_TESTS = 1_000
 _KEPT_UNREPORTED_TESTS = 50
 _KEPT_PATHS = 3
+_SECRET_NAME = (
+    r"(?:PASS(?:WORD|WD|PHRASE)?|_PWD?|SECRET|TOKEN|_KEY|APIKEY|CREDENTIALS?)(?:_\d+|_BASE)?$"
+)
+_SHORTEST_SECRET = 6
 
 
 class _Judged(NamedTuple):
@@ -38,6 +46,7 @@ class _Judged(NamedTuple):
 
 def record(store: Store, seen: Seen, *, max_runs: int, run_id: str | None = None) -> Run:
     """Git does its work before the store is locked."""
+    storage.take_in_cached(store)
     judged = _judge(seen, run_id or random_id("r"))
     run, fault = judged.run, seen.tree_fault
     if seen.before and seen.after and (top := worktree_top(seen.root)):
@@ -57,39 +66,87 @@ def record(store: Store, seen: Seen, *, max_runs: int, run_id: str | None = None
 def _judge(seen: Seen, run_id: str) -> _Judged:
     started = datetime.fromtimestamp(seen.started, UTC)
     here, root = seen.folder, seen.root
-    folder = (here.relative_to(root) if here.is_relative_to(root) else here).as_posix()
-    # Masked before it is cut, since half a secret is no longer recognised.
-    text = mask(printable(seen.output.replace("\r\n", "\n").replace("\r", "\n")))
-    output = Output(text)
-    words = mask_words([clean(word) for word in seen.command])
+    text = printable(seen.output.replace("\r\n", "\n").replace("\r", "\n"))
+    line = line_of(seen.command)
+    parts = [part.what for part in lines.parts(line, here)]
+    what = parts[0] if len(parts) == 1 else None
+    kinds = tuple(dict.fromkeys(kind for part in parts for kind in part.kinds))
+    output = Output(text, what.runner if what and not what.starts_others else None)
+    # A check of another kind may share its line's output with tests.
+    has_tests = "tests" in kinds or not kinds or not seen.partial
+    counts = output.counts if has_tests else Counter[str]()
+    counts_are_whole = not seen.partial or bool(
+        what and not what.starts_others and not what.runner.many_summaries
+    )
+    hide = _hiding(os.environ | dict(seen.environment), root)
+    words = mask_words([hide(clean(word)) for word in seen.command])
     run = Run(
         id=run_id,
         at=started.isoformat(timespec="microseconds").replace("+00:00", "Z"),
         command=tuple(clip(word, _KEPT_WORD) for word in words),
-        command_key=_key(folder, seen.command),
+        command_key=_key(root, what.folder, what.identity)
+        if what
+        else _key(root, here, seen.command),
         status=seen.status,
-        output=text[-_KEPT_OUTPUT:],
+        # Masked before it is cut, since half a secret is no longer recognised.
+        output=mask(hide(text))[-_KEPT_OUTPUT:],
         seconds=round(seen.seconds, 2),
         worktree=str(root),
-        folder=folder,
+        folder=_relative(root, here),
         commit=seen.commit,
-        no_verdict=seen.cut_short or why_no_verdict(seen.status, seen.line, output),
-        failed_tests=output.failed_tests[:_KEPT_UNREPORTED_TESTS] if seen.status else (),
-        tests_run=output.counts.get("ran"),
-        tests_skipped=output.counts["skipped"],
-        tests_flaky=output.counts["reruns"],
+        no_verdict=seen.cut_short
+        or _why_no_verdict(seen, line, output if has_tests else Output("")),
+        tests_run=counts.get("ran") if counts_are_whole else None,
+        tests_skipped=counts["skipped"] if counts_are_whole else 0,
+        tests_flaky=counts["reruns"],
+        shown=seen.shown,
+        partial=seen.partial,
+        kinds=kinds,
+        required=seen.is_required,
+        lasting=seen.is_required or bool(kinds and not any(part.is_narrowed() for part in parts)),
     )
+    if run.passed is False:
+        names = output.failed_tests[:_KEPT_UNREPORTED_TESTS]
+        run = run._replace(failed_tests=tuple(map(hide, names)))
     judged = _Judged(run)
     if seen.report and not run.no_verdict:
         judged = _with_report(run, seen.report, started, untouched=seen.report_untouched)
-    if judged.run.passed and not judged.run.junit and output.ends_in_failures:
+    if judged.run.passed and not judged.run.junit and has_tests and output.ends_in_failures:
         cause = "exited with status 0, yet its test runner's last summary counts failures"
         return judged._replace(run=judged.run._replace(no_verdict=cause))
     return judged
 
 
-def _key(folder: str, command: Sequence[str]) -> str:
-    return hashlib.sha256(b"\0".join(map(os.fsencode, (folder, *command)))).hexdigest()[:32]
+def _why_no_verdict(seen: Seen, line: str, output: Output) -> str | None:
+    if seen.status is not None:
+        return why_no_verdict(seen.status, line, output, partial=seen.partial)
+    if seen.shown is None:
+        return "ended with a status that is not known"
+    return output.why_untested(int(not seen.shown), line, partial=seen.partial)
+
+
+def _hiding(environment: Mapping[str, str], root: Path) -> Callable[[str], str]:
+    """Masks the values of secret variables, which need not look like secrets."""
+    pairs = list(environment.items())
+    with suppress(LddError):
+        text = read_text(root / ".env") if (root / ".env").is_file() else ""
+        pairs += re.findall(r"""(?m)^(?:export +)?(\w+) *= *["']?(.*?)["']? *$""", text)
+    values = {
+        value
+        for name, value in pairs
+        if re.search(_SECRET_NAME, name.upper()) and len(value) >= _SHORTEST_SECRET
+    }
+    pattern = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
+    return lambda text: re.sub(pattern, MASK, text) if pattern else text
+
+
+def _relative(root: Path, folder: Path) -> str:
+    return (folder.relative_to(root) if folder.is_relative_to(root) else folder).as_posix()
+
+
+def _key(root: Path, folder: Path, command: Sequence[str]) -> str:
+    words = (_relative(root, folder), *command)
+    return hashlib.sha256(b"\0".join(map(os.fsencode, words))).hexdigest()[:32]
 
 
 def _with_report(run: Run, report: Path, started: datetime, *, untouched: bool) -> _Judged:
@@ -104,11 +161,12 @@ def _with_report(run: Run, report: Path, started: datetime, *, untouched: bool) 
     # Stored names are masked, so those that they are compared with must be too.
     failed = sorted(map(mask, tests.failed - {junit.OUTSIDE_ANY_TEST}))
     passed = frozenset(map(mask, tests.passed))
-    nothing_ran = not (tests.failed or passed or run.status)
+    nothing_ran = not (tests.failed or passed) and run.passed
     run = run._replace(
         junit=True,
         failed_tests=tuple(failed[:_KEPT_TESTS]),
         tests_failed=len(tests.failed),
+        partial=False,
         tests_run=len(failed) + len(passed),
         tests_flaky=tests.flaky or run.tests_flaky,
         no_verdict="ran no tests, by its JUnit report" if nothing_ran else None,
@@ -130,7 +188,7 @@ def _on_content(store: Store, trees: Trees, before: Tree, after: Tree, judged: _
     run = run._replace(fingerprint=trees.without(before.id, found.ignored))
     if found.edited:
         run = _with_edits(run, found.edited, trees.without(after.id, found.ignored))
-    return fixes.judge(run, history, judged.passed_tests, trees, found.ignored)
+    return fixes.judge(run, history, judged.passed_tests, trees)
 
 
 def _with_edits(run: Run, edited: Sequence[str], left_behind: str) -> Run:

@@ -1,11 +1,18 @@
 """One run of a command: what was run, on which content, and how it ended."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ldd_mcp.text import one_line
 
 Proof = Literal["fixed", "passes"]
+
+
+def line_of(command: Sequence[str]) -> str:
+    """As a shell would be given it."""
+    is_script = len(command) == 3 and tuple(command[:2]) == ("sh", "-c")
+    return command[2] if is_script else shlex.join(command)
 
 
 class Run(NamedTuple):
@@ -41,17 +48,33 @@ class Run(NamedTuple):
     tests_run: int | None = None
     tests_skipped: int = 0
     tests_flaky: int = 0
-    test_files: int = 0
-    """How many files of the work tree are named like tests."""
     fixes: str | None = None
     """The earlier failing run, if this pass shows a fix."""
     caveat: str | None = None
     """What this run does not show."""
+    shown: bool | None = None
+    """Whether it passed by its output, where the status is not known."""
+    partial: bool = False
+    """Whether the output is less, or more, than the command's own."""
+    kinds: tuple[str, ...] = ()
+    """Which of tests, lint, build and format it is known to be."""
+    required: bool = False
+    """Whether a requirement named it."""
+    lasting: bool = False
+    """Whether it is kept for as long as it is its command's newest verdict."""
+
+    @property
+    def is_check(self) -> bool:
+        return bool(self.kinds) or self.required
 
     @property
     def passed(self) -> bool | None:
         """None if it gives no verdict."""
-        return None if self.no_verdict else not self.status and not self.tests_failed
+        if self.no_verdict:
+            return None
+        return (
+            bool(self.shown) if self.status is None else not self.status
+        ) and not self.tests_failed
 
     @property
     def proof(self) -> Proof | None:
@@ -66,5 +89,5 @@ class Run(NamedTuple):
     @property
     def ending(self) -> str:
         if self.status is None:
-            return "status unknown"
+            return "status unknown" if self.shown is None else "by its output"
         return f"signal {-self.status}" if self.status < 0 else f"exit {self.status}"

@@ -1,12 +1,18 @@
 """Storing runs. Only the newest are kept, besides those that a chain or a debate cites."""
 
+import hashlib
 import json
+import os
 from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
+from ldd_mcp.project import cache_folder
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store.database import Db
+from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, clean, compact_json, map_strings, quoted
 
 _CITED = (
@@ -15,6 +21,43 @@ _CITED = (
 )
 # Each pass is compared with this many runs of its command, so that the cost is bounded.
 _HISTORY = 500
+RUN_FIRST = 'Run the check and give "last". Without hooks, put `ldd-mcp run --` before it'
+_LASTING = 100
+_CACHE_LOCK_SECONDS = 2.0
+
+
+@contextmanager
+def opened(store: Store) -> Iterator[Store]:
+    """Where a hook finds a project's runs: in the user's cache, until the project has `.ldd`."""
+    if store.project.folder.is_dir():
+        take_in_cached(store)
+        yield store
+    else:
+        with closing(_cached(store)) as cached:
+            yield cached
+
+
+def take_in_cached(store: Store) -> None:
+    """Move into a project's store the runs from before it had one."""
+    if store.path != store.project.store_path:
+        return
+    with suppress(RuntimeError), closing(_cached(store)) as cached:
+        if not cached.path.exists():
+            return
+        with cached.read() as old, store.write() as db:
+            for table, order in (("runs", "rowid"), ("run_artifacts", "path")):
+                for row in old.execute(f"SELECT * FROM {table} ORDER BY {order}").fetchall():
+                    marks = ", ".join("?" * len(row))
+                    db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", row)
+        cached.close()
+        for path in cached.path.parent.glob(f"{cached.path.name}*"):
+            path.unlink(missing_ok=True)
+
+
+def _cached(store: Store) -> Store:
+    name = hashlib.sha256(os.fsencode(store.project.folder)).hexdigest()[:24]
+    path = cache_folder() / "runs" / f"{name}.db"
+    return Store(store.project, lock_timeout=_CACHE_LOCK_SECONDS, in_hook=True, path=path)
 
 
 def add(db: Db, run: Run) -> None:
@@ -38,7 +81,7 @@ def load(db: Db, run_id: str, field: str = "run") -> Run:
         raise RuleViolation(
             field,
             f"this project has no run {quoted(run_id, 40)}",
-            "Run `ldd-mcp run -- COMMAND` in the project, and give the id on its last line",
+            RUN_FIRST,
         )
     return run
 
@@ -48,6 +91,15 @@ def history(db: Db, command_key: str) -> list[Run]:
     # By rowid, since the clock may have been set back.
     query = "SELECT body FROM runs WHERE command_key = ? ORDER BY rowid DESC LIMIT ?"
     return [_from_row(body) for (body,) in db.execute(query, (command_key, _HISTORY))]
+
+
+def in_worktree(db: Db, root: Path, limit: int = _HISTORY) -> list[Run]:
+    """Newest first, and without their output."""
+    query = (
+        "SELECT body FROM runs WHERE json_extract(body, '$.worktree') = ? "
+        "ORDER BY rowid DESC LIMIT ?"
+    )
+    return [_from_row(body) for (body,) in db.execute(query, (mask(clean(str(root))), limit))]
 
 
 def newest(db: Db, limit: int) -> list[Run]:
@@ -82,11 +134,17 @@ def records_citing_command(db: Db, command_key: str) -> list[str]:
 
 
 def prune(db: Db, keep: int) -> None:
-    """Delete all but the newest `keep` of the runs that nothing cites."""
+    """Delete all but the newest `keep` of the runs that nothing cites, and the lasting ones."""
+    lasting = (
+        "SELECT max(rowid) FROM runs "
+        "WHERE json_extract(body, '$.lasting') AND json_extract(body, '$.no_verdict') IS NULL "
+        "GROUP BY command_key, json_extract(body, '$.worktree') ORDER BY 1 DESC LIMIT ?"
+    )
     db.execute(
         "DELETE FROM runs WHERE rowid IN "
-        f"(SELECT rowid FROM runs WHERE NOT {_CITED} ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-        (keep,),
+        f"(SELECT rowid FROM runs WHERE NOT {_CITED} ORDER BY rowid DESC LIMIT -1 OFFSET ?) "
+        f"AND rowid NOT IN ({lasting})",
+        (keep, _LASTING),
     )
 
 
@@ -116,5 +174,7 @@ def _from_row(body: str, output: str = "") -> Run:
 
 
 def _from_json(values: Json) -> Run:
-    fields: Json = {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+    fields: Json = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in values.items() if k in Run._fields
+    }
     return Run(**fields)

@@ -1,17 +1,20 @@
 """What was seen of one command, and seeing it for a command that we start ourselves."""
 
-import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.errors import LddError
+from ldd_mcp.git import TIMEOUT
 from ldd_mcp.runners.output import report_named_by
 from ldd_mcp.runs import checkout
-from ldd_mcp.runs.process import Finished
+
+if TYPE_CHECKING:
+    from ldd_mcp.runs.process import Finished
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,29 @@ class Seen:
     """Why there are no trees, though this is a git work tree."""
     report: Path | None = None
     report_untouched: bool = False
-
-    @property
-    def line(self) -> str:
-        """As a shell would be given it."""
-        is_script = len(self.command) == 3 and tuple(self.command[:2]) == ("sh", "-c")
-        return self.command[2] if is_script else shlex.join(self.command)
+    shown: bool | None = None
+    """Whether it passed by its output, where the status is not known."""
+    partial: bool = False
+    is_required: bool = False
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """What its line set, besides what we inherit."""
 
 
 def watch(
     command: Sequence[str],
-    execute: Callable[[Sequence[str]], Finished],
+    execute: Callable[[Sequence[str]], "Finished"],
     root: Path,
     folder: Path,
     junit: str | None = None,
-) -> tuple[Seen, Finished]:
+) -> tuple[Seen, "Finished"]:
     """`execute` runs the command in `folder`."""
-    commit, (before, fault) = checkout.commit(root), _tree_of(root)
+    commit, (before, fault) = checkout.commit(root), tree_of(root)
     report = folder / name if (name := junit or report_named_by(command)) else None
     old_stamp = _stamp(report)
     started, clock = time.time(), time.monotonic()
     finished = execute(command)
     seconds = time.monotonic() - clock
-    after, fault = _tree_of(root) if before else (None, fault)
+    after, fault = tree_of(root) if before else (None, fault)
     seen = Seen(
         command,
         root,
@@ -77,9 +80,9 @@ def watch(
     return seen, finished
 
 
-def _tree_of(root: Path) -> tuple[Tree | None, str | None]:
+def tree_of(root: Path, timeout: float = TIMEOUT) -> tuple[Tree | None, str | None]:
     try:
-        trees = Trees.of(root)
+        trees = Trees.of(root, timeout=timeout)
         return (trees.now() if trees else None), None
     except (LddError, OSError) as error:
         return None, str(error)

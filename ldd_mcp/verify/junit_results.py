@@ -174,7 +174,7 @@ class _Reader(ContentHandler, LexicalHandler):
     def _count_fault(self, fault: _Element, parent: _Element) -> None:
         stated = fault.attributes.get("message", "")
         body = "\n".join(_PYTEST_CAUSE.findall(fault.message)) or _FRAMES.sub("", fault.message)
-        message = (body.strip() or stated) if stated in _VAGUE else stated
+        message = (body.strip() or stated) if stated in _VAGUE else _FRAMES.sub("", stated)
         if parent.tag == "testcase":
             parent.faults += 1
             parent.message = parent.message or message

@@ -15,7 +15,7 @@ OUTPUTS = [
     ),
     ("Test Suites: 1 failed, 1 total\nTests:   1 failed, 1 skipped, 2 passed, 4 total", (3, 1, ())),
     ("test a::b ... FAILED\ntest result: FAILED. 2 passed; 1 failed; 3 ignored;", (3, 3, ("b",))),
-    ("--- FAIL: TestSum (0.00s)\nFAIL", (None, 0, ("TestSum",))),
+    ("--- FAIL: TestSum (0.00s)\nFAIL", (1, 0, ("TestSum",))),
     ("# tests 4\n# pass 2\n# fail 1\n# skipped 1", (3, 1, ())),
     ("  2 passing (3ms)\n  1 pending\n  1 failing", (3, 1, ())),
     ("4 examples, 1 failure, 1 pending", (3, 1, ())),

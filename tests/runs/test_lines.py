@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.verify.shell import hidden_status
+from ldd_mcp.runs.lines import hidden_status
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,109 @@
+"""What a record says of a test runner, a linter, a builder or a task runner.
+
+Patterns for output are matched from a line's start, once white space is stripped. A list of
+options is one string, in which those that take a value end in `=`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+NO_TESTS = "ran no tests"
+MISUSED = "could not start its tests, because of a wrong option, path or target"
+NO_RUNNER = "could not find its test runner"
+INTERRUPTED = "was interrupted before its tests ended"
+RUNNER_BROKE = "ended in an internal error of its test runner"
+
+NOT_SET_UP = "could not load what its tests need, such as a package or a plugin"
+
+Kind = Literal["tests", "lint", "build", "format"]
+Patterns = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sign:
+    """A line that shows why nothing was tested."""
+
+    cause: str
+    line: str
+    only_on_success: bool = False
+    """For a runner that exits with 0 when it has nothing to run."""
+    only_if_named: bool = False
+    """For a message that the program under test could also print, as a true failure."""
+    overrides: bool = False
+    """Whether it holds even if other lines show passes or failures."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Runner:
+    name: str
+    command: str = ""
+    """A pattern for the words that start it."""
+    kind: Kind | None = "tests"
+    """For a task runner, that of its default task."""
+    operands: Literal["paths", "packages", "filters", "tasks", "script"] = "paths"
+    """With no `paths` it takes its whole folder, and with no `packages` only the top one."""
+
+    harmless: str = ""
+    """Options that change only its output or speed, or make it stricter."""
+    narrowing: str = ""
+    other: str = ""
+    """Options that take a value and make it another command, as any unknown option does."""
+    idle: str = ""
+    """Options, and tasks, with which it checks nothing."""
+    lenient: str = ""
+    """Options with which it exits with 0 after a failure."""
+    rewriting: str = ""
+    checking: str = ""
+    """Options with which it does, or does not, change files. One that has both needs either."""
+    folder_option: str = ""
+    task_option: str = ""
+    report_option: str = ""
+    """The option that names its JUnit report."""
+    untested: tuple[Sign, ...] = ()
+    statuses: Mapping[int, str] = field(default_factory=dict)
+    """Those that mean that nothing was tested, each with its cause."""
+
+    totals: Patterns = ()
+    """Its summary. The groups `passed`, `failed`, `skipped` and `total` hold counts, `counts`
+    holds several, each followed by its word, and `mark` stands for one test."""
+    progress: Patterns = ()
+    """A group with one mark for each test, read where there is no summary."""
+    failed: Patterns = ()
+    """Other lines that show a failure."""
+    passed: Patterns = ()
+    """Other lines that show that something passed."""
+    ends_well: Patterns = ()
+    """Lines that, with no failure beside them, show that the whole run passed."""
+    last_word: str = ""
+    """An example of a failure's line that may come after those. A filter must have kept it."""
+    silence: Literal["", "passes", "ends well"] = ""
+    """With `passes`, a run that prints nothing has passed. With `ends well`, it ends every failed
+    run with a line of its own, so that any other ending is a pass."""
+    lists_failures: bool = False
+    """Whether it names what is wrong, and exits with 0 all the same."""
+    needs_all_output: bool = False
+    """Whether a failure may show only far from the end."""
+    many_summaries: bool = False
+    gate: tuple[str, str] | None = None
+    """A setting that can fail a run after its summary says passed, and a line after which
+    that failure would be printed."""
+    set_up: str = ""
+    """A pattern for the names of its settings files."""
+    skip: Patterns = ()
+    """Source that skips a test, anywhere in a line."""
+    failed_test: Patterns = ()
+    """A group with a failed test's name in the source: `file::name`, a name or a file."""
+    listed_failure: Patterns = ()
+    listed_pass: Patterns = ()
+    """Where it gives each test a line, a group with the test's title."""
+
+    # The rest sort a failure's lines by what they say of its cause. They match anywhere in a line.
+    noise: Patterns = ()
+    code: Patterns = ()
+    """Stack frames and quoted source."""
+    heading: Patterns = ()
+    """A group with a failed test's title, and perhaps one named `reason`."""
+    comparison: Patterns = ()
+    stock_phrase: Patterns = ()
+    """What its assertions say around the values."""

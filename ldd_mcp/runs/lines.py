@@ -1,0 +1,147 @@
+"""The checks in a shell line, and what its other commands do to their status and their files."""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ldd_mcp import shell
+from ldd_mcp.runners import invocation
+from ldd_mcp.runners.invocation import Invocation
+from ldd_mcp.shell import Command, Line
+
+#: They prepare or report, and whether they pass is not what a line is about.
+_SET_UP = "cd pushd popd export unset set source . umask ulimit trap echo printf true : sleep exit"
+_SUPPLIERS = "rm cp touch mkdir git find conda nvm ls cat yes clear"
+_READERS = (
+    "cat head tail grep egrep fgrep rg wc cut tr uniq nl column less more jq ls tree pwd which "
+    "type command stat file diff cmp test [ [[ date env printenv ps du df basename dirname "
+    "realpath false yes seq clear wait mkdir gh"
+)
+#: Programs that only read, unless one of their words matches.
+_WRITES_WITH = {
+    "sed": r"-[a-zA-Z]*i.*|--in-place.*",
+    "awk": r"inplace|.*print.*>.*",
+    "sort": r"-o.*|--output.*",
+    "find": r"-(?:delete|exec\w*|ok\w*|fprint\w*)",
+    "gh": r"checkout|clone|download|merge|sync",
+}
+_GIT_READERS = (
+    "add commit push fetch status diff log show branch tag remote config grep blame rev-parse "
+    "rev-list ls-files describe shortlog reflog merge-base check-ignore cat-file"
+)
+
+
+class Check(NamedTuple):
+    command: Command
+    what: Invocation
+    is_required: bool = False
+
+
+def read(command: Command, start: Path) -> Invocation | None:
+    """None if only running the line can tell its folder."""
+    folder = command.folder_from(start)
+    if folder is None or not command.words:
+        return None
+    return invocation.read(["!"] * command.negated + command.words, folder)
+
+
+def parts(line: str, start: Path) -> list[Check]:
+    """The commands that a line is about, known or not."""
+    commands = (each for each in shell.parse(line).commands if not is_set_up(each))
+    own = (each for each in commands if not each.substituted and each.joined_by != "|")
+    return [Check(each, what) for each in own if (what := read(each, start))]
+
+
+def checks_in(line: Line, start: Path, required: Iterable[str] = ()) -> list[Check]:
+    """The known checks, and any command that one of the `required` lines names."""
+    wanted = [part.what for text in required for part in parts(text, start)]
+    found = []
+    for command in line.commands:
+        if is_set_up(command) or not (what := read(command, start)):
+            continue
+        # A requirement may belong to any folder of the project.
+        is_required = any(what.covers(each.moved_to(what.folder)) for each in wanted)
+        if what.kinds or is_required:
+            found.append(Check(command, what, is_required))
+    return found
+
+
+def is_set_up(command: Command) -> bool:
+    return command.program in ("", *_SET_UP.split())
+
+
+def may_write(command: Command) -> bool:
+    """Whether a command may change a work tree's files. An unknown one may."""
+    program, words = command.program, command.words
+    what = invocation.read(words, Path()) if words else None
+    if what and what.kinds:
+        # What a check's output is sent to is an artifact.
+        return what.rewrites
+    files = [word for word in words[1:] if not word.startswith("-")] if program == "tee" else []
+    if not all(map(_is_scratch, [*command.writes, *files])):
+        return True
+    if program == "git":
+        return "".join(words[1:2]) not in _GIT_READERS.split() and words[1:3] != ["stash", "list"]
+    if program in _WRITES_WITH:
+        return any(re.fullmatch(_WRITES_WITH[program], word) for word in words[1:])
+    return not (is_set_up(command) or program in (*_READERS.split(), "tee") or (what and what.idle))
+
+
+def _is_scratch(target: str) -> bool:
+    places = ("/tmp/", "/dev/", "$TMPDIR", f"{tempfile.gettempdir()}/")
+    return target.startswith(places) or target.endswith((".log", ".out"))
+
+
+def pipe_after(line: Line, command: Command) -> list[Command]:
+    """The commands through which its output goes."""
+    pipe: list[Command] = []
+    for later in line.commands[command.index + 1 :] if command.piped else ():
+        if later.joined_by == "|" and not later.substituted:
+            pipe.append(later)
+            if not later.piped:
+                break
+    return pipe
+
+
+def hidden_status(text: str) -> str | None:
+    """How a line could exit with 0 after its tests failed, and the repair. None if it cannot."""
+    line = shell.parse(text)
+    # The author of a script with branches, or one that reads `$?`, handles the status there.
+    if any(each.conditional or each.in_loop for each in line.commands) or (
+        re.search(r"=\$\?|PIPESTATUS", text)
+        and line.commands[-1:]
+        and line.commands[-1].program == "exit"
+    ):
+        return None
+    for command in line.commands if line.parsed else ():
+        if is_set_up(command) or command.program in _SUPPLIERS.split():
+            continue
+        if command.substituted or command.negated:
+            continue
+        script = re.search(r"\0(?:ba|z)?sh\0-[a-z]*c\0([^\0]*)", "\0".join(command.words))
+        if script and (inner := hidden_status(script[1])):
+            return inner
+        later = line.commands[command.index + 1 :]
+        if command.index in line.passed_if_zero or (command.background and later):
+            continue
+        if command.piped and not command.pipefail:
+            return (
+                "its exit status is that of the last command in the pipe, so failing tests would "
+                "pass. Remove the pipe: only the end of the output is kept anyway"
+            )
+        if command.background:
+            return "`&` does not wait for an exit status, so failing tests would pass. Remove it"
+        fallback = next((each for each in later if each.joined_by == "||"), None)
+        if fallback and is_set_up(fallback):
+            return (
+                "the command after `||` replaces a failing status, so failing tests would pass. "
+                "Drop it"
+            )
+        if not fallback and any(each.joined_by == ";" for each in later):
+            return (
+                "its exit status is that of the command after the last `;` or line break, so "
+                "failing tests would pass. Join the commands with `&&`"
+            )
+    return None
