@@ -9,8 +9,9 @@ from ldd_mcp import git
 from ldd_mcp.chain import bugs, report, storage
 from ldd_mcp.chain.state import Chain
 from ldd_mcp.errors import LddError
-from ldd_mcp.runs import checkout
+from ldd_mcp.runs import checkout, receipt
 from ldd_mcp.runs.report import code_span
+from ldd_mcp.runs.standing import Present
 from ldd_mcp.store import records
 from ldd_mcp.text import escape_markdown, one_line, quoted
 from ldd_mcp.workspace import Workspace
@@ -24,6 +25,7 @@ def markdown(workspace: Workspace, ref: str) -> str:
     chains = _chains_since(workspace, ref, base)
     lines = [f"# Claims since {code_span(one_line(ref))}"]
     sections = {
+        "Checks that passed on the present content": _passed_checks(workspace),
         "Claims": [line for chain in chains if not _failed(chain) for line in _claim(chain)],
         "Tried, and shown wrong": [line for c in chains if _failed(c) for line in _claim(c)],
         "Open bugs": [line for chain in chains for line in _bugs(chain)],
@@ -34,6 +36,15 @@ def markdown(workspace: Workspace, ref: str) -> str:
     if not chains:
         lines += ["", "No claim was logged on this branch."]
     return escape_markdown("\n".join(lines)) + "\n"
+
+
+def _passed_checks(workspace: Workspace) -> list[str]:
+    groups = receipt.grouped(Present.of(workspace.store, workspace.project.root))
+    return [
+        f"- {receipt.named(run, _EXCERPT)} ({run.id}{note})"
+        for group, note in ((receipt.PASSED, ""), (receipt.NARROWED, ", narrowed"))
+        for run in groups.get(group, ())
+    ]
 
 
 def _branch_point(root: Path, ref: str) -> str:

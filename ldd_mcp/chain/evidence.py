@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from ldd_mcp.chain import worktrees
 from ldd_mcp.chain.moves import AntithesisArguments, OutcomeArguments
@@ -25,14 +26,16 @@ from ldd_mcp.workspace import Workspace
 _OUTPUT_SHOWN = 400
 
 
-def antitheses(db: Db, given: Sequence[AntithesisArguments]) -> tuple[Antithesis, ...]:
+def antitheses(
+    db: Db, given: Sequence[AntithesisArguments], root: Path = Path()
+) -> tuple[Antithesis, ...]:
     """Without a status, an antithesis is refuted by a pass and confirmed by a failure."""
     result = []
     for index, item in enumerate(given):
         antithesis = item.as_antithesis()
         if item.run:
             field = f"antitheses[{index}].run"
-            run = run_storage.load(db, item.run, field)
+            run = run_storage.load(db, run_evidence.id_of(db, item.run, root, field), field)
             run_evidence.require_verdict(run, field)
             if "status" not in item.model_fields_set:
                 antithesis = replace(antithesis, status="refuted" if run.passed else "confirmed")
@@ -63,9 +66,14 @@ def from_verdict(verdict: Verdict) -> OutcomeMove:
 
 
 def from_cited_run(workspace: Workspace, chain: Chain, run_id: str) -> OutcomeMove:
-    run = run_evidence.current(workspace.project, workspace.store, run_id)
+    return from_run(cited_run(workspace, chain, run_id))
+
+
+def cited_run(workspace: Workspace, chain: Chain, name: str) -> Run:
+    root = worktrees.likely_root(workspace.project, chain.worktrees)
+    run = run_evidence.current(workspace.project, workspace.store, name, root)
     worktrees.require_same(workspace.project, chain, run.worktree)
-    return from_run(run)
+    return run
 
 
 def from_report(workspace: Workspace, chain: Chain, arguments: OutcomeArguments) -> OutcomeMove:

@@ -10,7 +10,6 @@ from ldd_mcp.chain.state import Chain
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs import checkout, checks
-from ldd_mcp.runs import evidence as run_evidence
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records, repeated_calls
 from ldd_mcp.store.threads import reading, writing
@@ -54,13 +53,15 @@ def close_bug(workspace: Workspace, arguments: OutcomeArguments) -> Json:
     if not (reason or arguments.run):
         raise RuleViolation("evidence", "is needed with close_bug", "Say why, or give a `run`")
     workspace.require_store(arguments.chain_id, "chain")
-    run = arguments.run and run_evidence.current(workspace.project, workspace.store, arguments.run)
+    with workspace.store.read() as db:
+        chain = storage.load(db, arguments.chain_id)
+    run = evidence.cited_run(workspace, chain, arguments.run) if arguments.run else None
     if run and not run.passed:
         raise RuleViolation("run", "it failed, so it cannot close a bug", "Give one that passes")
     with workspace.store.write() as db:
         chain = storage.load(db, arguments.chain_id)
         closing = rules.judge_bug_closing(
-            chain, number, reason=reason, run=arguments.run, at=records.now()
+            chain, number, reason=reason, run=run.id if run else None, at=records.now()
         )
         chain = storage.extend(db, chain, closing) if closing else chain
     return result.of_closed_bug(chain, number)

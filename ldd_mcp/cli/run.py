@@ -119,6 +119,8 @@ def _not_stored(error: Exception) -> str:
 
 def _finish(line: str, finished: process.Finished, notes: Sequence[str] = ()) -> NoReturn:
     """Write our lines after the command's output, and end as it ended."""
+    if finished.left_running:
+        notes = [*notes, "it left processes running. Those in its process group were ended."]
     text = "".join(f"ldd: {one_line(printable(each))}\n" for each in (*notes, line))
     with suppress(OSError):
         write_all(2, ("\n" * finished.mid_line + text).encode())

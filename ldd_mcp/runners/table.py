@@ -17,9 +17,11 @@ from ldd_mcp.runners.runner import (
 #: Programs that start another in the project's environment. `harmless` has their valued options.
 LAUNCHER = Runner(
     "launchers",
-    r"ldd[-_]mcp run|(?:uv(?: tool)?|poetry|pipenv|pdm|hatch|pixi|rye|pipx) run"
+    r"ldd[-_]mcp run|"
+    r"(?:uv(?: tool)?|poetry|pipenv|pdm|hatch|pixi|rye|pipx) run"
     r"|uvx|npx|pnpx|bunx"
-    r"|(?:npm|pnpm|yarn|bundle|mise) (?:exec|dlx|x)|go (?:run|tool)|coverage run"
+    r"|(?:npm|pnpm|yarn|bundle|mise) (?:exec|dlx|x)"
+    r"|go (?:run|tool)|coverage run"
     r"|python[\d.]*|py|node(?! (?:\S+ )*--test\b)|bash|sh",
     harmless="--with= --group= --extra= --python= -p= --project= --package= --from= -W= -X=",
     folder_option="--directory=",

@@ -1,1 +1,1 @@
-"""Commands run through `ldd-mcp run`, kept as evidence."""
+"""Commands kept as evidence: seen by hooks, or started by `ldd-mcp run` or a named check."""

@@ -11,6 +11,7 @@ from ldd_mcp.runs.run import Run
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 
+_RUNS_OF_A_LINE = 20
 _RUN_AGAIN = 'Run it again, with no pipe, and give "last" or the new id'
 
 
@@ -23,10 +24,12 @@ def id_of(db: Db, name: str, root: Path, field: str = "run") -> str:
     """The id that a call means. `last` is the newest run in the work tree at `root`."""
     if name.lower() != "last":
         return name
-    runs = storage.in_worktree(db, root, 1)
+    runs = storage.in_worktree(db, root, _RUNS_OF_A_LINE)
     if not runs:
         raise RuleViolation(field, f"no run has been seen in {root}", storage.RUN_FIRST)
-    return runs[0].id
+    # Of one line's checks, a failure speaks first, and then the tests.
+    line = (run for run in runs if run.at == runs[0].at)
+    return min(line, key=lambda r: (r.passed is not False, "tests" not in r.kinds)).id
 
 
 def current(project: Project, store: Store, name: str, root: Path) -> Run:

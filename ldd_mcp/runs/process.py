@@ -2,6 +2,7 @@
 
 import errno
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from typing import NamedTuple, NoReturn
 from ldd_mcp.runs.streams import Relay
 
 # Seconds that what the command left running gets to finish writing, and then to end when asked.
-_FLUSH_GRACE = 0.2
+_FLUSH_GRACE = 2.0
 _TERM_GRACE = 1.0
 _POLL = 0.05
 
@@ -37,13 +38,15 @@ class Finished(NamedTuple):
     mid_line: bool = False
     """Whether the cursor was left in the middle of a line."""
     timed_out: bool = False
+    left_running: bool = False
+    """Whether something that it started was still running well after its end."""
 
 
 def execute(command: Sequence[str]) -> Finished:
     """As if it had been typed bare."""
     with Relay() as relay:
         try:
-            status, interrupt = _run(command, relay)
+            status, interrupt, left_running = _run(command, relay)
         except OSError as error:
             if error.errno == errno.ENOENT:
                 return Finished(127, cut_short="was not found")
@@ -54,7 +57,7 @@ def execute(command: Sequence[str]) -> Finished:
         cut_short = f"was interrupted by {signal.Signals(interrupt).name}"
     elif relay.reader_left and status:
         cut_short = "failed after the pipe that it wrote to was closed"
-    return Finished(status, relay.tail, cut_short, relay.mid_line)
+    return Finished(status, relay.tail, cut_short, relay.mid_line, left_running=left_running)
 
 
 def execute_unseen(
@@ -104,7 +107,7 @@ def exit_like(status: int) -> NoReturn:
 
 if sys.platform == "win32":
 
-    def _run(command: Sequence[str], relay: Relay) -> tuple[int, int | None]:
+    def _run(command: Sequence[str], relay: Relay) -> tuple[int, int | None, bool]:
         import shutil
 
         # `which` also finds batch files such as npm.cmd. The console sends Ctrl-C to the child.
@@ -117,7 +120,7 @@ if sys.platform == "win32":
                 child.wait()
             except KeyboardInterrupt:
                 interrupt = signal.SIGINT
-        return child.returncode, interrupt
+        return child.returncode, interrupt, False
 
     @contextmanager
     def _guard(relay: Relay) -> Iterator[Callable[[subprocess.Popen[bytes]], None]]:
@@ -186,14 +189,21 @@ else:
         def take_terminal_back(self) -> None:
             _move_terminal((self.group, self.pid), os.getpgrp())
 
-    def _run(command: Sequence[str], relay: Relay) -> tuple[int, int | None]:
+    def _run(command: Sequence[str], relay: Relay) -> tuple[int, int | None, bool]:
         with _watcher() as watcher, ExitStack() as restore:
             job = _Job(watcher.pid, relay)
             for number in _PASSED_ON:
                 # An ignored signal, as under nohup, stays ignored for the command.
                 if signal.getsignal(number) != signal.SIG_IGN:
                     restore.callback(signal.signal, number, signal.signal(number, job.pass_on))
-            child = _start(command, relay, job.group)
+            # Whatever the command starts inherits this pipe, even if it writes elsewhere.
+            all_ended, inherited = os.pipe()
+            restore.callback(os.close, all_ended)
+            os.set_inheritable(inherited, True)
+            try:
+                child = _start(command, relay, job.group)
+            finally:
+                os.close(inherited)
             job.started(child.pid)
             # While the command holds the terminal we are in the background, yet must write to it.
             handler = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
@@ -202,10 +212,12 @@ else:
             _name_to(watcher, child)
             relay.start()
             child.returncode = job.wait(child.pid)
-            relay.wait(_FLUSH_GRACE)
+            grace = 0 if job.interrupt else _FLUSH_GRACE
+            left_running = not select.select([all_ended], [], [], grace)[0] and bool(grace)
+            relay.wait(0 if left_running else _POLL * 4)
             job.send(signal.SIGTERM)
             relay.wait(_TERM_GRACE)
-            return child.returncode, job.interrupt
+            return child.returncode, job.interrupt, left_running
 
     @contextmanager
     def _guard(relay: Relay) -> Iterator[Callable[[subprocess.Popen[bytes]], None]]:

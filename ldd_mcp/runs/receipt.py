@@ -9,7 +9,8 @@ from ldd_mcp.runs.standing import Present
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import clip, printable
 
-_GROUPS = ("passed", "failed", "passed, but narrowed", "no verdict")
+PASSED, NARROWED = "passed", "passed, but narrowed"
+_GROUPS = (PASSED, "failed", NARROWED, "no verdict")
 _SHOWN = 3
 
 
@@ -23,12 +24,12 @@ def line(store: Store, root: Path) -> str:
     parts = []
     for group, runs in grouped(present).items():
         more = f" and {len(runs) - _SHOWN} more" if len(runs) > _SHOWN else ""
-        parts.append(f"{group}: {', '.join(map(_named, runs[:_SHOWN]))}{more}")
+        parts.append(f"{group}: {', '.join(map(named, runs[:_SHOWN]))}{more}")
     if parts:
         return "; ".join(parts)
     last = next((run for run in present.runs if run.is_check), None)
     since = last and present.stale_since(last, is_code)
-    before = f" ({_named(last)} ran before {since} changed)" if last and since else ""
+    before = f" ({named(last)} ran before {since} changed)" if last and since else ""
     return f"no check ran on the files as they are{before}"
 
 
@@ -50,6 +51,6 @@ def grouped(present: Present) -> dict[str, list[Run]]:
     return {group: runs for group, runs in groups.items() if runs}
 
 
-def _named(run: Run) -> str:
+def named(run: Run, limit: int = 60) -> str:
     place = "" if run.folder == "." else f" in {clip(printable(run.folder), 40)}"
-    return code_span(clip(printable(run.command_line), 60)) + place
+    return code_span(clip(printable(run.command_line), limit)) + place
