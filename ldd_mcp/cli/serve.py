@@ -7,7 +7,7 @@ from click.core import ParameterSource
 from ldd_mcp.cli.options import check_option, say, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
 from ldd_mcp.project import from_environment
-from ldd_mcp.verify.shell import hidden_status
+from ldd_mcp.runs.lines import hidden_status
 from ldd_mcp.workspace import Workspace
 
 _HTTP_ONLY = ("host", "port", "allow_host", "token")
