@@ -1,0 +1,171 @@
+"""Refusing a commit, a push or a stop while a requirement is unmet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ldd_mcp.diff.change import Change
+from ldd_mcp.errors import LddError
+from ldd_mcp.hooks.call import HookCall
+from ldd_mcp.hooks.conversation import digest
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.unchecked import skipped
+
+if TYPE_CHECKING:
+    from ldd_mcp.requirements.unmet import Missing, Moment
+
+_GIT_SECONDS = 3.0
+#: A line with none of these is not parsed.
+_SIGNS = {"commit": ("commit",), "push": ("push", "create")}
+_LET_THROUGH = "let through: "
+_TEXT_SHOWN, _COMMAND_SHOWN = 300, 200
+
+_WHAT_IS_MISSING = {
+    "never": "{command} was never run here.",
+    "failed": "{command} failed ({plain}).",
+    "narrowed": "{command} ran only narrowed, as {detail}. Run all of it.",
+    "no_verdict": "{command} gave no verdict: it {plain}.",
+    "stale": "{command} is stale: {detail} has changed since it ran.",
+    "ungated": "{command} is in this line, but its failure would not stop the {before}. "
+    "Run it first, or join it by && with no pipe.",
+    "edited": "{command} would be stale, since {detail} may edit files later. Run it after that.",
+    "also_change": "{detail} changes, and {companions} does not.",
+}
+_IF_WARNED = "Do that, then {before}. If it does not apply, say why and send this again."
+_IF_BLOCKED = "It will be refused until then. If you cannot, ask the user."
+_AT_STOP = "Do that before you finish, or tell the user why not."
+
+
+def refusal(call: HookCall) -> str | None:
+    line = call.hook.command
+    due = [kind for kind, signs in _SIGNS.items() if any(sign in line for sign in signs)]
+    if not (lessons := _falling_due(call, *due)):
+        return None
+    # Imported late: few commands commit or push.
+    from ldd_mcp import shell
+    from ldd_mcp.diff.trees import Trees
+    from ldd_mcp.project import worktree_top
+    from ldd_mcp.requirements.attempts import attempts_in, change_of
+    from ldd_mcp.requirements.unmet import Moment
+
+    parsed = shell.parse(line)
+    roots = {worktree_top(each.root): each.root for each in call.project.worktrees()}
+    for attempt in attempts_in(parsed, Path(call.hook.cwd or call.project.root).resolve()):
+        root = roots.get(worktree_top(attempt.folder_of(attempt.command)))
+        own = [each for each in lessons if each.before == attempt.before]
+        if not root or not own:
+            continue
+        try:
+            if not parsed.parsed:
+                raise LddError("the command line could not be parsed.")
+            if trees := Trees.of(root, timeout=_GIT_SECONDS):
+                moment = Moment(call.store, root, trees, change_of(attempt, root, trees), attempt)
+                if text := _judge(call, moment, own):
+                    return text
+        except (LddError, OSError) as error:
+            _unchecked(call, own, error)
+    return None
+
+
+def at_stop(call: HookCall, changed: Sequence[Change]) -> str:
+    """`changed` is this conversation's work in the project's work tree."""
+    if not changed or not (lessons := _falling_due(call, "stop")):
+        return ""
+    from ldd_mcp.diff.trees import Trees
+    from ldd_mcp.requirements.unmet import Moment
+
+    root = call.project.root
+    try:
+        trees = Trees.of(root, timeout=_GIT_SECONDS)
+        return _judge(call, Moment(call.store, root, trees, changed), lessons)
+    except (LddError, OSError) as error:
+        _unchecked(call, lessons, error)
+        return ""
+
+
+def let_through(call: HookCall) -> list[str]:
+    """For the receipt: what went ahead with a warning unmet, since this was last asked."""
+    if not any(each.startswith(_LET_THROUGH) for each in call.conversation.read().reminded):
+        return []
+    with call.conversation.update() as state:
+        notes = [each for each in state.reminded if each.startswith(_LET_THROUGH)]
+        state.reminded = [each for each in state.reminded if each not in notes]
+    pairs = (each.removeprefix(_LET_THROUGH).split() for each in notes)
+    return [
+        f"a {before} was let through without {_needs(call.lessons[id_])}"
+        for before, id_ in pairs
+        if id_ in call.lessons
+    ]
+
+
+def _falling_due(call: HookCall, *moments: str) -> list[Lesson]:
+    lessons = call.lessons.values() if moments else ()
+    return [each for each in lessons if each.is_requirement and each.before in moments]
+
+
+def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
+    """The refusal, unless all is met, or only warnings remain that this content was refused for."""
+    from ldd_mcp import git
+    from ldd_mcp.lessons.deliveries import interruptions
+
+    before, missing = lessons[0].before, moment.missing(lessons)
+    call.unchecked += moment.unchecked
+    counted = (call.store, call.conversation.id, before)
+    blocks = any(each.lesson.severity == "block" for each in missing)
+    is_refused = blocks
+    if missing:
+        content = moment.tree.id if moment.tree else [each.added for each in moment.changes]
+        place = (call.audience, moment.root, moment.attempt and git.head(moment.root), content)
+        keys = [(place, each.lesson.id, each.command, each.state) for each in missing]
+        with call.conversation.update() as state:
+            is_new = [state.remind_once(f"unmet {digest(ascii(key))}") for key in keys]
+            for each in missing if not blocks and not any(is_new) and moment.attempt else ():
+                state.remind_once(f"{_LET_THROUGH}{before} {each.lesson.id}")
+        # If a warning is not remembered, it would refuse for ever.
+        is_refused = blocks or (any(is_new) and call.conversation.remembered)
+    if not is_refused:
+        call.after_reply.append(lambda: interruptions.let_through(*counted, checked=not missing))
+        return ""
+    text = _worded(missing, before, blocks)
+    call.count(before, text, dict.fromkeys(each.lesson.id for each in missing))
+    call.after_reply.append(lambda: interruptions.refused(*counted))
+    return text
+
+
+def _worded(missing: list["Missing"], before: str, blocks: bool) -> str:
+    from ldd_mcp.lessons.quoting import inline, quote, under_recorders
+
+    entries: dict[Lesson, list[str]] = {}
+    for each in missing:
+        lesson = each.lesson
+        required = "(required) " if lesson.severity == "block" else ""
+        lines = entries.setdefault(
+            lesson, [f"- {lesson.id} {required}{quote(lesson.text, _TEXT_SHOWN)}"]
+        )
+        sentence = _WHAT_IS_MISSING[each.state].format(
+            command=quote(each.command, _COMMAND_SHOWN),
+            detail=quote(each.detail, _COMMAND_SHOWN),
+            plain=inline(each.detail, _TEXT_SHOWN),
+            companions=quote(" or ".join(lesson.also_change), _COMMAND_SHOWN),
+            before=before,
+        )
+        lines.append(f"  {sentence}")
+    listed = under_recorders((lesson, "\n".join(lines)) for lesson, lines in entries.items())
+    if before == "stop":
+        return "\n".join(["ldd: this project requires more of your change.", *listed, _AT_STOP])
+    heading = f"ldd: this command was not run, because a {before} here requires more."
+    advice = _IF_BLOCKED if blocks else _IF_WARNED.format(before=before)
+    return "\n".join([heading, *listed, advice])
+
+
+def _needs(lesson: Lesson) -> str:
+    from ldd_mcp.lessons.quoting import quote
+
+    companion = f"a change to {' or '.join(lesson.also_change)}" if lesson.also_change else ""
+    return quote(", ".join(filter(None, (lesson.must_pass, companion))), _COMMAND_SHOWN)
+
+
+def _unchecked(call: HookCall, lessons: list[Lesson], error: Exception) -> None:
+    """A fault of ours never holds the agent up."""
+    sentence = f"What a {lessons[0].before} requires was not checked: {error}"
+    call.unchecked.append(skipped(sentence, blocks=any(e.severity == "block" for e in lessons)))

@@ -1,0 +1,204 @@
+"""Which requirements a change leaves unmet, and exactly what is missing. It runs no check."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ldd_mcp import shell
+from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.trees import Tree, Trees
+from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.triggers.firing import Finding, scan
+from ldd_mcp.lessons.triggers.globs import path_matches
+from ldd_mcp.lessons.triggers.own_text import is_own_file
+from ldd_mcp.lessons.unchecked import Unchecked
+from ldd_mcp.requirements import attempts, git_hooks
+from ldd_mcp.requirements.attempts import Attempt
+from ldd_mcp.runners.invocation import Invocation
+from ldd_mcp.runs import lines
+from ldd_mcp.runs.standing import Present, Standing
+from ldd_mcp.store.store import Store
+
+_MANIFESTS = (
+    *("package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml"),
+    *("build.gradle", "build.gradle.kts", "Makefile", "justfile"),
+)
+_SCAN_SECONDS = 2.0
+
+
+class Missing(NamedTuple):
+    lesson: Lesson
+    state: str
+    """`also_change`; a run's standing; or, of the line itself, `ungated` or `edited`."""
+    detail: str
+    """`also_change`: the file that calls for it. `edited`: the command. Else as in `Standing`."""
+    command: str = ""
+    """The part of `must_pass` that it is about."""
+
+
+def first_place(
+    lesson: Lesson, changes: Iterable[Change], unchecked: list[Unchecked]
+) -> Finding | None:
+    """Where a change calls for a requirement. None if it does not apply."""
+    changes = [each for each in changes if not is_own_file(each.path)]
+    if lesson.when:
+        trigger = replace(lesson, must_pass="", also_change=(), on="edit")
+        found = scan([trigger], changes, budget=_SCAN_SECONDS)
+        unchecked += found.unchecked
+        return next(iter(found.findings), None)
+    for change in changes:
+        if any(path_matches(path, lesson.paths) for path in _paths_of([change])):
+            return Finding(lesson.id, change.path, change.added[0][0] if change.added else 1, "")
+    return None
+
+
+def also_change_findings(
+    lessons: Iterable[Lesson],
+    changes: Sequence[Change],
+    earlier_paths: Iterable[str] = (),
+    unchecked: list[Unchecked] | None = None,
+) -> list[Finding]:
+    """One for each lesson whose companion is neither in the change nor among `earlier_paths`."""
+    changed = {*_paths_of(changes), *earlier_paths}
+    places = (
+        first_place(lesson, changes, [] if unchecked is None else unchecked)
+        for lesson in lessons
+        if lesson.also_change and not any(path_matches(p, lesson.also_change) for p in changed)
+    )
+    return [place for place in places if place]
+
+
+def _paths_of(changes: Iterable[Change]) -> Iterator[str]:
+    for change in changes:
+        yield from filter(None, (change.path, change.moved_from))
+
+
+@dataclass
+class Moment:
+    """A commit, a push, or with no `attempt` a stop. Raises GitError, OSError or StoreError."""
+
+    store: Store
+    root: Path
+    trees: Trees | None
+    changes: Sequence[Change]
+    attempt: Attempt | None = None
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+    @cached_property
+    def tree(self) -> Tree | None:
+        return self.trees.now() if self.trees else None
+
+    def missing(self, lessons: Sequence[Lesson]) -> list[Missing]:
+        found = []
+        for lesson in lessons:
+            place = first_place(lesson, self.changes, self.unchecked)
+            if place and lesson.must_pass:
+                by_folder = (self._checks(lesson, each) for each in self._folders(lesson))
+                found += min(by_folder, key=lambda rest: sum(1 + _is_unrun(each) for each in rest))
+            if place and lesson.also_change and not self._has_companion(lesson):
+                found.append(Missing(lesson, "also_change", place.path))
+        return found
+
+    def _has_companion(self, lesson: Lesson) -> bool:
+        def among(paths: Iterable[str]) -> bool:
+            return any(path_matches(path, lesson.also_change) for path in paths)
+
+        return among(_paths_of(self.changes)) or among(attempts.earlier_paths(self.root))
+
+    def _folders(self, lesson: Lesson) -> list[Path]:
+        """The project's root, and the package to which the lesson is confined, if there is one."""
+        fixed = [Path(glob.partition("*")[0]).parts for glob in lesson.paths if glob[0] != "!"]
+        shared = self.root.joinpath(*os.path.commonprefix(fixed))
+        packages = (
+            folder
+            for folder in (shared, *shared.parents)
+            if self.root in folder.parents and any((folder / n).is_file() for n in _MANIFESTS)
+        )
+        return [self.root, *packages]
+
+    def _checks(self, lesson: Lesson, folder: Path) -> list[Missing]:
+        found = []
+        for part in lines.parts(lesson.must_pass, folder):
+            state, detail = self._state(lesson, part.what)
+            if state != "passed":
+                place = os.path.relpath(part.what.folder, self.root)
+                command = part.command.source
+                typed = command if place == "." else f"cd {place} && {command}"
+                found.append(Missing(lesson, state, detail, typed))
+        return found
+
+    def _state(self, lesson: Lesson, required: Invocation) -> tuple[str, str]:
+        stored = self._standing(lesson, required)
+        if self.attempt is None:
+            return stored.state, stored.detail
+        if any(self._is_run_of(required, each, top) for each, top in self._run_by_git):
+            return "passed", ""
+        attempt = self.attempt
+        in_line = [c for c in attempt.earlier if self._is_run_of(required, c, attempt.start)]
+        gating = [c.index for c in in_line if c.index in attempt.command.after_passing]
+        edits = [c for c in self._writers if self._may_reach(c, lesson) and c not in in_line]
+        later = [each for each in edits if each.index > max(gating, default=-1)]
+        if not later and (gating or stored.state == "passed"):
+            return "passed", ""
+        if in_line and not gating:
+            return "ungated", ""
+        if later and (gating or stored.state == "passed"):
+            return "edited", later[-1].source or later[-1].writes[0]
+        return stored.state, stored.detail
+
+    def _standing(self, lesson: Lesson | None, required: Invocation) -> Standing:
+        return self._present.standing(
+            required, lambda path: not lesson or path_matches(path, lesson.paths)
+        )
+
+    @cached_property
+    def _present(self) -> Present:
+        return Present(self.store, self.root, self.trees, self.tree)
+
+    @cached_property
+    def _run_by_git(self) -> list[tuple[shell.Command, Path]]:
+        if not (self.attempt and self.trees):
+            return []
+        top = self.trees.top
+        return [(each, top) for each in git_hooks.gating_commands(self.attempt, top)]
+
+    @cached_property
+    def _writers(self) -> list[shell.Command]:
+        """The line's commands that may edit files before the commit or push."""
+        found: list[shell.Command] = []
+        for command in self.attempt.earlier if self.attempt else ():
+            if self.attempt and lines.may_write(command):
+                what = lines.read(command, self.attempt.start)
+                # A formatter that has passed on these very files has nothing left to change.
+                is_settled = what and what.rewrites and self._standing(None, what).state == "passed"
+                if found or not is_settled:
+                    found.append(command)
+        return found
+
+    def _may_reach(self, writer: shell.Command, lesson: Lesson) -> bool:
+        """A command that only redirects its output shows which files it writes."""
+        if not self.attempt or lines.may_write(replace(writer, redirections=[])):
+            return True
+        folder = self.attempt.folder_of(writer)
+        targets = (Path(os.path.normpath(folder / name)) for name in writer.writes)
+        return any(
+            "$" in str(path)
+            or (
+                path.is_relative_to(self.root)
+                and path_matches(path.relative_to(self.root).as_posix(), lesson.paths)
+            )
+            for path in targets
+        )
+
+    def _is_run_of(self, required: Invocation, command: shell.Command, start: Path) -> bool:
+        what = lines.read(command, start)
+        if what is None or what.lenient:
+            return False
+        return what.covers(required, lambda: self._present.test_files) == "same"
+
+
+def _is_unrun(missing: Missing) -> bool:
+    return missing.state == "never"

@@ -1,0 +1,273 @@
+import os
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from ldd_mcp import shell
+from ldd_mcp.diff.trees import Trees
+from ldd_mcp.requirements.attempts import attempts_in, change_of
+from tests.support.hooks import Chat, commit, git, returns, share
+from tests.support.project_files import write
+
+TESTS = "python -B -m unittest"
+CHECKED = {"id": "l_0000aa", "lesson": "Test first.", "must_pass": TESTS}
+BLOCKING = CHECKED | {"severity": "block"}
+NEWS = {"id": "l_0000bb", "lesson": "Tell users.", "also_change": ["NEWS.md"], "paths": ["src/*"]}
+COMMIT = "git add -A && git commit -qm Work"
+SUITE = """\
+import unittest
+from src.price import PRICE
+
+class Test(unittest.TestCase):
+    def test_positive(self):
+        self.assertGreater(PRICE, 0)
+
+    def test_whole(self):
+        self.assertIsInstance(PRICE, int)
+"""
+_CALLS = count()
+
+
+def bash(folder, line):
+    names = {
+        f"GIT_{who}_{what}": "a@b" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run(
+        ["bash", "-c", line],
+        cwd=folder,
+        env=os.environ | names | path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+class Agent(Chat):
+    def sh(self, line):
+        """The refusal, or None once the line has run between its two hooks."""
+        call = {"tool_name": "Bash", "tool_input": {"command": line}}
+        call["tool_use_id"] = f"toolu_{next(_CALLS)}"
+        if refusal := self.hook("command", **call):
+            return refusal
+        done = bash(self.root, line)
+        if done.returncode:
+            self.hook("failure", **call, error=f"Exit code {done.returncode}\n{done.stdout}")
+        else:
+            self.hook("failure", **call, tool_response={"stdout": done.stdout, "stderr": ""})
+        return None
+
+
+def project(top, *lessons, folder="."):
+    root = top / folder
+    write(root / "src/price.py", "PRICE = 1\n")
+    write(root / "test_price.py", SUITE)
+    write(root / "NEWS.md", "# News\n")
+    share(root, *lessons)
+    git(top, "init", "-qb", "main")
+    commit(top)
+    write(root / "src/price.py", "PRICE = 2\n")
+    return Agent(root)
+
+
+@pytest.fixture
+def top(tmp_path):
+    return tmp_path.resolve() / "shop"
+
+
+def test_each_refusal_says_what_is_missing(top):
+    agent = project(top, BLOCKING)
+    assert "never run" in agent.sh(COMMIT)
+    agent.sh(f"{TESTS} test_price.Test.test_whole")
+    assert "narrowed" in agent.sh(COMMIT)
+    agent.sh(f"{TESTS} 2>&1 | head -1")
+    assert "no verdict" in agent.sh(COMMIT)
+    write(top / "src/price.py", "PRICE = -1\n")
+    agent.sh(f"{TESTS} 2>&1 | tail -3")
+    assert "failed" in agent.sh(COMMIT)
+    write(top / "src/price.py", "PRICE = 3\n")
+    agent.sh(f"{TESTS} -v 2>&1 | tail -3")
+    write(top / "NEWS.md", "# More\n")
+    assert "stale: “NEWS.md”" in agent.sh(COMMIT)
+    agent.sh(TESTS)
+    assert Agent(top, "a later conversation").sh(COMMIT) is None
+    assert git(top, "status", "--porcelain") == ""
+
+
+def test_a_warning_lets_the_same_content_through_and_judges_the_next_afresh(top):
+    agent = project(top, CHECKED)
+    assert agent.sh(COMMIT)
+    assert agent.sh(COMMIT) is None
+    write(top / "src/price.py", "PRICE = 3\n")
+    assert agent.sh(COMMIT)
+    assert "2 commits" in returns(top).text()
+
+
+def test_only_files_under_its_paths_call_for_a_check_or_make_it_stale(top):
+    agent = project(top, BLOCKING | {"paths": ["src/*"]})
+    write(top / "NEWS.md", "# More\n")
+    assert agent.sh("git commit -qm News NEWS.md") is None
+    agent.sh(TESTS)
+    assert "would be stale" in agent.command("echo X=1 >> src/price.py && git commit -am Work")
+    assert agent.sh("echo More >> NEWS.md && git commit -qam Work") is None
+
+
+def test_a_check_in_the_same_line_counts_only_if_it_gates_the_commit(top):
+    agent = project(top, BLOCKING)
+    for line in (f"{TESTS} && {COMMIT}", f"set -eo pipefail; {TESTS} | tail; {COMMIT}"):
+        assert agent.command(line) is None
+    for line in (f"{TESTS} | tail && {COMMIT}", f"{TESTS}; {COMMIT}", f"{TESTS} || {COMMIT}"):
+        assert "would not stop the commit" in agent.command(line)
+    assert "would be stale" in agent.command(f"{TESTS} && sed -i s/2/0/ src/price.py && {COMMIT}")
+
+
+def test_a_formatter_counts_for_what_it_left_itself(top):
+    write(top / "fmt", "#!/bin/sh\nsed -i 's/  */ /g' src/price.py\n").chmod(0o755)
+    agent = project(top, BLOCKING | {"must_pass": "./fmt"})
+    write(top / "src/price.py", "PRICE  =  2\n")
+    agent.sh("./fmt && echo 'TAX  = 1' >> src/price.py")
+    assert agent.command(COMMIT)
+    agent.sh("./fmt")
+    assert agent.command(COMMIT) is None
+
+
+def test_a_lesson_s_command_is_never_run(top):
+    agent = project(top, BLOCKING | {"must_pass": "./script $(touch ran)"})
+    assert agent.sh(COMMIT)
+    assert not (top / "ran").exists()
+
+
+def test_a_project_in_a_subfolder_minds_only_its_own_files(top):
+    agent = project(top, BLOCKING, folder="api")
+    write(top / "web/page.js", "1\n")
+    assert agent.sh("git -C .. add web && git -C .. commit -qm Web") is None
+    assert "never run" in agent.sh("git -C .. commit -qam Api")
+    agent.sh(TESTS)
+    assert agent.sh("cd .. && git commit -qam Api") is None
+
+
+def test_a_run_counts_only_in_its_own_worktree_and_other_repositories_are_left_alone(top):
+    agent = project(top, BLOCKING)
+    git(top, "worktree", "add", "-q", "../other")
+    write(top / "../other/src/price.py", "PRICE = 2\n")
+    agent.sh(TESTS)
+    assert "never run" in agent.sh("git -C ../other commit -qam Work")
+    agent.sh(f"cd ../other && {TESTS}")
+    assert agent.sh("git -C ../other commit -qam Work") is None
+    project(top / "../unrelated")
+    assert agent.sh("git -C ../unrelated commit -qam Work") is None
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".git/hooks/pre-commit": f"#!/bin/sh\nset -e\n{TESTS} -q\necho Done\n"},
+        {
+            ".git/hooks/pre-commit": "#!/bin/sh\n# https://pre-commit.com\n",
+            ".pre-commit-config.yaml": f"repos: [{{hooks: [{{id: t, entry: {TESTS}}}]}}]",
+        },
+        {
+            ".git/hooks/pre-commit": "#!/bin/sh\nlefthook run pre-commit\n",
+            "lefthook.yml": f"pre-commit: {{commands: {{test: {{run: {TESTS}}}}}}}",
+        },
+        {".husky/_/pre-commit": "#!/bin/sh\n", ".husky/pre-commit": f"{TESTS}\necho Done\n"},
+    ],
+)
+def test_a_check_that_git_s_own_hook_runs_is_not_asked_for(top, files):
+    agent = project(top, BLOCKING)
+    for name, text in files.items():
+        write(top / name, text).chmod(0o755)
+    if ".husky/pre-commit" in files:
+        git(top, "config", "core.hooksPath", ".husky/_")
+    assert agent.command(COMMIT) is None
+    assert "never run" in agent.command("git commit -anm Work")
+
+
+def test_a_hook_that_ignores_the_check_s_status_does_not_count(top):
+    agent = project(top, BLOCKING)
+    write(top / ".git/hooks/pre-commit", f"#!/bin/sh\n{TESTS}\nexit 0\n").chmod(0o755)
+    assert "never run" in agent.command(COMMIT)
+
+
+def test_a_companion_is_met_by_the_commit_the_line_or_the_branch(top):
+    agent = project(top, NEWS | {"severity": "block"})
+    assert "“src/price.py” changes, and “NEWS.md” does not" in agent.command(COMMIT)
+    assert agent.command(f"echo More >> NEWS.md && {COMMIT}") is None
+    write(top / "NEWS.md", "# More\n")
+    assert agent.command("git add src && git commit -m Work")
+    assert agent.sh("git switch -qc topic && git commit -qm News NEWS.md") is None
+    assert agent.command(COMMIT) is None
+
+
+def test_when_decides_whether_it_applies(top):
+    agent = project(top, NEWS | {"when": "^def "})
+    assert agent.command(COMMIT) is None
+    write(top / "src/price.py", "def price(): ...\n")
+    assert "NEWS.md" in agent.command(COMMIT)
+
+
+def test_a_push_or_a_pull_request_is_judged_on_the_branch(top):
+    agent = project(top, NEWS | {"before": "push", "severity": "block"})
+    assert agent.sh(f"git switch -qc topic && {COMMIT}") is None
+    for line in ("git push -u origin topic", "gh pr create --fill"):
+        assert "a push here requires more" in agent.command(line)
+    assert agent.command("git push origin --delete old") is None
+    write(top / "NEWS.md", "# More\n")
+    assert agent.command("git push")
+    assert agent.command(f"{COMMIT} && git push") is None
+
+
+def test_a_stop_is_judged_on_the_conversation_s_own_work(top):
+    agent = project(top, CHECKED | {"before": "stop"})
+    agent.prompt()
+    assert agent.stop() is None
+    agent.prompt()
+    agent.write("src/price.py", "PRICE = 3\n")
+    assert "never run" in agent.stop()
+    agent.sh(TESTS)
+    assert agent.stop(stop_hook_active=True) is None
+    agent.prompt()
+    assert agent.stop() is None
+
+
+@pytest.mark.parametrize(
+    "line", ["git commit --dry-run -a", "echo 'git commit -a'", "git log --grep commit"]
+)
+def test_what_commits_nothing_is_no_attempt(line):
+    assert attempts_in(shell.parse(line), Path()) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git commit -m Work",
+        "git commit -am Work",
+        "git commit --amend --no-edit",
+        "git commit -m 'src/price.py' NEWS.md",
+        "git commit -im Work src",
+        "git add -A && git commit -m Work",
+        "git add -u; git commit --message Work",
+        "cd src && git add . && git commit -m Work",
+        "git add src/*.py && git reset -q HEAD NEWS.md && git commit -m Work",
+        "git reset -q && git add src/new.py && git commit -m Work",
+        "git restore --staged NEWS.md; git rm -q test_price.py; git commit -m Work",
+        "git mv test_price.py test_cost.py && git commit -m Work",
+        "cat > late.py <<END\nX = 1\nEND\ngit add late.py && git commit -F - <<END\nWork\nEND",
+    ],
+)
+def test_the_change_is_what_git_then_commits(top, line):
+    project(top)
+    commit(top)
+    write(top / "src/price.py", "PRICE = 3\n")
+    write(top / "src/new.py", "NEW = 1\n")
+    write(top / "NEWS.md", "# More\n")
+    git(top, "add", "NEWS.md")
+    before = git(top, "status", "--porcelain"), git(top, "count-objects")
+    (attempt,) = attempts_in(shell.parse(line), top)
+    expected = {change.path for change in change_of(attempt, top, Trees(top))}
+    assert (git(top, "status", "--porcelain"), git(top, "count-objects")) == before
+    assert bash(top, line).returncode == 0
+    assert expected == set(git(top, "show", "--name-only", "--no-renames", "--format=").split())
