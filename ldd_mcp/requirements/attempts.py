@@ -177,7 +177,6 @@ def _staging(command: shell.Command, head: str | None) -> list[Sequence[str]]:
     unknown = command.in_loop or any(re.search("[$`{]", path) for path in paths)
     if unknown or given.has("--pathspec-from-file", "-p", "--patch", "--interactive"):
         paths = [":/"]
-    unstage_all = ("read-tree", head or "--empty")
     if given.has(*_ONLY_LOOKS):
         return []
     if action in ("add", "stage") and not given.has("-n"):
@@ -190,15 +189,17 @@ def _staging(command: shell.Command, head: str | None) -> list[Sequence[str]]:
         return [("rm", "-rqf", "--cached", "--", path) for path in gone]
     if action == "reset" and not given.has("--soft"):
         paths = [path for path in paths if path != "HEAD"]
-        return [("restore", "--staged", "--", path) for path in paths] or [unstage_all]
+        return [("restore", "--staged", "--", path) for path in paths] or [
+            ("read-tree", head or "--empty")
+        ]
     if action == "restore" and given.has("--staged", "-S"):
         return [("restore", "--staged", "--", path) for path in paths]
     if action == "commit" and given.has("-a", "--all"):
         return [("add", "--update", "--", ":/")]
     if action == "commit" and paths:
-        first = [] if given.has("-i", "--include") else [unstage_all]
-        mode = "--update" if paths == [":/"] else "--all"
-        return [*first, *(("add", mode, "--", path) for path in paths)]
+        unstage_others = ("restore", "--staged", "--", ":/", *(f":!{path}" for path in paths))
+        first = [] if given.has("-i", "--include") or paths == [":/"] else [unstage_others]
+        return [*first, *(("add", "--update", "--", path) for path in paths)]
     return []
 
 

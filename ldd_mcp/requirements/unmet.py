@@ -110,8 +110,8 @@ class Moment:
 
     def _folders(self, lesson: Lesson) -> list[Path]:
         """The project's root, and the package to which the lesson is confined, if there is one."""
-        fixed = [Path(glob.partition("*")[0]).parts for glob in lesson.paths if glob[0] != "!"]
-        shared = self.root.joinpath(*os.path.commonprefix(fixed))
+        fixed = [glob.partition("*")[0].lstrip("/") for glob in lesson.paths if glob[0] != "!"]
+        shared = self.root / os.path.commonpath(fixed or [""])
         packages = (
             folder
             for folder in (shared, *shared.parents)
