@@ -98,7 +98,7 @@ class StepArguments(Arguments):
 
 class OutcomeArguments(Arguments):
     chain_id: Id
-    run: Id | None = Field(None, description="Id from `ldd-mcp run -- COMMAND`")
+    run: Id | None = Field(None, description='"last", or a run id')
     answer: Verbatim | None = None
     ground_truth: Verbatim | None = None
     junit_report: Id | None = Field(None, description="Path")
@@ -127,6 +127,14 @@ class OutcomeArguments(Arguments):
         others = {"ground_truth", "junit_report", "junit_xml", "check", "run"}
         alone = given.keys().isdisjoint(others) and not given.get("close_bug")
         return name == "correct" and "evidence" in given and alone
+
+    @classmethod
+    def _without_fillers(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """One blank field is no sign of a proxy, so it cannot make a verdict pass for a filler."""
+        given = super()._without_fillers(data)
+        by_proxy = len(data) == len(cls.model_fields) if "evidence" in given else "amend" in data
+        is_meant = data.get("correct") is False and not by_proxy
+        return given | {"correct": False} if is_meant else given
 
 
 class HealthArguments(Arguments):

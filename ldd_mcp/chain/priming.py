@@ -16,6 +16,7 @@ from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.deliveries import counting
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
@@ -102,15 +103,23 @@ def shown(
         if primer.id in wanted or index > len(chain.primings) - _RECENT_PRIMINGS
     }
     # A hook or the command line may have shown a lesson, of any task type, that no priming did.
-    for name in [*stored, *sorted(wanted - stored.keys())]:
-        if name.startswith(LESSON_PREFIX):
-            if lesson := sources.find(db, project, name):
-                stored[name] = primers.from_lesson(lesson)
+    names = [*stored, *sorted(wanted - stored.keys())]
+    lessons = _lessons(db, project, [name for name in names if name.startswith(LESSON_PREFIX)])
+    for name in names:
+        if name in lessons:
+            stored[name] = primers.from_lesson(lessons[name])
         elif name not in stored and (earlier := seen.recall(chain, name)):
             stored[name] = earlier
         elif name in stored and stored[name].kind == "failure_mode":
             stored[name] = _failure_modes(db, chain.task_type) or stored[name]
     return list(stored.values())
+
+
+def _lessons(db: Db, project: Project, ids: list[str]) -> dict[str, Lesson]:
+    if not ids:
+        return {}
+    stored = sources.select(db, f"id IN ({', '.join('?' * len(ids))})", *ids)
+    return {each.id: each for each in stored} | sources.shared(db, project, only=ids).lessons
 
 
 def notes(workspace: Workspace, db: Db, chain: Chain, probe: Probe, event: Priming) -> Json:

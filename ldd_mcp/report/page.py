@@ -1,6 +1,7 @@
 """Putting the report together from one consistent view of the store."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,12 @@ def write(
 ) -> tuple[Path, dict[str, Listing]]:
     """Returns the file and its lists. With `whole`, the page has no limit on its size."""
     path = path or workspace.project.private_file(DEFAULT_NAME)
-    deliveries = summarize(workspace.store, active_lessons(workspace.project, problems=[]))
+    # The page may be shared, so it holds nothing of a personal lesson.
+    active = active_lessons(workspace.project, problems=[])
+    personal = {each.id for each in active if each.source == "user"}
+    deliveries = summarize(workspace.store, [each for each in active if each.id not in personal])
+    latest = [each for each in deliveries.latest if each.lesson_id not in personal]
+    deliveries = replace(deliveries, latest=latest)
     with files.replacing(path, is_ours=_is_report) as stream, workspace.store.read() as db:
         html, lists = _render(workspace, db, deliveries, whole)
         stream.write(html)
@@ -56,7 +62,7 @@ def write(
 def _render(
     workspace: Workspace, db: Db, deliveries: Summary, whole: bool
 ) -> tuple[str, dict[str, Listing]]:
-    lessons = lesson_entries.load(db, workspace.project, deliveries)
+    lessons = lesson_entries.load(db, workspace.project.without_personal(), deliveries)
     templates = markup.environment(whole=whole)
     templates.globals |= {"lessons": lessons, "lessons_by_chain": lesson_entries.by_chain(lessons)}
     context = _context(workspace, db, whole) | {
@@ -84,7 +90,7 @@ def _context(workspace: Workspace, db: Db, whole: bool) -> Json:
         "written": records.now(),
         "style": markup.asset("report.css"),
         "script": markup.asset("search.js", "lists.js"),
-        "team_file_note": note(db, workspace.project),
+        "team_file_note": note(db, workspace.project.without_personal()),
         "totals": track_record.totals(db, task_types),
         "cards": track_record.cards(db, task_types, workspace.settings, whole=whole),
         "all_modes": stats_storage.all_failure_modes(db, _FAILURE_MODES),

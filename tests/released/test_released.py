@@ -58,6 +58,10 @@ def assert_holds(new, old):
             added = was["curation"].get("added", {})
             written = {name: value for name, value in added.items() if value}
             was = was | {"curation": {"added": written} if written else {}}
+        if was.get("entry", {}).get("kind") == "catch":
+            # These served only to judge it, and it keeps the outcome that it had.
+            measures = ("root", "offending", "copies", "complying")
+            was = was | {"entry": {k: v for k, v in was["entry"].items() if k not in measures}}
         assert any(within(was, now) for now in new), was
 
 

@@ -47,7 +47,7 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
     if not whole and len(unfinished) > _OPEN:
         del unfinished[_OPEN:]
         cut.append(f"open: the newest {_OPEN}")
-    deliveries = summarize(workspace.store, lessons)
+    deliveries = summarize(workspace.store, lessons, by_lesson=False)
     words = summary.summary(cards, unfinished, bugs, asked=only, in_use=in_use, settings=settings)
     result: Json = {
         "summary": "\n\n".join(filter(None, (deliveries.text().strip(), words))),

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from posixpath import dirname
 from statistics import median
@@ -91,6 +91,7 @@ class LessonCounts:
 @dataclass(frozen=True)
 class Summary:
     lessons: dict[str, LessonCounts]
+    """Empty where only the sums were asked for."""
     routes: dict[str, int]
     """How often lessons were told, by route, the commonest first."""
     outcomes: Counter[str]
@@ -199,26 +200,25 @@ class Summary:
         return "\n".join(lines)
 
 
-def summarize(store: Store, lessons: Sequence[Lesson]) -> Summary:
+def summarize(store: Store, lessons: Sequence[Lesson], *, by_lesson: bool = True) -> Summary:
     """Judges the open catches first. `lessons` are the active ones."""
     counting.judge(store, {lesson.id: lesson for lesson in lessons})
     with store.read() as db:
-        counts = _by_lesson(db)
+        counts = _by_lesson(db) if by_lesson else {}
+        routes = db.execute("SELECT route, sum(times) FROM lesson_sums GROUP BY 1 ORDER BY 2 DESC")
+        outcomes = db.execute("SELECT outcome, sum(times) FROM catches GROUP BY outcome")
+        told, ended = dict(routes), Counter(dict(outcomes))
         costs = db.execute("SELECT route, characters, since FROM route_sums").fetchall()
         newest = "WHERE route NOT IN ('', 'review') ORDER BY at DESC, rowid DESC LIMIT ?"
         latest = counting.select_catches(db, newest, (_LATEST,))
         query = "SELECT characters FROM conversation_sums ORDER BY since DESC LIMIT ?"
         conversations = [characters for (characters,) in db.execute(query, (_CONVERSATIONS,))]
         interrupted = interruptions.totals(db)
-        faulty = [*_cut_off(db, lessons), *_unwelcome(db, lessons, counts)]
-    routes, outcomes = Counter[str](), Counter[str]()
-    for each in counts.values():
-        routes.update(each.routes)
-        outcomes.update(each.outcomes)
+        faulty = [*_cut_off(db, lessons), *_unwelcome(db, lessons)]
     return Summary(
         lessons=counts,
-        routes=dict(routes.most_common()),
-        outcomes=outcomes,
+        routes=told,
+        outcomes=ended,
         characters_by_route={route: characters for route, characters, _ in costs},
         conversations=conversations,
         interrupted=interrupted,
@@ -258,18 +258,17 @@ def _cut_off(db: Db, lessons: Sequence[Lesson]) -> Iterator[Attention]:
         yield Attention(id_, "cut_off", f"its trigger {reason}; {advice}", _retire(id_))
 
 
-def _unwelcome(
-    db: Db, lessons: Sequence[Lesson], counts: Mapping[str, LessonCounts]
-) -> Iterator[Attention]:
+def _unwelcome(db: Db, lessons: Sequence[Lesson]) -> Iterator[Attention]:
     """Lessons that agents never heed, or skeptics mostly dismiss, under their present trigger."""
     query = (
         "SELECT trigger, outcome, path, sum(times) FROM catches WHERE lesson_id = ? "
         "GROUP BY trigger, outcome, path"
     )
-    for lesson in lessons:
-        ever = counts.get(lesson.id)
-        if not ever or max(ever.kept, ever.dismissed) < _OFTEN:
-            continue
+    often = (
+        "SELECT lesson_id FROM catches WHERE outcome IN (?, ?) GROUP BY 1 HAVING sum(times) >= ?"
+    )
+    suspects = {id_ for (id_,) in db.execute(often, (KEPT, DISMISSED, _OFTEN))}
+    for lesson in (each for each in lessons if each.id in suspects):
         places = defaultdict[str, Counter[str]](Counter)
         for trigger, outcome, path, times in db.execute(query, (lesson.id,)):
             if counting.is_current(trigger, lesson):
