@@ -8,9 +8,9 @@ import click
 from ldd_mcp.cli.options import json_option, say, say_json, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
-from ldd_mcp.learn import service
-from ldd_mcp.learn.candidate import Candidate
-from ldd_mcp.learn.service import Page
+from ldd_mcp.learn import github, service
+from ldd_mcp.learn.candidate import Candidate, Instance
+from ldd_mcp.learn.service import Page, Sources
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -20,12 +20,20 @@ _MESSAGES_FOR_A_MODEL = 200
 _ASK_AGENT = 'Tell your coding agent: "Use the learning-lessons skill."'
 _RECORD = f"To turn them into lessons, t{_ASK_AGENT[1:]}"
 _UNDO = "To have one offered again: ldd-mcp learn --undo ID"
+_INSTANCES_SHOWN, _FILES_SHOWN = 8, 30
 _INTERRUPTED = 130
 
 
 @click.command("learn")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--conversations", is_flag=True, help="Also read what you typed in this project.")
+@click.option("--conversations", is_flag=True, help="Also read what you typed, and your notes.")
+@click.option(
+    "--reviews",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help="Also read pull requests' review comments, with gh or from a saved FILE.",
+)
 @click.option("--page", type=click.IntRange(1, 10**9), metavar="N", help="Default: 1.")
 @click.option(
     "--limit",
@@ -45,6 +53,7 @@ def command(
     endpoint: Endpoint | None,
     ids: tuple[str, ...],
     conversations: bool,
+    reviews: str | None,
     page: int | None,
     limit: int | None,
     dismiss: bool,
@@ -53,7 +62,7 @@ def command(
     auto: bool,
     as_json: bool,
 ) -> None:
-    """List candidates for lessons, and store none.
+    """List candidates for lessons, the most useful first, and store none.
 
     They come from instruction files such as CLAUDE.md, from debates' rulings, and from lessons
     that have no topics or trigger. An agent records them with the learning-lessons skill. One
@@ -77,25 +86,27 @@ def command(
         from ldd_mcp.model.chat import require
 
         endpoint = require(endpoint, keyless=f"Your agent needs no key. {_ASK_AGENT}")
-    problems: list[str] = []
-    found = service.candidates(
-        workspace.store,
-        problems,
-        with_conversations=conversations,
-        dismissed=dismissed,
-        progress=_ProgressLine(),
-    )
-    for problem in dict.fromkeys(problems):
+    sources = Sources(conversations, progress=_ProgressLine())
+    if reviews:
+        sources.comments = github.saved_comments(reviews, sources.problems)
+    elif reviews is not None:
+        root, progress = workspace.store.project.root, partial(say, err=True)
+        sources.comments = github.fetched_comments(root, sources.problems, progress)
+    found = service.candidates(workspace.store, sources, dismissed=dismissed)
+    for problem in dict.fromkeys(sources.problems):
         say(problem, err=True)
     if auto and endpoint:
-        most = limit or (_MESSAGES_FOR_A_MODEL if conversations else len(found))
+        say(_what_was_read(sources), err=True)
+        has_messages = conversations or reviews is not None
+        most = limit or (_MESSAGES_FOR_A_MODEL if has_messages else len(found))
         _learn_by_model(workspace, endpoint, found[:most], len(found[most:]), as_json)
         return
     shown = Page.of(found, page or 1, limit or _PAGE_SIZE)
     if as_json:
-        say_json(_as_json(shown))
+        say_json(_as_json(shown) | ({"read": sources.read} if sources.read else {}))
     else:
-        say(_as_text(shown, conversations, _UNDO if dismissed else _RECORD))
+        say(_as_text(shown, _UNDO if dismissed else _RECORD))
+        say(_what_was_read(sources))
 
 
 class _ProgressLine:
@@ -123,10 +134,21 @@ def _as_json(page: Page) -> dict[str, object]:
     }
 
 
-def _as_text(page: Page, conversations: bool, next_step: str) -> str:
+def _what_was_read(sources: Sources) -> str:
+    names = ", ".join(sources.read[:_FILES_SHOWN]) or "no instruction file"
+    if rest := len(sources.read[_FILES_SHOWN:]):
+        names += f" and {rest:,} more, which --json lists"
+    line = f"Read {names}."
+    if sources.comments is None:
+        line += " --reviews adds pull requests' comments."
+    if not sources.conversations:
+        line += " --conversations adds what you typed, your own instruction files and memories."
+    return line
+
+
+def _as_text(page: Page, next_step: str) -> str:
     if not page.total:
-        more = " `ldd-mcp learn --conversations` also reads what you typed in past conversations."
-        return "No candidates." + ("" if conversations else more)
+        return "No candidates."
     count = f"{pluralize(page.total, 'candidate')}"
     if not page.candidates:
         return f"There is no page {page.number:,}: {count} fill {pluralize(page.pages, 'page')}."
@@ -144,6 +166,8 @@ def _as_text(page: Page, conversations: bool, next_step: str) -> str:
 def _heading(candidate: Candidate) -> str:
     """Printed once for neighbours that share it, to keep the output short."""
     paths = f" (paths: {', '.join(candidate.paths)})" if candidate.paths else ""
+    if candidate.scope:
+        paths += f" (scope: {candidate.scope})"
     context = candidate.context
     if context:
         context = f": {context}" if candidate.kind == "instruction" else f"\n{_indented(context)}"
@@ -151,7 +175,17 @@ def _heading(candidate: Candidate) -> str:
 
 
 def _entry(candidate: Candidate) -> str:
-    return f"  [{candidate.id}] {_indented(candidate.text).lstrip()}"
+    parts = [candidate.text]
+    parts += [_instance(each, candidate) for each in candidate.instances[:_INSTANCES_SHOWN]]
+    if rest := len(candidate.instances[_INSTANCES_SHOWN:]):
+        parts.append(f"And {rest:,} more, which --json lists.")
+    text = _indented("\n".join(parts)).lstrip()
+    return f"  [{candidate.id}] {text}"
+
+
+def _instance(instance: Instance, candidate: Candidate) -> str:
+    words = "" if instance.comment == candidate.text else f" {instance.comment}"
+    return f"On {instance.path}:{words}\n{_indented(instance.code)}".rstrip()
 
 
 def _indented(text: str) -> str:

@@ -21,8 +21,6 @@ from ldd_mcp.text import Json, clean, one_line
 #: Gets the bytes read so far, and the bytes to read.
 Progress = Callable[[int, int], None]
 
-MESSAGE_ID = re.compile("u_[0-9a-f]{12}")
-
 _PROGRESS_STEP = 1_000_000
 _ACTIONS_SHOWN = 3
 _LONGEST_ACTION = 200

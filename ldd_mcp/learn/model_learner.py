@@ -1,7 +1,7 @@
 """A model works through the candidates, as an agent does with the skill."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import anyio
@@ -24,6 +24,7 @@ from ldd_mcp.text import compact_json, one_line
 from ldd_mcp.workspace import Workspace
 
 _BATCH = 8
+_INSTANCES = 8
 
 
 class LearnedLesson(Arguments):
@@ -36,6 +37,10 @@ class LearnedLesson(Arguments):
     on: Literal["edit", "command"] = "edit"
     bad: Verbatim = ""
     good: Verbatim = ""
+    reads: Literal["", "code", "text"] = ""
+    must_pass: Verbatim = ""
+    also_change: tuple[Note, ...] = ()
+    before: Literal["commit", "push", "stop"] = "commit"
 
 
 class Decisions(Arguments):
@@ -63,6 +68,10 @@ async def learn(
         for start in range(0, len(candidates), _BATCH):
             batch = candidates[start : start + _BATCH]
             await _Batch(workspace, model, batch, learned, report).decide()
+
+
+def _shortened(candidate: Candidate) -> Candidate:
+    return replace(candidate, instances=candidate.instances[:_INSTANCES])
 
 
 class _Batch:
@@ -98,7 +107,7 @@ class _Batch:
             guides.sections("learning-lessons/SKILL.md")["Deciding"],
             guides.sections("recording-lessons/SKILL.md")["What to write"],
         )
-        lines = (compact_json(each.as_json()) for each in self._candidates.values())
+        lines = (compact_json(_shortened(each).as_json()) for each in self._candidates.values())
         return [
             {"role": "system", "content": "\n\n".join(parts)},
             {"role": "user", "content": "Candidates:\n" + "\n".join(lines)},
@@ -136,14 +145,17 @@ class _Batch:
         return faults
 
     def _record(self, candidate: Candidate, given: LearnedLesson) -> None:
-        if not (given.topics or given.when or given.paths):
+        is_required = bool(given.must_pass or given.also_change)
+        if not (given.topics or given.when or given.paths or is_required):
             raise RuleViolation("topics", "is empty, and there is no trigger", "Give some topics")
         fields = dict(given) | {"text": given.lesson, "origin": candidate.id}
-        if given.when and given.on == "edit" and not given.paths:
+        if (is_required or (given.when and given.on == "edit")) and not given.paths:
             fields["paths"] = candidate.paths
         if candidate.kind == "conversation":
             fields["said"] = candidate.text
-        draft = Draft(STANDING, fields, author(BY_MODEL, self._model.name))
+        draft = Draft(
+            STANDING, fields, author(BY_MODEL, self._model.name), scope=candidate.scope or "project"
+        )
         timeout = self._workspace.settings.trigger_timeout
         lesson = record(self._workspace.store, draft, timeout=timeout).lesson
         if lesson.id not in self._outcome.lessons:

@@ -21,18 +21,20 @@ _VERBS = (
     "|log|catch|format|commit|edit|create|give|store|validate|test|treat|pin|prefix|export|leave"
 )
 _STRICT = re.compile(
-    rf"{_CLAUSE}(?:never|always|do not|don't|avoid|only use|use only|no (?=code))\b"
+    rf"{_CLAUSE}(?:never|always|do not|don't(?! worry)|avoid|only use|use only|no (?=code))\b"
     r"|\b(?:must|mustn't|should (?:not|never|always)|shouldn't|forbidden|banned|prohibited"
     r"|not allowed|(?:is|are) required)\b"
 )
-_ORDER = re.compile(rf"{_CLAUSE}(?:{_VERBS}) (?!(?:is|are|of)\b)\S|\b(?:should|needs? to|ha(?:s|ve) to)\b")
+_ORDER = re.compile(
+    rf"{_CLAUSE}(?:{_VERBS}) (?!(?:is|are|of)\b)\S|\b(?:should|needs? to|ha(?:s|ve) to)\b"
+)
 _DUE = re.compile(
-    r"\b(?:before|prior to) (?:\w+ ){0,3}?(?:commit|push|submit|open|merg|finish|complet|hand|pr\b"
+    r"\b(?:before|prior to) (?:\w+ ){0,3}?(?:commit|push|submit|open|merg|finish|complet|hand|prs?\b"
     r"|pull request)|\b(?:must|should|needs? to) (?:all )?pass\b|\brequired (?:workflow|checks)"
     r"|\bafter (?:\w+ ){0,2}?(?:chang|edit|modif|add|updat)"
 )
 _TOGETHER = re.compile(
-    r"\b(?:also (?:update|add|change)|in sync|same (?:commit|pr|change|pull request)|regenerate"
+    r"\b(?:also (?:update|add|change)|in sync|same (?:commit|pr|change|pull request)"
     r"|(?:requires?|needs?|add|include|have) an? (?:\w+ )?(?:changeset|changelog|migration)"
     r"|update\b[^.]{0,120}\b(?:together|when(?:ever)?|too))\b"
 )
@@ -40,14 +42,19 @@ _CHOICE = re.compile(
     r"\b(?:instead of|rather than|over|not|never|avoid|don't|no)(?: \w+){0,2} code\b"
     r"|\bcode,? (?:instead|rather than|over|not)\b"
 )
-_PROTECTED = re.compile(r"\b(?:never|not|don't) (?:\w+ )?(?:hand-)?(?:edit|modify|touch|commit)\b")
+_PROTECTED = re.compile(
+    r"\b(?:never|do not|don't|must not) (?:\w+ )?(?:hand-)?(?:edit|modify|touch|commit)\b"
+)
 _COMMAND = re.compile(
     r"(?m)(?:`|^\s*)(?:\./\S+|git|gh|make|just|mise|uvx?|pip|poetry|tox|pytest|ruff|mypy|prek"
     r"|pre-commit|p?npm|npx|yarn|bun|cargo|go|mvn|gradle|dotnet|bundle|rake|docker)[ `]"
+    r"|(?i:\brun(?:ning)? (?:the |all )?(?:`|pre-commit|tests|lint|format|make |p?npm ))"
 )
 #: `name`, then what it is.
 _ENTRY = re.compile(r"\W*code[^.:—–\n]{0,30}(?::| [-—–]) |[^:|\n]{1,40}: [^|\n]* \| ")
-_POINTER = re.compile(r"\W*(?:see|read|refer to|consult|for (?:more|details))\b|[^.]*\bread\b[^.]*\.md")
+_POINTER = re.compile(
+    r"\W*(?:see|read|refer to|consult|for (?:more|details))\b|[^.]*\bread\b[^.]*\.md"
+)
 _RULE_HEADING = re.compile(
     r"rule|convention|style|standard|anti-?pattern|never|don't|do not|avoid|must|always|required"
 )
@@ -89,7 +96,8 @@ def worth(candidate: Candidate) -> float:
         signs += [
             (2.5, True),
             (1.5, is_strict),
-            (1, opens_with_it),
+            # An order deep in a passage is often an aside to a description.
+            (1 if opens_with_it or is_due else -1, True),
             (5 if is_command else 1, is_due),
             (2.5, _TOGETHER.search(prose)),
             (1.5, _CHOICE.search(prose) or _PROTECTED.search(prose)),

@@ -34,9 +34,11 @@ _INSTRUCTION_FILE = re.compile(
 _AT_THE_ROOT = {name.lower() for name in FILE_NAMES}
 
 _LINK_DEPTH = 2
+#: Characters on each side of a file's name that say what it is for.
+_NEAR = 80
 _NAMED_FILE = re.compile(r"(?<![^\s(<`*\[\"'])([\w./%-]{1,200}\.mdc?)\b")
 _OBEY = re.compile(r"\b(?:follow|obey|conform|adhere|comply|abide|enforce)\b", re.I)
-_CONSULT = re.compile(r"\b(?:read|see|consult|check|refer|live|lives|(?:is|are) in)\b", re.I)
+_CONSULT = re.compile(r"\b(?:read|see|consult|check|refer|follow\w*|lives?|(?:is|are) in)\b", re.I)
 _OF_RULES = re.compile(
     r"(?<![a-z])(?:rules|guidelines|conventions|standards|style ?guide|agent.?docs)(?![a-z])", re.I
 )
@@ -70,16 +72,21 @@ def rule_files(root: Path, problems: list[str]) -> Iterator[RuleFile]:
 
 def _followed(root: Path, path: Path, text: str, depth: int) -> Iterator[Path]:
     """The files that a text says to follow, or to read for their rules. Other links are docs."""
-    is_index = depth and path.stem.lower() in ("index", "readme") and path.parent != root
+    folder = path.parent.relative_to(root).as_posix()
+    is_index = depth and path.stem.lower() in ("index", "readme") and folder not in (".", "docs")
     prose = "\n".join(line for line, in_code in visible_lines(text) if not in_code)
     lead_in = ""
     for block in re.split(r"\n\s*\n|\n(?=\s*(?:[-*+|#]|\d+\.))", prose):
         is_item = block.lstrip().startswith(("-", "* ", "+", "|")) or block.lstrip()[:1].isdigit()
         for sentence in re.split(r"(?<=[.!?])\s", block):
             said = f"{lead_in if is_item else ''} {sentence}"
-            is_binding = _OBEY.search(said) or (_CONSULT.search(said) and _OF_RULES.search(said))
-            for name in _NAMED_FILE.findall(sentence):
-                places = (inside(root, f"{x}/{unquote(name)}") for x in (path.parent, root))
+            for name in _NAMED_FILE.finditer(said, len(said) - len(sentence)):
+                before = said[max(name.start() - _NEAR, 0) : name.start()]
+                near = before + said[name.start() : name.end() + _NEAR]
+                is_binding = _OBEY.search(before) or (
+                    _OF_RULES.search(near) and _CONSULT.search(near)
+                )
+                places = (inside(root, f"{x}/{unquote(name[1])}") for x in (path.parent, root))
                 found = next((place for place in places if place and os.path.isfile(place)), None)
                 if found and (is_binding or (is_index and found.is_relative_to(path.parent))):
                     yield found

@@ -1,18 +1,24 @@
 """Listing, counting and dismissing a project's candidates."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.learn import dismissals, on_record
 from ldd_mcp.learn.candidate import Candidate, key_of
-from ldd_mcp.learn.conversations import MESSAGE_ID, Progress, user_messages
-from ldd_mcp.learn.corrections import LIKELY
-from ldd_mcp.learn.instruction_files import instruction_candidates
+from ldd_mcp.learn.conversations import Progress, user_messages
+from ldd_mcp.learn.corrections import LIKELY, correction_score
+from ldd_mcp.learn.instruction_files import instruction_candidates, personal_candidates
+from ldd_mcp.learn.ranking import RULE, worth
+from ldd_mcp.learn.reviews import review_candidates
 from ldd_mcp.project import Project
 from ldd_mcp.store.store import Store
-from ldd_mcp.text import quoted
+from ldd_mcp.text import Json, quoted
+
+_READ_ON_REQUEST = re.compile("[ur]_[0-9a-f]{12}")
 
 
 class Page(NamedTuple):
@@ -27,46 +33,65 @@ class Page(NamedTuple):
         return cls(shown, number, -(-len(found) // size), len(found))
 
 
+@dataclass
+class Sources:
+    """What to read beside the project's own files and store, and what came of reading."""
+
+    conversations: bool = False
+    comments: Sequence[Json] | None = None
+    progress: Progress = lambda done, total: None
+    read: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
 def count_candidates(project: Project) -> int:
     """How many `ldd-mcp learn` would offer. It reads no conversation."""
     with closing(Store(project)) as store:
-        return len(candidates(store, []))
+        return len(candidates(store, Sources()))
 
 
-def candidates(
-    store: Store,
-    problems: list[str],
-    *,
-    with_conversations: bool = False,
-    dismissed: bool = False,
-    progress: Progress = lambda done, total: None,
-) -> list[Candidate]:
+def candidates(store: Store, sources: Sources, *, dismissed: bool = False) -> list[Candidate]:
     """Those that are neither recorded nor dismissed, or else the `dismissed` ones.
 
-    Likely corrections; then rules, rulings and lessons; then the user's other messages.
+    What people had to say comes first, then written rules, and last what reads like no rule.
     """
+    project, problems = store.project, sources.problems
     with store.read() as db:
-        stored, recorded = on_record.read(db, store.project, problems)
+        stored, recorded = on_record.read(db, project, problems)
         hidden = dismissals.by_key(db)
-    said = user_messages(store.project, progress, problems) if with_conversations else []
+    written = instruction_candidates(project.root, problems, sources.read)
+    said, reviewed = [], []
+    if sources.conversations:
+        written += personal_candidates(project, problems, sources.read)
+        said = user_messages(project, sources.progress, problems)
+    if sources.comments is not None:
+        reviewed, summary = review_candidates(sources.comments)
+        sources.read.insert(0, summary)
+    ranked = sorted(((worth(each), each) for each in written), key=lambda pair: -pair[0])
     found = [
+        *(x for x in reviewed if len(x.instances) > 1),
         *(each.candidate for each in said if each.score >= LIKELY),
-        *instruction_candidates(store.project.root, problems),
+        *(x for x in reviewed if correction_score(x.text) >= LIKELY),
+        *(each for points, each in ranked if points >= RULE),
         *stored,
-        *(each.candidate for each in said if each.score < LIKELY),
+        *reviewed,
+        *(each for _, each in ranked),
+        *(each.candidate for each in said),
     ]
-    return [x for x in found if (key_of(x.id) in hidden) == dismissed and not recorded.holds(x)]
+    # Each stands at the first place that it earns.
+    distinct = {each.id: each for each in found}.values()
+    return [x for x in distinct if x.keys.isdisjoint(hidden) != dismissed and not recorded.holds(x)]
 
 
 def dismiss(store: Store, ids: Sequence[str]) -> list[str]:
     """Dismiss all of these, or none if an id is unknown. Gives their full ids.
 
-    A message's id is checked only for its form, because transcripts are read only on request.
+    A message's or comment's id is checked only for its form: those are read only on request.
     """
     with store.read() as db:
         stored, _ = on_record.read(db, store.project, [])
         known = dismissals.by_key(db)
-    known |= {key: key for key in map(key_of, ids) if MESSAGE_ID.fullmatch(key)}
+    known |= {key: key for key in map(key_of, ids) if _READ_ON_REQUEST.fullmatch(key)}
     known |= {key_of(x.id): x.id for x in instruction_candidates(store.project.root, []) + stored}
     if unknown := _unknown(ids, known):
         raise LddError(

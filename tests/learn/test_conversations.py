@@ -81,3 +81,24 @@ def test_memory_does_not_grow_with_the_transcript(root):
     tracemalloc.stop()
     assert found["total"] == 200
     assert peak < size / 4
+
+
+def test_a_correction_ranks_above_a_pasted_plan(root):
+    plan = "Implement this:\n\n# Plan\n" + "- It must always retry, and we never block.\n" * 5
+    converse("claude", root, "please don't amend commits", plan)
+    assert texts(root, ALL)[0] == "please don't amend commits"
+
+
+def test_the_users_own_rules_and_memories_are_read_only_on_request(root):
+    own = write(Path.home() / ".claude/CLAUDE.md", "- Never force a push.\n")
+    memory = converse("claude", root).parent / "memory"
+    write(memory / "MEMORY.md", "- [Tags](tags.md) — about tags\n")
+    write(memory / "tags.md", "---\nname: tags\ntype: feedback\n---\nTag each release.\n")
+    assert texts(root) == []
+    found = offered(root, ALL)
+    scopes = [(each["text"], each.get("scope")) for each in found]
+    assert scopes == [("Never force a push.", "user"), ("Tag each release.", None)]
+    assert str(own.parent) not in str(found)
+    cli(root, "learn", "--dismiss", found[0]["id"])
+    add(root, {"lesson": "Tag.", "topics": ["release"], "candidate": found[1]["id"]})
+    assert texts(root, ALL) == []

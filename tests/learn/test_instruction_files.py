@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.learn.helpers import offered, texts
+from tests.learn.helpers import offered, page, texts
 from tests.support.client import cli
 from tests.support.project_files import write
 
@@ -15,12 +15,23 @@ def test_every_clients_files_are_read(root, ignored):
         *("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md"),
         *(".cursorrules", ".claude/rules/api/a.md", ".cursor/rules/b.mdc"),
         *(".github/copilot-instructions.md", ".github/instructions/c.instructions.md"),
+        *(".clinerules", ".windsurfrules", ".cursor/BUGBOT.md", "BUGBOT.md", ".ruler/AGENTS.md"),
+        *(".windsurf/rules/d.md", "agents.override.md"),
     ]
-    for name in [*names, "README.md", "NOT_CLAUDE.md", "node_modules/x/CLAUDE.md"]:
+    for name in [
+        *names,
+        "README.md",
+        "NOT_CLAUDE.md",
+        "node_modules/x/CLAUDE.md",
+        "docs/gemini.md",
+    ]:
         write(root / name, f"- Obey what {name} says.\n")
     if ignored:
         write(root / ".gitignore", "*\n")
     assert sorted(each["source"] for each in offered(root)) == sorted(names)
+    assert not any("paths" in each for each in offered(root))
+    assert sorted(page(root)["read"]) == sorted(names)
+    assert all(name in cli(root, "learn", "--limit", 1).stdout for name in names)
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -99,3 +110,43 @@ def test_secrets_and_escape_sequences_are_not_shown(root):
         assert "Deploy with the token" in output
         assert "a1B2" not in output
         assert "\x1b" not in output
+
+
+@pytest.mark.parametrize(
+    "pointer",
+    [
+        "Always follow [the rules](agent_docs/index.md#top).",
+        "Our conventions are in `agent_docs/index.md`.",
+        "Read these guidelines first:\n\n- [All of them](./agent_docs/index.md)",
+    ],
+)
+def test_a_file_that_is_to_be_followed_is_read_and_a_manual_is_not(root, pointer):
+    others = "It has a [CLI](docs/cli.md).\n\nFollow [these](api/AGENTS.md) and [those](../x.md)."
+    write(root / "AGENTS.md", f"{pointer}\n\n{others}")
+    write(root / "agent_docs/index.md", f"{RULE}\n\n[Logs](logs.md)\n\n[CLI](../docs/cli.md)")
+    write(root / "agent_docs/logs.md", OTHER)
+    write(root / "api/AGENTS.md", "Version every route.")
+    write(root / "docs/cli.md", "Never pass two files.")
+    write(root.parent / "x.md", "These are private notes.")
+    found = {x["text"]: x.get("paths") for x in offered(root) if x["source"] != "AGENTS.md"}
+    assert found == {RULE: None, OTHER: None, "Version every route.": ["api/*"]}
+
+
+def test_coderabbits_instructions_keep_their_paths_and_lines(root):
+    settings = (
+        "language: en-US\nreviews:\n  path_instructions:\n    - path: 'src/**/*.{ts,js}'\n"
+        f"      instructions: |\n        - {RULE}\n        - {OTHER}\n    - 7\n"
+    )
+    write(root / ".coderabbit.yaml", settings)
+    found = {each["text"]: (each["line"], each["paths"]) for each in offered(root)}
+    assert found == {RULE: (6, ["src/**/*.{ts,js}"]), OTHER: (7, ["src/**/*.{ts,js}"])}
+    write(root / ".coderabbit.yaml", "reviews: [\n")
+    assert ".coderabbit.yaml: it is not valid YAML" in cli(root, "learn").stderr
+
+
+def test_requirements_come_first_and_descriptions_last(root):
+    table = "".join(f"| `mod{n}.py` | Reads part {n} of a file |\n" for n in range(30))
+    rules = ["Run `make lint` before you commit.", "Never use `print`.", "Keep functions short."]
+    listed = "".join(f"- {rule}\n" for rule in reversed(rules))
+    write(root / "CLAUDE.md", f"This is a shop.\n\n| File | Job |\n|--|--|\n{table}\n{listed}")
+    assert texts(root)[:3] == rules

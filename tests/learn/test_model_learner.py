@@ -48,6 +48,20 @@ def test_a_refused_trigger_is_sent_back_and_the_rest_is_kept(root, workspace, id
     assert texts(root) == []
 
 
+def test_a_requirement_holds_where_its_file_does(root, workspace, ids):
+    lint = {
+        "candidate": ids[0],
+        "lesson": "Lint first.",
+        "must_pass": "make lint",
+        "before": "push",
+    }
+    result, requests = auto(root, [{"lessons": [lint], "dismiss": ids[1:]}])
+    assert result.exit_code == 0, result.output
+    assert "must_pass" in requests[0]["messages"][0]["content"]
+    [lesson] = lessons.stored(workspace)
+    assert (lesson.must_pass, lesson.before, lesson.paths) == ("make lint", "push", ("api/*",))
+
+
 def test_what_the_model_never_settles_is_offered_again(root, ids):
     reply = {"lessons": [{"candidate": ids[0], "lesson": "No topics."}], "dismiss": [ids[2]]}
     result, _ = auto(root, [reply, "not JSON", reply])

@@ -1,0 +1,72 @@
+"""Which review comments say the same thing, by their words."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ldd_mcp.instructions import plain_words
+from ldd_mcp.lessons.matching.scorer import Query, Scorer
+from ldd_mcp.lessons.matching.terms import SearchTerms, terms_of
+from ldd_mcp.words.stance import Stance
+
+#: What each of two comments must score against the other.
+_ALIKE = 1.5
+#: The share of their words that two must have in common, since long texts share some by chance.
+_SHARED = 0.3
+#: A comment is scored only against this many, which share the most of its rarer words.
+_NEAREST, _MOST_HOLDERS = 30, 200
+_NOT_PROSE = re.compile(
+    r"(?s:```.*?(?:```|\Z))|(?m:^>.*)|https?://\S+|(?<!\S)@[\w-]+"
+    r"|(?i:\b(?:nit|nitpick|minor|please|same|here|again|ditto|maybe|think|let['’]s)\b)"
+)
+
+
+def group_repeats(comments: Sequence[str]) -> list[list[int]]:
+    """Each group's places in `comments`, in order.
+
+    Every member is like its group's centre, so that a chain of likenesses joins no strangers.
+    """
+    copies: dict[str, list[int]] = defaultdict(list)
+    for at, comment in enumerate(comments):
+        copies[plain_words(comment)].append(at)
+    places = list(copies.values())
+    alike = _alike([_NOT_PROSE.sub(" ", comments[each[0]]) for each in places])
+    groups, free = [], set(range(len(places)))
+    for centre in sorted(free, key=lambda at: -sum(alike[at].values())):
+        if centre in free:
+            members = free.intersection([centre, *alike[centre]])
+            free -= members
+            groups.append(sorted(at for member in members for at in places[member]))
+    return groups
+
+
+def _alike(texts: list[str]) -> list[dict[int, float]]:
+    """For each text, the others that say the same, and how surely."""
+    terms = [SearchTerms([], [], [sorted(terms_of(text))]) for text in texts]
+    holders: dict[str, list[int]] = defaultdict(list)
+    for at, each in enumerate(terms):
+        for term in each.theses[0]:
+            holders[term].append(at)
+    held = {term: len(places) for term, places in holders.items()}
+    # A comment is no rival of its own, so it does not make its words commoner.
+    others = {term: count - 1 for term, count in held.items()}
+    scorers = [Scorer(Query.of(text), others, len(texts)) for text in texts]
+    alike: list[dict[int, float]] = [{} for _ in texts]
+    for at, each in enumerate(terms):
+        sharing: Counter[int] = Counter()
+        for term in each.theses[0]:
+            sharing.update(holders[term][-_MOST_HOLDERS:])
+        for other, shared in sharing.most_common(_NEAREST):
+            if other != at and 2 * shared >= _SHARED * len(each.theses[0] + terms[other].theses[0]):
+                score = min(scorers[at].score(terms[other]), scorers[other].score(each))
+                if score >= _ALIKE and not _disagree(texts[at], texts[other]):
+                    alike[at][other] = alike[other][at] = score
+    return alike
+
+
+def _disagree(first: str, second: str) -> bool:
+    """As "use tabs, not spaces" does with "use spaces, not tabs"."""
+    one, other = Stance.of(first), Stance.of(second)
+    return one.banned.isdisjoint(other.banned) and all(
+        any(x.banned & clause for clause in y.wanted) for x, y in ((one, other), (other, one))
+    )
