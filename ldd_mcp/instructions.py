@@ -98,7 +98,7 @@ def with_imports(
             continue
         for target in dict.fromkeys(_imports(text)):
             places = (inside(root, str(base / target)) for base in (path.parent, folder, root))
-            found = next((place for place in places if place and _is_prose(place)), None)
+            found = next((place for place in places if place and is_prose(place)), None)
             if found and found not in seen:
                 seen.add(found)
                 waiting.append((found, found.parent, depth + 1))
@@ -112,7 +112,7 @@ def _imports(text: str) -> Iterator[str]:
                     yield target.partition("#")[0].rstrip(".,;:!?)*").replace("\\ ", " ")
 
 
-def _is_prose(path: Path) -> bool:
+def is_prose(path: Path) -> bool:
     try:
         return path.name.lower().endswith(_PROSE_SUFFIXES) and path.is_file()
     except OSError:

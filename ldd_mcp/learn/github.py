@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
@@ -48,8 +49,10 @@ def saved_comments(name: str, problems: list[str]) -> list[Json]:
     """`-` is standard input."""
     if name == "-":
         return _comments(decode(sys.stdin.buffer.read(), "Standard input"), "The input", problems)
-    if os.path.isfile(name) and os.path.getsize(name) > _LARGEST_FILE:
-        raise LddError(f"{name} is over {_LARGEST_FILE:,} bytes. Save fewer pages in it.")
+    # `read_text` names the fault of a file that cannot be reached.
+    with suppress(OSError):
+        if Path(name).stat().st_size > _LARGEST_FILE:
+            raise LddError(f"{name} is over {_LARGEST_FILE:,} bytes. Save fewer pages in it.")
     return _comments(read_text(Path(name)), name, problems)
 
 

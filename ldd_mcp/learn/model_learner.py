@@ -105,7 +105,8 @@ class _Batch:
         parts = (
             guides.sections("learning-lessons/references/roles.md")["Learner"],
             guides.sections("learning-lessons/SKILL.md")["Deciding"],
-            guides.sections("recording-lessons/SKILL.md")["What to write"],
+            # The forms of a lesson, less the part on a tool's result.
+            guides.read("recording-lessons/SKILL.md").partition("\n## Reading")[0],
         )
         lines = (compact_json(_shortened(each).as_json()) for each in self._candidates.values())
         return [

@@ -26,7 +26,8 @@ _STRICT = re.compile(
     r"|not allowed|(?:is|are) required)\b"
 )
 _ORDER = re.compile(
-    rf"{_CLAUSE}(?:{_VERBS}) (?!(?:is|are|of)\b)\S|\b(?:should|needs? to|ha(?:s|ve) to)\b"
+    rf"{_CLAUSE}(?:{_VERBS}) (?!(?:is|are|of)\b)\S"
+    r"|\b(?:should|needs? to|ha(?:s|ve) to)\b"
 )
 _DUE = re.compile(
     r"\b(?:before|prior to) (?:\w+ ){0,3}?(?:commit|push|submit|open|merg|finish|complet|hand|prs?\b"

@@ -24,20 +24,25 @@ _NOT_PROSE = re.compile(
 def group_repeats(comments: Sequence[str]) -> list[list[int]]:
     """Each group's places in `comments`, in order.
 
-    Every member is like its group's centre, so that a chain of likenesses joins no strangers.
+    A member is like its group's centre, or like one that is: a longer chain would join strangers.
     """
     copies: dict[str, list[int]] = defaultdict(list)
     for at, comment in enumerate(comments):
         copies[plain_words(comment)].append(at)
     places = list(copies.values())
     alike = _alike([_NOT_PROSE.sub(" ", comments[each[0]]) for each in places])
-    groups, free = [], set(range(len(places)))
-    for centre in sorted(free, key=lambda at: -sum(alike[at].values())):
-        if centre in free:
-            members = free.intersection([centre, *alike[centre]])
-            free -= members
-            groups.append(sorted(at for member in members for at in places[member]))
-    return groups
+    centres: dict[int, int] = {}
+    groups: dict[int, list[int]] = defaultdict(list)
+    for at in sorted(range(len(places)), key=lambda at: -sum(alike[at].values())):
+        if at in centres:
+            continue
+        members = [each for each in (at, *alike[at]) if each not in centres]
+        is_left_over = len(members) == 1 and alike[at]
+        centre = centres[max(alike[at], key=alike[at].__getitem__)] if is_left_over else at
+        for member in members:
+            centres[member] = centre
+            groups[centre] += places[member]
+    return list(map(sorted, groups.values()))
 
 
 def _alike(texts: list[str]) -> list[dict[int, float]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ldd_mcp.files import inside
-from ldd_mcp.instructions import FILE_NAMES, visible_lines, with_imports
+from ldd_mcp.instructions import FILE_NAMES, is_prose, visible_lines, with_imports
 from ldd_mcp.project_files import DEPENDENCY_FOLDERS, list_files
 from ldd_mcp.text import clean
 
@@ -28,7 +28,8 @@ _RULE_FOLDERS = (
 _RULE_SUFFIXES = (".md", ".mdc", ".txt")
 _INSTRUCTION_FILE = re.compile(
     rf"(.*?/)??(?:{'|'.join(map(re.escape, _FILES))}"
-    rf"|(?:{'|'.join(map(re.escape, _RULE_FOLDERS))})/.+(?:{'|'.join(map(re.escape, _RULE_SUFFIXES))}))"
+    rf"|(?:{'|'.join(map(re.escape, _RULE_FOLDERS))})/.+"
+    rf"(?:{'|'.join(map(re.escape, _RULE_SUFFIXES))}))"
 )
 #: In any case. Below the root, `gemini.md` or `agents.md` is a page of a manual.
 _AT_THE_ROOT = {name.lower() for name in FILE_NAMES}
@@ -87,7 +88,7 @@ def _followed(root: Path, path: Path, text: str, depth: int) -> Iterator[Path]:
                     _OF_RULES.search(near) and _CONSULT.search(near)
                 )
                 places = (inside(root, f"{x}/{unquote(name[1])}") for x in (path.parent, root))
-                found = next((place for place in places if place and os.path.isfile(place)), None)
+                found = next((place for place in places if place and is_prose(place)), None)
                 if found and (is_binding or (is_index and found.is_relative_to(path.parent))):
                     yield found
         if not is_item:
@@ -131,5 +132,5 @@ def _in_folder(root: Path, name: str, seen: set[Path]) -> Iterator[str]:
 
 def _entries(folder: Path) -> list[str]:
     with suppress(OSError):
-        return sorted(os.listdir(folder))
+        return sorted(entry.name for entry in folder.iterdir())
     return []

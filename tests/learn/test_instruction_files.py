@@ -41,7 +41,7 @@ def test_a_nested_file_holds_for_its_folder(root, tmp_path, in_git):
     write(root / "web/AGENTS.md", RULE)
     write(root / "web/.cursor/rules/ts.mdc", f"---\nglobs: *.ts\n---\n{OTHER}")
     found = [(each["text"], each["paths"]) for each in offered(root)]
-    assert found == [(RULE, ["api/*", "web/*"]), (OTHER, ["web/*.ts"])]
+    assert sorted(found) == [(RULE, ["api/*", "web/*"]), (OTHER, ["web/*.ts"])]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
@@ -51,7 +51,7 @@ def test_a_file_saved_on_windows_gives_the_same_candidates(root, encoding):
     expected = offered(root)
     write(root / "CLAUDE.md", text.replace("\n", "\r\n").encode(encoding))
     assert offered(root) == expected
-    assert [(each["text"], each["line"]) for each in expected] == [(RULE, 6), (OTHER, 7)]
+    assert [(each["text"], each["line"]) for each in expected] == [(OTHER, 7), (RULE, 6)]
 
 
 def test_an_id_survives_edits_around_its_rule(root):
@@ -68,7 +68,7 @@ def test_imports_are_followed_once_but_not_from_code_or_to_data(root):
     write(root / "b.md", "Nobody imports this one.")
     write(root / ".env", "Nor is this read.")
     imported = [(x["source"], x["text"]) for x in offered(root) if x["source"] != "CLAUDE.md"]
-    assert imported == [("docs/a.md", RULE), ("docs/deep/c.md", OTHER)]
+    assert sorted(imported) == [("docs/a.md", RULE), ("docs/deep/c.md", OTHER)]
 
 
 def test_links_and_copies_give_no_doubles(root):

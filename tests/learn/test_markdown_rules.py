@@ -119,7 +119,7 @@ PIECES = st.sampled_from(
 @settings(max_examples=300)
 @given(st.lists(PIECES, max_size=40).map("".join).map(str.encode) | st.binary(max_size=60))
 def test_any_file_gives_sound_candidates(tmp_path, monkeypatch, data):
-    monkeypatch.setattr("ldd_mcp.learn.instruction_files.list_files", lambda root: ([], True))
+    monkeypatch.setattr("ldd_mcp.learn.rule_files.list_files", lambda root: ([], True))
     (tmp_path / "CLAUDE.md").write_bytes(data)
     candidates = instruction_candidates(tmp_path, [])
     assert len({each.id for each in candidates}) == len(candidates)
