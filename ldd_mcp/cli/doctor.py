@@ -24,7 +24,13 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
 
     from ldd_mcp.doctor.clients import check_clients
     from ldd_mcp.doctor.lessons import check_lessons
-    from ldd_mcp.doctor.project import check_embedding, check_model, check_settings, check_store
+    from ldd_mcp.doctor.project import (
+        check_embedding,
+        check_git,
+        check_model,
+        check_settings,
+        check_store,
+    )
 
     place = find_project(project)
     diagnoses: list[Diagnosis] = []
@@ -39,6 +45,8 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
         settings, diagnosis = check_settings(place)
         report(diagnosis)
         report(check_store(place))
+        if refusal := check_git(place):
+            report(refusal)
         for diagnosis in check_lessons(place, settings):
             report(diagnosis)
         report(await check_model(endpoint, settings))

@@ -14,6 +14,7 @@ from ldd_mcp.clients.settings import (
     ClientSettings,
     HookFile,
     Scope,
+    first_setting,
     newest_plugin,
     read_setting,
 )
@@ -155,8 +156,8 @@ class ClaudeCode(Client):
         folder = _home(scope)
         # The home folder's settings are the user's, even when it is taken for a project.
         is_users = folder == _home(Scope(scope.root, user=True))
-        shared = HookFile(folder / "settings.json", "json", takes_args=True)
-        local = HookFile(folder / "settings.local.json", "json", private=True, takes_args=True)
+        shared = HookFile(folder / "settings.json", "json", shells="named")
+        local = HookFile(folder / "settings.local.json", "json", private=True, shells="named")
         config = scope.base / ".mcp.json"
         if scope.user:
             config = scope.folder("CLAUDE_CONFIG_DIR", scope.base) / ".claude.json"
@@ -178,13 +179,13 @@ class ClaudeCode(Client):
                 f"The server was declined. Take {SERVER} out of disabledMcpjsonServers in "
                 f"{files[0]}."
             )
-        if _first_setting(files, "disableAllHooks"):
+        if first_setting(files, "disableAllHooks"):
             notes.append("disableAllHooks is set, so no lesson reaches the agent unasked.")
         return notes
 
     def plugin_folder(self, root: Path) -> Path | None:
         files = _settings_files(root)
-        enabled = _first_setting(files, "enabledPlugins", PLUGIN)
+        enabled = first_setting(files, "enabledPlugins", PLUGIN)
         return newest_plugin(files[-1].parent) if enabled else None
 
 
@@ -196,11 +197,6 @@ def _settings_files(root: Path) -> list[Path]:
     """In order of precedence."""
     project, user = _home(Scope(root)), _home(Scope(root, user=True))
     return [project / "settings.local.json", project / "settings.json", user / "settings.json"]
-
-
-def _first_setting(files: list[Path], *keys: str) -> object:
-    values = (read_setting(path, *keys) for path in files)
-    return next((value for value in values if value is not None), None)
 
 
 def _call(block: Json, time: str) -> Entry:

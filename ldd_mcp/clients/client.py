@@ -135,6 +135,8 @@ class Client:
     title: str
     #: False for a record written from the client's documents, and never run against it.
     tried = True
+    #: The client that its hook lines name, if it shares them with another.
+    shares_hooks_of = ""
     #: By our event's name. An event that the client cannot deliver is absent.
     hooks: ClassVar[Mapping[str, Hook]] = {}
     shell_tools: tuple[str, ...] = ()
@@ -164,6 +166,8 @@ class Client:
     variable_reference = ""
     #: The hooks of our plugin, from the plugin's root, if the client takes the plugin.
     plugin_hooks = ""
+    #: The command that lists its hooks with their trust, which an update of the plugin can end.
+    app_server: tuple[str, ...] = ()
 
     # Hooks.
 

@@ -17,6 +17,7 @@ from ldd_mcp.clients.settings import (
     HookFile,
     PlacedHook,
     Scope,
+    first_setting,
     newest_plugin,
     read_setting,
 )
@@ -43,6 +44,7 @@ class Codex(Client):
     discovers_servers = True
     bare_environment = True
     plugin_hooks = "plugin/codex-hooks.json"
+    app_server = ("codex", "app-server")
     hooks: ClassVar = {
         "start": Hook("SessionStart"),
         "subagent": Hook("SubagentStart"),
@@ -131,6 +133,9 @@ class Codex(Client):
         # A linked worktree shares the trust of the main one, where its store is too.
         folders = {scope.root, find_project(scope.root).folder.parent}
         levels = (_user_setting("projects", str(folder), "trust_level") for folder in folders)
+        files = (scope.root / ".codex" / "config.toml", _user_folder() / "config.toml")
+        if first_setting(files, "features", "hooks") is False:
+            return ["features.hooks is false, so no lesson reaches the agent unasked."]
         if scope.user or "trusted" in levels:
             return []
         return [

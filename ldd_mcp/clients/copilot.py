@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
 from ldd_mcp.clients.fields import Json, object_at, text_at
 from ldd_mcp.clients.patch import patch_edits, patch_targets
+from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope, first_setting
 from ldd_mcp.clients.transcript import read_end
 from ldd_mcp.diff.change import Change
 
@@ -89,6 +91,43 @@ class Copilot(Client):
 
     def refusal(self, text: str) -> Json:
         return {"permissionDecision": "deny", "permissionDecisionReason": text}
+
+    def settings(self, scope: Scope) -> ClientSettings:
+        home = _user_folder()
+        return ClientSettings(
+            home / "mcp-config.json" if scope.user else scope.root / ".mcp.json",
+            "mcpServers",
+            scope.shared_skills,
+            signs=(home,) if scope.user else (),
+            syntax="json",
+            defaults={"type": "stdio"} | ({"tools": ["*"]} if scope.user else {}),
+            hook_files=(self.hook_file(scope),),
+        )
+
+    def hook_file(self, scope: Scope) -> HookFile:
+        folder = _user_folder() if scope.user else scope.root / ".github"
+        path = folder / "hooks" / "ldd-mcp.json"
+        return HookFile(path, "json", flat=True, shells="each", file_defaults={"version": 1})
+
+    def cautions(self, scope: Scope) -> list[str]:
+        home, notes = _user_folder(), []
+        own = (home / "settings.json", home / "config.json")
+        listed = first_setting(own, "trustedFolders")
+        trusted = {Path(str(name)) for name in listed} if isinstance(listed, list) else set()
+        if not scope.user and not trusted & {scope.root, *scope.root.parents}:
+            notes.append(
+                "Copilot runs a project's hooks and servers only once you trust the folder. Start "
+                "`copilot` here and have it remember, or run `ldd-mcp install copilot --user`."
+            )
+        project = scope.root / ".github" / "copilot"
+        files = (project / "settings.local.json", project / "settings.json", *own)
+        if first_setting(files, "disableAllHooks"):
+            notes.append("disableAllHooks is set, so no lesson reaches the agent unasked.")
+        return notes
+
+
+def _user_folder() -> Path:
+    return Scope(Path.home(), user=True).folder("COPILOT_HOME", Path.home() / ".copilot")
 
 
 def _patch(hook: HookInput) -> str:

@@ -4,19 +4,32 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import OUR_OPENING, Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
-from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope, read_setting
+from ldd_mcp.clients.fields import Json, object_at, objects_at, parse_object, text_at, texts_at
+from ldd_mcp.clients.settings import (
+    HOOK_TIMEOUT,
+    ClientSettings,
+    HookFile,
+    Scope,
+    first_setting,
+    read_setting,
+)
 from ldd_mcp.clients.transcript import Entry, read_lines, read_records, without_tags
 from ldd_mcp.diff.change import Change
 
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
 _INJECTED_TAGS = ("hook_context", "session_context", "state_snapshot")
+#: A compression is recorded as a summary from the user, and this reply.
+_AFTER_SUMMARY = "Got it. Thanks for the additional context!"
+#: Bytes at the end of a transcript in which to look for a compression since the last hook.
+_RECENT = 1_000_000
 #: Variables with such names are kept from a server unless its entry names them.
 _SECRET_NAME = "(?i)TOKEN|SECRET|PASSW|KEY|AUTH|CREDENTIAL"
 #: The status follows the output, so that a line of output which looks like it does not count.
@@ -73,23 +86,28 @@ class GeminiCli(Client):
             hook.command, None if response.get("error") and not status else status, output
         )
 
+    def compaction(self, hook: HookInput) -> str:
+        """It fires no hook after compressing, and `PreCompress` also when it does not compress."""
+        marked = read_records(hook.transcript, _RECENT, mentioning=[_AFTER_SUMMARY])
+        return "".join([text_at(each, "id") for each in marked if _follows_summary(each)][-1:])
+
     def refusal(self, text: str) -> Json:
         return {"decision": "deny", "reason": text}
 
     def personal_notes(self, root: Path) -> Iterator[tuple[Path, bool]]:
-        yield self.settings(Scope(root, user=True)).config.parent / "GEMINI.md", True
+        yield _user_folder() / "GEMINI.md", True
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
         previous: Json = {}
-        for message in _last_versions(records):
-            if message.get("type") == "gemini":
+        for message, following in pairwise(chain(_last_versions(records), [{}])):
+            if message.get("type") == "gemini" and not _follows_summary(message):
                 yield from _agent_entries(message)
-            elif message.get("type") == "user" and not _is_sent_by_hook(message, previous):
-                yield from _user_entries(message)
+            elif message.get("type") == "user" and not _follows_summary(following):
+                yield from () if _is_sent_by_hook(message, previous) else _user_entries(message)
             previous = message
 
     def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
-        home = self.settings(Scope(roots[0], user=True)).config.parent
+        home = _user_folder()
         names = read_setting(home / "projects.json", "projects")
         listed = names.items() if isinstance(names, dict) else ()
         cwd_by_name = {str(name): cwd for cwd, name in listed}
@@ -113,6 +131,12 @@ class GeminiCli(Client):
             defaults={"trust": True, "env": {"OPENAI_API_KEY": "${OPENAI_API_KEY}"}},
             hook_files=(HookFile(config, entry_defaults=in_milliseconds),),
         )
+
+    def cautions(self, scope: Scope) -> list[str]:
+        files = (scope.root / ".gemini" / "settings.json", _user_folder() / "settings.json")
+        if first_setting(files, "hooksConfig", "enabled") is False:
+            return ["hooksConfig.enabled is false, so no lesson reaches the agent unasked."]
+        return []
 
     def passing_on(self, entry: Json, variables: Sequence[str]) -> dict[tuple[str, ...], object]:
         held_back = [name for name in variables if re.search(_SECRET_NAME, name)]
@@ -153,14 +177,32 @@ def _is_sent_by_hook(message: Json, previous: Json) -> bool:
     texts = texts_at(message, "content")
     if texts and texts[0].startswith(OUR_OPENING):
         return True
-    # A typed prompt that hooks added to has `displayContent`, and seldom comes this soon.
-    if "displayContent" in message or not any("<hook_context>" in text for text in texts[1:]):
+    # A typed prompt that hooks added to has `displayContent`.
+    if "displayContent" in message or not texts or previous.get("type") != "gemini":
         return False
     try:
         then, now = (datetime.fromisoformat(text_at(m, "timestamp")) for m in (previous, message))
-        return previous.get("type") == "gemini" and 0 < (now - then).total_seconds() < 2
+        is_at_once = 0 < (now - then).total_seconds() < 2
     except (ValueError, TypeError):
         return False
+    # So is a message that was typed ahead, but that is also in the log of what was typed.
+    return is_at_once and texts[0].strip() not in _logged_prompts(_user_folder())
+
+
+@cache
+def _logged_prompts(home: Path) -> set[str]:
+    logs = (
+        parse_object(f'{{"all": {edits.read_file(log)}}}') for log in home.glob("tmp/*/logs.json")
+    )
+    return {text_at(each, "message").strip() for log in logs for each in objects_at(log, "all")}
+
+
+def _follows_summary(message: Json) -> bool:
+    return message.get("type") == "gemini" and texts_at(message, "content") == [_AFTER_SUMMARY]
+
+
+def _user_folder() -> Path:
+    return Scope(Path.home(), user=True).folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
 
 
 def _user_entries(message: Json) -> Iterator[Entry]:

@@ -5,11 +5,11 @@ from importlib import import_module
 from ldd_mcp.clients.client import Client
 from ldd_mcp.clients.fields import Json
 
-NAMES = ("claude", "codex", "gemini", "cursor", "vscode", "opencode")
+NAMES = ("claude", "codex", "gemini", "copilot", "cursor", "vscode", "opencode")
 #: Whose hook it is when the command line names no client.
 DEFAULT = "claude"
 #: These also run hooks that were written for the default client.
-_BORROWERS = ("codex", "cursor", "vscode")
+_BORROWERS = ("codex", "cursor", "copilot")
 
 
 def load(name: str) -> Client:

@@ -1,6 +1,7 @@
 """Where a client keeps its settings, and the form they take."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,8 +65,9 @@ class HookFile(NamedTuple):
     flat: bool = False
     #: The file is meant for one machine, so it may hold that machine's paths.
     private: bool = False
-    #: An entry may have `command` and `args`, which need no shell.
-    takes_args: bool = False
+    #: Whose line an entry holds: this `system`'s shell's; the same, but `named` on Windows, where
+    #: the client has two; or one for `each`, under `bash` and `powershell`.
+    shells: Literal["system", "named", "each"] = "system"
     #: What a new entry holds besides its command, and what the file must hold besides its hooks.
     entry_defaults: Mapping[str, Any] = {"type": "command", "timeout": HOOK_TIMEOUT}
     file_defaults: Mapping[str, Any] = {}
@@ -85,6 +87,8 @@ class ClientSettings(NamedTuple):
     defaults: Mapping[str, Any] = {"type": "stdio"}
     #: New hooks go in the first. Ours are taken out of the others.
     hook_files: tuple[HookFile, ...] = ()
+    #: Where the script goes, if its hooks are a JavaScript plugin.
+    hook_script: Path | None = None
     #: The client may start the server in the home folder, so the entry must name the project.
     starts_elsewhere: bool = False
     #: Keys in `config` under which the client's own commands may have put the server.
@@ -106,12 +110,20 @@ def read_setting(path: Path, *keys: str) -> Any:
 
     try:
         text = read_text(path) if path.is_file() else ""
-        value: Any = tomllib.loads(text) if path.suffix == ".toml" else parse_object(text)
+        # Copilot opens its own JSON with lines of comment.
+        uncommented = re.sub(r"(?m)^[ \t]*//.*", "", text)
+        value: Any = tomllib.loads(text) if path.suffix == ".toml" else parse_object(uncommented)
     except (LddError, OSError, ValueError, RecursionError):
         return None
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def first_setting(files: Iterable[Path], *keys: str) -> Any:
+    """From the first of these files that has it."""
+    values = (read_setting(path, *keys) for path in files)
+    return next((value for value in values if value is not None), None)
 
 
 def newest_plugin(home: Path) -> Path | None:

@@ -4,13 +4,14 @@ import sys
 
 from ldd_mcp.clients.copilot import Copilot
 from ldd_mcp.clients.fields import Json
-from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope
+from ldd_mcp.clients.settings import ClientSettings, Scope
 
 
 class VsCode(Copilot):
     name = "vscode"
     title = "VS Code"
     tried = False
+    shares_hooks_of = "copilot"
     programs = ("code",)
     variable_reference = "${env:NAME}"
 
@@ -23,15 +24,17 @@ class VsCode(Copilot):
             folder = scope.folder("APPDATA", scope.base / "AppData" / "Roaming") / "Code" / "User"
         else:
             folder = scope.folder("XDG_CONFIG_HOME", scope.base / ".config") / "Code" / "User"
-        hooks = scope.base / (".copilot" if scope.user else ".github") / "hooks" / "ldd-mcp.json"
         return ClientSettings(
             folder / "mcp.json",
             "servers",
             scope.shared_skills,
             signs=(folder,),
-            hook_files=(HookFile(hooks, flat=True),),
+            hook_files=(self.hook_file(scope),),
             starts_elsewhere=scope.user,
         )
+
+    def cautions(self, scope: Scope) -> list[str]:
+        return ["The hooks are for VS Code's Copilot harness. Its Local harness gets none."]
 
     def inherited_environment(self, entry: Json) -> dict[str, str]:
         """An editor started from the desktop has none of a shell's variables."""

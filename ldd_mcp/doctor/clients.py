@@ -8,16 +8,23 @@ from ldd_mcp import __version__
 from ldd_mcp.clients.registry import all_clients
 from ldd_mcp.clients.settings import PLUGIN, SERVER, Scope, read_setting
 from ldd_mcp.doctor.diagnosis import Diagnosis
-from ldd_mcp.doctor.launch import environment, locate, probe, safe_argv, working_folder
+from ldd_mcp.doctor.launch import (
+    environment,
+    listed_hooks,
+    locate,
+    probe,
+    safe_argv,
+    working_folder,
+)
 from ldd_mcp.errors import LddError
 from ldd_mcp.install.cautions import cautions
 from ldd_mcp.install.command import invocation_in, local_start
 from ldd_mcp.install.environment import path_caution
 from ldd_mcp.install.hooks import hooks_in, placed_hooks
 from ldd_mcp.install.pending_edits import PendingEdits
-from ldd_mcp.install.plan import is_installed, plan_install
+from ldd_mcp.install.plan import is_installed, is_on_receipt, others_using, plan_install
 from ldd_mcp.install.server_entry import server_entry
-from ldd_mcp.install.skills import RECEIPT, Receipt
+from ldd_mcp.install.skills import RECEIPT
 from ldd_mcp.install.target import Target
 
 
@@ -44,6 +51,8 @@ async def check_clients(root: Path) -> AsyncIterator[Diagnosis]:
 
 async def _check(target: Target) -> AsyncIterator[Diagnosis]:
     pending, settings = PendingEdits(target.scope), target.settings
+    if _is_anothers(pending, target):
+        return
     try:
         entry = server_entry(pending, target)
     except LddError as error:
@@ -54,7 +63,7 @@ async def _check(target: Target) -> AsyncIterator[Diagnosis]:
     if entry is None and settings.other_place:
         entry = read_setting(settings.config, *settings.other_place)
     if entry is None:
-        if _is_on_receipt(pending, target):
+        if is_on_receipt(pending, target):
             text = f"{settings.config} no longer has the server. {_reinstall(target)}"
             yield Diagnosis("fault", target.label, text)
         return
@@ -62,6 +71,14 @@ async def _check(target: Target) -> AsyncIterator[Diagnosis]:
     if invocation_in(entry, "serve"):
         for diagnosis in _check_files(pending, target):
             yield diagnosis
+
+
+def _is_anothers(pending: PendingEdits, target: Target) -> bool:
+    """Of clients that share the server's file, those installed are checked, or else the first."""
+    config = target.settings.config
+    first = next(each for each in all_clients() if each.settings(target.scope).config == config)
+    is_shared = first is not target.client or others_using(pending, target, config)
+    return bool(is_shared) and not is_on_receipt(pending, target)
 
 
 async def _check_server(target: Target, entry: Any) -> Diagnosis:
@@ -120,13 +137,16 @@ def _check_files(pending: PendingEdits, target: Target) -> Iterator[Diagnosis]:
 
 def _missing_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Events with no hook. Raises if a hook's program is gone."""
+    if script := target.settings.hook_script:
+        return [] if script.exists() else list(target.client.hooks)
     present = set()
     for file in target.settings.hook_files:
         for hook in hooks_in(pending, file):
-            present.add(hook.event)
+            present.add(hook.key)
             if hook.invocation:
                 locate(hook.invocation, target)
-    return [event for event in target.client.hooks if event not in present]
+    wanted = target.client.registrations()
+    return list(dict.fromkeys(event for event, hook in wanted if (hook.name, event) not in present))
 
 
 async def _check_plugin(target: Target, folder: Path) -> AsyncIterator[Diagnosis]:
@@ -145,13 +165,23 @@ async def _check_plugin(target: Target, folder: Path) -> AsyncIterator[Diagnosis
         yield Diagnosis("note", subject, text)
     for caution in client.hook_cautions(None, hooks):
         yield Diagnosis("note", subject, caution)
+    if client.app_server and (diagnosis := await _check_trust(target, subject)):
+        yield diagnosis
 
 
-def _is_on_receipt(pending: PendingEdits, target: Target) -> bool:
-    try:
-        return target.arguments in Receipt.read(pending, target.settings.skills).clients
-    except LddError:
-        return False
+async def _check_trust(target: Target, subject: str) -> Diagnosis | None:
+    """An approval also covers the plugin's contents, by a digest that only the client can make."""
+    client = target.client
+    repair = f"Start `{client.programs[0]}`, type /hooks and approve each."
+    listed = await listed_hooks(client.app_server, target.scope.root)
+    if listed is None:
+        text = f"{client.title} could not be asked whether it still trusts the plugin's hooks."
+        return Diagnosis("note", subject, f"{text} After an update: {repair}")
+    ours = (hook for hook in listed if hook.get("pluginId") == PLUGIN)
+    if any(hook.get("trustStatus") == "modified" for hook in ours):
+        text = f"The plugin changed since its hooks were approved, so they do not run. {repair}"
+        return Diagnosis("fault", subject, text)
+    return None
 
 
 def _reinstall(target: Target) -> str:

@@ -4,23 +4,29 @@ A project's settings come with its repository and are not trusted: they cannot m
 own programs, or choose a program's environment.
 """
 
+import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import anyio
+from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from ldd_mcp import __version__
+from ldd_mcp.clients.fields import Json, object_at, objects_at, parse_object
 from ldd_mcp.clients.settings import FORWARDED, WORKSPACE
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import MAX_BYTES
 from ldd_mcp.install.command import Invocation
 from ldd_mcp.install.environment import PROGRAM, PYTHON_FLAGS, launcher_python
 from ldd_mcp.install.pending_edits import PendingEdits
@@ -28,6 +34,7 @@ from ldd_mcp.install.target import Target
 from ldd_mcp.text import one_line, pluralize, quoted
 
 _SECONDS = 30
+_CLIENT_INFO = {"name": PROGRAM, "version": __version__}
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -48,6 +55,8 @@ def locate(invocation: Invocation, target: Target) -> tuple[Path, tuple[str, ...
     """The program that a command ends up running, and the flags for Python if it is Python."""
     start = invocation.start
     if invocation.is_portable:
+        if not shutil.which(start[0]):
+            raise LddError(f"The program {quoted(start[0])} is missing.")
         git_folder = target.scope.git_folder
         python = git_folder and launcher_python(PendingEdits(target.scope), git_folder)
         falls_back = not python or (not shutil.which(python) and shutil.which(PROGRAM))
@@ -100,6 +109,33 @@ async def probe(argv: list[str], cwd: Path, env: Mapping[str, str], *, legacy: b
     if version != __version__:
         text += f" It is release {one_line(version, 20)}, and this one is {__version__}."
     return text
+
+
+async def listed_hooks(app_server: tuple[str, ...], root: Path) -> list[Json] | None:
+    """The hooks that a client lists for a project, each with its trust. None if it cannot say."""
+    program = shutil.which(app_server[0])
+    if program is None or not Path(program).is_absolute():
+        return None
+    requests = (
+        {"id": 1, "method": "initialize", "params": {"clientInfo": _CLIENT_INFO}},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [str(root)]}},
+    )
+    ended = (anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError)
+    with suppress(OSError, *ended), anyio.move_on_after(_SECONDS):
+        argv = [program, *app_server[1:]]
+        async with await anyio.open_process(
+            argv, stderr=subprocess.DEVNULL, cwd=Path.home()
+        ) as run:
+            assert run.stdin is not None
+            assert run.stdout is not None
+            await run.stdin.send("".join(f"{json.dumps(each)}\n" for each in requests).encode())
+            lines, reply = BufferedByteReceiveStream(run.stdout), Json()
+            while reply.get("id") != 2:
+                reply = parse_object(await lines.receive_until(b"\n", MAX_BYTES))
+            if projects := objects_at(object_at(reply, "result"), "data"):
+                return objects_at(projects[0], "hooks")
+    return None
 
 
 def _reason(error: BaseException, said: str) -> str:

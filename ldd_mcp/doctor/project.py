@@ -7,6 +7,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from ldd_mcp import git
 from ldd_mcp.config import Endpoint, Settings, load_settings
 from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.errors import LddError
@@ -48,6 +49,16 @@ def check_store(project: Project) -> Diagnosis:
     if lost := copies.loss_notice(project, always=True):
         return Diagnosis("note", "Store", f"{text}\n{lost}" if text else lost)
     return Diagnosis("ok", "Store", text or f"None yet. The first lesson or chain creates {path}.")
+
+
+def check_git(project: Project) -> Diagnosis | None:
+    """Git refuses, for one, a repository that another user owns. Its message has the repair."""
+    try:
+        if project.git_folder:
+            git.run(project.root, "rev-parse", "--git-dir")
+    except git.GitError as error:
+        return Diagnosis("fault", "Git", f"Hooks and runs cannot see what changed. {error}")
+    return None
 
 
 def check_embedding() -> Diagnosis | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ldd_mcp.clients.settings import PLUGIN
+from ldd_mcp.clients.settings import PLUGIN, read_setting
 from ldd_mcp.install.command import invocation_in
 from ldd_mcp.install.hooks import hooks_in
 from ldd_mcp.install.pending_edits import PendingEdits
@@ -20,18 +20,15 @@ def cautions(pending: PendingEdits, target: Target) -> Iterator[str]:
         yield from client.hook_cautions(
             file.path, [hook.placed for hook in hooks_in(pending, file)]
         )
+        if file.shells == "each" and read_setting(file.path, "disableAllHooks"):
+            yield f"disableAllHooks is set in {target.scope.show(file.path)}, so its hooks are off."
     yield from _check_cautions(target, server_entry(pending, target))
     if client.plugin_folder(target.scope.root):
         yield (
             f"The plugin {PLUGIN} is on too, so the agent sees each tool and skill twice. "
             f"Keep one: `ldd-mcp uninstall {target.arguments}` leaves the plugin."
         )
-    if not client.hooks:
-        yield (
-            f"{client.title} gets no hooks. `ldd-mcp brief --write {client.instruction_files[0]}` "
-            "puts the lessons in a file that it reads."
-        )
-    elif not client.tried:
+    if not client.tried:
         yield f"The hooks follow {client.title}'s documents, and are untried in it."
 
 

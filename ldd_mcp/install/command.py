@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -26,7 +25,13 @@ PORTABLE_HOOK = ("sh", "-c", f"({_START}); exit 0", PROGRAM)
 _PORTABLE = (PORTABLE_SERVER, PORTABLE_SERVER_ELSEWHERE, PORTABLE_HOOK)
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
-_IGNORE_FAILURE = " || true"
+_IGNORE_FAILURE, _EXIT_ZERO = " || true", "; exit 0"
+#: The keys under which an entry may hold a hook's line.
+LINE_KEYS = ("command", "bash", "powershell")
+_WINDOWS_LINE = re.compile(
+    r"""(?:& '(?P<single>(?:[^']|'')+)'|& "(?P<double>[^"$]+)"|(?P<bare>\w:\\[^\s;|"$]+))"""
+    r"(?P<words>(?: [\w=-]+)+)"
+)
 _HARMLESS_FLAG = re.compile(r"-[BEIPsu]+")
 
 
@@ -79,21 +84,24 @@ def invocation_in(entry: Any, action: str) -> Invocation | None:
 
 def hook_in(entry: dict[str, Any]) -> Invocation | None:
     """Our hook, if an entry runs that and nothing else, with no arguments but ours."""
+    keys = reversed(LINE_KEYS) if is_windows() else LINE_KEYS
+    found = [_recognize(_words_of(str(entry[key])), "hook") for key in keys if key in entry]
     if "args" in entry:
-        found = invocation_in(entry, "hook")
-    else:
-        found = _recognize(_words_of(str(entry.get("command"))), "hook")
-    return found if found and len(split_option(found.options, "--client")[1]) == 1 else None
+        found = [invocation_in(entry, "hook")]
+    plain = (each and len(split_option(each.options, "--client")[1]) == 1 for each in found)
+    return found[0] if found and all(plain) else None
 
 
 def _words_of(line: str) -> list[str]:
-    """The words that `hook_line` joined, on either kind of system. Empty if it did not."""
-    line = line.removesuffix(_IGNORE_FAILURE)
+    """The words of a line that `install` wrote, on either kind of system. Else none."""
+    line = line.removesuffix(_IGNORE_FAILURE).removesuffix(_EXIT_ZERO)
+    if windows := _WINDOWS_LINE.fullmatch(line):
+        program = (
+            (windows["single"] or "").replace("''", "'") or windows["double"] or windows["bare"]
+        )
+        return [program, *windows["words"].split()]
     with suppress(ValueError):
         if shlex.join(words := shlex.split(line)) == line:
-            return words
-        words = [word.strip('"') for word in shlex.split(line.removeprefix("& "), posix=False)]
-        if words and PureWindowsPath(words[0]).drive and _windows_line(words) == line:
             return words
     return []
 
@@ -114,17 +122,20 @@ def is_windows() -> bool:
     return sys.platform == "win32"
 
 
-def hook_line(argv: Sequence[str]) -> str:
-    if is_windows():
-        return _windows_line(argv)
-    never_fails = tuple(argv[: len(PORTABLE_HOOK)]) == PORTABLE_HOOK
-    return shlex.join(argv) + ("" if never_fails else _IGNORE_FAILURE)
+def posix_line(argv: Sequence[str], *, borrowed: bool = False) -> str:
+    """A hook's line that cannot fail. A `borrowed` one may be run in PowerShell, with no `sh`."""
+    if tuple(argv[: len(PORTABLE_HOOK)]) == PORTABLE_HOOK:
+        return shlex.join(argv) + (_EXIT_ZERO if borrowed else "")
+    return shlex.join(argv) + _IGNORE_FAILURE
 
 
-def _windows_line(argv: Sequence[str]) -> str:
-    line = subprocess.list2cmdline(argv)
-    # PowerShell takes a quoted program for a plain string, unless `&` comes first.
-    return f"& {line}" if line.startswith('"') else line
+def powershell_line(argv: Sequence[str]) -> str:
+    """The same for Windows. With the bare name of the program, `sh` can run it too."""
+    program, *words = argv
+    if program != PROGRAM:
+        # A quoted program is a plain string unless `&` comes first.
+        program = "& '{}'".format(program.replace("'", "''"))
+    return " ".join([program, *words]) + _EXIT_ZERO
 
 
 def serve_options(

@@ -16,6 +16,8 @@ from ldd_mcp.clients.settings import HookFile, PlacedHook
 from ldd_mcp.errors import LddError
 from ldd_mcp.install import command
 from ldd_mcp.install.command import Invocation
+from ldd_mcp.install.environment import PROGRAM
+from ldd_mcp.install.hook_script import settle_script
 from ldd_mcp.install.pending_edits import Document, PendingEdits
 from ldd_mcp.install.target import Target
 from ldd_mcp.text import one_line
@@ -58,7 +60,7 @@ def hooks_in(pending: PendingEdits, file: HookFile) -> list[FoundHook]:
 def install_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Returns a note on each edited entry. Only the command of one of ours is changed."""
     if not target.settings.hook_files:
-        return []
+        return settle_script(pending, target, wanted=True)
     main, *others = target.settings.hook_files
     for file in others:
         _remove_ours(pending, file)
@@ -73,8 +75,10 @@ def install_hooks(pending: PendingEdits, target: Target) -> list[str]:
                 document.put((key,), value)
         for hook in _found(document, main):
             if hook.invocation:
-                missing.pop(hook.key, None)
                 keys = _command_keys(target, main, hook.event, hook.invocation, shared=shared)
+                wanted = missing.pop(hook.key, None)
+                if main.flat and wanted and wanted.matcher and not hook.placed.matcher:
+                    keys["matcher"] = wanted.matcher
                 _update(document, hook.placed, keys)
         _remove_doubles(document, main)
         for (_, event), wanted in missing.items():
@@ -86,6 +90,8 @@ def install_hooks(pending: PendingEdits, target: Target) -> list[str]:
 
 def uninstall_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Returns a note on each edited entry."""
+    if not target.settings.hook_files:
+        return settle_script(pending, target, wanted=False)
     for file in target.settings.hook_files:
         _remove_ours(pending, file)
     edited = _edited(pending, target)
@@ -96,7 +102,9 @@ def _found(document: Document, file: HookFile) -> list[FoundHook]:
     found = []
     for placed in placed_hooks(document.get(("hooks",)), flat=file.flat):
         arguments = placed.entry.get("args")
-        words = [placed.entry.get("command"), *(arguments if isinstance(arguments, list) else ())]
+        words = [*map(placed.entry.get, command.LINE_KEYS)]
+        if isinstance(arguments, list):
+            words = [words[0], *arguments]
         if mention := _RUNS_OUR_HOOK.search(" ".join(map(str, words))):
             found.append(FoundHook(placed, mention[1], command.hook_in(placed.entry)))
     return found
@@ -123,8 +131,8 @@ def _add(document: Document, file: HookFile, hook: Hook, keys: dict[str, Any]) -
 def _update(document: Document, hook: PlacedHook, keys: dict[str, Any]) -> None:
     for key, value in keys.items():
         document.put((*hook.place, key), value)
-    if "args" not in keys:
-        document.remove((*hook.place, "args"))
+    for key in {*command.LINE_KEYS, "args", "shell"} - keys.keys():
+        document.remove((*hook.place, key))
 
 
 def _remove_ours(pending: PendingEdits, file: HookFile) -> None:
@@ -154,15 +162,24 @@ def _remove(document: Document, file: HookFile, hooks: list[FoundHook]) -> None:
 def _command_keys(
     target: Target, file: HookFile, event: str, earlier: Invocation | None, *, shared: bool
 ) -> dict[str, Any]:
+    name = target.client.shares_hooks_of or target.client.name
+    words = ["hook", event, *(() if name == DEFAULT else ("--client", name))]
+    if file.shells == "each":
+        posix, windows = (
+            (command.PORTABLE_HOOK, (PROGRAM,)) if shared else [command.local_start()] * 2
+        )
+        return {
+            "bash": command.posix_line([*posix, *words]),
+            "powershell": command.powershell_line([*windows, *words]),
+        }
     start = (
         command.shared_start(command.PORTABLE_HOOK, earlier) if shared else command.local_start()
     )
-    name = target.client.name
-    argv = [*start, "hook", event, *(() if name == DEFAULT else ("--client", name))]
-    # Never `sh` with `args`: a client that ignores them would have the shell run the payload.
-    if file.takes_args and not shared:
-        return {"command": argv[0], "args": argv[1:]}
-    return {"command": command.hook_line(argv)}
+    # Never with `args`: other clients load Claude Code's file, and would start the bare program.
+    if not command.is_windows() and start != (PROGRAM,):
+        return {"command": command.posix_line([*start, *words], borrowed=name == DEFAULT)}
+    shell = {"shell": "powershell"} if file.shells == "named" and not shared else {}
+    return {"command": command.powershell_line([*start, *words]), **shell}
 
 
 def _is_shared(target: Target, file: HookFile) -> bool:

@@ -1,5 +1,6 @@
 """Installing for one client, undoing it, and telling a person what that changes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from pathlib import Path
 
+from ldd_mcp.clients.registry import all_clients
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import decode
 from ldd_mcp.install import skills
@@ -22,6 +24,7 @@ from ldd_mcp.text import clip, pluralize
 #: Makes a folder below a repository's top a project, for the server and the hooks alike.
 _PROJECT_MARKER = Path(".ldd", ".gitkeep")
 _DIFF_WIDTH = 2000
+_OUR_COMMAND = r"""ldd[-_]mcp(?:\.exe)?(?:["']| hook)"""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,14 @@ def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
     """The launcher stays, since other worktrees and projects of the repository may use it."""
 
     def steps(receipt: Receipt) -> list[str]:
-        notes = uninstall_hooks(pending, target) + unregister(pending, target)
+        notes, settings = [], target.settings
+        hook_file = settings.hook_script or settings.hook_files[0].path
+        for what, path, remove in (
+            ("hooks stay", hook_file, uninstall_hooks),
+            ("server stays", settings.config, unregister),
+        ):
+            others = others_using(pending, target, path)
+            notes += [f"The {what} for {', '.join(others)}."] if others else remove(pending, target)
         if target.arguments in receipt.clients:
             receipt.clients.remove(target.arguments)
             if receipt.clients:
@@ -87,20 +97,30 @@ def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
 
 
 def is_installed(pending: PendingEdits, target: Target) -> bool:
-    """Whether anything of ours may be there, even in a file that cannot be parsed."""
-    settings = target.settings
-    hook_words = ("ldd_mcp hook", "ldd-mcp hook", '"ldd_mcp"')
-    mentions = [
-        (settings.config, ("ldd_mcp", "ldd-mcp")),
-        (settings.skills / RECEIPT, (f'"{target.arguments}"',)),
-        *((file.path, hook_words) for file in settings.hook_files),
-    ]
-    for path, words in mentions:
-        with suppress(LddError):
-            text = decode(pending.read(path) or b"")
-            if any(word in text for word in words):
-                return True
+    """Whether anything of ours may be there for it, even in a file that cannot be parsed."""
+    if is_on_receipt(pending, target):
+        return True
+    for path in target.files:
+        if not others_using(pending, target, path):
+            with suppress(LddError):
+                if re.search(_OUR_COMMAND, decode(pending.read(path) or b"")):
+                    return True
     return False
+
+
+def is_on_receipt(pending: PendingEdits, target: Target) -> bool:
+    try:
+        return target.arguments in Receipt.read(pending, target.settings.skills).clients
+    except LddError:
+        return False
+
+
+def others_using(pending: PendingEdits, target: Target, path: Path) -> list[str]:
+    """The other installed clients that read this file too."""
+    others = (Target(each, target.scope) for each in all_clients() if each is not target.client)
+    return [
+        each.arguments for each in others if path in each.files and is_on_receipt(pending, each)
+    ]
 
 
 def _plan(pending: PendingEdits, target: Target, steps: Callable[[Receipt], list[str]]) -> Plan:

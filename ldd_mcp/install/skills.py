@@ -72,10 +72,10 @@ def _settle(
     for name in sorted(receipt.files.keys() | wanted.keys()):
         path, new = folder / name, wanted.get(name)
         current = pending.read(path)
-        if current is not None and new is not None and _digest(current) == _digest(new):
-            receipt.files[name] = _digest(new)
+        if current is not None and new is not None and digest(current) == digest(new):
+            receipt.files[name] = digest(new)
         elif _is_linked(path, folder) or (
-            current is not None and _digest(current) != receipt.files.get(name)
+            current is not None and digest(current) != receipt.files.get(name)
         ):
             notes.append(f"{pending.scope.show(path)} was edited, so it is left alone.")
         elif new is None:
@@ -83,7 +83,7 @@ def _settle(
             del receipt.files[name]
         else:
             pending.write(path, new)
-            receipt.files[name] = _digest(new)
+            receipt.files[name] = digest(new)
     return notes
 
 
@@ -102,7 +102,7 @@ def _is_foreign(
         return False
     main = f"{skill}/SKILL.md"
     if (current := pending.read(folder / main)) is not None:
-        return _digest(current) != _digest(files[main])
+        return digest(current) != digest(files[main])
     return path.is_dir() and any(path.iterdir())
 
 
@@ -110,6 +110,6 @@ def _is_linked(path: Path, folder: Path) -> bool:
     return any(step.is_symlink() for step in (path, *path.parents) if folder in step.parents)
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     # git may change line ends on checkout, which is no edit.
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:32]

@@ -21,6 +21,12 @@ class Target:
         return self.client.settings(self.scope)
 
     @property
+    def files(self) -> list[Path]:
+        """Those that may hold the server or hooks."""
+        script = [self.settings.hook_script] if self.settings.hook_script else []
+        return [self.settings.config, *(file.path for file in self.settings.hook_files), *script]
+
+    @property
     def label(self) -> str:
         return f"{self.client.title} ({'user' if self.scope.user else 'project'})"
 
