@@ -1,4 +1,4 @@
-"""Payloads in `samples/` were written by the real clients. Cursor's and VS Code's are made up."""
+"""Payloads in `samples/` were written by the real clients. The others are made up."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.clients.client import EVENTS
+from ldd_mcp.clients.client import EVENTS, CommandResult
 from ldd_mcp.clients.registry import NAMES, load, sender
 from tests.install.setups import git
 from tests.support.project_files import write
@@ -55,34 +55,115 @@ def test_a_prompt_is_what_the_user_typed(name):
 def test_an_edit_is_its_added_lines_and_is_no_command(name, edits):
     hook = sample(name)
     assert [(Path(edit.path), edit.added) for edit in hook.edits] == edits
-    assert (hook.command, hook.failure) == ("", None)
+    assert (hook.command, hook.result) == ("", None)
+    assert hook.targets == [str(path) for path, _ in edits]
 
 
 @pytest.mark.parametrize(
-    ("name", "command", "failure"),
+    ("name", "command", "status", "output"),
     [
-        ("claude/PreToolUse-Bash", "echo fine", None),
-        ("claude/PostToolUse-Bash", "echo fine", None),
-        ("claude/PostToolUseFailure-Bash", "echo boom >&2; exit 3", "boom"),
-        ("codex/PreToolUse-Bash", "echo fine", None),
-        ("codex/PostToolUse-Bash", "echo fine", None),
-        ("codex/PostToolUse-Bash-failed", "ls nosuch", f"{NO_SUCH}\n"),
-        ("gemini/BeforeTool-run_shell_command", "echo fine", None),
-        ("gemini/AfterTool-run_shell_command", "echo fine", None),
-        ("gemini/AfterTool-run_shell_command-failed", "ls nosuch", NO_SUCH),
+        ("claude/PostToolUse-Bash", "echo fine", 0, "fine"),
+        ("claude/PostToolUseFailure-Bash", "echo boom >&2; exit 3", 3, "boom"),
+        ("codex/PostToolUse-Bash", "echo fine", 0, "fine\n"),
+        ("codex/PostToolUse-Bash-failed", "ls nosuch", 2, f"{NO_SUCH}\n"),
+        ("gemini/AfterTool-run_shell_command", "echo fine", 0, "fine"),
+        ("gemini/AfterTool-run_shell_command-failed", "ls nosuch", 2, NO_SUCH),
     ],
 )
-def test_a_command_fails_only_by_its_exit_status(name, command, failure):
+def test_a_command_s_result_has_its_status_and_bare_output(name, command, status, output):
     hook = sample(name)
-    assert (hook.command, hook.failure, hook.edits) == (command, failure, [])
+    assert (hook.result, hook.edits, hook.targets) == (
+        CommandResult(command, status, output),
+        [],
+        [],
+    )
 
 
-def test_what_only_looks_like_a_failure_is_none():
-    printed = "Output: Exit Code: 1\nExit Code: 2\nall fine\nProcess Group PGID: 5"
-    response = {"llmContent": printed}
-    assert sample("gemini/AfterTool-run_shell_command", tool_response=response).failure is None
-    assert sample("claude/PostToolUseFailure-Bash", is_interrupt=True).failure is None
-    assert sample("codex/PostToolUse-Bash-failed", transcript_path=None).failure is None
+@pytest.mark.parametrize(
+    "name", ["claude/{}ToolUse-Bash", "codex/{}ToolUse-Bash", "gemini/{}Tool-run_shell_command"]
+)
+def test_a_command_has_one_id_before_and_after_and_no_result_before(name):
+    moments = ("Before", "After") if "gemini" in name else ("Pre", "Post")
+    before, after = (sample(name.format(moment)) for moment in moments)
+    assert (before.call_id, before.result) == (after.call_id, None)
+
+
+def ended(name, **fields):
+    client = load(name)
+    payload = {"tool_name": client.shell_tools[0], "tool_input": {"command": "make"}}
+    return client.read(payload | fields).result
+
+
+def gemini(text):
+    return ended(
+        "gemini", tool_response={"llmContent": f"<untrusted_context>\n{text}\n</untrusted_context>"}
+    )
+
+
+def copilot(text):
+    return ended("copilot", tool_result={"result_type": "success", "text_result_for_llm": text})
+
+
+def test_output_that_looks_like_a_status_is_not_taken_for_one():
+    assert gemini("Output: Exit Code: 1\nExit Code: 2\nfine\nProcess Group PGID: 5").status == 0
+    text = "<shellId: 1 completed with exit code 0>\nboom"
+    assert copilot(f"{text}\n<shellId: 2 completed with exit code 3>")[1:3] == (3, text)
+
+
+def test_a_command_that_was_not_seen_to_end_well_never_has_status_0():
+    running = [
+        ended("claude", tool_response={"stdout": "", "backgroundTaskId": "b"}),
+        gemini("Command moved to background (PID: 1). Output hidden."),
+        copilot("<command started in background with shellId: 5>"),
+    ]
+    assert [(each.status, each.background) for each in running] == [(None, True)] * 3
+    unknown = [
+        ended("claude", tool_response={"stdout": "", "returnCodeInterpretation": "No matches"}),
+        ended("codex", tool_response="fine", tool_use_id="not in any transcript"),
+        ended("cursor", tool_output='{"stdout": "fine"}'),
+        ended("opencode", tool_response={"output": "timed out", "metadata": {"exit": None}}),
+        gemini("Output: half\nSignal: 9\nProcess Group PGID: 5"),
+        gemini("Command was automatically cancelled because it exceeded the timeout"),
+        copilot("half"),
+    ]
+    assert [each.status for each in unknown] == [None] * 7
+    assert sample("claude/PostToolUseFailure-Bash", is_interrupt=True).result is None
+
+
+def test_a_long_output_is_read_from_where_it_was_saved_or_is_known_to_be_cut(tmp_path):
+    saved = write(tmp_path / "1-copilot-tool-output-2.txt", "first\nlast\n")
+
+    def results():
+        preview = f"Output too large to read at once (165.0 KB). Saved to: {saved}\nfirst"
+        return [
+            ended("claude", tool_response={"stdout": "first", "persistedOutputPath": str(saved)}),
+            ended("opencode", tool_response={"metadata": {"exit": 0, "outputPath": str(saved)}}),
+            copilot(f"{preview}\n<shellId: 1 completed with exit code 0>"),
+        ]
+
+    assert results() == [CommandResult("make", 0, "first\nlast\n")] * 3
+    saved.unlink()
+    assert all(each.cut for each in results())
+    assert ended("claude", error="Exit code 3\n" + "x" * 10_030).cut
+
+
+def test_a_command_starts_in_the_folder_that_its_call_names():
+    hook = sample("gemini/BeforeTool-run_shell_command", tool_input={"dir_path": "api"})
+    assert hook.command_folder == str(PROJECT / "api")
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt", "left", "typed"),
+    [
+        ("claude", "<task-notification>\n<summary>x</summary></task-notification>", "", False),
+        ("claude", "<ide_selection>x</ide_selection> Fix <b>it</b>", "Fix <b>it</b>", True),
+        ("copilot", "<system_notification>Shell exited</system_notification>", "", False),
+        ("copilot", "ldd: fix it", "ldd: fix it", False),
+    ],
+)
+def test_a_client_s_notices_are_not_the_user_s_words(name, prompt, left, typed):
+    hook = load(name).read({"prompt": prompt})
+    assert (hook.prompt, hook.typed) == (left, typed)
 
 
 @pytest.mark.parametrize("name", ["claude/Stop", "codex/Stop", "gemini/AfterAgent"])
@@ -168,15 +249,11 @@ def test_cursor_s_payloads():
     shell = common | {"tool_name": "Shell", "tool_input": {"command": "make"}}
     cursor = sender("claude", shell)
     hook = cursor.read(shell | {"tool_output": json.dumps({"exitCode": 2, "stderr": "boom"})})
-    assert (hook.conversation_id, hook.cwd, hook.command, hook.failure) == (
-        "c",
-        "/w",
-        "make",
-        "boom",
-    )
-    assert cursor.read(shell | {"tool_output": '{"exitCode": 0}'}).failure is None
-    assert cursor.read(shell | {"error_message": "timed out"}).failure == "timed out"
-    assert cursor.read(common | {"loop_count": 1}).stop_active
+    assert (hook.conversation_id, hook.cwd) == ("c", "/w")
+    assert hook.result == CommandResult("make", 2, "boom")
+    assert cursor.read(shell | {"error_message": "timed out"}).result.output == "timed out"
+    # The count may span the conversation, and would then silence every later turn.
+    assert not cursor.read(common | {"loop_count": 1}).stop_active
     after_edit = common | {
         "file_path": "/w/a",
         "edits": [{"old_string": "a", "new_string": "a\nb"}],
@@ -184,22 +261,41 @@ def test_cursor_s_payloads():
     assert added(cursor.read(after_edit)) == {"a": [(0, "b")]}
 
 
-def test_vs_code_s_payloads_whatever_the_tool(tmp_path):
-    def read(tool, response="", **given):
-        payload = {"timestamp": "t", "sessionId": "s", "cwd": str(tmp_path), "tool_name": tool}
-        payload |= {"tool_input": given, "tool_response": response}
-        return sender("claude", payload).read(payload)
+PATCH = "*** Begin Patch\n*** Add File: a\n+one\n*** End Patch"
 
+
+@pytest.mark.parametrize(
+    ("name", "tool", "given", "lines"),
+    [
+        ("copilot", "Write", {"path": "a", "file_text": "one\n"}, [(1, "one")]),
+        ("copilot", "Edit", {"path": "a", "old_str": "2", "new_str": "two"}, [(2, "two")]),
+        ("vscode", "Edit", PATCH, [(1, "one")]),
+        ("opencode", "write", {"filePath": "a", "content": "one\n"}, [(1, "one")]),
+        ("opencode", "edit", {"filePath": "a", "oldString": "2", "newString": "two"}, [(2, "two")]),
+        ("opencode", "apply_patch", {"patchText": PATCH}, [(1, "one")]),
+    ],
+)
+def test_copilot_s_and_opencode_s_edits(tmp_path, name, tool, given, lines):
     write(tmp_path / "a", "one\ntwo\n")
-    step = {"filePath": str(tmp_path / "a"), "oldString": "2", "newString": "two"}
-    assert added(read("replace_string_in_file", **step)) == {"a": [(2, "two")]}
-    assert added(read("multi_replace_string_in_file", replacements=[step])) == {"a": [(2, "two")]}
-    assert added(read("create_file", filePath="b", content="x")) == {"b": [(1, "x")]}
-    assert added(read("apply_patch", input="*** Add File: c\n+x")) == {"c": [(1, "x")]}
-    failed = read("run_in_terminal", "boom\n\nCommand exited with code 1", command="make")
-    assert (failed.conversation_id, failed.command, failed.failure) == ("s", "make", "boom")
-    other = read("run_vscode_command", command="make", filePath="a")
-    assert (other.command, other.edits, other.failure) == ("", [], None)
+    payload = {"cwd": str(tmp_path), "tool_name": tool, "tool_input": given}
+    hook = load(name).read(payload)
+    assert (added(hook), hook.targets) == ({"a": lines}, [str(tmp_path / "a")])
+    reading = load(name).read(payload | {"tool_name": "Read", "tool_input": {"path": "a"}})
+    assert (reading.edits, reading.targets) == ([], [])
+
+
+def test_a_patch_s_targets_include_what_it_moves_and_deletes():
+    patch = "*** Delete File: a\n*** Update File: b\n*** Move to: c"
+    hook = sample("codex/PostToolUse-apply_patch", tool_input={"command": patch})
+    assert hook.targets == [str(PROJECT / name) for name in "abc"]
+
+
+def test_a_copilot_subagent_belongs_to_its_parent_s_conversation_and_has_no_turns():
+    payload = {"timestamp": "t", "session_id": "sub", "agent_id": "sub", "parent_agent_id": "main"}
+    client = sender("claude", payload)
+    hook = client.read(payload)
+    assert (hook.conversation_id, hook.subagent_id) == ("main", "sub")
+    assert [event for event in EVENTS if not client.answers(event, payload)] == ["prompt", "stop"]
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -220,21 +316,57 @@ DENY = {"permissionDecision": "deny", "permissionDecisionReason": "T"}
     [
         ("claude", "failure", specific("PostToolUseFailure", additionalContext="T")),
         ("claude", "command", specific("PreToolUse", **DENY)),
-        ("claude", "stop", {"decision": "block", "reason": "T"}),
+        ("claude", "write", specific("PreToolUse", **DENY)),
+        ("claude", "stop", specific("Stop", additionalContext="T")),
+        ("codex", "stop", {"decision": "block", "reason": "T"}),
         ("codex", "failure", specific("PostToolUse", additionalContext="T")),
         ("gemini", "prompt", specific("BeforeAgent", additionalContext="T")),
         ("gemini", "command", {"decision": "deny", "reason": "T"}),
         ("cursor", "edit", {"additional_context": "T"}),
         ("cursor", "command", {"permission": "deny", "user_message": "T", "agent_message": "T"}),
         ("cursor", "stop", {"followup_message": "T"}),
-        ("vscode", "stop", specific("Stop", decision="block", reason="T")),
+        ("copilot", "start", {"additionalContext": "T"}),
+        ("copilot", "command", DENY),
+        ("vscode", "stop", {"decision": "block", "reason": "T"}),
     ],
 )
 def test_replies(name, event, reply):
-    assert json.loads(load(name).reply(event, "T")) == reply
+    assert json.loads(load(name).read({}).reply(event, "T")) == reply
 
 
-KEYS = """tool_name tool_input tool_response tool_output file_path filePath notebook_path content
+def test_a_reply_names_the_event_that_fired():
+    reply = sample("claude/PostToolUse-Bash").reply("failure", "T")
+    assert json.loads(reply) == specific("PostToolUse", additionalContext="T")
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("claude", '{"systemMessage": "N"}'),
+        ("copilot", '{"type": "progress", "message": "N"}'),
+        ("cursor", ""),
+    ],
+)
+def test_a_line_for_the_user_sends_nothing_to_the_model(name, printed):
+    assert load(name).read({}).reply("stop", "", "N") == printed
+
+
+def test_codex_and_copilot_limit_bytes():
+    assert [load(name).size("价格") for name in ("claude", "codex", "copilot")] == [2, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "other"),
+    [("claude", "CLAUDE.md", "AGENTS.md"), ("opencode", "AGENTS.md", "CLAUDE.md")],
+)
+def test_the_other_instruction_file_is_loaded_only_without_the_client_s_own(root, name, own, other):
+    assert load(name).loads(other, root)
+    write(root / own, "")
+    assert not load(name).loads(other, root)
+
+
+KEYS = """tool_name tool_input tool_response tool_output tool_result path
+    file_path filePath notebook_path content
     old_string new_string edits replacements command input cwd prompt workspace_roots error type
     llmContent returnDisplay originalFile tool_use_id transcript_path"""
 WORDS = ["Edit", "Write", "Bash", "Shell", "apply_patch", "create_file", "\0", "~x", "\ud800", "/"]
@@ -255,7 +387,9 @@ def test_no_payload_raises(path, key, value):
         for changed in (payload | {key: value}, inner):
             hook = sender(name, changed).read(changed)
             assert all(Path(edit.path).is_absolute() for edit in hook.edits)
-            assert isinstance(hook.prompt + hook.command + hook.cwd + (hook.failure or ""), str)
+            assert all(Path(path).is_absolute() for path in hook.targets)
+            output = hook.result.output if hook.result else ""
+            assert isinstance(hook.prompt + hook.call_id + hook.command_folder + output, str)
 
 
 def test_every_record_is_whole():

@@ -75,16 +75,23 @@ def test_codex_s_editor_context_and_earlier_format(tmp_path):
     assert typed("codex", path) == ["Use tabs"]
 
 
-def test_gemini_s_context_and_attached_files_are_not_the_user_s(tmp_path):
+def test_gemini_s_context_hooks_summaries_and_attached_files_are_not_the_user_s(tmp_path):
+    write(Path.home() / ".gemini/tmp/p/logs.json", json.dumps([{"message": "No, tabs"}]))
+    thanks = [{"text": "Got it. Thanks for the additional context!"}]
     path = jsonl(
         tmp_path / "t.jsonl",
         {"id": "1", "type": "user", "content": [{"text": "<session_context>x</session_context>"}]},
         {"id": "2", "type": "gemini", "content": "Done", "timestamp": "2026-01-01T00:00:00Z"},
         {"id": "3", "type": "user", "content": "No, tabs", "timestamp": "2026-01-01T00:00:00.2Z"},
+        {"id": "6", "type": "user", "content": "The user said never to use spaces"},
+        {"id": "7", "type": "gemini", "content": thanks, "timestamp": "2026-01-01T00:01:00Z"},
+        {"id": "8", "type": "user", "content": "No, lint", "timestamp": "2026-01-01T00:01:00.1Z"},
         {"id": "5", "type": "user", "content": "ldd: lines added in this conversation match"},
         {"id": "4", "type": "user", "content": "See @a: secret", "displayContent": "See @a"},
     )
     assert typed("gemini", path) == ["No, tabs", "See @a"]
+    assert load("gemini").read({"transcript_path": str(path)}).compaction == "7"
+    assert load("gemini").read({"transcript_path": str(jsonl(path, {"id": "1"}))}).compaction == ""
 
 
 def test_torn_and_giant_lines_are_skipped_in_bounded_memory(tmp_path, monkeypatch):

@@ -82,7 +82,7 @@ def test_a_server_that_dies_is_quoted(root):
 def test_a_missing_python_is_mended_by_the_repair_given(root, starts):
     cli(root, "install", "claude")
     local = root / ".claude/settings.local.json"
-    python = read(local)["hooks"]["Stop"][0]["hooks"][0]["command"]
+    python = read(local)["hooks"]["Stop"][0]["hooks"][0]["command"].split()[0]
     for path in (root / ".git/ldd-mcp/launch", local):
         write(path, path.read_text().replace(python, "/gone/python"))
     faults, _ = examine(root, {"PATH": os.defpath})
@@ -243,7 +243,7 @@ def test_the_digest_of_a_hook_is_the_one_that_codex_recorded():
 
 def test_codex_s_hooks_are_named_until_each_is_trusted_as_it_now_stands(root, starts, tmp_path):
     cli(root, "install", "codex")
-    assert "not been told to trust 7 of our 7 hooks" in examine(root)[1]
+    assert "not been told to trust 8 of our 8 hooks" in examine(root)[1]
     path, approvals = root / ".codex/hooks.json", []
     for hook in hooks(root, "codex"):
         _, event, group, _, within = hook.place
@@ -257,4 +257,66 @@ def test_codex_s_hooks_are_named_until_each_is_trusted_as_it_now_stands(root, st
     for place in (root, linked):
         assert "told to trust" not in examine(place)[1]
     write(path, path.read_text().replace("hook stop --client codex", "hook stop --client codex; x"))
-    assert "trust 1 of our 7 hooks (Stop)" in examine(root)[1]
+    assert "trust 1 of our 8 hooks (Stop)" in examine(root)[1]
+
+
+def test_clients_that_share_the_server_s_file_are_checked_only_if_installed(root, starts):
+    cli(root, "install", "claude")
+    assert "Copilot" not in examine(root)[1]
+    cli(root, "install", "copilot")
+    cli(root, "uninstall", "claude")
+    report = examine(root)[1]
+    assert "Claude" not in report
+    assert "only once you trust the folder" in report
+    write(
+        Path.home() / ".copilot/config.json",
+        "// own\n" + json.dumps({"trustedFolders": [str(root)]}),
+    )
+    assert "trust the folder" not in examine(root)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "content", "said"),
+    [
+        ("copilot", ".copilot/settings.json", {"disableAllHooks": True}, "disableAllHooks"),
+        ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}, "hooksConfig"),
+        ("codex", ".codex/config.toml", "[features]\nhooks = false", "features.hooks"),
+    ],
+)
+def test_hooks_that_the_client_has_switched_off_are_named(root, starts, name, path, content, said):
+    cli(root, "install", name)
+    assert said not in examine(root)[1]
+    write(Path.home() / path, content)
+    assert said in examine(root)[1]
+
+
+def test_missing_hooks_are_named(root, starts):
+    cli(root, "install", "claude", "opencode")
+    (root / ".opencode/plugins/ldd-mcp.js").unlink()
+    settings = read(local := root / ".claude/settings.local.json")
+    del settings["hooks"]["PostToolUse"]
+    write(local, settings)
+    report = examine(root)[1]
+    assert "Hooks are missing: edit, failure." in report
+    assert "Hooks are missing: start, subagent" in report
+
+
+@pytest.mark.parametrize("trust", ["trusted", "modified", None])
+def test_codex_is_asked_whether_an_update_ended_its_trust_in_the_plugin(
+    root, starts, tmp_path, trust
+):
+    home = Path.home() / ".codex"
+    write(home / "config.toml", '[plugins."ldd@ldd-mcp"]\nenabled = true\n')
+    (home / "plugins/cache/ldd-mcp/ldd/1").mkdir(parents=True)
+    listed = {"data": [{"hooks": [{"pluginId": "ldd@ldd-mcp", "trustStatus": trust}]}]}
+    reply = json.dumps({"id": 2, "result": listed} if trust else {"id": 2, "error": {}})
+    script = f"#!/bin/sh\nread a; echo '{{\"id\": 1}}'; read b; read c; echo '{reply}'; read d\n"
+    write(tmp_path / "bin/codex", script).chmod(0o755)
+    faults, report = examine(root, {"PATH": f"{tmp_path / 'bin'}:{os.defpath}"})
+    assert ["/hooks" in fault for fault in faults] == ([True] if trust == "modified" else [])
+    assert ("could not be asked" in report) == (trust is None)
+
+
+def test_a_repository_that_git_refuses_is_a_fault_with_git_s_advice(root, starts):
+    faults, _ = examine(root, {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"})
+    assert any("safe.directory" in fault for fault in faults)

@@ -10,7 +10,7 @@ from ldd_mcp.install.hooks import placed_hooks
 from tests.support.client import cli
 from tests.support.project_files import read, write
 
-WITH_HOOKS = ["claude", "codex", "gemini", "cursor", "vscode"]
+WITH_HOOKS = ["claude", "codex", "gemini", "copilot", "cursor", "vscode"]
 LESSON = "Round prices with Decimal, never with float."
 
 
@@ -41,7 +41,7 @@ def hooks(root, name, user=False):
 
 
 def command_of(entry):
-    return " ".join([entry["command"], *entry.get("args", [])])
+    return entry.get("command") or entry["bash"]
 
 
 def hooks_for(event, root, name, user=False):
@@ -51,7 +51,7 @@ def hooks_for(event, root, name, user=False):
 
 def fire(entry, cwd, path=os.defpath, **payload):
     """Run a hook's entry with a PATH that has no ldd-mcp. Returns what it printed."""
-    argv = [entry["command"], *entry["args"]] if "args" in entry else ["sh", "-c", entry["command"]]
+    argv = ["sh", "-c", command_of(entry)]
     data = json.dumps({"session_id": "one", "cwd": str(cwd)} | payload)
     env = {"HOME": os.environ["HOME"], "PATH": path}
     done = subprocess.run(

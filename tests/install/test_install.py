@@ -16,11 +16,12 @@ from tests.install.setups import ok
 from tests.support.client import cli
 from tests.support.project_files import read, tree, write
 
-NAMES = ["claude", "codex", "gemini", "cursor", "vscode", "opencode"]
+NAMES = ["claude", "codex", "gemini", "copilot", "cursor", "vscode", "opencode"]
 PLACES = {
     "claude": (".mcp.json", ".claude.json", "mcpServers", ".claude/skills"),
     "codex": (".codex/config.toml", ".codex/config.toml", "mcp_servers", ".agents/skills"),
     "gemini": (".gemini/settings.json", ".gemini/settings.json", "mcpServers", ".agents/skills"),
+    "copilot": (".mcp.json", ".copilot/mcp-config.json", "mcpServers", ".agents/skills"),
     "cursor": (".cursor/mcp.json", ".cursor/mcp.json", "mcpServers", ".agents/skills"),
     "vscode": (".vscode/mcp.json", ".config/Code/User/mcp.json", "servers", ".agents/skills"),
     "opencode": ("opencode.json", ".config/opencode/opencode.json", "mcp", ".opencode/skills"),
@@ -306,3 +307,14 @@ def test_it_ends_with_the_number_of_candidates_and_what_to_type(root):
 def test_a_damaged_store_does_not_fail_an_install(root):
     write(root / ".ldd/memory.db", "not a database" * 100)
     assert "could not be counted" in ok(root, "install", "claude")
+
+
+def test_a_file_that_two_clients_read_keeps_our_entries_until_the_last_goes(root):
+    ok(root, "install", "claude", "copilot", "vscode")
+    assert "updated" not in ok(root, "install", "claude", "copilot", "vscode")
+    output = ok(root, "uninstall", "copilot")
+    assert "The hooks stay for vscode" in output
+    assert "The server stays for claude" in output
+    assert "serve" in entry(root)["args"]
+    assert "Copilot" not in ok(root, "uninstall")
+    assert tree(root) == {}

@@ -1,5 +1,6 @@
 """What a team commits holds no path of this machine, and still works with nothing on PATH."""
 
+import json
 import os
 import shutil
 import sys
@@ -11,7 +12,17 @@ from mcp import Client, StdioServerParameters
 
 from ldd_mcp.clients.registry import NAMES, load
 from ldd_mcp.install import command
-from tests.install.setups import LESSON, WITH_HOOKS, fire, git, hooks, hooks_for, ok, teach
+from tests.install.setups import (
+    LESSON,
+    WITH_HOOKS,
+    command_of,
+    fire,
+    git,
+    hooks,
+    hooks_for,
+    ok,
+    teach,
+)
 from tests.support.client import cli
 from tests.support.project_files import read, tree, write
 
@@ -113,11 +124,38 @@ def test_a_link_in_the_project_cannot_aim_a_write_at_git_s_own_files(root):
 
 
 @pytest.mark.parametrize("user", [False, True])
-def test_claude_code_s_hooks_need_no_shell(root, user):
-    ok(root, "install", "claude", *(["--user"] if user else []))
-    (stop,) = hooks_for("stop", root, "claude", user)
-    assert Path(stop["command"]).samefile(sys.executable)
-    assert stop["args"] == ["-E", "-P", "-m", "ldd_mcp", "hook", "stop"]
+@pytest.mark.parametrize("name", ["claude", "copilot", "vscode"])
+def test_no_hook_that_copilot_loads_can_fail(root, name, user):
+    """It ignores `args`, and denies the call if a hook exits with any other status than 0."""
+    ok(root, "install", name, *(["--user"] if user else []))
+    (entry,) = hooks_for("command", root, name, user)
+    assert "args" not in entry
+    assert fire(entry, root, tool_input={"command": "ls", "detach": True}) == ""
+    assert fire({"command": command_of(entry).replace("ldd", "gone")}, root) == ""
+    assert name == "claude" or entry["powershell"].endswith("--client copilot; exit 0")
+
+
+def test_copilot_is_answered_in_its_own_form_through_claude_code_s_file(root):
+    ok(root, "install", "claude")
+    teach(root)
+    printed = fire(hooks_for("start", root, "claude")[0], root, timestamp="2026-01-01T00:00:00Z")
+    assert LESSON in json.loads(printed)["additionalContext"]
+
+
+def test_copilot_s_shared_file_is_the_same_from_any_system(root, monkeypatch):
+    ok(root, "install", "copilot")
+    before = read(root / ".github/hooks/ldd-mcp.json")
+    monkeypatch.setattr(command, "is_windows", lambda: True)
+    ok(root, "install", "copilot")
+    assert read(root / ".github/hooks/ldd-mcp.json") == before
+
+
+def test_vs_code_s_earlier_hooks_move_to_copilot_s_form(root):
+    earlier = {"type": "command", "timeout": 10, "command": "ldd-mcp hook edit --client vscode"}
+    write(root / ".github/hooks/ldd-mcp.json", {"hooks": {"PostToolUse": [earlier]}})
+    ok(root, "install", "vscode")
+    (entry,) = hooks_for("edit", root, "vscode")
+    assert set(entry) == {"type", "timeout", "bash", "powershell", "matcher"}
 
 
 def test_an_install_in_the_home_folder_leaves_the_user_s_hooks_in_force(root):
@@ -126,17 +164,21 @@ def test_an_install_in_the_home_folder_leaves_the_user_s_hooks_in_force(root):
     assert len(hooks_for("stop", root, "claude", user=True)) == 1
 
 
-def test_on_windows_no_line_needs_sh_and_powershell_can_parse_each(root, monkeypatch):
+@pytest.mark.parametrize("folder", ["Program Files", "O'Brien", "R&D", "a(b)", "$x"])
+def test_on_windows_no_line_needs_sh_and_any_path_is_quoted(root, monkeypatch, folder):
     monkeypatch.setattr(command, "is_windows", lambda: True)
-    monkeypatch.setattr(command, "python_path", lambda: r"C:\Program Files\Py\python.exe")
+    monkeypatch.setattr(command, "python_path", lambda: rf"C:\{folder}\python.exe")
     for flags in ([], ["--user"]):
-        ok(root, "install", "codex", *flags)
-        assert "nothing to change" in ok(root, "install", "codex", *flags)
+        ok(root, "install", "codex", "claude", *flags)
+        again = ok(root, "install", "codex", "claude", *flags)
+        assert (again.count("nothing to change"), "edited" in again) == (2, False)
     lines = [hooks_for("stop", root, "codex", user)[0]["command"] for user in (False, True)]
+    quoted = folder.replace("'", "''")
     assert lines == [
-        "ldd-mcp hook stop --client codex",
-        r'& "C:\Program Files\Py\python.exe" -E -P -m ldd_mcp hook stop --client codex',
+        "ldd-mcp hook stop --client codex; exit 0",
+        rf"& 'C:\{quoted}\python.exe' -E -P -m ldd_mcp hook stop --client codex; exit 0",
     ]
+    assert hooks_for("stop", root, "claude")[0]["shell"] == "powershell"
 
 
 def test_vs_code_is_told_the_workspace_since_it_starts_a_user_s_server_at_home(root, monkeypatch):

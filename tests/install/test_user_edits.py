@@ -46,8 +46,7 @@ def edit_hook(root, name, user, at, change):
 
 def around(before, after):
     def change(entry, _):
-        entry["command"] = before + command_of(entry) + after
-        entry.pop("args", None)
+        entry["bash" if "bash" in entry else "command"] = before + command_of(entry) + after
 
     return change
 
@@ -99,3 +98,14 @@ def test_a_line_added_to_the_launcher_stays(root):
     for step in ("install", "uninstall"):
         ok(root, step, "codex")
         assert "export LDD_MODEL=mine\n" in launcher.read_text()
+
+
+def test_an_edited_opencode_plugin_is_named_and_left(root):
+    ok(root, "install", "opencode")
+    script = root / ".opencode/plugins/ldd-mcp.js"
+    write(script, script.read_text().replace("\n", "\r\n").encode())
+    assert "left alone" not in ok(root, "install", "opencode")
+    write(script, script.read_text() + "// mine\n")
+    for step in ("install", "uninstall"):
+        assert "ldd-mcp.js was edited" in ok(root, step, "opencode")
+        assert script.read_text().endswith("// mine\n")
