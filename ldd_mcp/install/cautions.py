@@ -9,8 +9,8 @@ from ldd_mcp.install.hooks import hooks_in
 from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.server_entry import server_entry
 from ldd_mcp.install.target import Target
+from ldd_mcp.runs.lines import hidden_status
 from ldd_mcp.text import quoted
-from ldd_mcp.verify.shell import hidden_status
 
 
 def cautions(pending: PendingEdits, target: Target) -> Iterator[str]:
