@@ -9,7 +9,7 @@ import click
 from ldd_mcp.cli.options import Command, json_option, say, say_json, with_workspace
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import decode, read_text
-from ldd_mcp.lessons import bulk, describe, editing, field_checks, personal, sources
+from ldd_mcp.lessons import bulk, describe, editing, field_checks, personal, sources, unchecked
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
@@ -124,9 +124,12 @@ def list_(
     if as_json:
         _print(workspace, found, as_json)
         return
-    in_use = sources.active_lessons(workspace.project)
+    gaps: list[unchecked.Unchecked] = []
+    in_use = sources.active_lessons(workspace.project, unchecked=gaps, store=workspace.store)
     summary = summarize(workspace.store, in_use)
-    _print_note(workspace)
+    for line in unchecked.describe(gaps):
+        say(line, err=True)
+    _print_weakened(workspace)
     described = [describe.as_text(each, summary.lessons.get(each.id)) for each in found]
     nothing = "No retired lessons." if retired else _NO_LESSONS
     parts = [

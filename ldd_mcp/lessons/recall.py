@@ -11,6 +11,7 @@ from ldd_mcp.lessons.identity import repeats
 from ldd_mcp.lessons.index import EVERY
 from ldd_mcp.lessons.lesson import STANDING, TRIGGER_FIELDS, Lesson
 from ldd_mcp.lessons.matching.scorer import Query, Scorer, least_shown, rarity
+from ldd_mcp.lessons.sources import without_reversed
 from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
@@ -151,7 +152,8 @@ def recall_error(store: Store, error: str, *, limit: int = 1) -> list[Lesson]:
     # Making an empty store in memory is too slow for a hook.
     with store.read() if store.exists() else nullcontext() as db:
         view = LessonView(db, store.project, about=set().union(*output.messages))
-        return list(map(_masked, recall(view, [ErrorMatcher(output)], limit)))
+        found = recall(view, [ErrorMatcher(output)], limit)
+    return list(map(_masked, without_reversed(store.project, found)[0]))
 
 
 def _masked(lesson: Lesson) -> Lesson:
@@ -203,7 +205,7 @@ class Recaller:
             ThesisMatcher(query, task_types, limit, self._nearness(view, probe), exclude_source),
             TopicMatcher(f"{probe.thesis}\n{context}", task_types),
         ]
-        return recall(view, matchers, limit)
+        return without_reversed(self._store.project, recall(view, matchers, limit))[0]
 
     def other_type_with_match(
         self, db: Db, probe: Probe, *, task_type: str, context: str = "", files: Sequence[str] = ()

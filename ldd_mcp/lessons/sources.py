@@ -125,10 +125,6 @@ def active_in(
 ) -> list[Lesson]:
     """`active_lessons`, inside a transaction. With None, the files' alone."""
     merged = shared(db, project, masked=masked)
-    if problems is not None:
-        problems += [each.detail for each in merged.unchecked]
-    if unchecked is not None:
-        unchecked += merged.unchecked
     unshared = f"NOT retired AND id NOT {_AMONG}"
     ids = json.dumps(list(merged.rows))
     lessons = select(db, f"deliberate AND {unshared}", ids)
@@ -138,7 +134,28 @@ def active_in(
         if not lesson.retired:
             (lessons if lesson.is_deliberate else rest).append(lesson)
     lessons += [lesson for lesson in rest if lesson.text][:others]
+    lessons, silenced = without_reversed(project, lessons)
+    gaps = [*merged.unchecked, *silenced]
+    if problems is not None:
+        problems += [each.detail for each in gaps]
+    if unchecked is not None:
+        unchecked += gaps
     return sorted(lessons, key=lambda lesson: (lesson.recorded_at, lesson.id))
+
+
+def without_reversed(
+    project: Project, lessons: list[Lesson]
+) -> tuple[list[Lesson], list[Unchecked]]:
+    """Leaves out, and names, each lesson whose instruction file now says the opposite."""
+    learned = [each for each in lessons if each.origin and each.source != "user"]
+    if not learned:
+        return lessons, []
+    # Imported late: it reads instruction files, which most hooks never need.
+    from ldd_mcp.lessons.reversal import reversed_rules
+
+    silenced = reversed_rules(project.root, learned)
+    ids = {each.lesson_id for each in silenced}
+    return [each for each in lessons if each.id not in ids], silenced
 
 
 def all_lessons(db: Db | None, project: Project) -> list[Lesson]:
