@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,13 +41,13 @@ class Missing(NamedTuple):
 
 
 def first_place(
-    lesson: Lesson, changes: Iterable[Change], unchecked: list[Unchecked]
+    lesson: Lesson, changes: Iterable[Change], unchecked: list[Unchecked], budget: float = inf
 ) -> Finding | None:
     """Where a change calls for a requirement. None if it does not apply."""
     changes = [each for each in changes if not is_own_file(each.path)]
     if lesson.when:
         trigger = replace(lesson, must_pass="", also_change=(), on="edit")
-        found = scan([trigger], changes, budget=_SCAN_SECONDS)
+        found = scan([trigger], changes, budget=budget)
         unchecked += found.unchecked
         return next(iter(found.findings), None)
     for change in changes:
@@ -94,7 +95,7 @@ class Moment:
     def missing(self, lessons: Sequence[Lesson]) -> list[Missing]:
         found = []
         for lesson in lessons:
-            place = first_place(lesson, self.changes, self.unchecked)
+            place = first_place(lesson, self.changes, self.unchecked, _SCAN_SECONDS)
             if place and lesson.must_pass:
                 by_folder = (self._checks(lesson, each) for each in self._folders(lesson))
                 found += min(by_folder, key=lambda rest: sum(1 + _is_unrun(each) for each in rest))
