@@ -63,7 +63,7 @@ class Command:
     quoted: frozenset[str] = frozenset()
     """Those of its words that were written with quotes."""
     wrappers: list[str] = field(default_factory=list)
-    """What came before the words, such as `A=1 sudo -u bob timeout 5`."""
+    """What came before the words, such as `A=1 sudo -u bob bash -c`."""
     git_options: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     """What the line sets or exports for it."""
@@ -375,7 +375,9 @@ class _Reader:
         _unwrap(command)
         if (inner := _inner_script(command, shell)) and shell.depth < _MAX_NESTING:
             script, inner_shell = inner
-            return inner_shell.ended(self.script(script, inner_shell, replace(command, stdin="")))
+            wrappers = command.wrappers + [word for word in command.words if word != script][:2]
+            around = replace(command, stdin="", wrappers=wrappers, git_options=[])
+            return inner_shell.ended(self.script(script, inner_shell, around))
         command.index, command.joined_by = len(self.commands), self._joined_by
         command.after_passing -= {_FAILS, _EXITS}
         command.pipefail, command.errexit = shell.pipefail, shell.errexit

@@ -11,6 +11,10 @@ def _unknown() -> None:
     return None
 
 
+def _never(_path: str) -> bool:
+    return False
+
+
 class Change(NamedTuple):
     path: str
     """From the project's root, with forward slashes. Empty for a lesson's example."""
@@ -23,11 +27,29 @@ class Change(NamedTuple):
     moved_from: str | None = None
     unreadable: str | None = None
     """Why the file's lines are missing, if it may have some."""
+    context: Sequence[NumberedLine] = ()
+    """The unchanged lines that a saved diff shows."""
+    generated: Callable[[str], bool] = _never
+    """Asks whether the repository marks a path as generated or vendored."""
 
 
 def new_file(path: str, text: str) -> Change:
     """A change in which every line is new."""
     return Change(path, list(enumerate(split_lines(text), 1)), text=lambda: text)
+
+
+def edited(path: str, old: str, new: str) -> Change:
+    """How one text of a file differs from another."""
+    from difflib import SequenceMatcher
+
+    before, after = split_lines(old), split_lines(new)
+    added: list[NumberedLine] = []
+    removed: list[NumberedLine] = []
+    for kind, old_start, old_end, start, end in SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            removed += [(start + 1, line) for line in before[old_start:old_end]]
+            added += enumerate(after[start:end], start + 1)
+    return Change(path, added, removed, text=lambda: new)
 
 
 def example(text: str) -> Change:

@@ -4,20 +4,22 @@ Paths are relative to the project's root, and files outside it are left out.
 """
 
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
 from ldd_mcp import git
-from ldd_mcp.diff.change import Change, new_file
+from ldd_mcp.diff.change import Change, edited, new_file
+from ldd_mcp.diff.file_kinds import is_text
 from ldd_mcp.diff.parser import parse_diff
 from ldd_mcp.files import MAX_BYTES, decode
 
 Changes = Generator[Change, None, None]
 Environment = Mapping[str, str]
 
+_MAX_COMPARED_LINES = 50_000
 # Each option overrides a setting that would change the text of the diff.
 _PATCH = (
     "--patch",
@@ -37,19 +39,40 @@ def staged(root: Path, *, timeout: float = git.TIMEOUT) -> Changes:
     """What the next commit would hold."""
     # `git commit -a` and `git commit FILE` give their hooks a temporary index.
     index = {name: os.environ[name] for name in ("GIT_INDEX_FILE",) if name in os.environ}
-    base = git.head(root) or git.empty_tree(root)
-    lines = _output(root, ["diff-index", "--cached", *_PATCH, base, "--"], timeout, index)
-    yield from _stored_in(root, ":0", lines, timeout, index)
+
+    def against(base: str) -> Changes:
+        lines = _output(root, ["diff-index", "--cached", *_PATCH, base, "--"], timeout, index)
+        return _Files(root, timeout, index).changes(lines, base, ":0")
+
+    yield from _less_merged(root, against, git.head(root) or git.empty_tree(root))
 
 
 def since(root: Path, commit: str | None, *, timeout: float = git.TIMEOUT) -> Changes:
     """How the work tree differs from a commit, new files included. None is "no commit yet"."""
-    base = commit or git.empty_tree(root)
     with _index_with_new_files(root, timeout) as index:
-        # Unlike `git diff`, `diff-index` never rewrites the index.
-        lines = _output(root, ["diff-index", *_PATCH, base, "--"], timeout, index)
-        for change in parse_diff(lines):
-            yield change._replace(text=partial(text_on_disk, root / change.path))
+
+        def against(base: str) -> Changes:
+            # Unlike `git diff`, `diff-index` never rewrites the index.
+            lines = _output(root, ["diff-index", *_PATCH, base, "--"], timeout, index)
+            return _Files(root, timeout, {}).changes(lines, base, None)
+
+        yield from _less_merged(root, against, commit or git.empty_tree(root))
+
+
+def _less_merged(root: Path, against: Callable[[str], Changes], base: str) -> Changes:
+    """During a merge, only what differs from both sides is anybody's new work."""
+    other_side = git.commit_id(root, "MERGE_HEAD")
+    if not other_side:
+        yield from against(base)
+        return
+    differing = {change.path: change for change in against(other_side)}
+    for change in against(base):
+        if other := differing.get(change.path):
+            new, gone = set(other.added), {text for _, text in other.removed}
+            yield change._replace(
+                added=[line for line in change.added if line in new],
+                removed=[line for line in change.removed if line[1] in gone],
+            )
 
 
 def between(
@@ -64,7 +87,7 @@ def between(
     """How one tree or commit differs from another. `environment` lets git find private trees."""
     arguments = ["diff-tree", "-r", *_PATCH, "--end-of-options", old, new, "--", *paths]
     lines = _output(root, arguments, timeout, environment or {})
-    yield from _stored_in(root, new, lines, timeout, environment or {})
+    yield from _Files(root, timeout, environment or {}).changes(lines, old, new)
 
 
 def in_commits(
@@ -86,8 +109,9 @@ def in_commits(
         current = line.removeprefix("commit ") if line.startswith("commit ") else current
         return current
 
+    files = _Files(root, timeout, git.OFFLINE)
     for commit, its_lines in groupby(lines, commit_of):
-        yield commit, _stored_in(root, commit, its_lines, timeout, git.OFFLINE)
+        yield commit, files.changes(its_lines, f"{commit}^", commit)
 
 
 def recent_commits(root: Path, count: int, *, timeout: float = git.TIMEOUT) -> list[str]:
@@ -104,7 +128,21 @@ def recent_commits(root: Path, count: int, *, timeout: float = git.TIMEOUT) -> l
 
 def read_file(root: Path, path: str) -> Change:
     """A file as it is now, as if all its lines were new."""
-    return new_file(path, text_on_disk(root / path) or "")
+    return new_file(path, text_on_disk(root / path) or "")._replace(generated=generated_in(root))
+
+
+def generated_in(root: Path) -> Callable[[str], bool]:
+    """For `Change.generated`. It asks git once about each path, and only when it is called."""
+
+    @cache
+    def is_generated(path: str) -> bool:
+        marks = ("linguist-generated", "linguist-vendored")
+        with suppress(git.GitError):
+            values = git.names(root, "check-attr", "-z", *marks, "--", path)[2::3]
+            return "set" in values or "true" in values
+        return False
+
+    return is_generated
 
 
 def text_on_disk(path: Path) -> str | None:
@@ -128,19 +166,41 @@ def _output(
         yield from (decode(line).rstrip("\r\n") for line in output)
 
 
-def _stored_in(
-    root: Path, tree: str, lines: Iterator[str], timeout: float, environment: Environment
-) -> Changes:
-    """A patch's changes, whose whole texts are in `tree`."""
+class _Files:
+    """Gives the changes of a patch their whole texts."""
 
-    def text(path: str) -> str | None:
+    def __init__(self, root: Path, timeout: float, environment: Environment) -> None:
+        self._root = root
+        self._git = partial(git.run, root, timeout=timeout, environment=environment)
+        self._generated = generated_in(root)
+
+    def changes(self, patch: Iterator[str], old: str, new: str | None) -> Changes:
+        """`old` and `new` are the trees that it compares. None is the work tree."""
+        for change in parse_diff(patch):
+            text = cache(partial(self._text, new, change.path))
+            change = change._replace(text=text, generated=self._generated)
+            yield self._compared(change, old) if change.unreadable else change
+
+    def _compared(self, change: Change, old: str) -> Change:
+        """Git gives no lines for UTF-16, or for a file marked `-diff`."""
+        after = change.text()
+        if after is None:
+            why = "it is too large, or holds bytes that are not text"
+            return change._replace(unreadable=why if is_text(change.path) else None)
+        before = self._text(old, change.moved_from or change.path) or ""
+        if min(before.count("\n"), after.count("\n")) > _MAX_COMPARED_LINES:
+            return change._replace(
+                unreadable="git takes it for binary, and it is too long to compare"
+            )
+        lines = edited(change.path, before, after)
+        return change._replace(added=lines.added, removed=lines.removed, unreadable=None)
+
+    def _text(self, tree: str | None, path: str) -> str | None:
+        if tree is None:
+            return text_on_disk(self._root / path)
         with suppress(git.GitError):
-            blob = ("cat-file", "blob", f"{tree}:./{path}")
-            return _as_text(git.run(root, *blob, timeout=timeout, environment=environment))
+            return _as_text(self._git("cat-file", "blob", f"{tree}:./{path}"))
         return None
-
-    for change in parse_diff(lines):
-        yield change._replace(text=partial(text, change.path))
 
 
 @contextmanager

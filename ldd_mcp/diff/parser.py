@@ -12,6 +12,7 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchedFile, PatchSet
 
 from ldd_mcp.diff.change import Change, NumberedLine, split_lines
+from ldd_mcp.diff.file_kinds import is_text
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import decode
 
@@ -40,7 +41,7 @@ def parse_saved_diff(data: bytes) -> Iterator[Change]:
     is_diff = not text.strip()
     for change in parse_diff(lines):
         is_diff = True
-        yield change
+        yield change if is_text(change.path) else change._replace(unreadable=None)
     if not is_diff and not any(map(_NO_LINES.match, lines)):
         raise DiffError("This is not a unified diff. Make one with `git diff` or `diff -u`.")
 
@@ -88,6 +89,7 @@ def _patched_files(body: Sequence[str]) -> list[PatchedFile]:
 def _change_of(file: PatchedFile) -> Change:
     added: list[NumberedLine] = []
     removed: list[NumberedLine] = []
+    context: list[NumberedLine] = []
     for hunk in file:
         # A hunk with no new lines names the line before its place.
         number = hunk.target_start + (hunk.target_length == 0)
@@ -97,9 +99,11 @@ def _change_of(file: PatchedFile) -> Change:
                 removed.append((number, text))
             elif line.is_added:
                 added.append((number, text))
+            elif line.is_context:
+                context.append((number, text))
             number += line.is_added or line.is_context
     old, new = _unquote(file.source_file), _unquote(file.target_file)
-    return Change(_path(old, new), added, removed, deleted=new == _NO_FILE)
+    return Change(_path(old, new), added, removed, deleted=new == _NO_FILE, context=context)
 
 
 def _path(old: str, new: str) -> str:
@@ -121,6 +125,10 @@ def _with_header(change: Change, header: Sequence[str]) -> Change:
             change = change._replace(moved_from=_unquote(line.split(" ", 2)[2]))
         elif line.startswith("deleted file mode "):
             change = change._replace(deleted=True)
+        elif line.startswith(("Binary files ", "GIT binary patch")) and not change.deleted:
+            change = change._replace(
+                unreadable="the diff leaves its lines out; use `git diff --text`"
+            )
         elif _LINK.fullmatch(line):
             change = change._replace(added=[], removed=[])
     if not change.path:

@@ -1,23 +1,38 @@
-"""The one question for a trigger: where does it fire on this change, or on this command?"""
+"""The one question for a trigger: where does it fire on this change, or on this command?
 
-import re
+Most changes reach no pattern, so what judges a hit is imported only when there is one.
+"""
+
+import os
 import time
-from collections.abc import Iterable, Sequence
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from ldd_mcp.diff.change import Change, NumberedLine, example, split_lines
+from ldd_mcp.diff.change import Change, example, new_file
 from ldd_mcp.lessons.lesson import Lesson, LessonFields
-from ldd_mcp.lessons.triggers.globs import path_matches
-from ldd_mcp.lessons.triggers.own_text import Brief, is_own_file
-from ldd_mcp.lessons.triggers.patterns import DEFAULT_TIMEOUT, CutOff, InvalidPattern, Searchable
+from ldd_mcp.lessons.triggers.globs import folder_matches, path_matches
+from ldd_mcp.lessons.triggers.own_text import allowed_ids, is_own_file
+from ldd_mcp.lessons.triggers.patterns import (
+    DEFAULT_TIMEOUT,
+    CutOff,
+    InvalidPattern,
+    Limit,
+    Searchable,
+    reads_across,
+)
+from ldd_mcp.lessons.unchecked import Unchecked, Why
 from ldd_mcp.text import clean
 
-_NEVER = float("inf")
-_ALLOWED = re.compile(r"ldd:\s*allow\s+([\w-]+(?:[,\s]+[\w-]+)*)")
+if TYPE_CHECKING:
+    from ldd_mcp.lessons.triggers.reading import Reading
+    from ldd_mcp.shell import Command
 
-Why = Literal["invalid", "cut off", "out of time", "unreadable"]
+_NEVER = float("inf")
 
 
 class Finding(NamedTuple):
@@ -26,28 +41,15 @@ class Finding(NamedTuple):
     """Empty for a command."""
     line: int
     text: str
-    """The line, which may be long and may hold a secret. Empty if the edit added none."""
-
-
-class Unchecked(NamedTuple):
-    """A trigger that could not be applied to a file or a command."""
-
-    lesson_id: str
-    why: Why
-    path: str
-    """Empty for a command. When time is out, the files after this one were not read either."""
-    detail: str = ""
+    """The line or command, which may be long and may hold a secret. Empty if none was added."""
+    twin: int = 0
+    """Tells it from the other lines of its file that read the same."""
 
     @property
-    def problem(self) -> str:
-        """Words to follow "The trigger of ID"."""
-        place = self.path or "a command"
-        return {
-            "invalid": f"is invalid: {self.detail}",
-            "cut off": f"was cut off on {place}",
-            "out of time": f"had no time left for {place}",
-            "unreadable": f"could not read {place}: {self.detail}",
-        }[self.why]
+    def key(self) -> str:
+        """The same for one breach, wherever its line moves and however it is indented."""
+        digest = zlib.crc32("".join(self.text.split()).encode(errors="replace"))
+        return f"{self.lesson_id}:{self.path}:{digest:x}:{self.twin}"
 
 
 @dataclass
@@ -56,6 +58,8 @@ class Scan:
     """File by file, in line order."""
     unchecked: list[Unchecked] = field(default_factory=list)
     files: int = 0
+    waived: list[Finding] = field(default_factory=list)
+    """What would be findings, but for an `ldd: allow`."""
 
     @property
     def out_of_time(self) -> bool:
@@ -64,22 +68,20 @@ class Scan:
     @property
     def broken(self) -> dict[str, str]:
         """The first problem of each trigger that its author must mend, by lesson id."""
-        faulty = [each for each in self.unchecked if each.why in ("invalid", "cut off")]
-        return {each.lesson_id: each.problem for each in reversed(faulty)}
+        return {
+            each.lesson_id: f"is invalid: {each.detail}"
+            if each.why == "invalid"
+            else f"was cut off on {each.path or 'a command'}"
+            for each in reversed(self.unchecked)
+            if each.why in ("invalid", "cut off")
+        }
 
 
 def fires(lesson: LessonFields, change: Change, timeout: float = DEFAULT_TIMEOUT) -> list[Finding]:
     """Raises InvalidPattern or CutOff. A command lesson reads an `example` as a command."""
     if not _applies(lesson, change):
         return []
-    return _Reading(change).findings(lesson, timeout, _NEVER)
-
-
-def fires_on_command(
-    lesson: LessonFields, command: str, timeout: float = DEFAULT_TIMEOUT
-) -> list[Finding]:
-    """At most one finding. Raises InvalidPattern or CutOff."""
-    return fires(lesson, example(command), timeout) if lesson.on == "command" else []
+    return _Asking(change).answer(lesson, Limit(timeout)).findings
 
 
 def scan(
@@ -93,40 +95,67 @@ def scan(
 
     `timeout` is the seconds for one pattern on one file, and `budget` those for the whole scan.
     """
-    deadline = time.monotonic() + budget
-    # If time runs out, the lessons that block have had it.
-    waiting = sorted(lessons, key=lambda lesson: lesson.severity != "block")
-    result = Scan()
-    for change in changes:
-        if time.monotonic() >= deadline:
-            late = [each for each in waiting if _reads(each, change)]
-            result.unchecked += [Unchecked(each.id, "out of time", change.path) for each in late]
-            break
-        result.files += 1
-        reading = _Reading(change)
-        found: list[Finding] = []
-        for lesson in [each for each in waiting if _applies(each, change)]:
-            answer = _ask(reading, lesson, timeout, deadline)
-            if isinstance(answer, Unchecked):
-                result.unchecked.append(answer)
-                if answer.why == "invalid":
-                    waiting = [each for each in waiting if each is not lesson]
-            else:
-                found += answer
-        result.findings += sorted(found, key=lambda finding: finding.line)
-    return result
+    return _scan(lessons, map(_Asking, changes), Limit(timeout, time.monotonic() + budget))
 
 
 def scan_command(
     lessons: Iterable[Lesson],
     command: str,
     *,
+    root: Path | None = None,
+    cwd: Path | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     budget: float = _NEVER,
 ) -> Scan:
-    """`fires_on_command` for each lesson."""
+    """At most one finding a lesson. `paths` are read from `root`, and the line starts in `cwd`."""
+
+    def folder_of(each: "Command") -> str | None:
+        folder = each.folder_from(cwd or root) if root else None
+        if not root or not folder:
+            return None
+        top, place = os.path.realpath(root), Path(os.path.realpath(folder))
+        return place.relative_to(top).as_posix() if place.is_relative_to(top) else ".."
+
     on_commands = [lesson for lesson in lessons if lesson.on == "command"]
-    return scan(on_commands, [example(command)], timeout=timeout, budget=budget)
+    asking = _Asking(example(command), folder_of)
+    return _scan(on_commands, [asking], Limit(timeout, time.monotonic() + budget))
+
+
+def _scan(lessons: Iterable[Lesson], askings: Iterable["_Asking"], limit: Limit) -> Scan:
+    # If time runs out, the lessons that block have had it.
+    waiting = sorted(lessons, key=lambda lesson: lesson.severity != "block")
+    result = Scan()
+    for asking in askings:
+        change = asking.change
+        if time.monotonic() >= limit.deadline:
+            late = [each for each in waiting if _reads(each, change)]
+            result.unchecked += [_unchecked(each, "out of time", change) for each in late]
+            break
+        result.files += 1
+        found: list[Finding] = []
+        for lesson in [each for each in waiting if _applies(each, change)]:
+            try:
+                limit.check()
+                answer = asking.answer(lesson, limit)
+            except InvalidPattern as error:
+                result.unchecked.append(_unchecked(lesson, "invalid", change, str(error)))
+                waiting = [each for each in waiting if each is not lesson]
+            except CutOff:
+                why: Why = "out of time" if time.monotonic() >= limit.deadline else "cut off"
+                result.unchecked.append(_unchecked(lesson, why, change))
+            else:
+                found += answer.findings
+                result.waived += answer.waived
+                if change.unreadable and lesson.when and not asking.passes_over(lesson):
+                    result.unchecked.append(
+                        _unchecked(lesson, "unreadable", change, change.unreadable)
+                    )
+        result.findings += sorted(found, key=lambda finding: finding.line)
+    return result
+
+
+def _unchecked(lesson: Lesson, why: Why, change: Change, detail: str = "") -> Unchecked:
+    return Unchecked(lesson.id, why, change.path, detail, lesson.severity == "block")
 
 
 def _reads(lesson: LessonFields, change: Change) -> bool:
@@ -137,83 +166,130 @@ def _reads(lesson: LessonFields, change: Change) -> bool:
 
 
 def _applies(lesson: LessonFields, change: Change) -> bool:
-    return _reads(lesson, change) and (not change.path or path_matches(change.path, lesson.paths))
+    if not _reads(lesson, change):
+        return False
+    if not change.path or not lesson.paths or path_matches(change.path, lesson.paths):
+        return True
+    # Moving a file out of a place changes that place.
+    left = change.moved_from
+    return bool(left and not (lesson.when or lesson.unless) and path_matches(left, lesson.paths))
 
 
-def _ask(
-    reading: "_Reading", lesson: Lesson, timeout: float, deadline: float
-) -> list[Finding] | Unchecked:
-    change = reading.change
-    if change.unreadable and lesson.when:
-        return Unchecked(lesson.id, "unreadable", change.path, change.unreadable)
-    if time.monotonic() >= deadline:
-        return Unchecked(lesson.id, "out of time", change.path)
-    try:
-        return reading.findings(lesson, timeout, deadline)
-    except InvalidPattern as error:
-        return Unchecked(lesson.id, "invalid", change.path, str(error))
-    except CutOff:
-        why: Why = "out of time" if time.monotonic() >= deadline else "cut off"
-        return Unchecked(lesson.id, why, change.path)
+class _Answer(NamedTuple):
+    findings: list[Finding]
+    waived: list[Finding]
 
 
-class _Lines:
-    def __init__(self, lines: Sequence[NumberedLine]) -> None:
-        self._lines = lines
-        self._searchable = Searchable([text for _, text in lines])
-
-    def matching(self, pattern: str, timeout: float, deadline: float) -> list[NumberedLine]:
-        return [self._lines[at] for at in self._searchable.matches(pattern, timeout, deadline)]
-
-
-class _Reading:
+class _Asking:
     """One change, with what is worked out about it shared by all lessons."""
 
-    def __init__(self, change: Change) -> None:
+    def __init__(
+        self, change: Change, folder_of: Callable[["Command"], str | None] = lambda _: None
+    ) -> None:
         self.change = change
+        self._folder_of = folder_of
         self._is_ours = is_own_file(change.path)
 
     @cached_property
-    def _added(self) -> _Lines:
-        return _Lines(self.change.added)
+    def _code(self) -> Change:
+        if not self.change.path.endswith(".ipynb"):
+            return self.change
+        from ldd_mcp.diff.notebook import as_code
+
+        return as_code(self.change)
 
     @cached_property
-    def _command(self) -> _Lines:
-        """Each line, with continued lines joined, and then the whole if it has several."""
-        lines = split_lines(re.sub(r"\\\r?\n[ \t]*", "", self.change.text() or ""))
-        return _Lines(list(enumerate([*lines, "\n".join(lines)] if lines[1:] else lines, 1)))
+    def _added(self) -> Searchable:
+        return Searchable([text for _, text in self._code.added])
 
     @cached_property
-    def _brief(self) -> Brief:
-        return Brief(self.change.text() or "\n".join(text for _, text in self.change.added))
+    def _removed(self) -> Searchable:
+        return Searchable([text for _, text in self._code.removed])
 
-    def findings(self, lesson: LessonFields, timeout: float, deadline: float) -> list[Finding]:
+    @cached_property
+    def _whole(self) -> Searchable:
+        shown = sorted([*self._code.added, *self._code.context], key=lambda line: line[0])
+        return Searchable([self._code.text() or "\n".join(text for _, text in shown)])
+
+    @cached_property
+    def _reading(self) -> "Reading":
+        from ldd_mcp.lessons.triggers.reading import Reading
+
+        return Reading(self._code)
+
+    @cached_property
+    def _as_new(self) -> "_Asking":
+        """A moved file, for a lesson that did not read it where it was."""
+        text = self.change.text()
+        whole = self.change if text is None else new_file(self.change.path, text)
+        return _Asking(whole._replace(moved_from=None, generated=self.change.generated))
+
+    def answer(self, lesson: LessonFields, limit: Limit) -> _Answer:
+        """Raises InvalidPattern or CutOff."""
         if self._is_ours:
-            return []
-        lesson_id = lesson.id if isinstance(lesson, Lesson) else ""
-        lines = self._command if lesson.on == "command" else self._added
+            return _Answer([], [])
         if lesson.on == "command":
-            # `ldd: allow` has no effect here, or an agent could bypass a block.
-            hits = lines.matching(lesson.when, timeout, deadline)[:1]
-        elif lesson.when:
-            hits = [
-                line
-                for line in lines.matching(lesson.when, timeout, deadline)
-                if not _allows(line[1], lesson_id) and not self._brief.holds(line)
-            ]
-        elif any(_allows(text, lesson_id) for _, text in self.change.added):
-            hits = []
-        else:
-            # A trigger of paths alone fires once, even on an edit that only removes lines.
-            hits = list(self.change.added[:1]) or [(1, "")]
-        if hits and lesson.unless and lines.matching(lesson.unless, timeout, deadline):
-            return []
-        return [Finding(lesson_id, self.change.path, number, clean(text)) for number, text in hits]
+            return self._on_command(lesson, limit)
+        old_path = self.change.moved_from
+        if old_path and (lesson.when or lesson.unless) and not path_matches(old_path, lesson.paths):
+            return self._as_new.answer(lesson, limit)
+        if not lesson.when:
+            return self._on_place(lesson, limit)
+        if not self._may_fire(lesson, limit) or self.passes_over(lesson):
+            return _Answer([], [])
+        answer = _Answer([], [])
+        # Of several lines that read the same, the new ones count as the last.
+        seen: Counter[str] = Counter()
+        for (number, text), allowed, twins in self._reading.breaches(lesson, _id(lesson), limit):
+            seen[text.strip()] += 1
+            twin = twins - seen[text.strip()]
+            finding = Finding(_id(lesson), self.change.path, number, clean(text), twin)
+            (answer.waived if allowed else answer.findings).append(finding)
+        return answer
+
+    def passes_over(self, lesson: LessonFields) -> bool:
+        from ldd_mcp.lessons.triggers.scope import passes_over
+
+        return bool(self.change.path) and passes_over(lesson, self.change)
+
+    def _may_fire(self, lesson: LessonFields, limit: Limit) -> bool:
+        if self.change.deleted:
+            return False
+        if reads_across(lesson.when):
+            return bool(self._whole.candidates(lesson.when))
+        if self._added.matches(lesson.when, limit):
+            return True
+        return bool(
+            lesson.unless
+            and self.change.removed
+            and self._removed.matches(lesson.unless, limit)
+            and self._whole.candidates(lesson.when)
+        )
+
+    def _on_place(self, lesson: LessonFields, limit: Limit) -> _Answer:
+        """A trigger of paths alone fires once, even on an edit that only removes lines."""
+        change = self._code
+        # A file that is gone, or only has another name, has nothing new to comply with.
+        unwritten = change.deleted or (change.moved_from and not change.added)
+        if lesson.unless and (unwritten or self._added.matches(lesson.unless, limit)):
+            return _Answer([], [])
+        number, text = change.added[0] if change.added else (1, "")
+        found = [Finding(_id(lesson), change.path, number, clean(text))]
+        if any(_id(lesson) in allowed_ids(line) for _, line in change.added if "ldd:" in line):
+            return _Answer([], found)
+        return _Answer(found, [])
+
+    def _on_command(self, lesson: LessonFields, limit: Limit) -> _Answer:
+        """`ldd: allow` has no effect here, or an agent could bypass a block."""
+        from ldd_mcp.lessons.triggers.commands import breach
+
+        def is_in_place(command: "Command") -> bool:
+            folder = self._folder_of(command) if lesson.paths else None
+            return folder is None or folder_matches(folder, lesson.paths)
+
+        found = breach(lesson, self.change.text() or "", limit, is_in_place)
+        return _Answer([] if found is None else [Finding(_id(lesson), "", 1, clean(found))], [])
 
 
-def _allows(text: str, lesson_id: str) -> bool:
-    return lesson_id in text and any(
-        lesson_id in names.replace(",", " ").replace("--", " ").split()
-        for part in text.split("ldd:")[1:]
-        for names in _ALLOWED.findall(f"ldd:{part}")
-    )
+def _id(lesson: LessonFields) -> str:
+    return lesson.id if isinstance(lesson, Lesson) else ""

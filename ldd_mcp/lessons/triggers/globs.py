@@ -4,6 +4,7 @@
 all that is in it, and a leading `!` excludes.
 """
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -22,6 +23,17 @@ def path_matches(path: str, globs: Sequence[str]) -> bool:
         elif not included:
             included = _matches(path, glob)
     return included is not False
+
+
+def folder_matches(folder: str, globs: Sequence[str]) -> bool:
+    """Whether `globs` name this folder, one above it, or a kind of file in those.
+
+    The project's root is `.`, and any folder outside it is `..`.
+    """
+    if folder == "..":
+        return all(glob.startswith("!") for glob in globs)
+    folders = [re.sub(r"[^/!]*\*\.[^/]*$", "*", glob) for glob in globs]
+    return path_matches("" if folder == "." else f"{folder}/", folders)
 
 
 @lru_cache(maxsize=4096)

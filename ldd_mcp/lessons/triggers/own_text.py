@@ -14,11 +14,19 @@ OWN_SKILLS = (
     "dialectical-cot",
     "learning-lessons",
     "recording-lessons",
+    "reviewing-changes",
     "socratic-dialogue",
 )
 
 #: Only a mark on a line of its own counts, and a lesson never has a line to itself.
 _MARK = rf"(?<![^\r\n\ufeff])({BRIEF_START}|{BRIEF_END})[ \t]*(?![^\r\n])"
+_ALLOWED = r"\s*allow\s+([\w-]+(?:[,\s]+[\w-]+)*)"
+
+
+def allowed_ids(line: str) -> list[str]:
+    """The words after each `ldd: allow` in a line."""
+    found = (re.match(_ALLOWED, part) for part in line.split("ldd:")[1:])
+    return [name for each in found if each for name in re.sub(",|--", " ", each[1]).split()]
 
 
 def is_own_file(path: str) -> bool:

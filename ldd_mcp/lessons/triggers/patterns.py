@@ -9,7 +9,8 @@ import time
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from itertools import accumulate, islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 DEFAULT_TIMEOUT = 0.25
 _MAX_PATTERN = 2000
+_MAX_IN_A_LINE = 50
 RUNAWAY_REPAIR = "Remove any repeat inside a repeat, such as (a+)+, and any run of several .*"
 
 #: A pattern is ruled out for this many lines at a time. More lines hold more text by chance.
@@ -41,8 +43,19 @@ class InvalidPattern(Exception):
     """The pattern does not compile. The text says why."""
 
 
+class Limit(NamedTuple):
+    timeout: float = DEFAULT_TIMEOUT
+    """For one pattern on one text. In CPU time, so that a busy machine cuts off no sound one."""
+    deadline: float = float("inf")
+    """For the whole scan, by `time.monotonic`."""
+
+    def check(self) -> None:
+        if time.monotonic() >= self.deadline:
+            raise CutOff
+
+
 class Searchable:
-    """Lines made ready, once, for many patterns."""
+    """Lines made ready, once, for many patterns. Searching raises InvalidPattern or CutOff."""
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
@@ -50,32 +63,35 @@ class Searchable:
         self._blocks = [(start, Lines(lines[start : start + _BLOCK_LINES])) for start in starts]
         self._limits = 1 + sum(len(each.exact) for _, each in self._blocks) // _CHARACTERS_A_LIMIT
 
-    def matches(
-        self, pattern: str, timeout: float = DEFAULT_TIMEOUT, deadline: float = float("inf")
-    ) -> list[int]:
-        """The indexes of the lines that match. Raises InvalidPattern or CutOff.
+    def matches(self, pattern: str, limit: Limit = Limit()) -> list[int]:  # noqa: B008
+        """The indexes of the lines that match."""
+        return [index for index, _, _ in self.places(pattern, limit, 1)]
 
-        `timeout` is in CPU time, so that a busy machine does not cut off a sound pattern.
-        `deadline` is by `time.monotonic`.
-        """
-        candidates = self._candidates(pattern)
+    def places(
+        self, pattern: str, limit: Limit, most: int = _MAX_IN_A_LINE
+    ) -> list[tuple[int, int, int]]:
+        """The index of the line, and the start and end in it, of each match."""
+        candidates = self.candidates(pattern)
         if not candidates:
             return []
-        search = _compiled(pattern).search
-        give_up = time.thread_time() + timeout * self._limits
+        search = _compiled(pattern).finditer
+        give_up = time.thread_time() + limit.timeout * self._limits
         found = []
         for index in candidates:
-            left = min(timeout, give_up - time.thread_time(), deadline - time.monotonic())
+            left = min(give_up - time.thread_time(), limit.deadline - time.monotonic())
             if left <= 0:
                 raise CutOff
+            line = self._lines[index]
+            left = left if "\n" in line else min(left, limit.timeout)
             try:
-                if search(self._lines[index], timeout=left, concurrent=False):
-                    found.append(index)
+                in_line = islice(search(line, timeout=left, concurrent=False), most)
+                found += [(index, *match.span()) for match in in_line]
             except (TimeoutError, MemoryError):
                 raise CutOff from None
         return found
 
-    def _candidates(self, pattern: str) -> list[int]:
+    def candidates(self, pattern: str) -> list[int]:
+        """The indexes of the lines that cannot be ruled out without compiling the pattern."""
         prefilter = _prefilter(pattern)
         indexes: list[int] = []
         for start, block in self._blocks:
@@ -84,9 +100,27 @@ class Searchable:
         return indexes
 
 
+def reads_across(pattern: str) -> bool:
+    """Whether it holds a line break. One in `[^\\n]` only keeps the pattern to its line."""
+    if "\\n" not in pattern and "\n" not in pattern:
+        return False
+    parts = (part[0] for part in _PART.finditer(pattern) if not part[0].startswith("[^"))
+    return any("\n" in part or "\\n" in part.replace("\\\\", "") for part in parts)
+
+
+def spans(pattern: str, text: str, limit: Limit, across: bool = False) -> list[tuple[int, int]]:
+    """The start and end of each match in a text, searched whole or a line at a time."""
+    lines = [text] if across else text.split("\n")
+    found = Searchable(lines).places(pattern, limit, len(text) + 1 if across else _MAX_IN_A_LINE)
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0)) if found else []
+    return [(starts[index] + start, starts[index] + end) for index, start, end in found]
+
+
 def check_syntax(pattern: str) -> None:
     """Raise InvalidPattern unless `re` takes the pattern with no warning, and it is small."""
     _check_length(pattern)
+    if "\b" in pattern:
+        raise InvalidPattern(r"it holds a backspace; in JSON, write a word boundary as \\b")
     try:
         # A warning marks a pattern such as `[[:alpha:]]`, which does not mean what it seems to.
         with _WARNINGS, warnings.catch_warnings(action="error"):
@@ -97,10 +131,6 @@ def check_syntax(pattern: str) -> None:
         raise InvalidPattern(str(error)) from None
     except RecursionError:
         raise InvalidPattern("its groups are nested too deeply") from None
-    _check_repeats(pattern)
-
-
-def _check_repeats(pattern: str) -> None:
     if _parts_written_out(pattern) > _MAX_PARTS:
         raise InvalidPattern("its repeats are too large; use smaller counts")
 
@@ -126,6 +156,9 @@ def _check_length(pattern: str) -> None:
 @lru_cache(maxsize=32_768)
 def _prefilter(pattern: str) -> Prefilter:
     _check_length(pattern)
+    if "\b" in pattern:
+        # No line holds a backspace, so the pattern would never get as far as being compiled.
+        check_syntax(pattern)
     return Prefilter(pattern)
 
 
@@ -134,8 +167,10 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
     # Imported late: most edits reach no pattern.
     import regex
 
-    _check_repeats(pattern)
+    # `regex` takes more than `re` does, and would run what `review` and `doctor` call invalid.
+    check_syntax(pattern)
     try:
-        return regex.compile(_BRACE.sub(lambda found: found[1] or r"\{", pattern), regex.VERSION0)
+        escaped = _BRACE.sub(lambda found: found[1] or r"\{", pattern)
+        return regex.compile(escaped, regex.VERSION0 | regex.MULTILINE)
     except (regex.error, RecursionError, OverflowError, ValueError, LookupError) as error:
         raise InvalidPattern(str(error)) from None

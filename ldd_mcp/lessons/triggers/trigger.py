@@ -33,7 +33,7 @@ def with_proof(fields: _Fields, timeout: float) -> _Fields:
     if fields.severity == "block" and not proven:
         raise RuleViolation(
             "severity",
-            "only a proven trigger can block",
+            "only a proven trigger, a requirement or paths alone can block",
             "Give --when, a --bad that it fires on and a --good that it is silent on, "
             "or use --severity warn",
         )
@@ -57,7 +57,8 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
     """Whether the trigger fires on `bad` and is silent on `good`.
 
     Raises RuleViolation if it is invalid, runs away on an example, or has a `when` that does not
-    fire on `bad`. A trigger without `when` is never proven.
+    fire on `bad`. A requirement, or `paths` alone, has nothing to prove: it counts as proven
+    if it blocks, and is otherwise a reminder.
     """
     _check_fields(lesson)
     if invalid := _invalid_pattern(lesson):
@@ -65,8 +66,11 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
         raise RuleViolation(
             name, f"it is not a valid regular expression ({why})", "Write it in Python's syntax"
         )
+    blocks = lesson.severity == "block"
+    if lesson.is_requirement and not (lesson.when and lesson.bad):
+        return blocks
     if not lesson.when:
-        return False
+        return blocks and bool(lesson.paths) and not lesson.unless
     if not lesson.bad:
         raise RuleViolation(
             "bad", "a trigger needs an example", "Give the offending text that `when` matches"
@@ -74,16 +78,14 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
     # `when` is tried alone first, so that a refusal names the pattern at fault.
     alone = replace(lesson, unless="")
     if not _fires(alone, lesson.bad, "when", timeout):
-        if "\b" in lesson.when:
-            raise RuleViolation(
-                "when",
-                "it does not fire on `bad`, and holds a backspace",
-                r"In JSON, write a word boundary as \\b",
-            )
+        if lesson.reads == "code" and _fires(
+            replace(alone, reads="text"), lesson.bad, "when", timeout
+        ):
+            raise RuleViolation("reads", "`when` only matches a comment in `bad`", "Use `text`")
         raise RuleViolation(
             "when",
             "it does not fire on `bad`",
-            "It is searched in one line at a time: make it match a single line of `bad`",
+            r"Make it match one line of `bad`, or write \n where it should go on to the next",
         )
     if lesson.unless and not _fires(lesson, lesson.bad, "unless", timeout):
         raise RuleViolation(
@@ -91,6 +93,8 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
             "it matches `bad`, so the trigger does not fire there",
             "Make it match only text that shows the lesson was followed",
         )
+    if lesson.is_requirement and blocks:
+        return True
     return bool(lesson.good) and not (
         _fires(alone, lesson.good, "when", timeout)
         and _fires(lesson, lesson.good, "unless", timeout)
@@ -130,14 +134,15 @@ def _check_fields(lesson: LessonFields) -> None:
         raise RuleViolation("on", "it is neither edit nor command", "Give one of those")
     if lesson.on == "command" and not lesson.when:
         raise RuleViolation("when", "on: command needs it", "Give a pattern for the command")
-    if lesson.unless and not lesson.has_trigger:
+    if lesson.unless and not (lesson.when or lesson.paths):
         raise RuleViolation("unless", "there is no trigger to silence", "Give `when` or `paths`")
-    for glob in lesson.paths:
+    globs = [(name, glob) for name in ("paths", "also_change") for glob in getattr(lesson, name)]
+    for name, glob in globs:
         if len(glob) > MAX_GLOB:
-            raise RuleViolation("paths", f"a glob is over {MAX_GLOB} characters", "Shorten it")
-        if not glob.strip() or ".." in glob.replace("\\", "/").split("/"):
+            raise RuleViolation(name, f"a glob is over {MAX_GLOB} characters", "Shorten it")
+        if not glob.strip(" !") or ".." in glob.lstrip("!").replace("\\", "/").split("/"):
             raise RuleViolation(
-                "paths",
+                name,
                 f"{glob!r} names nothing in the project",
                 "Give a glob from the project's root, such as src/*.py",
             )

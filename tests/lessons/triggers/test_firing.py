@@ -10,7 +10,6 @@ from ldd_mcp.lessons.triggers.firing import (
     Finding,
     Unchecked,
     fires,
-    fires_on_command,
     scan,
     scan_command,
 )
@@ -96,7 +95,6 @@ def test_a_line_can_be_allowed_for_one_lesson(comment, allowed):
 def test_a_command_trigger_reads_commands_only(command, refused):
     lesson = trigger("^git push --force", "with-lease", on="command")
     found = scan_command([lesson, trigger("git", id="l_2")], command).findings
-    assert found == fires_on_command(lesson, command)
     assert [finding.lesson_id for finding in found] == ["l_1"] * refused
     assert lines_found(lesson, command) == []
 
@@ -147,4 +145,4 @@ def test_an_unreadable_file_is_named_and_still_fires_a_trigger_of_paths():
     lessons = [trigger("a"), trigger(paths=["*"], id="l_2")]
     found = scan(lessons, [Change("a.py", unreadable="it is too large")])
     assert [finding.lesson_id for finding in found.findings] == ["l_2"]
-    assert [each.problem for each in found.unchecked] == ["could not read a.py: it is too large"]
+    assert found.unchecked == [Unchecked("l_1", "unreadable", "a.py", "it is too large")]

@@ -2,8 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from ldd_mcp.diff.change import new_file
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.triggers.trigger import invalid_among, prove
+from ldd_mcp.lessons.triggers.firing import scan
+from ldd_mcp.lessons.triggers.trigger import invalid_among, may_block, prove
 from tests.support.triggers import BAIT, RUNAWAY, trigger
 
 
@@ -55,3 +57,25 @@ def test_a_refusal_names_the_field(lesson, bad, field):
 def test_an_invalid_pattern_is_found_without_an_example(pattern):
     lessons = [trigger(pattern, id="when"), trigger("a", pattern, id="unless"), trigger("a", "b")]
     assert list(invalid_among(lessons)) == ["when", "unless"]
+
+
+@pytest.mark.parametrize("pattern", [r"\p{L}", "(?<=a+)b", "[[:alpha:]]", "\bab\b"])
+def test_a_pattern_that_review_calls_invalid_runs_in_no_hook(pattern):
+    found = scan([trigger(pattern)], [new_file("a.py", "ab")])
+    assert not found.findings
+    assert found.broken == invalid_among([trigger(pattern)]) != {}
+
+
+@pytest.mark.parametrize(
+    ("fields", "allowed"),
+    [
+        ({"paths": ("gen/*",)}, True),
+        ({"must_pass": "make lint"}, True),
+        ({"also_change": ("docs/*",), "when": "def "}, True),
+        ({"paths": ("gen/*",), "unless": "ok"}, False),
+        ({}, False),
+    ],
+)
+def test_places_and_requirements_block_without_examples(fields, allowed):
+    assert may_block(trigger(severity="block", **fields)) is allowed
+    assert not prove(trigger(**fields))

@@ -1,0 +1,295 @@
+"""Judging a change on which a pattern has hit: is the line new, is it code, does it comply?"""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from ldd_mcp.diff.change import Change, NumberedLine, split_lines
+from ldd_mcp.diff.file_kinds import language_of
+from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.triggers.own_text import Brief, allowed_ids
+from ldd_mcp.lessons.triggers.patterns import Limit, Searchable, reads_across, spans
+from ldd_mcp.lessons.triggers.scope import reads
+from ldd_mcp.lessons.triggers.source import GAP, Source, Span, Statement, blanked, guessed_spans
+
+
+class Breach(NamedTuple):
+    line: NumberedLine
+    allowed: bool
+    twins: int
+    """How many lines of the file read the same, itself included."""
+
+
+class _Placed(NamedTuple):
+    """A change's lines as rows of the text that is known."""
+
+    source: Source
+    numbers: dict[int, int]
+    """The line number of each added row."""
+    new: set[int]
+    """The added rows, without those that only moved sideways or got other line ends."""
+    removed: list[tuple[int | None, str]]
+    """The row that follows each line that is really gone, if that is known."""
+    row_numbers: Sequence[int]
+
+
+class _Compliance(NamedTuple):
+    """How much of a statement `unless` has to read to find that `good` complies."""
+
+    bodies: bool
+    comments: bool
+
+
+class Reading:
+    """One change, with what is worked out about it shared by all lessons."""
+
+    def __init__(self, change: Change) -> None:
+        self._change = change
+
+    def breaches(self, lesson: LessonFields, lesson_id: str, limit: Limit) -> list[Breach]:
+        placed = self._placed
+        source, starts = placed.source, placed.source.starts
+        found = self._matches(lesson, limit, source.text)
+        if found and reads(lesson) == "code":
+            rows = {source.row_of(start) for start, _ in found}
+            found = [
+                s for s in self._matches(lesson, limit, self._code) if source.row_of(s[0]) in rows
+            ]
+        if found and lesson.unless:
+            found = self._not_complying(lesson, found, limit)
+        # A line is allowed only if each of its matches is.
+        allowed: dict[int, bool] = {}
+        for start, _ in found:
+            row = bisect_left(starts, start + 1) - 1
+            allowed[row] = allowed.get(row, True) and self._allows_at(lesson_id, start)
+        lines = {
+            row: (placed.numbers.get(row, placed.row_numbers[row]), source.lines[row])
+            for row in allowed
+        }
+        return [
+            Breach(line, allowed[row], self._twins[line[1].strip()])
+            for row, line in sorted(lines.items())
+            if not self._brief.holds(line)
+        ]
+
+    def allows(self, lesson_id: str, number: int) -> bool:
+        """Whether `ldd: allow ID` covers the added line with this number."""
+        rows = [row for row, its_number in self._placed.numbers.items() if its_number == number]
+        return any(self._allows_at(lesson_id, self._placed.source.starts[row]) for row in rows)
+
+    @cached_property
+    def _text(self) -> str | None:
+        return self._change.text()
+
+    @cached_property
+    def _brief(self) -> Brief:
+        return Brief(self._placed.source.text)
+
+    @cached_property
+    def _twins(self) -> Counter[str]:
+        return Counter(line.strip() for line in self._placed.source.lines)
+
+    @cached_property
+    def _code(self) -> str:
+        source = self._placed.source
+        if self._change.path:
+            return source.code
+        return blanked(source.text, guessed_spans(source.text, "comment"))
+
+    @cached_property
+    def _placed(self) -> _Placed:
+        change = self._change
+        new, gone = _really_changed(change)
+        lines = split_lines(self._text or "")
+        if lines and (rows := _rows_of(change.added, lines)) is not None:
+            source = Source(lines, language_of(change.path))
+            # A notebook's numbers are those of its JSON, and some clients give none.
+            exact = not change.path.endswith(".ipynb") and all(
+                its_rows == [number - 1]
+                for (number, _), its_rows in zip(change.added, rows, strict=True)
+            )
+            removed = [(n - 1 if exact and n else None, text) for n, text in gone]
+            row_numbers: Sequence[int] = range(1, len(lines) + 1)
+        else:
+            lines, row_numbers, rows = _fragment(change)
+            source = Source(lines)
+            removed = [(bisect_left(row_numbers, n) if n else None, text) for n, text in gone]
+        numbers = {
+            row: line[0] for line, found in zip(change.added, rows, strict=True) for row in found
+        }
+        return _Placed(source, numbers, {r for i in new for r in rows[i]}, removed, row_numbers)
+
+    def _matches(self, lesson: LessonFields, limit: Limit, text: str) -> list[Span]:
+        """Those that touch the change, or all if it removed what `unless` looks for."""
+        placed = self._placed
+        starts = placed.source.starts
+        across = reads_across(lesson.when)
+        if across or self._withdrawn(lesson, limit):
+            found = spans(lesson.when, text, limit, across)
+            return (
+                found if self._withdrawn(lesson, limit) else list(filter(self._is_touched, found))
+            )
+        rows = sorted(placed.new)
+        lines = Searchable([text[starts[row] : starts[row + 1] - 1] for row in rows])
+        return [
+            (starts[rows[index]] + start, starts[rows[index]] + end)
+            for index, start, end in lines.places(lesson.when, limit)
+        ]
+
+    def _is_touched(self, match: Span) -> bool:
+        placed = self._placed
+        source, (start, end) = placed.source, match
+        if GAP in source.text[start:end]:
+            return False
+        first, last, beyond = map(source.row_of, (start, max(start, end - 1), end))
+        return not placed.new.isdisjoint(range(first, last + 1)) or any(
+            row is not None and first < row <= beyond for row, _ in placed.removed
+        )
+
+    def _withdrawn(self, lesson: LessonFields, limit: Limit) -> list[int | None]:
+        """The places of the removed lines that showed compliance."""
+        removed = self._placed.removed
+        if not lesson.unless or not removed:
+            return []
+        found = Searchable([text for _, text in removed]).places(lesson.unless, limit)
+        return [removed[index][0] for index, _, _ in found]
+
+    def _not_complying(self, lesson: LessonFields, found: list[Span], limit: Limit) -> list[Span]:
+        source = self._placed.source
+        language = language_of(self._change.path) if source.root else None
+        compliance = _compliance(lesson.when, lesson.unless, lesson.good, language)
+        added = "\n".join(text for _, text in self._change.added)
+        in_file = bool(spans(lesson.unless, added, limit, reads_across(lesson.unless)))
+        if compliance is None:
+            return [] if in_file else list(filter(self._is_touched, found))
+        withdrawn = self._withdrawn(lesson, limit)
+        standing = []
+        for match in found:
+            limit.check()
+            statement = source.statement(match[0])
+            first, last = source.row_of(statement.start), source.row_of(statement.end)
+            # A body may have lost its last line.
+            last += bool(compliance.bodies and statement.bodies)
+            lost = any(row is None or first <= row <= last for row in withdrawn)
+            if not (self._is_touched(match) or (lost and statement.whole)):
+                continue
+            if not _complies(source, statement, lesson.unless, compliance, limit) and (
+                statement.whole or not in_file
+            ):
+                standing.append(match)
+        return standing
+
+    def _allows_at(self, lesson_id: str, offset: int) -> bool:
+        source = self._placed.source
+        row = source.row_of(offset)
+        if lesson_id in allowed_ids(source.lines[row]):
+            return True
+        if not lesson_id or lesson_id not in source.text:
+            return False
+        statement = source.statement(offset)
+        # A comment after an opening brace is still about the line that it is on.
+        bodies = [
+            (min(source.end_of_row(start), end) if source.text[start] == "{" else start, end)
+            for start, end in statement.bodies
+        ]
+        own = _excerpt(source.text, statement.start, source.end_of_row(statement.end), bodies)
+        above = [*self._comments_above(row), *self._comments_above(source.row_of(statement.start))]
+        return any(lesson_id in allowed_ids(line) for line in [*own.split("\n"), *above])
+
+    def _comments_above(self, row: int) -> Iterator[str]:
+        lines = self._placed.source.lines
+        while (row := row - 1) >= 0 and re.match(
+            r"\s*(?:#|//|/\*|\{/\*|\*|--|<!--|;|$)", lines[row]
+        ):
+            yield lines[row]
+
+
+def _really_changed(change: Change) -> tuple[list[int], list[NumberedLine]]:
+    """The indexes of the added lines and the removed lines, less those that pair off.
+
+    A line pairs with one that differs only in the space around it. An identical one must also be
+    in the same place, where only its line end can have changed: elsewhere, it has moved.
+    """
+    waiting: defaultdict[str, list[NumberedLine]] = defaultdict(list)
+    for line in reversed(change.removed):
+        waiting[line[1].strip()].append(line)
+    new, run_start, previous = [], 0, -2
+    for index, (number, text) in enumerate(change.added):
+        run_start, previous = (run_start if number <= previous + 1 else number), number
+        twins = waiting.get(text.strip(), [])
+        for at in range(len(twins) - 1, max(len(twins) - 50, -1), -1):
+            if twins[at][1] != text or run_start <= twins[at][0] <= number:
+                del twins[at]
+                break
+        else:
+            new.append(index)
+    return new, [line for lines in waiting.values() for line in lines]
+
+
+def _rows_of(added: Sequence[NumberedLine], lines: Sequence[str]) -> list[list[int]] | None:
+    """The rows that each added line may be. None if the text is not that of this change."""
+    if all(number and lines[number - 1 : number] == [text] for number, text in added):
+        return [[number - 1] for number, _ in added]
+    by_text: defaultdict[str, list[int]] = defaultdict(list)
+    for row, line in enumerate(lines):
+        by_text[line].append(row)
+    # Blank and other common lines would claim the whole file.
+    rows = [by_text[text][:50] if text.strip() else [] for _, text in added]
+    return rows if all(text in by_text for _, text in added) else None
+
+
+def _fragment(change: Change) -> tuple[list[str], list[int], list[list[int]]]:
+    """The lines that a diff shows, their numbers, and the rows of those that it adds."""
+    shown = [*change.added, *change.context]
+    lines: list[str] = []
+    numbers: list[int] = []
+    rows: list[list[int]] = [[] for _ in shown]
+    for index in sorted(range(len(shown)), key=lambda index: shown[index][0]):
+        number, text = shown[index]
+        if numbers and number > numbers[-1] + 1:
+            lines.append(GAP)
+            numbers.append(numbers[-1] + 1)
+        rows[index].append(len(lines))
+        lines.append(text)
+        numbers.append(number)
+    return lines or [""], numbers or [0], rows[: len(change.added)]
+
+
+@lru_cache(maxsize=1024)
+def _compliance(when: str, unless: str, good: str, language: str | None) -> _Compliance | None:
+    """None unless `good` complies within each statement that `when` matches."""
+    lines, limit = split_lines(good), Limit()
+    source = Source(lines, language)
+    found = spans(when, source.text, limit, reads_across(when))
+    statements = [source.statement(start) for start, _ in found]
+    # An example that cannot be parsed does not show whether bodies or comments are needed.
+    for bodies in (False, True) if source.root else (True,):
+        for comments in (False, True) if source.root else (True,):
+            way = _Compliance(bodies, comments)
+            if found and all(_complies(source, each, unless, way, limit) for each in statements):
+                return way
+    return None
+
+
+def _complies(
+    source: Source, statement: Statement, unless: str, way: _Compliance, limit: Limit
+) -> bool:
+    start, end = statement.start, statement.end
+    # The indentation before it, and a comment or a `;` after it, are its own.
+    line_start, line_end = source.starts[source.row_of(start)], source.end_of_row(end)
+    start = start if source.text[line_start:start].strip() else line_start
+    end = end if source.code[end:line_end].strip(" \t;,") else line_end
+    text = source.text if way.comments else source.code
+    own = _excerpt(text, start, end, () if way.bodies else statement.bodies)
+    # A formatter may break the line anywhere within what the pattern looks for.
+    unwrapped = re.sub(r"(?<=[(\[]) | (?=[.)\]])", "", re.sub(r"\s*\n\s*", " ", own))
+    return bool(
+        spans(unless, f"{own}\n{unwrapped}" if "\n" in own else own, limit, reads_across(unless))
+    )
+
+
+def _excerpt(text: str, start: int, end: int, without: Sequence[Span]) -> str:
+    return blanked(text[start:end], [(left - start, right - start) for left, right in without])
