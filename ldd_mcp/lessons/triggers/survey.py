@@ -1,8 +1,9 @@
 """Telling a trigger's author where it fires today, and how often it would have fired before."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ldd_mcp import git
 from ldd_mcp.diff import changes
 from ldd_mcp.diff.change import Change
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.triggers.firing import Finding, Scan, scan
+from ldd_mcp.lessons.triggers.firing import Finding, scan
 from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.lessons.triggers.patterns import DEFAULT_TIMEOUT, RUNAWAY_REPAIR
 from ldd_mcp.masking.mask import mask
@@ -19,12 +20,15 @@ from ldd_mcp.text import one_line, printable
 
 MATCHES = 5
 COMMITS = 200
-#: For each half of a survey.
+#: For each half of a survey. Each trigger after the first adds a share of it.
 SECONDS = 1.5
+_SHARE = 0.2
 _MATCHES_A_FILE = 2
+_PAST = 3
 _SHOWN = 100
 
-_Reader = Callable[[Iterable[Change], float], Scan]
+#: Told how many commits have been read, and of how many.
+Progress = Callable[[int, int], None]
 
 
 class Survey(NamedTuple):
@@ -36,37 +40,95 @@ class Survey(NamedTuple):
     """How many commits that share is of."""
     warning: str | None = None
     """A sentence for the author, if the trigger ran away."""
+    past: Sequence[str] = ()
+    """A few of the lines on which it would have fired, each after its commit's short id."""
+
+
+@dataclass
+class _Seen:
+    matches: list[str] = field(default_factory=list)
+    in_commits: list[tuple[str, Finding]] = field(default_factory=list)
+    problem: str = ""
 
 
 def survey(
     root: Path, lesson: Lesson, timeout: float = DEFAULT_TIMEOUT, seconds: float = SECONDS
 ) -> Survey:
-    """Never raises: whatever is slow or cannot be read is left out."""
-    if not lesson.has_trigger or lesson.on == "command":
-        return Survey([], None, 0)
-    problems: list[str] = []
+    return surveys(root, [lesson], timeout, seconds=seconds)[lesson.id]
 
-    def read(some: Iterable[Change], deadline: float) -> Scan:
-        found = scan([lesson], some, timeout=timeout, budget=deadline - time.monotonic())
-        problems.extend(found.broken.values())
+
+def surveys(
+    root: Path,
+    lessons: Sequence[Lesson],
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = lambda _done, _total: None,
+    seconds: float = SECONDS,
+) -> dict[str, Survey]:
+    """By id. One pass tries them all, so that short time means fewer commits, not fewer triggers.
+
+    Never raises: whatever is slow or cannot be read is left out.
+    """
+    tried = [each for each in lessons if each.has_trigger and each.on != "command"]
+    found = {lesson.id: Survey([], None, 0) for lesson in lessons}
+    if not tried:
         return found
+    trial = _Trial(root, tried, timeout, seconds * (1 + _SHARE * (len(tried) - 1)))
+    trial.read_files()
+    commits = trial.read_history(progress)
+    for id_, seen in trial.seen.items():
+        found[id_] = Survey(
+            seen.matches[:MATCHES],
+            round(len(seen.in_commits) / commits, 3) if commits else None,
+            commits,
+            printable(f"The trigger {seen.problem}. {RUNAWAY_REPAIR}") if seen.problem else None,
+            tuple(f"{commit[:7]} {_describe(each)}" for commit, each in seen.in_commits[:_PAST]),
+        )
+    return found
 
-    matches = [_describe(finding) for finding in _matches(root, lesson, read, seconds)]
-    fired = _history(root, read, seconds)
-    noise = round(sum(fired) / len(fired), 3) if fired else None
-    warning = printable(f"The trigger {problems[0]}. {RUNAWAY_REPAIR}") if problems else None
-    return Survey(matches, noise, len(fired), warning)
 
+class _Trial:
+    def __init__(self, root: Path, lessons: list[Lesson], timeout: float, seconds: float) -> None:
+        self._root, self._lessons, self._timeout, self._seconds = root, lessons, timeout, seconds
+        self.seen = {lesson.id: _Seen() for lesson in lessons}
 
-def _matches(root: Path, lesson: Lesson, read: _Reader, seconds: float) -> list[Finding]:
-    deadline = time.monotonic() + seconds
-    found: list[Finding] = []
-    for path in _files(root, deadline):
-        if len(found) >= MATCHES or time.monotonic() > deadline:
-            break
-        if path_matches(path, lesson.paths):
-            found += read([changes.read_file(root, path)], deadline).findings[:_MATCHES_A_FILE]
-    return found[:MATCHES]
+    def read_files(self) -> None:
+        deadline = time.monotonic() + self._seconds
+        for path in _files(self._root, deadline):
+            wanting = [each for each in self._lessons if len(self.seen[each.id].matches) < MATCHES]
+            if not wanting or time.monotonic() > deadline:
+                break
+            if here := [each for each in wanting if path_matches(path, each.paths)]:
+                found = self._ask(here, [changes.read_file(self._root, path)], deadline)
+                for id_, findings in (found or {}).items():
+                    self.seen[id_].matches += map(_describe, findings[:_MATCHES_A_FILE])
+
+    def read_history(self, progress: Progress) -> int:
+        """Returns how many commits there was time for."""
+        deadline, done = time.monotonic() + self._seconds, 0
+        with suppress(git.GitError):
+            commits = changes.recent_commits(self._root, COMMITS, timeout=self._seconds)
+            with closing(changes.in_commits(self._root, commits, timeout=self._seconds)) as history:
+                for commit, its_changes in history:
+                    found = self._ask(self._lessons, its_changes, deadline)
+                    if found is None:
+                        break
+                    for id_, findings in found.items():
+                        self.seen[id_].in_commits.append((commit, findings[0]))
+                    done += 1
+                    progress(done, len(commits))
+        return done
+
+    def _ask(
+        self, lessons: list[Lesson], some: Iterable[Change], deadline: float
+    ) -> dict[str, list[Finding]] | None:
+        """The findings by lesson. None if time ran out."""
+        result = scan(lessons, some, timeout=self._timeout, budget=deadline - time.monotonic())
+        for id_, problem in result.broken.items():
+            self.seen[id_].problem = self.seen[id_].problem or problem
+        found: dict[str, list[Finding]] = {}
+        for finding in result.findings:
+            found.setdefault(finding.lesson_id, []).append(finding)
+        return None if result.out_of_time else found
 
 
 def _files(root: Path, deadline: float) -> Iterator[str]:
@@ -84,21 +146,6 @@ def _files(root: Path, deadline: float) -> Iterator[str]:
 
 def _is_hidden_or_foreign(folder: Path) -> bool:
     return folder.name.startswith(".") or folder.name in DEPENDENCY_FOLDERS
-
-
-def _history(root: Path, read: _Reader, seconds: float) -> list[bool]:
-    """For each commit that there was time to read, whether the trigger fires on it."""
-    deadline = time.monotonic() + seconds
-    fired: list[bool] = []
-    with suppress(git.GitError):
-        commits = changes.recent_commits(root, COMMITS, timeout=seconds)
-        with closing(changes.in_commits(root, commits, timeout=seconds)) as history:
-            for _, its_changes in history:
-                found = read(its_changes, deadline)
-                if found.out_of_time:
-                    break
-                fired.append(bool(found.findings))
-    return fired
 
 
 def _describe(finding: Finding) -> str:

@@ -1,4 +1,4 @@
-from ldd_mcp.lessons.triggers.survey import MATCHES, Survey, survey
+from ldd_mcp.lessons.triggers.survey import MATCHES, Survey, survey, surveys
 from tests.support.repository import commit, git, write
 from tests.support.triggers import BAIT, RUNAWAY, trigger
 
@@ -14,7 +14,9 @@ def four_commits(root):
 
 def test_matches_are_todays_and_noise_counts_commits(root):
     four_commits(root)
-    assert survey(root, EVAL) == Survey(["b.py:2: eval(x)"], 0.25, 4)
+    found = survey(root, EVAL, seconds=30)
+    assert found[:3] == (["b.py:2: eval(x)"], 0.25, 4)
+    assert found.past == (f"{git(root, 'rev-parse', 'HEAD~2').decode()[:7]} b.py:2: eval(x)",)
     assert survey(root, trigger(paths=["c.py"])).noise == 0.5
 
 
@@ -27,7 +29,7 @@ def test_a_shallow_clones_oldest_commit_does_not_count(root, tmp_path):
 def test_a_project_in_a_subfolder_sees_only_its_own_commits(root):
     four_commits(root)
     commit(root, {"app/e.py": "eval(z)\n"})
-    assert survey(root / "app", EVAL) == Survey(["e.py:1: eval(z)"], 1, 1)
+    assert survey(root / "app", EVAL)[:3] == (["e.py:1: eval(z)"], 1, 1)
 
 
 def test_without_history_there_are_matches_and_no_noise(root, tmp_path):
@@ -42,6 +44,15 @@ def test_matches_are_few_and_hold_no_secret(root):
     matches = survey(root, EVAL).matches
     assert len(matches) == MATCHES
     assert key not in str(matches)
+
+
+def test_many_triggers_are_all_tried_in_one_pass_with_progress(root):
+    four_commits(root)
+    lessons = [trigger("pass" if n % 2 else r"eval\(", id=f"l_{n}") for n in range(48)]
+    steps = []
+    found = surveys(root, lessons, progress=lambda *step: steps.append(step))
+    assert [each.noise for each in found.values()] == [0.25, 0.75] * 24
+    assert steps == [(1, 4), (2, 4), (3, 4), (4, 4)]
 
 
 def test_no_time_means_no_figures(root):
