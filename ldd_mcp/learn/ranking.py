@@ -17,8 +17,9 @@ _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\n]*\)")
 _CLAUSE = r"(?:^|[.!:;,—–] |\n\W*| - |\b(?:please|and|but|so|then) )"
 _VERBS = (
     "use|prefer|run|add|keep|put|write|call|import|raise|throw|return|pass|name|update|include"
-    "|wrap|mark|place|define|declare|make|ensure|remove|follow|set|require|check|regenerate|document"
+    "|wrap|mark|place|define|declare|make|ensure|remove|follow|set|require|check|regenerate"
     "|log|catch|format|commit|edit|create|give|store|validate|test|treat|pin|prefix|export|leave"
+    "|document"
 )
 _STRICT = re.compile(
     rf"{_CLAUSE}(?:never|always|do not|don't(?! worry)|avoid|only use|use only|no (?=code))\b"
@@ -28,10 +29,14 @@ _STRICT = re.compile(
 _ORDER = re.compile(
     rf"{_CLAUSE}(?:{_VERBS}) (?!(?:is|are|of)\b)\S"
     r"|\b(?:should|needs? to|ha(?:s|ve) to)\b"
+    # Any other verb, known by the object that follows it.
+    r"|^(?!(?:in|on|at|by|of|to|for|if|when|with|from|after|see|read|code)\b)[a-z]+(?<!s)(?<!ed)"
+    r"(?<!ing) (?:each|every|all|an?|the|your|new) "
 )
 _DUE = re.compile(
-    r"\b(?:before|prior to) (?:\w+ ){0,3}?(?:commit|push|submit|open|merg|finish|complet|hand|prs?\b"
-    r"|pull request)|\b(?:must|should|needs? to) (?:all )?pass\b|\brequired (?:workflow|checks)"
+    r"\b(?:before|prior to) (?:\w+ ){0,3}?(?:commit|push|submit|open|merg|finish|complet|hand"
+    r"|prs?\b|pull request)|\b(?:must|should|needs? to) (?:all )?pass\b"
+    r"|\brequired (?:workflow|checks)"
     r"|\bafter (?:\w+ ){0,2}?(?:chang|edit|modif|add|updat)"
 )
 _TOGETHER = re.compile(
@@ -87,7 +92,7 @@ def worth(candidate: Candidate) -> float:
         (-2, _MANUAL_HEADING.search(nearest)),
         (-2, _ENTRY.match(prose)),
         (-3, _POINTER.match(prose)),
-        (-2, len(prose.split()) <= _FEW_WORDS and not (is_strict or is_due)),
+        (-2, len(prose.split()) <= _FEW_WORDS and not is_order),
         (-min(len(prose) / _LONG, 2.5), len(prose) > _LONG),
         (-3, _SAMPLE_FOLDER.search(candidate.source)),
         # A rule for the whole project applies to more changes.

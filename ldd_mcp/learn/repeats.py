@@ -9,12 +9,14 @@ from ldd_mcp.lessons.matching.scorer import Query, Scorer
 from ldd_mcp.lessons.matching.terms import SearchTerms, terms_of
 from ldd_mcp.words.stance import Stance
 
-#: What each of two comments must score against the other.
-_ALIKE = 1.5
+#: What each of two comments must score against the other, times the share of words in common.
+_ALIKE = 0.65
 #: The share of their words that two must have in common, since long texts share some by chance.
-_SHARED = 0.3
+_SHARED = 0.25
 #: A comment is scored only against this many, which share the most of its rarer words.
 _NEAREST, _MOST_HOLDERS = 30, 200
+#: Among fewer comments, the words of an often repeated one would pass for common words.
+_FEWEST = 100
 _NOT_PROSE = re.compile(
     r"(?s:```.*?(?:```|\Z))|(?m:^>.*)|https?://\S+|(?<!\S)@[\w-]+"
     r"|(?i:\b(?:nit|nitpick|minor|please|same|here|again|ditto|maybe|think|let['’]s)\b)"
@@ -55,15 +57,16 @@ def _alike(texts: list[str]) -> list[dict[int, float]]:
     held = {term: len(places) for term, places in holders.items()}
     # A comment is no rival of its own, so it does not make its words commoner.
     others = {term: count - 1 for term, count in held.items()}
-    scorers = [Scorer(Query.of(text), others, len(texts)) for text in texts]
+    scorers = [Scorer(Query.of(text), others, max(len(texts), _FEWEST)) for text in texts]
     alike: list[dict[int, float]] = [{} for _ in texts]
     for at, each in enumerate(terms):
         sharing: Counter[int] = Counter()
         for term in each.theses[0]:
             sharing.update(holders[term][-_MOST_HOLDERS:])
         for other, shared in sharing.most_common(_NEAREST):
-            if other != at and 2 * shared >= _SHARED * len(each.theses[0] + terms[other].theses[0]):
-                score = min(scorers[at].score(terms[other]), scorers[other].score(each))
+            share = 2 * shared / len(each.theses[0] + terms[other].theses[0])
+            if other != at and share >= _SHARED:
+                score = share * min(scorers[at].score(terms[other]), scorers[other].score(each))
                 if score >= _ALIKE and not _disagree(texts[at], texts[other]):
                     alike[at][other] = alike[other][at] = score
     return alike

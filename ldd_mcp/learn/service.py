@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ldd_mcp.errors import LddError
 from ldd_mcp.learn import dismissals, on_record
 from ldd_mcp.learn.candidate import Candidate, key_of
-from ldd_mcp.learn.conversations import Progress, user_messages
+from ldd_mcp.learn.conversations import Message, Progress, user_messages
 from ldd_mcp.learn.corrections import LIKELY, correction_score
 from ldd_mcp.learn.instruction_files import instruction_candidates, personal_candidates
 from ldd_mcp.learn.ranking import RULE, worth
@@ -60,7 +60,8 @@ def candidates(store: Store, sources: Sources, *, dismissed: bool = False) -> li
         stored, recorded = on_record.read(db, project, problems)
         hidden = dismissals.by_key(db)
     written = instruction_candidates(project.root, problems, sources.read)
-    said, reviewed = [], []
+    said: list[Message] = []
+    reviewed: list[Candidate] = []
     if sources.conversations:
         written += personal_candidates(project, problems, sources.read)
         said = user_messages(project, sources.progress, problems)
