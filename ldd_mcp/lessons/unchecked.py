@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ldd_mcp.text import one_line, printable
 
-Why = Literal["invalid", "cut off", "out of time", "unreadable", "skipped"]
+Why = Literal["invalid", "cut off", "out of time", "unreadable", "not shown", "skipped"]
 
 _NAMED = 3
 _NAME_SHOWN, _DETAIL_SHOWN = 120, 600
@@ -58,6 +58,7 @@ def _sentence(alike: list[Unchecked]) -> str:
         "out of time": f"{subject} had no time left for {places or 'a command'}. "
         "`ldd-mcp review` has no such limit.",
         "unreadable": f"{subject} could not read {places}: {detail}.",
+        "not shown": f"The skeptic was not shown {places}: {detail}.",
     }[first.why]
 
 

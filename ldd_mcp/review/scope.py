@@ -28,13 +28,18 @@ def staged(root: Path) -> Changes:
     return changes.staged(root, timeout=_TIMEOUT)
 
 
-def since_branching_from(root: Path, base: str) -> Changes:
-    """What this branch and the work tree add. What `base` has gained meanwhile is left out."""
+def since_branching_from(root: Path, base: str, tip: str | None = None) -> Changes:
+    """What `tip` adds, or else this branch and the work tree. Not what `base` has gained since."""
     _require_repository(root)
     if git.head(root) is None:
         raise LddError("There is no commit yet. Leave out --base to review every file.")
     commit = git.commit_id(root, base)
-    fork = commit and git.ask(root, "merge-base", commit, "HEAD")
+    last = git.commit_id(root, tip or "HEAD")
+    if last is None:
+        raise LddError(f"{tip!r} names no commit. Check its spelling, or fetch that branch.")
+    fork = commit and git.ask(root, "merge-base", commit, last)
+    if fork and tip:
+        return changes.between(root, fork, last, timeout=_TIMEOUT)
     if fork:
         return changes.since(root, fork, timeout=_TIMEOUT)
     if git.is_shallow(root):

@@ -1,7 +1,7 @@
-"""Applying a project's triggers to a change."""
+"""Applying a project's lessons to a change."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from ldd_mcp.config import load_settings
 from ldd_mcp.diff.change import Change
@@ -10,37 +10,97 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.sources import active_lessons
 from ldd_mcp.lessons.triggers.firing import Finding, scan
 from ldd_mcp.lessons.triggers.trigger import invalid_among
+from ldd_mcp.lessons.unchecked import Unchecked, describe, skipped
 from ldd_mcp.project import Project
+from ldd_mcp.review import loosened
+
+
+@dataclass
+class Judgement:
+    """What a skeptic made of a review."""
+
+    rules: int
+    """How many it was shown."""
+    upheld: dict[Finding, str] = field(default_factory=dict)
+    """Each with the skeptic's reason."""
+    dismissed: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """The breaches that were dropped, and the lessons that are mostly dismissed."""
 
 
 @dataclass(frozen=True)
 class ReviewResult:
     lessons: dict[str, Lesson]
-    """Those whose triggers were applied, by id."""
+    """All that are in use, by id, and the instruction files' rules that a skeptic upheld."""
     findings: list[Finding]
     """By path, then by line."""
     files: int
-    warnings: list[str]
-    """What could not be applied: a broken trigger, a damaged line of the team file."""
+    unchecked: list[Unchecked]
+    loosened: list[str]
+    """Each block that was waived, retired or weakened."""
+    judgement: Judgement | None = None
 
     def blocks(self, finding: Finding) -> bool:
         return self.lessons[finding.lesson_id].severity == "block"
 
+    def why(self, finding: Finding) -> str:
+        return self.judgement.upheld.get(finding, "") if self.judgement else ""
 
-def review(project: Project, changes: Iterable[Change]) -> ReviewResult:
+    @property
+    def misses_a_block(self) -> bool:
+        return any(each.blocks for each in self.unchecked)
+
+    @property
+    def warnings(self) -> list[str]:
+        notes = self.judgement.notes if self.judgement else []
+        return [*describe(self.unchecked), *self.loosened, *notes]
+
+
+def is_applied(lesson: Lesson) -> bool:
+    """Whether code can check the lesson on a change alone."""
+    return bool(lesson.also_change) or (lesson.has_trigger and lesson.on == "edit")
+
+
+def review(project: Project, changes: Iterable[Change], *, on_branch: bool = True) -> ReviewResult:
+    """`on_branch`: the change follows the checked-out branch's commits, as a saved diff may not."""
     settings = load_settings(project.config_path)
-    warnings: list[str] = []
-    in_use = active_lessons(project, problems=warnings)
-    if warnings and not in_use:
+    unchecked: list[Unchecked] = []
+    lessons = {each.id: each for each in active_lessons(project, unchecked=unchecked)}
+    if unchecked and not lessons:
         # If no lesson could be read, a clean result would be misleading.
-        raise LddError(f"No lesson could be read. {' '.join(warnings)}")
+        raise LddError(f"No lesson could be read. {' '.join(describe(unchecked))}")
     if settings.warning:
-        warnings.append(settings.warning)
-    lessons = {each.id: each for each in in_use if each.has_trigger and each.on == "edit"}
-    found = scan(lessons.values(), changes, timeout=settings.trigger_timeout)
-    warnings += [
-        f"The trigger of {lesson_id} {problem}. Mend it with `ldd-mcp lessons edit {lesson_id}`."
-        for lesson_id, problem in (invalid_among(lessons.values()) | found.broken).items()
+        unchecked.append(skipped(settings.warning))
+    ways_round = list(loosened.locally(project, settings, lessons.values()))
+
+    findings: list[Finding] = []
+    if any(each.also_change for each in lessons.values()):
+        # Imported late: requirements load the shell's parser and the runners.
+        from ldd_mcp.requirements.attempts import earlier_paths
+        from ldd_mcp.requirements.unmet import also_change_findings
+
+        changes = list(changes)
+        earlier = earlier_paths(project.root) if on_branch else ()
+        findings += also_change_findings(lessons.values(), changes, earlier, unchecked)
+
+    def watched() -> Iterator[Change]:
+        # One at a time, so that a huge change is never all in memory.
+        for change in changes:
+            ways_round.extend(loosened.in_team_file(project, change))
+            yield change
+
+    triggers = [each for each in lessons.values() if each.has_trigger and each.on == "edit"]
+    found = scan(triggers, watched(), timeout=settings.trigger_timeout)
+    ways_round += loosened.waivers(
+        each for each in found.waived if lessons[each.lesson_id].severity == "block"
+    )
+    # A pattern that no line reached was never compiled.
+    unchecked += found.unchecked + [
+        Unchecked(
+            id_, "invalid", "", why.removeprefix("is invalid: "), lessons[id_].severity == "block"
+        )
+        for id_, why in invalid_among(triggers).items()
+        if id_ not in found.broken
     ]
-    findings = sorted(found.findings, key=lambda finding: (finding.path, finding.line))
-    return ReviewResult(lessons, findings, found.files, warnings)
+    findings = sorted(findings + found.findings, key=lambda finding: (finding.path, finding.line))
+    return ReviewResult(lessons, findings, found.files, unchecked, ways_round)

@@ -1,26 +1,13 @@
 import json
+import re
 
 import pytest
-from click.testing import CliRunner
 
-from ldd_mcp.cli.root import root as program
+from ldd_mcp.review import formats, service
+from tests.review.reviewing import BLOCK, LESSONS, WARN, review, share
+from tests.support.client import cli
 from tests.support.repository import commit, git, write
 from tests.support.triggers import BAIT, RUNAWAY
-
-WARN, BLOCK = "l_aaaaaa", "l_bbbbbb"
-LESSONS = [
-    {"id": WARN, "lesson": "Prices are Decimal.", "when": r"float\(", "bad": "float(a)"},
-    {"id": BLOCK, "lesson": "No eval: 100% of it\n::error::is unsafe.", "when": r"eval\(x\)$"}
-    | {"bad": "eval(x)", "good": "int(x)", "proven": True, "severity": "block"},
-]
-
-
-def share(folder, lessons=LESSONS):
-    write(folder, {".ldd/lessons.jsonl": "".join(json.dumps(each) + "\n" for each in lessons)})
-
-
-def review(folder, *words, stdin=None):
-    return CliRunner().invoke(program, ["review", "--project", str(folder), *words], input=stdin)
 
 
 def places(folder, *words, stdin=None):
@@ -167,3 +154,120 @@ def test_sarif_ties_each_result_to_a_rule_and_a_uri(project):
     location = run["results"][1]["locations"][0]["physicalLocation"]
     assert location["artifactLocation"]["uri"] == "%C3%A9%20b%23.py"
     assert location["region"] == {"startLine": 2}
+
+
+def test_sarif_keeps_to_githubs_limits_and_says_so(project, monkeypatch):
+    monkeypatch.setattr(formats, "_RESULTS", 2)
+    share(project, [LESSONS[0] | {"lesson": "Use {0} or {x}. " * 110}, LESSONS[1]])
+    write(project, {"a.py": "float(a)\nfloat(b)\neval(x)\n"})
+    (run,) = json.loads(review(project, "--format", "sarif").stdout)["runs"]
+    assert [each["ruleId"] for each in run["results"]] == [BLOCK, WARN]
+    assert run["results"][1]["message"]["text"].startswith("Use {{0}} or {{x}}.")
+    description = run["tool"]["driver"]["rules"][1]["fullDescription"]["text"]
+    assert 1000 < len(description) <= 1024
+    assert not re.search("[{}]", re.sub("{{|}}", "", description))
+    assert "Only 2 of 3" in json.dumps(run["invocations"])
+
+
+def test_a_block_that_is_cut_off_gives_status_2_and_is_still_tried_on_later_files(project):
+    share(project, [LESSONS[1] | {"when": f"{RUNAWAY}|eval"}])
+    minified = {f"{n}.min.js": BAIT for n in range(4)}
+    write(project, minified | {"z.py": "eval(x)\n", ".ldd/config.toml": "trigger_timeout = 0.05"})
+    result = review(project)
+    assert (result.exit_code, "z.py:1: block" in result.stdout) == (2, True)
+    assert f"The block {BLOCK} was cut off on 0.min.js" in result.stderr
+
+
+@pytest.mark.parametrize(("damaged", "status"), [(0, 0), (1, 2)])
+def test_a_damaged_line_gives_status_2_if_it_blocks(project, damaged, status):
+    lines = [json.dumps(each) for each in LESSONS]
+    lines[damaged] = lines[damaged].replace(":", "", 1)
+    commit(project, {".ldd/lessons.jsonl": "\n".join(lines)})
+    result = review(project)
+    assert (result.exit_code, "not everything was checked" in result.stdout) == (status, True)
+
+
+def test_a_damaged_or_lost_store_gives_status_2(root):
+    commit(root)
+    words = ("--when=eval", "--bad=eval(x)", "--good=int(x)", "--severity=block")
+    assert cli(root, "lessons", "add", "No eval.", *words).exit_code == 0
+    (store,) = (root / ".ldd").glob("*.db")
+    store.write_bytes(store.read_bytes()[:5000])
+    assert review(root).exit_code == 2
+    git(root, "clean", "-qfdx")
+    assert review(root).exit_code == 2
+
+
+def test_files_that_git_calls_binary_are_read_if_they_are_text(project):
+    write(project, {".gitattributes": "a.py -diff\n", "a.py": "eval(x)\n"})
+    (project / "b.py").write_bytes("eval(x)\r\n".encode("utf-16"))
+    (project / "c.png").write_bytes(b"\x89PNG\0\0\0eval(x)\n")
+    git(project, "add", "-A")
+    assert places(project, "--staged") == places(project) == [("a.py", 1), ("b.py", 1)]
+    assert review(project).exit_code == 1
+
+
+def test_running_out_of_memory_is_a_fault_and_not_a_finding(project, monkeypatch):
+    def exhausted(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(service, "scan", exhausted)
+    result = review(project)
+    assert (result.exit_code, "went unchecked" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("lessons", "how"),
+    [
+        ([LESSONS[0], LESSONS[1] | {"severity": "warn"}], "was turned into a warning"),
+        ([LESSONS[0], LESSONS[1] | {"paths": ["nowhere/*"]}], "had its paths changed"),
+        (LESSONS[:1], "was removed"),
+    ],
+)
+def test_a_change_that_weakens_a_block_is_named(project, lessons, how):
+    share(project, lessons)
+    for words in ([], ["--diff=-"]):
+        result = review(project, "--format=github", *words, stdin=git(project, "diff"))
+        assert f"The block {BLOCK} {how} in this change." in result.stdout
+
+
+def test_a_team_file_that_is_moved_away_is_named(project):
+    git(project, "mv", ".ldd/lessons.jsonl", ".ldd/old.jsonl")
+    assert f"{BLOCK} was removed" in review(project, "--staged").stderr
+
+
+def test_a_waived_or_retired_block_and_silenced_hooks_are_named(project):
+    write(project, {"a.py": f"# ldd: allow {BLOCK}\neval(x)\nfloat(x)  # ldd: allow {WARN}\n"})
+    write(project, {".ldd/config.toml": "hooks = false"})
+    silenced, waived = json.loads(review(project, "--format=json").stdout)["warnings"]
+    assert "hooks = false" in silenced
+    assert f"{BLOCK} is waived at a.py:2" in waived
+    cli(project, "lessons", "retire", BLOCK)
+    assert f"{BLOCK} was retired" in review(project).stderr
+
+
+def test_pre_commit_reviews_the_commits_that_it_names_and_admits_to_checking_none(
+    project, monkeypatch
+):
+    git(project, "branch", "base")
+    commit(project, {"a.py": "eval(x)\n"})
+    monkeypatch.setenv("PRE_COMMIT", "1")
+    assert "--all-files" in review(project, "--staged").stderr
+    monkeypatch.setenv("PRE_COMMIT_FROM_REF", "base")
+    monkeypatch.setenv("PRE_COMMIT_TO_REF", "HEAD")
+    write(project, {"untracked.py": "eval(x)\n"})
+    assert places(project, "--staged") == [("a.py", 1)]
+
+
+def test_an_unmet_also_change_is_a_finding_that_no_skeptic_can_dismiss(project):
+    rule = {"id": WARN, "lesson": "Note it.", "paths": ["api/*"], "also_change": ["NEWS.md"]}
+    share(project, [rule])
+    commit(project)
+    git(project, "checkout", "-qb", "feature")
+    write(project, {"api/a.py": "x = 1\n"})
+    assert places(project) == [("api/a.py", 1)]
+    assert places(project, "--verdicts=-", stdin='{"breaches": []}') == [("api/a.py", 1)]
+    commit(project, {"NEWS.md": "New.\n"})
+    write(project, {"api/a.py": "x = 2\n"})
+    assert places(project) == []
+    assert places(project, "--diff=-", stdin=git(project, "diff")) == [("api/a.py", 1)]

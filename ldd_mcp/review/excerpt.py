@@ -1,0 +1,88 @@
+"""One file's change as a skeptic sees it, and where a quotation lies in it."""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from ldd_mcp.diff.change import Change, split_lines
+from ldd_mcp.lessons.quoting import defused
+from ldd_mcp.masking.mask import mask_words
+from ldd_mcp.text import clip
+
+#: Unchanged lines on each side of a change.
+_CONTEXT = 8
+LONGEST_LINE = 1000
+#: What a skeptic may copy along with a line: our margin, or a diff's sign.
+_MARGIN = re.compile(r"^\s*(?:\d* ?[-+ ]? ?\||[-+])", re.MULTILINE)
+
+
+class Row(NamedTuple):
+    number: int
+    sign: str
+    """`+`, `-` or a space."""
+    text: str
+    safe: str
+    """With no secret, and nothing that could end the line or pose as a client's tag."""
+
+    def __str__(self) -> str:
+        return f"{self.number} {self.sign}|{clip(self.safe, LONGEST_LINE)}"
+
+
+def rows_of(change: Change, flagged: Collection[int]) -> list[Row]:
+    """The changed and the flagged lines, among their neighbours."""
+    whole = None if change.deleted else change.text()
+    known = dict(enumerate(split_lines(whole), 1) if whole else change.context)
+    lines = {number: (number, " ", text) for number, text in known.items()}
+    lines |= {number: (number, "+", text) for number, text in change.added}
+    removed = [(number, "-", text) for number, text in change.removed]
+    ordered = sorted([*removed, *lines.values()], key=lambda line: line[0])
+    # The whole file is masked, since a key's first line may lie outside the excerpt.
+    masked = mask_words([text for _, _, text in ordered], between="\n")
+    centres = {number for number, sign, _ in ordered if sign != " "}.union(flagged)
+    near = {number + step for number in centres for step in range(-_CONTEXT, _CONTEXT + 1)}
+    return [
+        Row(*line, _within_a_line(text))
+        for line, text in zip(ordered, masked, strict=True)
+        if line[0] in near
+    ]
+
+
+def shown_path(path: str) -> str:
+    return _within_a_line(path if path.isprintable() else json.dumps(path))
+
+
+def _within_a_line(text: str) -> str:
+    return re.sub("[\n\u2028\u2029]", " ", defused(text))
+
+
+def places_of(quote: str, rows: Sequence[Row], flagged: Collection[int]) -> list[Sequence[Row]]:
+    """Each run of rows that holds the quotation, whatever its white space.
+
+    A run of old lines does not count, unless one of them is flagged.
+    """
+    new, old = ([row for row in rows if row.sign != other] for other in "-+")
+    for words in (quote, _MARGIN.sub("", quote)):
+        wanted = _squeezed(words).removesuffix("…")
+        for side in (new, old, rows) if wanted else ():
+            for texts in ([row.safe for row in side], [row.text for row in side]):
+                if found := [
+                    run
+                    for run in _runs_holding(wanted, side, texts)
+                    if any(row.sign != " " or row.number in flagged for row in run)
+                ]:
+                    return found
+    return []
+
+
+def _runs_holding(wanted: str, rows: Sequence[Row], texts: Sequence[str]) -> list[Sequence[Row]]:
+    pieces = list(map(_squeezed, texts))
+    starts = list(accumulate(map(len, pieces), initial=0))
+    spans = (match.span() for match in re.finditer(re.escape(wanted), "".join(pieces)))
+    return [rows[bisect_right(starts, a) - 1 : bisect_right(starts, b - 1)] for a, b in spans]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
