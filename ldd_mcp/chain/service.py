@@ -10,6 +10,7 @@ from ldd_mcp.chain.state import Chain, Primer, Priming, Step
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.runs import checkout
+from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.store import records, repeated_calls
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
@@ -80,8 +81,10 @@ def synthesize(workspace: Workspace, arguments: SynthesisArguments, client: str)
         arguments.agent or client,
         Gate.of(workspace.settings),
     )
+    if any(item.run for item in arguments.antitheses):
+        run_storage.take_in_cached(workspace.store)
     with workspace.store.read() as db:
-        antitheses = evidence.antitheses(db, arguments.antitheses)
+        antitheses = evidence.antitheses(db, arguments.antitheses, workspace.project.root)
         if arguments.chain_id is not None:
             chain = storage.load(db, arguments.chain_id)
             rules.require_task_type(chain, task_type)
@@ -101,6 +104,8 @@ def log_step(
     """Without a `chain_id` it opens a chain, and primes the thesis in the same call."""
     seen, gate = seen or SeenPrimers(), Gate.of(workspace.settings)
     located = worktrees.locate(workspace.project, arguments.files)
+    if any(item.run for item in arguments.antitheses):
+        run_storage.take_in_cached(workspace.store)
     opened = opening_probe = None
     if arguments.chain_id is None:
         opened = _chain_opened_by(arguments, client)
@@ -168,7 +173,7 @@ def _judge(
     move = rules.StepMove(
         thesis=arguments.thesis or rules.implied_thesis(chain),
         prior=arguments.prior,
-        antitheses=evidence.antitheses(db, arguments.antitheses),
+        antitheses=evidence.antitheses(db, arguments.antitheses, root),
         step_type=arguments.step_type,
         files=located.files,
         synthesis=arguments.synthesis,
