@@ -11,7 +11,7 @@ from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Limit, rea
 from ldd_mcp.lessons.triggers.source import blanked, guessed_spans
 
 _LOOKS_LIKE_CODE = (
-    r"[={}]|\w[(\[]|\w[._]\w|::|->|;\s*$|</?\w|\s--?[a-z]|\w: \w+\s*[,)]|\) *:|^\s*[@#]"
+    r"[={}]|\w['\"]: |\w[(\[]|\w[._]\w|::|->|;\s*$|</?\w|\s--?[a-z]|\w: \w+\s*[,)]|\) *:|^\s*[@#]"
     r"|^\s*(?:import|from|use|using|return|raise|throw|except|assert|def|class|global|goto|var)\b"
 )
 #: A pattern, for a lesson with no example: a call, an attribute, an assignment or an import.
