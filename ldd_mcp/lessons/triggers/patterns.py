@@ -116,6 +116,7 @@ def spans(pattern: str, text: str, limit: Limit, across: bool = False) -> list[t
     return [(starts[index] + start, starts[index] + end) for index, start, end in found]
 
 
+@lru_cache(maxsize=4096)
 def check_syntax(pattern: str) -> None:
     """Raise InvalidPattern unless `re` takes the pattern with no warning, and it is small."""
     _check_length(pattern)
@@ -131,6 +132,10 @@ def check_syntax(pattern: str) -> None:
         raise InvalidPattern(str(error)) from None
     except RecursionError:
         raise InvalidPattern("its groups are nested too deeply") from None
+    _check_repeats(pattern)
+
+
+def _check_repeats(pattern: str) -> None:
     if _parts_written_out(pattern) > _MAX_PARTS:
         raise InvalidPattern("its repeats are too large; use smaller counts")
 
@@ -167,10 +172,10 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
     # Imported late: most edits reach no pattern.
     import regex
 
-    # `regex` takes more than `re` does, and would run what `review` and `doctor` call invalid.
-    check_syntax(pattern)
+    _check_repeats(pattern)
     try:
         escaped = _BRACE.sub(lambda found: found[1] or r"\{", pattern)
         return regex.compile(escaped, regex.VERSION0 | regex.MULTILINE)
     except (regex.error, RecursionError, OverflowError, ValueError, LookupError) as error:
+        check_syntax(pattern)
         raise InvalidPattern(str(error)) from None
