@@ -270,7 +270,7 @@ def _is_argument(runner: Runner, word: str, given: dict[str, list[str]], passed_
     tasks = [each for each in given["operand"] if each not in ("run", "run-script")]
     if passed_on or "=" in word or (tasks and runner.operands == "script"):
         return True
-    takes_arguments = runner.name in ("just", "mise") and not _task_kind(word)
+    takes_arguments = runner.tasks_take_arguments and not _task_kind(word)
     return bool(tasks) and (takes_arguments or "/" in word)
 
 
@@ -286,8 +286,7 @@ def _script_named(manager: str, operands: list[str]) -> list[str]:
 
 def _task_kinds(runner: Runner, tasks: Sequence[str]) -> tuple[Kind, ...]:
     kinds = [_task_kind(task) for task in tasks] or [runner.kind]
-    if runner.name == "Maven" and "install" in tasks:
-        kinds.append("build")
+    kinds += ["build" for task in tasks if task in runner.build_tasks.split()]
     return tuple(dict.fromkeys(filter(None, kinds)))
 
 

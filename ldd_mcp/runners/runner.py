@@ -58,6 +58,9 @@ class Runner:
     """Options with which it does, or does not, change files. One that has both needs either."""
     folder_option: str = ""
     task_option: str = ""
+    tasks_take_arguments: bool = False
+    build_tasks: str = ""
+    """Those whose names do not say so."""
     report_option: str = ""
     """The option that names its JUnit report."""
     untested: tuple[Sign, ...] = ()

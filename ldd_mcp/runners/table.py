@@ -55,8 +55,10 @@ _PYTHON = (
     Runner(
         "pytest",
         r"pytest|py\.test",
-        harmless="-s -x -l -r= -n= --numprocesses= --dist= --tb= --color= --maxfail= --exitfirst --ff "
-        "--no-header --no-summary --disable-warnings --showlocals --capture= --durations= --timeout= "
+        harmless="-s -x -l -r= -n= --numprocesses= --dist= --tb= --color= --maxfail= "
+        "--exitfirst --ff "
+        "--no-header --no-summary --disable-warnings --showlocals --capture= "
+        "--durations= --timeout= "
         "--log-cli-level= --cov --no-cov --cov-report= --cov-branch --cov-fail-under= --junitxml= "
         "--junit-xml= --strict-markers --failed-first -p= -W=",
         narrowing="-k= -m= --deselect= --ignore= --ignore-glob= --lf --last-failed --sw --stepwise",
@@ -537,16 +539,17 @@ _OTHERS = (
         narrowing=f"{_CARGO_BUILD.narrowing} -E= --filterset= --partition=",
         other=_CARGO_BUILD.other,
         idle="--no-run",
+        untested=(Sign(NO_TESTS, r"error: no tests to run"),),
         totals=(r"Summary \[.*\] \d+(?:/\d+)? tests? run: (?P<counts>.*)",),
         failed=(*_CARGO_BUILD.failed, r"error: test run failed"),
-        ends_well=(r"Summary \[.*\] \d+ tests? run: \d+ passed(?: \(.*\))?, \d+ skipped$",),
+        ends_well=(r"Summary \[.*\] \d+ tests? run: [1-9]\d* passed(?: \(.*\))?, \d+ skipped$",),
     ),
     Runner(
         "Go",
         "go test|gotestsum",
         operands="packages",
-        harmless="-race -count= -timeout= -p= -parallel= -failfast -cover -coverprofile= -covermode= "
-        "-shuffle= -json --format=",
+        harmless="-race -count= -timeout= -p= -parallel= -failfast -cover -coverprofile= "
+        "-covermode= -shuffle= -json --format=",
         narrowing="-run= -skip= -short",
         other="-tags= -bench= -mod=",
         idle="-list= -c -n",
@@ -590,7 +593,6 @@ _OTHERS = (
         skip=(r"#\[ignore",),
         untested=(
             Sign(NO_TESTS, r"test result: ok\. 0 passed", only_on_success=True),
-            Sign(NO_TESTS, r"error: no tests to run"),
             Sign(MISUSED, r"error: (?:could not find `Cargo|no test target named|no such command)"),
             Sign(MISUSED, r"error: (?:unexpected argument|Unrecognized opt)", only_if_named=True),
         ),
@@ -627,7 +629,7 @@ _OTHERS = (
         ),
         ends_well=(r"\[INFO\] BUILD SUCCESS",),
         silence="passes",
-        many_summaries=True,
+        build_tasks="install",
         set_up=r"pom\.xml",
         skip=(r"@(?:Disabled|Ignore)\b|\bassume(?:True|False|That)\(",),
         failed_test=(r"\[ERROR\] +(?:\w+\.)+(\w+):\d+ ",),
@@ -753,11 +755,12 @@ _OTHERS = (
         failed=(r"error: [Rr]ecipe ",),
         last_word="error: Recipe `test` failed on line 2 with exit code 1",
         silence="ends well",
+        tasks_take_arguments=True,
         set_up=r"\.?[Jj]ustfile",
     ),
     Runner(
         "mise",
-        "mise(?: run| r)?",
+        "mise(?: run| r|(?! fmt))",
         None,
         "tasks",
         harmless="-j= --jobs= -f --force :::",
@@ -767,6 +770,7 @@ _OTHERS = (
         failed=(r"(?:\[\S+\] +|mise )ERROR ",),
         last_word="[test] ERROR task failed",
         silence="ends well",
+        tasks_take_arguments=True,
         set_up=r"\.?mise\.toml",
     ),
     Runner(

@@ -19,7 +19,10 @@ from ldd_mcp.shell import Command, Line, parse
 
 _HIDDEN = "had its exit status hidden, and its output does not show how it ended"
 _TROUBLE = r"(?m)command not found$|: not found$|^(?:Killed|Terminated|Aborted|Segmentation fault)"
+_COMPLAINT = r"(?im)^\W*(?:error|fatal)\b|not found\.?$"
+_LAST_LINES = 5
 _MAX_SCRIPTS = 3
+_FILE_READERS = ("cat", "tail", "head", "grep", "egrep", "rg")
 
 
 @dataclass(frozen=True)
@@ -184,8 +187,10 @@ class _Reader:
             return not view.greps and view.has_end and output.has(runner.gate[1])
         if self._ended_by_itself(command):
             is_quiet = {"-q", "--quiet", "-s", "--silent"}.intersection(command.words)
-            if runner.silence == "ends well" and not is_quiet:
-                return True
+            # A task runner's complaint about its own file takes up several lines.
+            sees_enough = not view.greps and (view.has_start or text.count("\n") >= _LAST_LINES)
+            if runner.silence == "ends well" and sees_enough and not is_quiet:
+                return not re.search(_COMPLAINT, text)
             if runner.silence and view.is_whole and not self._without_echoes(text):
                 return runner.silence == "passes"
         if depth < _MAX_SCRIPTS and (last := _end_of_script(what)):
@@ -195,7 +200,7 @@ class _Reader:
 
     def _ended_by_itself(self, command: Command) -> bool:
         """Silence means nothing from a command that may not have started, or was ended."""
-        waited_for = {self.line.commands[index].index for index in command.after_passing}
+        waited_for = command.after_passing
         return (
             self.status == 0
             and not (command.conditional or command.joined_by == "||")
@@ -280,9 +285,6 @@ def _view(line: Line, command: Command, output: str, *, cut: bool) -> _View:
         elif each.program not in ("cat", "tee") and not re.fullmatch(r"-c ?1?-\d{3,}", options):
             view = replace(view, has_start=False, has_end=False)
     return view
-
-
-_FILE_READERS = ("cat", "tail", "head", "grep", "egrep", "rg")
 
 
 def _keeps(grep: Command, line: str) -> bool:

@@ -31,6 +31,11 @@ _GIT_READERS = (
     "add commit push fetch status diff log show branch tag remote config grep blame rev-parse "
     "rev-list ls-files describe shortlog reflog merge-base check-ignore cat-file"
 )
+_GIT_LEAVES_FILES = (
+    r"(?:checkout -[bB]|switch -[cC]) \S+|stash list.*|rm (?:.* )?--cached\b.*"
+    r"|restore(?!.* (?:--worktree|-W)\b) (?:.* )?--staged\b.*"
+    r"|reset(?!.* --(?:hard|merge|keep)\b).*"
+)
 
 
 class Check(NamedTuple):
@@ -83,7 +88,10 @@ def may_write(command: Command) -> bool:
     if not all(map(_is_scratch, [*command.writes, *files])):
         return True
     if program == "git":
-        return "".join(words[1:2]) not in _GIT_READERS.split() and words[1:3] != ["stash", "list"]
+        rest = " ".join(words[1:])
+        return rest.partition(" ")[0] not in _GIT_READERS.split() and not re.fullmatch(
+            _GIT_LEAVES_FILES, rest
+        )
     if program in _WRITES_WITH:
         return any(re.fullmatch(_WRITES_WITH[program], word) for word in words[1:])
     return not (is_set_up(command) or program in (*_READERS.split(), "tee") or (what and what.idle))

@@ -36,7 +36,7 @@ _SECRET_NAME = (
 _SHORTEST_SECRET = 6
 
 
-class _Judged(NamedTuple):
+class Judged(NamedTuple):
     """A run that has not yet been compared with earlier ones."""
 
     run: Run
@@ -47,7 +47,7 @@ class _Judged(NamedTuple):
 def record(store: Store, seen: Seen, *, max_runs: int, run_id: str | None = None) -> Run:
     """Git does its work before the store is locked."""
     storage.take_in_cached(store)
-    judged = _judge(seen, run_id or random_id("r"))
+    judged = judge(seen, run_id or random_id("r"))
     run, fault = judged.run, seen.tree_fault
     if seen.before and seen.after and (top := worktree_top(seen.root)):
         try:
@@ -63,7 +63,8 @@ def record(store: Store, seen: Seen, *, max_runs: int, run_id: str | None = None
     return run
 
 
-def _judge(seen: Seen, run_id: str) -> _Judged:
+def judge(seen: Seen, run_id: str) -> Judged:
+    """What a command showed by itself."""
     started = datetime.fromtimestamp(seen.started, UTC)
     here, root = seen.folder, seen.root
     text = printable(seen.output.replace("\r\n", "\n").replace("\r", "\n"))
@@ -78,6 +79,7 @@ def _judge(seen: Seen, run_id: str) -> _Judged:
     counts_are_whole = not seen.partial or bool(
         what and not what.starts_others and not what.runner.many_summaries
     )
+    narrowed = any(part.is_narrowed() for part in parts)
     hide = _hiding(os.environ | dict(seen.environment), root)
     words = mask_words([hide(clean(word)) for word in seen.command])
     run = Run(
@@ -95,7 +97,7 @@ def _judge(seen: Seen, run_id: str) -> _Judged:
         folder=_relative(root, here),
         commit=seen.commit,
         no_verdict=seen.cut_short
-        or _why_no_verdict(seen, line, output if has_tests else Output("")),
+        or _why_no_verdict(seen, line, output if has_tests else Output(""), narrowed=narrowed),
         tests_run=counts.get("ran") if counts_are_whole else None,
         tests_skipped=counts["skipped"] if counts_are_whole else 0,
         tests_flaky=counts["reruns"],
@@ -103,12 +105,12 @@ def _judge(seen: Seen, run_id: str) -> _Judged:
         partial=seen.partial,
         kinds=kinds,
         required=seen.is_required,
-        lasting=seen.is_required or bool(kinds and not any(part.is_narrowed() for part in parts)),
+        lasting=seen.is_required or bool(kinds and not narrowed),
     )
     if run.passed is False:
         names = output.failed_tests[:_KEPT_UNREPORTED_TESTS]
         run = run._replace(failed_tests=tuple(map(hide, names)))
-    judged = _Judged(run)
+    judged = Judged(run)
     if seen.report and not run.no_verdict:
         judged = _with_report(run, seen.report, started, untouched=seen.report_untouched)
     if judged.run.passed and not judged.run.junit and has_tests and output.ends_in_failures:
@@ -117,12 +119,14 @@ def _judge(seen: Seen, run_id: str) -> _Judged:
     return judged
 
 
-def _why_no_verdict(seen: Seen, line: str, output: Output) -> str | None:
+def _why_no_verdict(seen: Seen, line: str, output: Output, *, narrowed: bool) -> str | None:
+    # A whole suite's last part may hold no tests. A filter may have matched none at all.
+    partial = seen.partial and not narrowed
     if seen.status is not None:
-        return why_no_verdict(seen.status, line, output, partial=seen.partial)
+        return why_no_verdict(seen.status, line, output, partial=partial)
     if seen.shown is None:
         return "ended with a status that is not known"
-    return output.why_untested(int(not seen.shown), line, partial=seen.partial)
+    return output.why_untested(int(not seen.shown), line, partial=partial)
 
 
 def _hiding(environment: Mapping[str, str], root: Path) -> Callable[[str], str]:
@@ -149,15 +153,15 @@ def _key(root: Path, folder: Path, command: Sequence[str]) -> str:
     return hashlib.sha256(b"\0".join(map(os.fsencode, words))).hexdigest()[:32]
 
 
-def _with_report(run: Run, report: Path, started: datetime, *, untouched: bool) -> _Judged:
+def _with_report(run: Run, report: Path, started: datetime, *, untouched: bool) -> Judged:
     from ldd_mcp.verify import junit
 
     if untouched:
-        return _Judged(run._replace(caveat="its JUnit report was not used, as it did not write it"))
+        return Judged(run._replace(caveat="its JUnit report was not used, as it did not write it"))
     try:
         tests = junit.read_tests(report, not_before=started)
     except RuleViolation as refusal:
-        return _Judged(run._replace(caveat=f"its JUnit report was not used: {refusal.rule}"))
+        return Judged(run._replace(caveat=f"its JUnit report was not used: {refusal.rule}"))
     # Stored names are masked, so those that they are compared with must be too.
     failed = sorted(map(mask, tests.failed - {junit.OUTSIDE_ANY_TEST}))
     passed = frozenset(map(mask, tests.passed))
@@ -171,10 +175,10 @@ def _with_report(run: Run, report: Path, started: datetime, *, untouched: bool) 
         tests_flaky=tests.flaky or run.tests_flaky,
         no_verdict="ran no tests, by its JUnit report" if nothing_ran else None,
     )
-    return _Judged(run, junit.report_files(report), passed)
+    return Judged(run, junit.report_files(report), passed)
 
 
-def _on_content(store: Store, trees: Trees, before: Tree, after: Tree, judged: _Judged) -> Run:
+def _on_content(store: Store, trees: Trees, before: Tree, after: Tree, judged: Judged) -> Run:
     """The run with its fingerprint, and with what earlier runs of its command show."""
     run, top = judged.run, trees.top
     with store.read() as db:

@@ -1,7 +1,6 @@
 """What the stored runs say of a work tree's files as they are now."""
 
 import os
-import shlex
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +9,11 @@ from typing import Literal, NamedTuple
 from ldd_mcp import shell
 from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.git import GitError
-from ldd_mcp.project import Project
 from ldd_mcp.runners.invocation import Invocation, Likeness
 from ldd_mcp.runs import artifacts, file_roles, lines, storage
-from ldd_mcp.runs.lines import may_write
 from ldd_mcp.runs.run import Run, line_of
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import one_line, printable
-
-__all__ = ["Present", "Standing", "compare", "may_write", "parts_of", "standing"]
 
 State = Literal["passed", "never", "failed", "narrowed", "no_verdict", "stale"]
 #: Each costs a git process. An older run counts only if its content is exactly the present one.
@@ -30,49 +25,6 @@ class Standing(NamedTuple):
     detail: str = ""
     """`stale`: a file that has changed. `narrowed`: the command that ran. `failed`: how it ended.
     `no_verdict`: why, completing "it ..."."""
-    command: str = ""
-    """The part of the requirement that this is about."""
-
-
-def parts_of(required: str) -> list[str]:
-    """The commands of `a && b`, each with its folder, since each must pass."""
-    return [
-        ("" if c.folder == "." else f"cd {shlex.quote(c.folder)} && ") + "! " * c.negated + c.source
-        for c, *_ in lines.parts(required, Path())
-    ]
-
-
-def compare(
-    required: str, required_folder: Path, command: shell.Command, start: Path | None = None
-) -> Likeness | None:
-    """Whether a command runs the check that a requirement, or one of its `parts_of`, names.
-
-    `start` is where the command's line starts, by default `required_folder`.
-    """
-    what, wanted = (
-        lines.read(command, start or required_folder),
-        lines.parts(required, required_folder),
-    )
-    found = [what.covers(each.what) for each in wanted] if what and not what.lenient else []
-    return None if not found or None in found else "narrowed" if "narrowed" in found else "same"
-
-
-def standing(
-    store: Store,
-    project: Project,
-    required: str,
-    folder: Path,
-    trees: Trees | None,
-    tree: Tree | None,
-    covers: Callable[[str], bool],
-) -> Standing:
-    """`covers` says of a path from the project's root whether a change to it makes a run stale."""
-    present = Present(store, project.root, trees, tree)
-    for part in lines.parts(required, folder):
-        found = present.standing(part.what, covers)
-        if found.state != "passed":
-            return found._replace(command=part.command.source)
-    return Standing("passed")
 
 
 class Present:
@@ -100,9 +52,10 @@ class Present:
         return next((one_line(printable(path), 200) for path in changed if covers(path)), None)
 
     def is_narrowed(self, run: Run) -> bool:
-        return any(each.is_narrowed(lambda: self._test_files) for each in _invocations(run))
+        return any(each.is_narrowed(lambda: self.test_files) for each in _invocations(run))
 
     def standing(self, required: Invocation, covers: Callable[[str], bool]) -> Standing:
+        """`covers` says of a path from the root whether a change to it makes a run stale."""
         likeness: dict[str, set[Likeness | None]] = {}
         same: list[Run] = []
         narrowed: list[Run] = []
@@ -111,7 +64,7 @@ class Present:
             if run.command_key not in likeness:
                 # Most runs are of other programs, and need not be parsed.
                 ran = _invocations(run) if name[:2] in " ".join(run.command) else ()
-                found = {each.covers(required, lambda: self._test_files) for each in ran}
+                found = {each.covers(required, lambda: self.test_files) for each in ran}
                 likeness[run.command_key] = found
             if found := likeness[run.command_key] - {None}:
                 (same if "same" in found else narrowed).append(run)
@@ -152,7 +105,7 @@ class Present:
         return known is not None and (known.is_report or entry in (None, known.entry))
 
     @cached_property
-    def _test_files(self) -> list[Path]:
+    def test_files(self) -> list[Path]:
         if not (self._trees and self._tree):
             return []
         names = filter(file_roles.holds_tests, self._trees.entries(self._tree.id))
