@@ -106,9 +106,8 @@ def main(commands: Path = DATA / "check_commands.jsonl") -> None:
     print("|---|---|---|---|")
     for pipe, n in counts.items():
         shown = pipe.replace("|", "\\|")
-        print(
-            f"| `{shown}` | {n['read']} of {n['known']} | {n['false_pass']} | {n['false_failure']} |"
-        )
+        read = f"{n['read']} of {n['known']}"
+        print(f"| `{shown}` | {read} | {n['false_pass']} | {n['false_failure']} |")
 
 
 if __name__ == "__main__":

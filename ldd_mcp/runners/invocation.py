@@ -123,11 +123,13 @@ def read(words: Sequence[str], folder: Path) -> Invocation:
     runner, length, words = _runner_of(words)
     found = _parse(runner, words, length, folder)
     # A package manager also starts the programs that it installed.
-    if runner.operands == "script" and found.operands and "run" not in words:
-        start = words.index(found.operands[0]) if found.operands[0] in words else len(words)
-        inner_runner = _runner_of(words[start:])[0]
-        if inner_runner.operands in ("paths", "filters") and words[start:][:1] != ["build"]:
-            return read(words[start:], found.folder) if inner_runner.kind else found
+    if runner.operands == "script" and found.operands and found.operands[0] in words[1:]:
+        start = words.index(found.operands[0], 1)
+        start += words[start] == "exec"
+        inner = read(words[start:], found.folder) if words[start:] else found
+        if "run" not in words[:start] and inner.kinds and words[start] != "build":
+            outer = _parse(runner, words[:start], length, folder)
+            return replace(inner, narrowing=inner.narrowing | outer.narrowing)
     return found
 
 

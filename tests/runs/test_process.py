@@ -170,3 +170,9 @@ def test_a_secret_known_by_earlier_words_is_masked(root, line):
     shown = cli(root, "show", done.id).output
     assert line.replace("~", "[masked]") in shown.replace("'", "")
     assert "Xk29" not in shown
+
+
+def test_a_late_writer_may_finish_and_one_that_stays_is_named(root):
+    done = run(root, ["sh", "-c", "(sleep 0.5; echo late > log) >/dev/null 2>&1 &"])
+    assert ((root / "log").read_text(), b"left processes" in done.stderr) == ("late\n", False)
+    assert b"left processes" in run(root, ["sh", "-c", "sleep 300 &"]).stderr

@@ -335,3 +335,10 @@ def test_a_damaged_report_gets_a_verdict_or_a_refusal(tmp_path, report, at, cut,
     except RuleViolation as refusal:
         said = str(refusal)
     assert 0 < len(said) <= MAX_DETAIL
+
+
+def test_a_cause_after_many_frames_in_the_message_is_shown():
+    frames = "&#10;    at com.example.shop.Checkout.total(Checkout.java:120)" * 12
+    failure = f'<failure message="Boom{frames}&#10;Caused by: no such table"/>'
+    xml = f'<testsuite><testcase name="a">{failure}</testcase></testsuite>'
+    assert "no such table" in judge_text(xml, not_before=datetime.now(UTC)).detail
