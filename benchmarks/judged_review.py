@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.repeats import read_rows
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import Project, find_project
 from ldd_mcp.review import verdicts
@@ -29,10 +30,6 @@ from ldd_mcp.review.packet import rule_line
 READERS, OTHER_CHANGES, SAMPLE = 4, 2, 30
 #: Changes to one file are set this many lines apart.
 APART = 10_000
-
-
-def rows(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
 def lesson_id(row: dict) -> str:
@@ -100,21 +97,30 @@ def trials(pairs: list[dict], comments: list[dict]) -> Iterator[tuple[JudgedRevi
 
 
 def prepare(pairs: list[dict], comments: list[dict], out: Path) -> None:
-    load = Counter(dict.fromkeys(range(1, READERS + 1), 0))
+    texts = {}
     for judged, _ in trials(pairs, comments):
         packets = judged.packets()
-        for number, part in enumerate(packets.parts, 1):
-            reader, text = min(load, key=load.__getitem__), packets.as_text(number)
-            load[reader] += len(text)
-            (out / str(reader)).mkdir(parents=True, exist_ok=True)
-            (out / f"{reader}/{part.id}.txt").write_text(text + "\n", "utf-8")
-    print(f"Characters for each reader: {dict(load)}")
+        texts |= {part.id: packets.as_text(n) for n, part in enumerate(packets.parts, 1)}
+    hand_out(texts, out)
+
+
+def hand_out(texts: dict[str, str], out: Path) -> None:
+    """Packets, by id, shared evenly among a folder for each reader."""
+    load = dict.fromkeys(range(1, READERS + 1), 0)
+    for packet_id, text in texts.items():
+        reader = min(load, key=load.__getitem__)
+        load[reader] += len(text)
+        (out / str(reader)).mkdir(parents=True, exist_ok=True)
+        (out / f"{reader}/{packet_id}.txt").write_text(text + "\n", "utf-8")
+    print(f"Characters for each reader: {load}")
+
+
+def replies_in(out: Path) -> list[verdicts.Verdicts]:
+    return [x for path in out.glob("*/*.json") for x in verdicts.read(path.read_bytes(), path.name)]
 
 
 def score(pairs: list[dict], comments: list[dict], out: Path) -> None:
-    replies = [
-        x for path in out.glob("*/*.json") for x in verdicts.read(path.read_bytes(), path.name)
-    ]
+    replies = replies_in(out)
     counts: Counter[str] = Counter()
     kinds: dict[str, Counter[str]] = {pair["kind"]: Counter() for pair in pairs}
     elsewhere = []
@@ -144,7 +150,7 @@ def score(pairs: list[dict], comments: list[dict], out: Path) -> None:
             ]
     print("| Kind | Pairs | Triggers | Judged review | Trigger or skeptic |\n|---|---|---|---|---|")
     for kind, each in (kinds | {"all": sum(kinds.values(), Counter())}).items():
-        figures = (each[name] for name in ("pairs", "triggers", "judged", "either"))
+        figures = (int(each[name]) for name in ("pairs", "triggers", "judged", "either"))
         print(f"| {kind} | {' | '.join(map(str, figures))} |")
     print(dict(counts))
     sample = random.Random(0).sample(elsewhere, min(SAMPLE, len(elsewhere)))
@@ -159,7 +165,7 @@ def main() -> None:
     parser.add_argument("--prepare", type=Path)
     parser.add_argument("--score", type=Path)
     options = parser.parse_args()
-    data = [rows(options.data / f"review_{name}.jsonl") for name in ("repeats", "comments")]
+    data = [read_rows(options.data / f"review_{name}.jsonl") for name in ("repeats", "comments")]
     if options.prepare:
         prepare(*data, options.prepare)
     elif options.score:

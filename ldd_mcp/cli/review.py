@@ -1,4 +1,5 @@
 import os
+import traceback
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -109,6 +110,8 @@ def command(
         if staged and not result.files and os.environ.get("PRE_COMMIT") and not _pre_commit_refs():
             result.unchecked.append(skipped(_NOTHING_STAGED))
         _print(result, output_format, found)
+    except BrokenPipeError:
+        raise SystemExit(_FAULT) from None
     except (LddError, OSError) as error:
         raise ReviewFault(printable(str(error))) from error
     except MemoryError:
@@ -116,6 +119,10 @@ def command(
             "Memory ran out, so the change went unchecked. Give the job more, or review fewer "
             "files at once with --diff."
         ) from None
+    except Exception as error:
+        # Python's own status, 1, would read as a finding.
+        say(traceback.format_exc(), err=True)
+        raise ReviewFault("ldd-mcp has a bug, so the change went unchecked.") from error
     if result.misses_a_block:
         raise SystemExit(_FAULT)
     if any(strict or result.blocks(finding) for finding in result.findings):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ldd_mcp.diff.change import Change, split_lines
 from ldd_mcp.lessons.quoting import defused
 from ldd_mcp.masking.mask import mask_words
-from ldd_mcp.text import clip
+from ldd_mcp.text import clip, normalized, printable
 
 #: Unchanged lines on each side of a change.
 _CONTEXT = 8
@@ -85,4 +85,4 @@ def _runs_holding(wanted: str, rows: Sequence[Row], texts: Sequence[str]) -> lis
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.split())
+    return "".join(normalized("NFC", printable(text)).split())

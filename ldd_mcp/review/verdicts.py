@@ -136,6 +136,10 @@ def _findings(breach: Breach, packets: Packets, review: ReviewResult) -> Iterato
         raise _Unfounded("the rule does not hold for that file")
     flagged = {x.line: x for x in review.findings if (x.lesson_id, x.path) == (rule.id, path)}
     places = places_of(breach.quote, packets.rows[path], flagged)
+    if not places and breach.line in flagged:
+        # A slip in copying the line must not dismiss the finding that it means to uphold.
+        yield flagged[breach.line]
+        return
     if not places:
         raise _Unfounded(f"its quote, {quoted(mask(breach.quote), 80)}, is not in that change")
     places = [run for run in places if breach.line in (row.number for row in run)] or places

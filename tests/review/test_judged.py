@@ -65,6 +65,13 @@ def test_an_unfounded_breach_is_named_and_dropped(project, unfounded):
     assert unfounded["lesson_id"] in result["warnings"][0]
 
 
+def test_a_line_number_tells_twins_apart_and_saves_a_misquoted_finding(project):
+    write(project, {"a.py": "float('é')\nfloat('é')\n"})
+    assert found(judge(project, breach(WARN, "float('e\u0301')"))) == [(WARN, 1), (WARN, 2)]
+    assert found(judge(project, breach(WARN, "float('é')", line=2))) == [(WARN, 2)]
+    assert found(judge(project, breach(WARN, 'float("é")', line=1))) == [(WARN, 1)]
+
+
 def test_a_block_and_a_finding_with_no_line_stand(project):
     share(project, [*LESSONS, {"id": JUDGED, "lesson": "Keep these.", "paths": ["kept/*"]}])
     commit(project, {"kept/empty": ""})

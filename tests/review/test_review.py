@@ -207,11 +207,12 @@ def test_files_that_git_calls_binary_are_read_if_they_are_text(project):
     assert review(project).exit_code == 1
 
 
-def test_running_out_of_memory_is_a_fault_and_not_a_finding(project, monkeypatch):
-    def exhausted(*_, **__):
-        raise MemoryError
+@pytest.mark.parametrize("crash", [MemoryError, RecursionError])
+def test_a_crash_is_a_fault_and_not_a_finding(project, monkeypatch, crash):
+    def scan(*_, **__):
+        raise crash
 
-    monkeypatch.setattr(service, "scan", exhausted)
+    monkeypatch.setattr(service, "scan", scan)
     result = review(project)
     assert (result.exit_code, "went unchecked" in result.stderr) == (2, True)
 
