@@ -26,9 +26,7 @@ from ldd_mcp.workspace import Workspace
 _OUTPUT_SHOWN = 400
 
 
-def antitheses(
-    db: Db, given: Sequence[AntithesisArguments], root: Path = Path()
-) -> tuple[Antithesis, ...]:
+def antitheses(db: Db, given: Sequence[AntithesisArguments], root: Path) -> tuple[Antithesis, ...]:
     """Without a status, an antithesis is refuted by a pass and confirmed by a failure."""
     result = []
     for index, item in enumerate(given):

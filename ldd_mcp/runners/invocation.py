@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Literal
 
 from ldd_mcp.runners.runner import Kind, Runner
-from ldd_mcp.runners.table import CONTAINER, HARMLESS, IDLE, LAUNCHER, RUNNERS
+from ldd_mcp.runners.table import (
+    CONTAINER,
+    HARMLESS,
+    IDLE,
+    LAUNCHER,
+    LAUNCHERS_WITH_DASHES,
+    RUNNERS,
+)
 
 Likeness = Literal["same", "narrowed"]
 
@@ -23,6 +30,9 @@ _TASK_WORDS: dict[Kind, str] = {
     "build": r"build|compile|assemble|package|jar|bundle|all",
 }
 _NO_CHECK = r"watch|dev|serve|ui|setup|clean|deps|install|init|update|deploy|publish|data|help"
+_SCRIPT = (
+    r"(?:.*/)?(?:run[-_]?)?((?:tests?|lint|build|check|fmt|format)(?::\w+)?)(?:\.(?:sh|[cm]?js))?"
+)
 _PROGRAM_FOLDER = (
     r"(?:.*[/\\])?(?:\.?bin|Scripts)[/\\]|\./(?=(?:gradlew|mvnw)\b)|.*/(?=manage\.py$)"
 )
@@ -43,12 +53,17 @@ class Invocation:
     rewrites: bool = False
     lenient: bool = False
     idle: bool = False
+    stricter: frozenset[str] = frozenset()
 
     @property
     def identity(self) -> tuple[str, ...]:
         """Equal, in one folder, for commands that check the same."""
         operands = () if self._scope == [self.folder] else self.operands
-        return (*self.program.split(), *sorted(self.options | self.narrowing), *operands)
+        return (
+            *self.program.split(),
+            *sorted(self.options | self.narrowing | self.stricter),
+            *operands,
+        )
 
     @property
     def starts_others(self) -> bool:
@@ -82,7 +97,8 @@ class Invocation:
             likeness = "same" if tests and all(_within(p, taken) for p in tests) else "narrowed"
         else:
             return None
-        return "narrowed" if likeness and self.narrowing != required.narrowing else likeness
+        is_less = self.narrowing != required.narrowing or not self.stricter >= required.stricter
+        return "narrowed" if likeness and is_less else likeness
 
     @property
     def _tests(self) -> bool:
@@ -114,14 +130,25 @@ class Invocation:
 
 
 def read(words: Sequence[str], folder: Path) -> Invocation:
+    typed = words[:1]
     words, folder = _without_launchers(list(words), folder)
     if container := re.match(f"(?:{CONTAINER}) ", " ".join(words)):
         start = container[0].count(" ")
-        inner = (read(words[at:], folder) for at in range(start + 1, min(len(words), 30)))
-        kinds = next((each.kinds for each in inner if each.kinds), ())
+        if "install" in words:
+            return _parse(_UNKNOWN, words, 1, folder)
+        tails = (read(words[at:], folder) for at in range(start + 1, min(len(words), 30)))
+        kinds = next((each.kinds for each in tails if each.kinds), ())
         return replace(_parse(_UNKNOWN, words, 1, folder), kinds=kinds)
     runner, length, words = _runner_of(words)
     found = _parse(runner, words, length, folder)
+    # A project's own script, told from the shell's `test` by its path or its launcher.
+    if (
+        runner is _UNKNOWN
+        and list(typed) != ["test"]
+        and (script := re.fullmatch(_SCRIPT, words[0]))
+    ):
+        kinds = _task_kinds(runner, [script[1]])
+        return replace(found, kinds=kinds, rewrites="format" in kinds)
     # A package manager also starts the programs that it installed.
     if runner.operands == "script" and found.operands and found.operands[0] in words[1:]:
         start = words.index(found.operands[0], 1)
@@ -139,7 +166,7 @@ def _within(path: Path, places: Sequence[Path]) -> bool:
 
 def _bare(program: str) -> str:
     name = re.sub(rf"^(?:{_PROGRAM_FOLDER})|\.(?:exe|cmd|bat)$|(?<=\w)@[\w.^~]+$", "", program)
-    return name.removeprefix("./")
+    return (name.removesuffix(".js") if "node_modules" in program else name).removeprefix("./")
 
 
 def _without_launchers(words: list[str], folder: Path) -> tuple[list[str], Path]:
@@ -150,9 +177,9 @@ def _without_launchers(words: list[str], folder: Path) -> tuple[list[str], Path]
         if not launcher:
             break
         rest = words[launcher[0].count(" ") :]
-        if "--" in rest and words[0] in ("mise", "ldd-mcp", "ldd_mcp"):
+        if "--" in rest and words[0] in LAUNCHERS_WITH_DASHES:
             rest = rest[rest.index("--") :]
-        while rest and rest[0].startswith("-") and rest[0] not in ("-", "-c", "-e"):
+        while rest and re.match(r"-|\w+=", rest[0]) and rest[0] not in ("-", "-c", "-e"):
             name, has_value, value = rest.pop(0).partition("=")
             if valued.get(name) and not has_value and rest:
                 value = rest.pop(0)
@@ -169,6 +196,8 @@ def _runner_of(words: list[str]) -> tuple[Runner, int, list[str]]:
     """The runner, how many words name it, and the words with those first."""
     if words[1:2] and words[1].startswith("+"):  # A toolchain.
         words = [words[0], *words[2:]]
+    if words[:2] == ["yarn", "workspace"]:
+        words = ["yarn", "--workspace", *words[2:]]
     if words[:2] == ["go", "-C"]:
         words = ["go", *words[3:4], *words[1:3], *words[4:]]
     line = " ".join(words)
@@ -184,7 +213,7 @@ def _options(listed: str) -> dict[str, bool]:
     return {word.removesuffix("="): word.endswith("=") for word in listed.split()}
 
 
-_ROLES = ("harmless", "narrowing", "other", "idle", "lenient", "rewriting", "checking")
+_ROLES = ("harmless", "stricter", "narrowing", "other", "idle", "lenient", "rewriting", "checking")
 
 
 def _parse(runner: Runner, words: list[str], length: int, folder: Path) -> Invocation:
@@ -197,6 +226,7 @@ def _parse(runner: Runner, words: list[str], length: int, folder: Path) -> Invoc
     given: dict[str, list[str]] = {role: [] for role in (*listed, "operand")}
     passed_on = False
     for name, value in _split(words[length:], valued):
+        name = dict(runner.spellings).get(name, name)
         role = roles.get(name, "other" if name.startswith("-") else "operand")
         if name == "--":
             passed_on = True
@@ -234,6 +264,7 @@ def _parse(runner: Runner, words: list[str], length: int, folder: Path) -> Invoc
         rewrites and not idle,
         bool(given["lenient"]),
         bool(idle),
+        frozenset(given["stricter"]),
     )
 
 

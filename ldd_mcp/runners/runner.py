@@ -45,7 +45,8 @@ class Runner:
     """With no `paths` it takes its whole folder, and with no `packages` only the top one."""
 
     harmless: str = ""
-    """Options that change only its output or speed, or make it stricter."""
+    """Options that change only its output or speed."""
+    stricter: str = ""
     narrowing: str = ""
     other: str = ""
     """Options that take a value and make it another command, as any unknown option does."""
@@ -56,6 +57,8 @@ class Runner:
     rewriting: str = ""
     checking: str = ""
     """Options with which it does, or does not, change files. One that has both needs either."""
+    spellings: tuple[tuple[str, str], ...] = ()
+    """An option, and the one that means the same."""
     folder_option: str = ""
     task_option: str = ""
     tasks_take_arguments: bool = False

@@ -18,14 +18,17 @@ from ldd_mcp.runners.runner import (
 LAUNCHER = Runner(
     "launchers",
     r"ldd[-_]mcp run|"
-    r"(?:uv(?: tool)?|poetry|pipenv|pdm|hatch|pixi|rye|pipx) run"
+    r"(?:uv(?: tool)?|poetry|pipenv|pdm|hatch|pixi|rye|pipx|conda|mamba) run"
     r"|uvx|npx|pnpx|bunx"
     r"|(?:npm|pnpm|yarn|bundle|mise) (?:exec|dlx|x)"
     r"|go (?:run|tool)|coverage run"
-    r"|python[\d.]*|py|node(?! (?:\S+ )*--test\b)|bash|sh",
-    harmless="--with= --group= --extra= --python= -p= --project= --package= --from= -W= -X=",
+    r"|python[\d.]*|py|node(?! (?:\S+ )*--test\b)|bash|sh"
+    r"|xvfb-run|cross-env|dotenv(?: run)?|nyc|c8",
+    harmless="--with= --group= --extra= --python= -p= --project= --package= --from= -n= -W= -X=",
     folder_option="--directory=",
 )
+#: With these, the program comes after `--` if that is there.
+LAUNCHERS_WITH_DASHES = ("mise", "dotenv", "ldd-mcp", "ldd_mcp")
 #: These start it elsewhere, which makes it another command of the same kind.
 CONTAINER = r"(?:docker|podman)(?:[ -]compose)?(?: \S+)*? (?:run|exec)"
 #: Options that mean the same to every program.
@@ -59,8 +62,9 @@ _PYTHON = (
         "--exitfirst --ff "
         "--no-header --no-summary --disable-warnings --showlocals --capture= "
         "--durations= --timeout= "
-        "--log-cli-level= --cov --no-cov --cov-report= --cov-branch --cov-fail-under= --junitxml= "
-        "--junit-xml= --strict-markers --failed-first -p= -W=",
+        "--log-cli-level= --cov --no-cov --cov-report= --cov-branch --junitxml= "
+        "--junit-xml= --failed-first -p=",
+        stricter="--cov-fail-under= --strict-markers -W=",
         narrowing="-k= -m= --deselect= --ignore= --ignore-glob= --lf --last-failed --sw --stepwise",
         other="-c= -o= --rootdir=",
         idle="--co --collect-only --fixtures --markers --setup-plan",
@@ -174,7 +178,8 @@ _PYTHON = (
         "Ruff",
         "ruff check",
         "lint",
-        harmless="--output-format= --statistics --no-cache --show-fixes --extend-select=",
+        harmless="--output-format= --statistics --no-cache --show-fixes",
+        stricter="--extend-select=",
         narrowing="--select= --ignore= --extend-ignore= --exclude=",
         idle="--show-files --show-settings --add-noqa",
         lenient="--exit-zero -e --fix-only",
@@ -186,7 +191,8 @@ _PYTHON = (
         "mypy",
         "mypy|dmypy (?:run|check)",
         "lint",
-        harmless="--strict --pretty --show-error-codes --no-incremental --cache-dir=",
+        harmless="--pretty --show-error-codes --no-incremental --cache-dir=",
+        stricter="--strict",
         narrowing="-p= -m= --exclude= --ignore-missing-imports",
         failed=(r"Found \d+ errors? in \d+ files?", r"\S+\.pyi?:\d+(?::\d+)?: error: "),
         ends_well=(r"Success: no issues found",),
@@ -245,12 +251,15 @@ _PYTHON = (
         "format",
         "filters",
         harmless="--show-diff-on-failure --color=",
+        stricter="--all-files",
+        spellings=(("-a", "--all-files"),),
         narrowing="--files",
         failed=(r".*\.{3}Failed$", r"- exit code: \d|- files were modified"),
         ends_well=(r"\A(?:(?:.*\.(?:Passed|.*Skipped)|\[INFO\] .*)\n*)+\Z",),
         last_word="black...Failed",
         needs_all_output=True,
     ),
+    Runner("Python's other testers", r"(?:hatch|rye|setup\.py) test|nose2"),
     Runner("Python's builders", "build|(?:uv|poetry|hatch|pdm|mkdocs) build", "build"),
 )
 
@@ -405,7 +414,8 @@ _JAVASCRIPT_TOOLS = (
         "ESLint",
         "eslint|oxlint|stylelint|next lint|deno lint",
         "lint",
-        harmless="-f= --format= --cache --max-warnings=",
+        harmless="-f= --format= --cache",
+        stricter="--max-warnings=",
         other="--ext= -c= --config=",
         idle="--init --print-config",
         rewriting="--fix",
@@ -438,7 +448,8 @@ _JAVASCRIPT_TOOLS = (
         "TypeScript's checker",
         r"(?:tsc|vue-tsc)(?= (?:\S+ )*--noEmit\b)",
         "lint",
-        harmless="--pretty --incremental --strict",
+        harmless="--pretty --incremental",
+        stricter="--strict",
         other="-p= --project=",
         failed=(r".*\berror TS\d+: ",),
         silence="passes",
@@ -447,7 +458,8 @@ _JAVASCRIPT_TOOLS = (
         "TypeScript",
         "(?:tsc|vue-tsc)",
         "build",
-        harmless="--pretty --incremental --strict",
+        harmless="--pretty --incremental",
+        stricter="--strict",
         other="-p= --project=",
         idle="-v -w --init --showConfig",
         failed=(r".*\berror TS\d+: ",),
@@ -481,10 +493,10 @@ _CARGO_BUILD = Runner(
     "cargo (?:build|b|doc)",
     "build",
     "filters",
-    harmless="-j= --jobs= --color= --message-format= --locked --offline --frozen --all-targets "
-    "--workspace --all",
+    harmless="-j= --jobs= --color= --message-format= --locked --offline --frozen",
+    stricter="--all-targets --workspace --all -D= -W= --all-features",
     narrowing="-p= --package= --lib --bin= --bins --test= --tests --doc --example= --exclude=",
-    other="-F= --features= --target= --profile= --manifest-path= -D= -W= -A=",
+    other="-F= --features= --target= --profile= --manifest-path= -A=",
     failed=(r"error: (?:could not (?:compile|document)|failed to )", r"error\[E\d+\]"),
     ends_well=(r"Finished .* target\(s\) in ",),
     set_up=r"Cargo\.toml",
@@ -525,7 +537,7 @@ _OTHERS = (
         "rustfmt",
         "cargo fmt|rustfmt",
         "format",
-        harmless="--all",
+        stricter="--all",
         narrowing="-p= --package=",
         checking="--check",
         failed=(r"Diff in \S+",),
@@ -538,6 +550,7 @@ _OTHERS = (
         harmless=f"{_CARGO_BUILD.harmless} --no-fail-fast --no-capture",
         narrowing=f"{_CARGO_BUILD.narrowing} -E= --filterset= --partition=",
         other=_CARGO_BUILD.other,
+        stricter=_CARGO_BUILD.stricter,
         idle="--no-run",
         untested=(Sign(NO_TESTS, r"error: no tests to run"),),
         totals=(r"Summary \[.*\] \d+(?:/\d+)? tests? run: (?P<counts>.*)",),
@@ -548,8 +561,9 @@ _OTHERS = (
         "Go",
         "go test|gotestsum",
         operands="packages",
-        harmless="-race -count= -timeout= -p= -parallel= -failfast -cover -coverprofile= "
+        harmless="-count= -timeout= -p= -parallel= -failfast -cover -coverprofile= "
         "-covermode= -shuffle= -json --format=",
+        stricter="-race",
         narrowing="-run= -skip= -short",
         other="-tags= -bench= -mod=",
         idle="-list= -c -n",
@@ -579,12 +593,13 @@ _OTHERS = (
     ),
     Runner(
         "Cargo",
-        "cargo (?:test|t)",
+        "cargo (?:test|t|llvm-cov)",
         operands="filters",
         harmless=f"{_CARGO_BUILD.harmless} --no-fail-fast --nocapture --no-capture --show-output "
         "--test-threads= --include-ignored",
         narrowing=f"{_CARGO_BUILD.narrowing} --skip= --exact --ignored",
         other=_CARGO_BUILD.other,
+        stricter=_CARGO_BUILD.stricter,
         idle="--no-run --list",
         failed=(*_CARGO_BUILD.failed, r"error: (?:(?:doc)?test failed|\d+ targets? failed)"),
         ends_well=(r"test result: ok\. ",),
@@ -780,6 +795,7 @@ _OTHERS = (
         "tasks",
         narrowing="--filter=",
     ),
+    Runner("CMake", "cmake --build", "build", "filters", harmless="-j --parallel"),
     Runner("other linters", "shellcheck|rubocop|actionlint|hadolint|yamllint|codespell", "lint"),
 )
 
@@ -787,4 +803,4 @@ RUNNERS = (_ANY, *_PYTHON, *_JAVASCRIPT, *_JAVASCRIPT_TOOLS, *_OTHERS)
 #: A line that holds none of these words starts no known check.
 PROGRAMS = frozenset(
     re.findall(r"\b[a-z][\w-]+", " ".join(runner.command for runner in RUNNERS))
-) - {"run", "check", "format", "serve", "ci", "doc", "py"}
+) - {"run", "check", "format", "serve", "ci", "doc", "py"} | {"sh", "tests"}

@@ -2,20 +2,15 @@
 
 import re
 
+from ldd_mcp.diff import file_kinds
 from ldd_mcp.runners.table import RUNNERS
 
-_AMONG_TESTS = (
-    r"(?:^|[/._-])(?:[tT]ests?|[sS]pecs?)[/._-]|Tests?\.|(?:^|/)(?:testdata|__snapshots__)/|\.snap$"
-)
 _HOLDS_TESTS = r"(?:^|/)test_[^/]*\.py$|[._](?:test|spec)\.\w+$|Tests?\.\w+$|/__tests__/"
-_PROSE = (
-    r"(?i)\.(?:md|mdx|rst|adoc)$|(?:^|/)(?:readme|licen[cs]e|changelog|news|authors)(?:\.txt)?$"
-)
 
 
 def is_among_tests(path: str) -> bool:
     """A test, or a helper or data that tests keep."""
-    return re.search(_AMONG_TESTS, path) is not None
+    return file_kinds.is_test(path) or path.endswith(".snap")
 
 
 def holds_tests(path: str) -> bool:
@@ -23,7 +18,9 @@ def holds_tests(path: str) -> bool:
 
 
 def is_prose(path: str) -> bool:
-    return re.search(_PROSE, path) is not None
+    # Programs read many text files.
+    may_be_data = path.endswith(".txt") and not re.search(r"(?:^|/)(?:docs?/|[A-Z]+\.txt$)", path)
+    return file_kinds.is_prose(path) and not may_be_data
 
 
 def is_under_test(path: str) -> bool:

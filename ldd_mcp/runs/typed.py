@@ -69,11 +69,11 @@ def record_line(
             if ending is None or folder is None or not folder.is_dir():
                 continue
             old, (new, fault) = start["trees"].get(str(root)), after[root]
-            content = _content(line, checks, check, Tree(old), new) if old and new else (None, None)
+            content = _content(line, checks, check, Tree(old), new) if old and new else None
             unknown = ending.unknown
-            if content is None or (new and not old):
-                content = new, new
+            if new and not content:
                 unknown = unknown or "ran in a line whose other commands may have changed the files"
+            before, left = content or (new, new)
             words, report = command.words, report_named_by(command.words)
             seen = Seen(
                 ("sh", "-c", f"! {shlex.join(words)}") if command.negated else words,
@@ -81,7 +81,8 @@ def record_line(
                 folder.resolve(),
                 ending.status,
                 output,
-                *content,
+                before,
+                left,
                 started=start["at"],
                 seconds=max(time.time() - start["at"], 0),
                 commit=checkout.commit(root),

@@ -119,7 +119,11 @@ def test_which_commands_may_write(line, writes):
         ("cd api && go test ./...", "go -C api test ./...", "same"),
         ("cargo test", "cargo test --workspace -- --nocapture", "same"),
         ("cargo test", "cargo test -p codec", "narrowed"),
-        ("cargo clippy -- -D warnings", "cargo clippy", None),
+        ("cargo clippy -- -D warnings", "cargo clippy", "narrowed"),
+        ("cargo clippy", "cargo clippy --all-targets -- -D warnings", "same"),
+        ("cargo test --workspace", "cargo test", "narrowed"),
+        ("go test -race ./...", "go test ./...", "narrowed"),
+        ("mypy --strict", "mypy", "narrowed"),
         ("make test", "make -j 4 lint test", "same"),
         ("make test", "make test ONLY=a", "narrowed"),
         ("make test", "make -n test", None),
@@ -153,3 +157,22 @@ WORDS = "pytest go test -C npm run make -j -k -- uv python -m node --test cargo 
 def test_any_command_is_the_same_as_itself(words):
     for part in parts(" ".join(words), Path("/p")):
         assert part.what.covers(part.what) == "same" or part.what.idle
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("yarn workspace web test", "tests"),
+        ("pnpm --filter web exec vitest run", "tests"),
+        ("cross-env CI=1 node node_modules/jest/bin/jest.js", "tests"),
+        ("dotenv -e .env -- eslint .", "lint"),
+        ("hatch run lint:all", "lint"),
+        ("bash scripts/run_tests.sh", "tests"),
+        ("./gradlew spotlessCheck", "lint"),
+        ("docker compose run web pip install pytest", None),
+        ("npm run test:watch", None),
+        ("python check_db.py", None),
+    ],
+)
+def test_less_usual_spellings(line, kind):
+    assert parts(line, Path("/p"))[0].what.kinds == (kind,) * bool(kind)

@@ -1,7 +1,0 @@
-"""What format 5 changes for runs."""
-
-from sqlite_utils import Database
-
-
-def up(db: Database) -> None:
-    pass
