@@ -2,7 +2,7 @@
 
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from ldd_mcp.text import clip, normalized, printable
 
 #: Unchanged lines on each side of a change.
 _CONTEXT = 8
+#: Lines. The one that marks a private key may lie this far outside the excerpt.
+_LONGEST_KEY = 150
 LONGEST_LINE = 1000
 #: What a skeptic may copy along with a line: our margin, or a diff's sign.
 _MARGIN = re.compile(r"^\s*(?:\d* ?[-+ ]? ?\||[-+])", re.MULTILINE)
@@ -38,15 +40,18 @@ def rows_of(change: Change, flagged: Collection[int]) -> list[Row]:
     lines = {number: (number, " ", text) for number, text in known.items()}
     lines |= {number: (number, "+", text) for number, text in change.added}
     removed = [(number, "-", text) for number, text in change.removed]
-    ordered = sorted([*removed, *lines.values()], key=lambda line: line[0])
-    # The whole file is masked, since a key's first line may lie outside the excerpt.
-    masked = mask_words([text for _, _, text in ordered], between="\n")
-    centres = {number for number, sign, _ in ordered if sign != " "}.union(flagged)
-    near = {number + step for number in centres for step in range(-_CONTEXT, _CONTEXT + 1)}
+    every = sorted([*removed, *lines.values()], key=lambda line: line[0])
+    centres = sorted({number for number, sign, _ in every if sign != " "}.union(flagged))
+
+    def is_within(reach: int, number: int) -> bool:
+        return bisect_left(centres, number - reach) < bisect_right(centres, number + reach)
+
+    around = [line for line in every if is_within(_LONGEST_KEY, line[0])]
+    masked = mask_words([text for _, _, text in around], between="\n")
     return [
         Row(*line, _within_a_line(text))
-        for line, text in zip(ordered, masked, strict=True)
-        if line[0] in near
+        for line, text in zip(around, masked, strict=True)
+        if is_within(_CONTEXT, line[0])
     ]
 
 

@@ -102,6 +102,12 @@ def test_the_likeliest_rules_fit_the_budget_and_the_rest_are_named(project):
     assert f"{153 - len(shown['rules'])} less likely rules" in shown["left_out"][0]
 
 
+def test_a_rule_comes_before_a_description_of_the_same_thing(root):
+    commit(root, {"AGENTS.md": "- The customer address is a string.\n- Never log an address.\n"})
+    write(root, {"a.py": "print(customer.address)\n"})
+    assert packet(root)["rules"][0]["text"] == "Never log an address."
+
+
 def test_a_large_change_is_whole_in_its_parts_and_an_unjudged_part_keeps_its_warnings(project):
     lines = [f"value_{n} = compute({n}, 'some longer text')" for n in range(1000)]
     write(project, {"b.py": "\n".join([*lines, "float(last)"])})
