@@ -385,7 +385,10 @@ class _Reader:
         shell.apply(command.words)
         if command.program == "exit":
             status = command.words[1] if command.words[1:] else "$?"
-            if (status.isdigit() and int(status)) or (status, command.joined_by) == ("$?", "||"):
+            if (re.fullmatch("[1-9][0-9]?[0-9]?", status)) or (status, command.joined_by) == (
+                "$?",
+                "||",
+            ):
                 return frozenset((_FAILS, _EXITS))
             shell.may_have_left = True
             return frozenset((_EXITS,))

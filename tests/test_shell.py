@@ -34,6 +34,7 @@ def said(line):
         ("é 2>&1 | b | c\nd x && e > f", ["é", "b", "c", "d x", "e"]),
         ("a | b | c\n\n# note\nd | e | f > g", list("abcdef")),
         ("git commit -m '' -n", ["git commit -m  -n"]),
+        ("exit ²", ["exit ²"]),
         ("", []),
     ],
 )

@@ -36,7 +36,9 @@ def _decoded(lines: Iterable[NumberedLine], in_cells: set[str] | None) -> list[N
         if in_cells is not None and line in in_cells:
             held = [line]
         elif re.fullmatch(rf"\s*{_STRING},?", line) or '"source":' in line:
-            held = [each for string in re.findall(_STRING, line) for each in _lines_in(string)]
+            held = [
+                each for string in re.findall(f"{_STRING}?", line) for each in _lines_in(string)
+            ]
         else:
             held = [] if re.match(rf"\s*{_STRING}:", line) else [line]
         found += [(number, each) for each in held if in_cells is None or each in in_cells]

@@ -23,7 +23,6 @@ from ldd_mcp.lessons.triggers.patterns import (
     InvalidPattern,
     Limit,
     Searchable,
-    check_syntax,
     reads_across,
 )
 from ldd_mcp.lessons.unchecked import Unchecked, Why
@@ -227,15 +226,8 @@ class _Asking:
 
     def answer(self, lesson: LessonFields, limit: Limit) -> _Answer:
         """Raises InvalidPattern or CutOff."""
-        answer = _Answer([], []) if self._is_ours else self._answer(lesson, limit)
-        if answer.findings or answer.waived:
-            # `regex` runs some patterns that `re`, and so `review`, calls invalid. Asking `re`
-            # about every pattern would take half as long again.
-            check_syntax(lesson.when)
-            check_syntax(lesson.unless)
-        return answer
-
-    def _answer(self, lesson: LessonFields, limit: Limit) -> _Answer:
+        if self._is_ours:
+            return _Answer([], [])
         if lesson.on == "command":
             return self._on_command(lesson, limit)
         old_path = self.change.moved_from

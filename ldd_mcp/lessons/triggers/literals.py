@@ -59,6 +59,10 @@ class Prefilter:
         known = pattern.isascii() or not self._ignores_case
         self._need = _need(pattern, self._ignores_case) if known else None
 
+    def clues(self) -> tuple[tuple[str, ...], bool]:
+        """Strings of which any match holds one, and whether they are for text in lower case."""
+        return _clues(self._need) if self._need else ("",), self._ignores_case
+
     def first_candidate(self, lines: Lines) -> int | None:
         """The index of the first line that the pattern may match. None if it matches none."""
         if self._need is None:
@@ -72,6 +76,14 @@ class Prefilter:
                 return index
             index = reached
         return None
+
+
+def _clues(need: Need) -> tuple[str, ...]:
+    found: list[str] = []
+    for branch in need:
+        choices = [(item,) if isinstance(item, str) else _clues(item) for item in branch]
+        found += max(choices, key=lambda strings: min(map(len, strings)), default=("",))
+    return tuple(dict.fromkeys(found))
 
 
 def _unescape(plain: str) -> str:

@@ -8,11 +8,12 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
+from ldd_mcp.lessons.triggers.memo import kept
 
 if TYPE_CHECKING:
     import regex
@@ -59,9 +60,13 @@ class Searchable:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
-        starts = range(0, len(lines), _BLOCK_LINES)
-        self._blocks = [(start, Lines(lines[start : start + _BLOCK_LINES])) for start in starts]
-        self._limits = 1 + sum(len(each.exact) for _, each in self._blocks) // _CHARACTERS_A_LIMIT
+        self._all = Lines(lines)
+        self._limits = 1 + len(self._all.exact) // _CHARACTERS_A_LIMIT
+
+    @cached_property
+    def _blocks(self) -> list[tuple[int, Lines]]:
+        starts = range(0, len(self._lines), _BLOCK_LINES)
+        return [(start, Lines(self._lines[start : start + _BLOCK_LINES])) for start in starts]
 
     def matches(self, pattern: str, limit: Limit = Limit()) -> list[int]:  # noqa: B008
         """The indexes of the lines that match."""
@@ -92,6 +97,9 @@ class Searchable:
 
     def candidates(self, pattern: str) -> list[int]:
         """The indexes of the lines that cannot be ruled out without compiling the pattern."""
+        clues, folded = _clues(pattern)
+        if not any(map((self._all.folded if folded else self._all.exact).__contains__, clues)):
+            return []
         prefilter = _prefilter(pattern)
         indexes: list[int] = []
         for start, block in self._blocks:
@@ -116,7 +124,6 @@ def spans(pattern: str, text: str, limit: Limit, across: bool = False) -> list[t
     return [(starts[index] + start, starts[index] + end) for index, start, end in found]
 
 
-@lru_cache(maxsize=4096)
 def check_syntax(pattern: str) -> None:
     """Raise InvalidPattern unless `re` takes the pattern with no warning, and it is small."""
     _check_length(pattern)
@@ -132,10 +139,6 @@ def check_syntax(pattern: str) -> None:
         raise InvalidPattern(str(error)) from None
     except RecursionError:
         raise InvalidPattern("its groups are nested too deeply") from None
-    _check_repeats(pattern)
-
-
-def _check_repeats(pattern: str) -> None:
     if _parts_written_out(pattern) > _MAX_PARTS:
         raise InvalidPattern("its repeats are too large; use smaller counts")
 
@@ -158,7 +161,13 @@ def _check_length(pattern: str) -> None:
         raise InvalidPattern(f"it is longer than {_MAX_PATTERN:,} characters")
 
 
-@lru_cache(maxsize=32_768)
+@kept
+def _clues(pattern: str) -> tuple[tuple[str, ...], bool]:
+    """A first sieve, which is far quicker to load and to ask than the prefilter."""
+    return _prefilter(pattern).clues()
+
+
+@kept
 def _prefilter(pattern: str) -> Prefilter:
     _check_length(pattern)
     if "\b" in pattern:
@@ -167,15 +176,21 @@ def _prefilter(pattern: str) -> Prefilter:
     return Prefilter(pattern)
 
 
-@lru_cache(maxsize=4096)
 def _compiled(pattern: str) -> "regex.Pattern[str]":
     # Imported late: most edits reach no pattern.
     import regex
 
-    _check_repeats(pattern)
+    return _compiled_by(regex.__version__, pattern)
+
+
+@kept
+def _compiled_by(_version: str, pattern: str) -> "regex.Pattern[str]":
+    import regex
+
+    # `regex` takes more than `re` does, and would run what `review` and `doctor` call invalid.
+    check_syntax(pattern)
     try:
         escaped = _BRACE.sub(lambda found: found[1] or r"\{", pattern)
         return regex.compile(escaped, regex.VERSION0 | regex.MULTILINE)
     except (regex.error, RecursionError, OverflowError, ValueError, LookupError) as error:
-        check_syntax(pattern)
         raise InvalidPattern(str(error)) from None

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from ldd_mcp.diff.change import Change, NumberedLine, split_lines
@@ -51,7 +51,7 @@ class Reading:
 
     def breaches(self, lesson: LessonFields, lesson_id: str, limit: Limit) -> list[Breach]:
         placed = self._placed
-        source, starts = placed.source, placed.source.starts
+        source = placed.source
         found = self._matches(lesson, limit, source.text)
         if found and reads(lesson) == "code":
             rows = {source.row_of(start) for start, _ in found}
@@ -63,7 +63,8 @@ class Reading:
         # A line is allowed only if each of its matches is.
         allowed: dict[int, bool] = {}
         for start, _ in found:
-            row = bisect_left(starts, start + 1) - 1
+            limit.check()
+            row = source.row_of(start)
             allowed[row] = allowed.get(row, True) and self._allows_at(lesson_id, start)
         lines = {
             row: (placed.numbers.get(row, placed.row_numbers[row]), source.lines[row])
@@ -166,6 +167,7 @@ class Reading:
         if compliance is None:
             return [] if in_file else list(filter(self._is_touched, found))
         withdrawn = self._withdrawn(lesson, limit)
+        complies = cache(lambda each: _complies(source, each, lesson.unless, compliance, limit))
         standing = []
         for match in found:
             limit.check()
@@ -176,9 +178,7 @@ class Reading:
             lost = any(row is None or first <= row <= last for row in withdrawn)
             if not (self._is_touched(match) or (lost and statement.whole)):
                 continue
-            if not _complies(source, statement, lesson.unless, compliance, limit) and (
-                statement.whole or not in_file
-            ):
+            if not complies(statement) and (statement.whole or not in_file):
                 standing.append(match)
         return standing
 
@@ -285,7 +285,7 @@ def _complies(
     text = source.text if way.comments else source.code
     own = _excerpt(text, start, end, () if way.bodies else statement.bodies)
     # A formatter may break the line anywhere within what the pattern looks for.
-    unwrapped = re.sub(r"(?<=[(\[]) | (?=[.)\]])", "", re.sub(r"\s*\n\s*", " ", own))
+    unwrapped = re.sub(r"(?<=[(\[]) | (?=[.)\]])", "", " ".join(own.split()))
     return bool(
         spans(unless, f"{own}\n{unwrapped}" if "\n" in own else own, limit, reads_across(unless))
     )

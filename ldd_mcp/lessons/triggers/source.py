@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -35,7 +35,7 @@ _COMMENT_KINDS = {
     "haskell": ("comment", "haddock"),
 }
 #: Strings and comments as most languages write them, for text that no grammar reads.
-_QUOTED = r""" "(?:[^"\\\n]|\\.)*+" | (?<![a-zA-Z]{3})'(?:[^'\\\n]|\\.)*+' | `[^`\n]*+` """
+_QUOTED = r""" "(?:[^"\\\n]|\\.)*+"? | (?<![a-zA-Z]{3})'(?:[^'\\\n]|\\.){0,200}+' | `[^`\n]*+` """
 _COMMENT = r"""(?<!\S) (?: \#(?!\[|include|define|if|pragma) | // | --\s ) .*
     | /\*(?=[\s*]) (?s:.*?) (?:\*/|\Z) | <!-- (?s:.*?) (?:-->|\Z)
     | ^[ \t]* (?: \*\s.* | \"{3} (?s:.*?) (?:\"{3}|\Z) | '{3} (?s:.*?) (?:'{3}|\Z) )"""
@@ -45,7 +45,7 @@ _TOKEN = rf"(?mx) (?P<comment>{_COMMENT}) | (?P<string>{_QUOTED})"
 class Statement(NamedTuple):
     start: int
     end: int
-    bodies: Sequence[Span] = ()
+    bodies: tuple[Span, ...] = ()
     """The statements nested in it, such as those of a loop or a callback."""
     whole: bool = True
     """False if it runs on into lines that are not known."""
@@ -74,6 +74,9 @@ class Source:
         self.text = "\n".join(lines)
         self.starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
         self._language = language
+        # A file may have thousands of matches, and each would list the same nodes again.
+        self._children = cache(lambda node: node.children())
+        self._bodies = cache(self._bodies_of)
 
     def row_of(self, offset: int) -> int:
         return bisect_right(self.starts, offset) - 1
@@ -132,11 +135,11 @@ class Source:
         return place.start.index, min(place.end.index, len(self.text))
 
     def _child_at(self, node: "SgNode", offset: int) -> "SgNode | None":
-        children = node.children()
+        children = self._children(node)
         index = bisect_right(children, offset, key=lambda child: child.range().start.index) - 1
         return children[index] if index >= 0 and offset < self._span(children[index])[1] else None
 
-    def _bodies(self, statement: "SgNode") -> list[Span]:
+    def _bodies_of(self, statement: "SgNode") -> tuple[Span, ...]:
         found, waiting = [], statement.named_children()
         while waiting:
             node = waiting.pop()
@@ -144,7 +147,7 @@ class Source:
                 found.append(self._span(node))
             else:
                 waiting += node.named_children()
-        return sorted(found)
+        return tuple(sorted(found))
 
     @cached_property
     def _bare_lines(self) -> list[str]:
