@@ -116,7 +116,7 @@ def _path(old: str, new: str) -> str:
 
 def _with_header(change: Change, header: Sequence[str]) -> Change:
     """With what git's lines before the first hunk say."""
-    change = change._replace(path=_repeated_name(header[0].removeprefix(_GIT)) or change.path)
+    change = change._replace(path=_repeated_name(header[0].removeprefix(_GIT).rstrip(" ")) or change.path)
     # In a log, the next commit's message follows an empty line.
     for line in takewhile(bool, header):
         if line.startswith(("rename to ", "copy to ")):
@@ -171,7 +171,8 @@ def _unquote(name: str) -> str:
     """A name without git's quoting, or without the tab and time that `diff` puts after it."""
     quoted = _QUOTED.match(name)
     if not quoted:
-        return name.partition("\t")[0]
+        # A terminal pads copied lines. Git ends a name that holds a space with a tab.
+        return name.partition("\t")[0] if "\t" in name else name.rstrip(" ")
 
     def unescape(escape: re.Match[bytes]) -> bytes:
         code = escape[1]

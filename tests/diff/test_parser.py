@@ -118,3 +118,10 @@ def test_a_move_and_a_deletion_are_told(root):
         ("gone", True, None, [(1, "x")]),
         ("nëw", False, "old name", []),
     ]
+
+
+def test_a_terminals_padding_is_no_part_of_a_name():
+    lines = ["diff --git a/b.py b/b.py", "--- a/b.py", "+++ b/b.py", "@@ -0,0 +1 @@", "+x"]
+    for some in (lines, lines[1:]):
+        (change,) = parse_saved_diff("".join(f"{line}   \n" for line in some).encode())
+        assert change.path == "b.py"

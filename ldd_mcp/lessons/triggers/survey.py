@@ -42,6 +42,8 @@ class Survey(NamedTuple):
     """A sentence for the author, if the trigger ran away."""
     past: Sequence[str] = ()
     """A few of the lines on which it would have fired, each after its commit's short id."""
+    places: Sequence[str] = ()
+    """The path of the first finding in each commit on which it would have fired."""
 
 
 @dataclass
@@ -63,17 +65,21 @@ def surveys(
     timeout: float = DEFAULT_TIMEOUT,
     progress: Progress = lambda _done, _total: None,
     seconds: float = SECONDS,
+    today: bool = True,
 ) -> dict[str, Survey]:
     """By id. One pass tries them all, so that short time means fewer commits, not fewer triggers.
 
+    Without `today` only history is read, within `seconds` however many triggers there are.
     Never raises: whatever is slow or cannot be read is left out.
     """
     tried = [each for each in lessons if each.has_trigger and each.on != "command"]
     found = {lesson.id: Survey([], None, 0) for lesson in lessons}
     if not tried:
         return found
-    trial = _Trial(root, tried, timeout, seconds * (1 + _SHARE * (len(tried) - 1)))
-    trial.read_files()
+    scale = 1 + _SHARE * (len(tried) - 1) if today else 1
+    trial = _Trial(root, tried, timeout, seconds * scale)
+    if today:
+        trial.read_files()
     commits = trial.read_history(progress)
     for id_, seen in trial.seen.items():
         found[id_] = Survey(
@@ -82,6 +88,7 @@ def surveys(
             commits,
             printable(f"The trigger {seen.problem}. {RUNAWAY_REPAIR}") if seen.problem else None,
             tuple(f"{commit[:7]} {_describe(each)}" for commit, each in seen.in_commits[:_PAST]),
+            tuple(each.path for _, each in seen.in_commits),
         )
     return found
 

@@ -16,6 +16,8 @@ def test_matches_are_todays_and_noise_counts_commits(root):
     four_commits(root)
     found = survey(root, EVAL, seconds=30)
     assert found[:3] == (["b.py:2: eval(x)"], 0.25, 4)
+    assert surveys(root, [EVAL], seconds=30, today=False)["l_1"] == found._replace(matches=[])
+    assert found.places == ("b.py",)
     assert found.past == (f"{git(root, 'rev-parse', 'HEAD~2').decode()[:7]} b.py:2: eval(x)",)
     assert survey(root, trigger(paths=["c.py"])).noise == 0.5
 
