@@ -34,6 +34,8 @@ def main() -> None:
         for finding, _, _, change in replay(root.resolve(), options.commits)
     ]
     sample = random.Random(options.seed).sample(found, min(options.sample, len(found)))
+    if not {*options.true, *options.false} <= set(range(1, len(sample) + 1)):
+        raise SystemExit(f"The findings are numbered from 1 to {len(sample)}.")
     replies = replies_in(options.output)
     texts, kept = {}, set()
     for number, (root, finding, change) in enumerate(sample, 1):
