@@ -70,7 +70,7 @@ class Settings:
     brief_characters: int = _setting(
         8000, 0, 100_000, "Characters of lessons that the brief may hold."
     )
-    hook_lessons: int = _setting(3, 0, 20, "Lessons that one prompt or edit may bring.")
+    hook_lessons: int = _setting(3, 0, 20, "Lessons that one prompt or edit brings in full.")
     trigger_timeout: float = _setting(
         0.25, 0.01, 10, "Seconds that one trigger may take on one file before it is cut off."
     )
@@ -78,6 +78,7 @@ class Settings:
         200, 1, 100_000, "Runs that are kept, besides those cited as evidence."
     )
     hooks: bool = _setting(True, 0, 1, "Whether the client hooks speak in this project.")
+    receipt: bool = _setting(True, 0, 1, "Whether you are told which checks ran after a turn.")
     #: Names the keys of the file that this release does not know, and ignored.
     warning: str | None = field(default=None, compare=False)
 

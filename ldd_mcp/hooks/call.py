@@ -1,27 +1,36 @@
-"""One call of a hook: its payload, project, settings, lessons and conversation."""
+"""One call of a hook: its payload, project, settings, lessons and conversation, and its reply.
+
+Most shell commands change nothing, so the store and the lessons are imported on first use.
+"""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ldd_mcp.clients.client import HookInput
 from ldd_mcp.config import Settings, load_settings
-from ldd_mcp.errors import StoreError
+from ldd_mcp.errors import LddError
 from ldd_mcp.hooks import faults
-from ldd_mcp.hooks.conversation import Conversation
-from ldd_mcp.instructions import StatedRules, files_matching
-from ldd_mcp.lessons.deliveries import counting
-from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.sources import active_in
+from ldd_mcp.hooks.conversation import Conversation, digest
+from ldd_mcp.lessons.unchecked import Unchecked, describe, skipped
 from ldd_mcp.project import find_project
-from ldd_mcp.store.store import Store
 
-#: Seconds. A count is given up after this. Reading waits only while a store is made or recovered.
-_LOCK_TIMEOUT = 0.5
+if TYPE_CHECKING:
+    from ldd_mcp.instructions import StatedRules
+    from ldd_mcp.lessons.deliveries.counting import Flagged
+    from ldd_mcp.lessons.lesson import Lesson
+    from ldd_mcp.store.store import Store
+
+#: Seconds. Reading waits only while a store is made or recovered, and a count hardly waits.
+_LOCK_TIMEOUT = 4.0
 #: Lessons from chains that have no topics. A prompt is matched against this many of the newest.
 _CHAIN_LESSONS = 200
+#: Of the client's limit, this much is kept for what could not be checked.
+_RESERVED = 1000
+_UNCHECKED_LINES, _UNCHECKED_SHOWN = 3, 500
 
 
 class HookCall:
@@ -34,8 +43,11 @@ class HookCall:
         launched = find_project(start=Path(hook.launch_folder) if hook.launch_folder else None)
         moved = hook.cwd and hook.cwd != hook.launch_folder and launched.worktree_of(hook.cwd)
         self.project = moved or launched
-        self.store = Store(self.project, lock_timeout=_LOCK_TIMEOUT, in_hook=True)
         self.conversation = Conversation(self.project, hook.conversation_id or hook.transcript)
+        #: The reply's paragraphs for the agent, and its lines for the user alone.
+        self.parts: list[str] = []
+        self.notices: list[str] = []
+        self.unchecked: list[Unchecked] = []
         #: Bookkeeping. It waits for the reply, which must be out if the deadline cuts it short.
         self.after_reply: list[Callable[[], object]] = []
         self.settings = Settings()
@@ -43,48 +55,118 @@ class HookCall:
             self.settings = load_settings(self.project.config_path)
 
     @cached_property
-    def lessons(self) -> dict[str, Lesson]:
-        """By id, oldest first. If the store cannot be read, the team file's alone."""
-        problems: list[str] = []
+    def store(self) -> "Store":
+        from ldd_mcp.store.store import Store
+
+        return Store(self.project, lock_timeout=_LOCK_TIMEOUT, in_hook=True)
+
+    @cached_property
+    def lessons(self) -> "dict[str, Lesson]":
+        """By id, oldest first. If the store cannot be read, the files' alone."""
+        from ldd_mcp.lessons.sources import active_lessons
+
         others = _CHAIN_LESSONS if self.event in ("prompt", "subagent") else 0
         # Only the few that are shown need masking, and `quote` does that.
-        read = partial(
-            active_in, project=self.project, others=others, problems=problems, masked=False
+        lessons = active_lessons(
+            self.project, others=others, unchecked=self.unchecked, masked=False, store=self.store
         )
-        try:
-            with self.store.read() if self.store.exists() else nullcontext() as db:
-                lessons = read(db)
-        except StoreError as error:
-            problems.append(str(error))
-            lessons = read(None)
-        for problem in problems:
-            faults.report(self.event, ascii(problem))
         return {lesson.id: lesson for lesson in lessons if lesson.text}
 
-    def triggered_on(self, kind: str) -> list[Lesson]:
+    def triggered_on(self, kind: str) -> "list[Lesson]":
         """The lessons whose trigger reads an `edit`, or a `command`."""
         return [each for each in self.lessons.values() if each.has_trigger and each.on == kind]
 
-    def client_has(self, lesson: Lesson) -> bool:
+    @property
+    def required(self) -> list[str]:
+        """The commands that requirements name."""
+        return [each.must_pass for each in self.lessons.values() if each.must_pass]
+
+    @cached_property
+    def command_roots(self) -> list[Path]:
+        """The worktrees that the shell command may change: this one, and those that it names."""
+        here, *others = self.project.worktrees()
+        words = f"{self.hook.command_folder} {self.hook.command}"
+        top = -1 - len(here.path_in_worktree.parts)
+        return [here.root, *(each.root for each in others if each.root.parts[top] in words)]
+
+    def client_has(self, lesson: "Lesson") -> bool:
         """Whether an instruction file that the client loads by itself states the lesson."""
         return self._loaded_rules.include(lesson.text, lesson.origin)
+
+    @cached_property
+    def _loaded_rules(self) -> "StatedRules":
+        from ldd_mcp.instructions import StatedRules, files_matching
+
+        client, root = self.hook.client, self.project.root
+        names = files_matching(root, client.instructions(root))
+        return StatedRules(root, set(names), follow_imports=client.follows_imports)
+
+    @property
+    def adds_context(self) -> bool:
+        """At the other events, any text refuses a tool or costs a turn."""
+        return self.event not in ("write", "command", "stop")
+
+    @property
+    def room(self) -> int:
+        """How much more text the client takes, as `client.size` counts it."""
+        client = self.hook.client
+        return client.context_limit - _RESERVED - client.size("\n\n".join([*self.parts, ""]))
+
+    def say(self, text: str | None) -> None:
+        if text:
+            self.parts.append(text)
 
     def count(
         self,
         route: str,
         text: str,
         lesson_ids: Iterable[str] = (),
-        flagged: Sequence[counting.Flagged] = (),
+        flagged: "Sequence[Flagged]" = (),
     ) -> None:
         """Record a delivery, once the reply is out."""
-        delivery = (route, len(text), list(lesson_ids), flagged, self.conversation.id)
         if text:
+            from ldd_mcp.lessons.deliveries import counting
+
+            delivery = (route, len(text), list(lesson_ids), flagged, self.conversation.id)
             self.after_reply.append(lambda: counting.record(self.store, *delivery))
 
-    @cached_property
-    def _loaded_rules(self) -> StatedRules:
-        client, root = self.hook.client, self.project.root
-        # The project is not searched for nested files, so lessons must name theirs.
-        named = {name for lesson in self.lessons.values() for name in lesson.instruction_files}
-        names = {*files_matching(root, client.instruction_files), *filter(client.loads, named)}
-        return StatedRules(root, names, follow_imports=client.follows_imports)
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        """A fault skips the rest of the block. It is said, if lessons were to be checked."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - no fault of ours may fail the agent's work
+            faults.report(self.event, ascii(error))
+            cause = str(error) if isinstance(error, LddError | OSError) else ascii(error)
+            checked = None
+            with faults.contained(self.event):
+                checked = [each.severity for each in self.lessons.values() if each.is_checked]
+            if checked != []:
+                sentence = f"A hook could not finish its checks: {cause}"
+                self.unchecked.append(skipped(sentence, blocks="block" in (checked or ["block"])))
+
+    def note_unchecked(self) -> None:
+        """Each cause is said once: to the user now, and to the agent when that costs no turn."""
+        if not self.unchecked and not (self.adds_context and self.conversation.read().unsaid):
+            return
+        from ldd_mcp.lessons.quoting import inline
+        from ldd_mcp.masking.mask import mask
+
+        with self.conversation.update() as state:
+            known = set(state.reminded)
+            keyed = {f"unchecked {digest(_cause(each))}": each for each in self.unchecked}
+            new = {key: each for key, each in keyed.items() if key not in known}
+            state.reminded += new
+            lines = [f"ldd: {inline(mask(x), _UNCHECKED_SHOWN)}" for x in describe(new.values())]
+            if more := lines[_UNCHECKED_LINES:]:
+                lines[_UNCHECKED_LINES:] = [f"And {len(more):,} more. `ldd-mcp review` names them."]
+            self.notices += lines
+            state.unsaid += lines
+            if self.adds_context:
+                self.say("\n".join(state.unsaid))
+                state.unsaid = []
+
+
+def _cause(each: Unchecked) -> str:
+    """A faulty trigger is named once, however many files it fails on."""
+    return each.lesson_id if each.why in ("invalid", "cut off") else each.key

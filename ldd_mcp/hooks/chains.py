@@ -41,16 +41,21 @@ _ADVICE = (
 )
 
 
-def reminder(call: HookCall) -> str:
-    """Once for each chain that this conversation worked on, and that has no outcome."""
+def without_outcome(call: HookCall) -> list[Outline]:
+    """Among the chains that this conversation worked on."""
     if not call.store.exists():
-        return ""
+        return []
     with call.store.read() as db:
         if not db.execute("SELECT 1 FROM records WHERE kind = 'chain' LIMIT 1").fetchone():
-            return ""
+            return []
         found = [outline.find(db, each) for each in _worked_on(call.hook)[:_CANDIDATES]]
+    return [chain for chain in found if chain]
+
+
+def reminder(call: HookCall, waiting: list[Outline]) -> str:
+    """Once for each chain."""
     with call.conversation.update() as state:
-        due = [chain for chain in found if chain and state.remind_once(chain.id)]
+        due = [chain for chain in waiting if state.remind_once(chain.id)]
     lines = [f"ldd: no outcome is logged for {chain.id} {quoted(chain.task, 80)}." for chain in due]
     return printable("\n".join([*lines, _ADVICE])) if due else ""
 

@@ -1,60 +1,74 @@
-"""The command hook: refuses a shell command on which a lesson fires.
+"""The command hook: refuses a shell command, or notes how things stand before it runs.
 
 A refusal is the only reply that reaches the agent before the command runs.
 """
 
-from ldd_mcp.hooks import findings
+from pathlib import Path
+
+from ldd_mcp.hooks import faults, guard, requirements
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import digest
-from ldd_mcp.hooks.work import Work
-from ldd_mcp.lessons.deliveries import counting
-from ldd_mcp.lessons.quoting import lesson_lines
-from ldd_mcp.lessons.triggers.firing import Finding
+from ldd_mcp.runs import observed
 
 _HEADING = "ldd: this command was not run, because it matches this project's recorded lessons."
 _IF_WARNED = "Change it to follow them. If they do not apply, send it again and it will run."
 _IF_BLOCKED = "It will be refused each time. Change it to follow them, or ask the user."
-_LESSONS_SHOWN = 5
+_SCAN_SECONDS = 3.0
+_UNFINISHED = 50
 
 
-def message(call: HookCall) -> str | None:
+def answer(call: HookCall) -> None:
     if not call.hook.command:
-        return None
+        return
+    for refusal in (_by_lessons, guard.refusal, requirements.refusal):
+        with call.checking():
+            call.say(refusal(call))
+        if call.parts:
+            return
+    folder, run = call.hook.command_folder, None
+    with faults.contained(call.event):
+        run = observed.before(call.project, call.hook.command, Path(folder), call.required)
+    guard.note_blocks(call, unless_known=True)
+    with call.conversation.update() as state:
+        state.commands = dict(list(state.commands.items())[-_UNFINISHED:])
+        state.commands[call.hook.call_id] = {"at": call.now, "folder": folder, "run": run}
     # The agent may have moved to another worktree, or begun a turn with no prompt.
-    work = Work(call.conversation, call.project.root)
-    if not work.is_marked:
-        call.after_reply.append(work.mark)
-    found = findings.in_command(call).findings
-    return _refusal(call, found) if found else None
+    for root in call.command_roots:
+        if not state.is_marked(root):
+            from ldd_mcp.hooks.work import Work
+
+            Work(call.conversation, root).mark()
 
 
-def _refusal(call: HookCall, found: list[Finding]) -> str | None:
-    # No file's path starts with a slash.
-    place = f"/command/{digest(' '.join(call.hook.command.split()))}"
-    fired = [
-        counting.Flagged(call.lessons[each.lesson_id], call.project.root, each) for each in found
-    ]
-    lessons = [each.lesson for each in fired]
-    call.after_reply.append(
-        lambda: counting.record_resent(call.store, call.conversation.id, lessons)
-    )
+def _by_lessons(call: HookCall) -> str | None:
+    if not (lessons := call.triggered_on("command")):
+        return None
+    from ldd_mcp.lessons.triggers import firing, memo
+
+    with memo.for_project(call.project.root):
+        result = firing.scan_command(
+            lessons,
+            call.hook.command,
+            root=call.project.root,
+            cwd=Path(call.hook.command_folder),
+            timeout=call.settings.trigger_timeout,
+            budget=_SCAN_SECONDS,
+        )
+    if not result.findings and not result.unchecked:
+        return None
+    from ldd_mcp.hooks import findings
+    from ldd_mcp.lessons.deliveries import counting
+
+    findings.note_unchecked(call, result)
+    fired = findings.flagged(call, call.project.root, result.findings)
+    resent = (call.store, call.conversation.id, [each.lesson for each in fired])
+    call.after_reply.append(lambda: counting.record_resent(*resent))
     blocking = [each for each in fired if each.lesson.severity == "block"]
     with call.conversation.update() as state:
-        due = blocking + [
-            each
-            for each in fired
-            if each not in blocking and not state.was_told(call.audience, each.lesson.id, place)
-        ]
-        if not due:
-            return None
-        shown = due[:_LESSONS_SHOWN]
-        lines = lesson_lines(each.lesson for each in shown)
-        text = "\n".join([_HEADING, *lines, _IF_BLOCKED if blocking else _IF_WARNED])
-        for each in due:
-            state.tell(call.audience, each.lesson.id, place)
-        state.spend(call.audience, text)
-    # If this refusal is not remembered, the command would be refused for ever.
-    if not blocking and not call.conversation.remembered:
+        keys = {each: f"{digest(call.audience + each.finding.key)}" for each in fired}
+        due = blocking + [x for x in fired if x not in blocking and keys[x] not in state.refused]
+        state.refused += [keys[each] for each in due]
+    # If a warning's refusal is not remembered, the command would be refused for ever.
+    if not due or not (blocking or call.conversation.remembered):
         return None
-    call.count(call.event, text, [each.lesson.id for each in shown], shown)
-    return text
+    return findings.refusal(call, _HEADING, due, _IF_BLOCKED if blocking else _IF_WARNED)

@@ -22,11 +22,14 @@ from ldd_mcp.project import Project, cache_folder
 
 #: Characters of messages that one ordinary turn may cost, beyond the brief.
 TURN_CHARACTERS = 2000
+#: Stands among a breach's audiences once `stop` has sent the agent back for it.
+AT_STOP = "/stop"
 
 _FILE = "conversations.db"
 _KEPT_SECONDS = 30 * 24 * 3600
 _BUSY_SECONDS = 2.0
 _SPEAKER_SECONDS = 60
+_TOUCHED = 200
 # Losing the last write to a power cut only means that a lesson is told twice.
 _SCHEMA = """
 PRAGMA synchronous = OFF;
@@ -40,19 +43,55 @@ CREATE INDEX IF NOT EXISTS written_by ON written (conversation);
 class State:
     """The main agent and each subagent have their own context, so each is its own audience."""
 
-    #: By audience and lesson: the places at which it was told since the last compaction.
-    told: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    #: By audience: characters of messages in this turn.
-    spent: dict[str, int] = field(default_factory=dict)
+    #: By audience: the lessons, and other texts, that it was told since its last compaction.
+    told: dict[str, list[str]] = field(default_factory=dict)
+    #: By breach that was told and still stands: the audiences that have it in their context.
+    breaches: dict[str, list[str]] = field(default_factory=dict)
     #: Reminders that are given once, whether or not the conversation is compacted.
     reminded: list[str] = field(default_factory=list)
-    #: The lessons that this turn's prompt brought, for the turn's subagents.
-    prompt_lessons: list[str] = field(default_factory=list)
+    #: What could not be checked, where the hook that found it had no way to tell the agent.
+    unsaid: list[str] = field(default_factory=list)
+    #: The latest compaction that fired no `start`.
+    compaction: str = ""
     #: By event: the set-up that answers it, and when it last did.
     speakers: dict[str, tuple[str, float]] = field(default_factory=dict)
     #: By work tree: the fields of a `work.Mark`.
     marks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: By call: when and where a shell command began, until it is known to have ended.
+    commands: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: By work tree and lesson: a digest of each block that the agent is held to.
+    blocks: dict[str, dict[str, int]] = field(default_factory=dict)
+    #: The sizes and dates of the files that `blocks` came from.
+    sources: int = 0
     began: float = field(default_factory=time.time)
+
+    # These last for one turn.
+    turn_began: float = 0
+    #: By audience: characters of messages.
+    spent: dict[str, int] = field(default_factory=dict)
+    #: The lessons that the prompt brought, for the turn's subagents.
+    prompt_lessons: list[str] = field(default_factory=list)
+    #: The warnings that have refused a command.
+    refused: list[str] = field(default_factory=list)
+    #: By work tree: some of the files that the agent changed.
+    touched: dict[str, list[str]] = field(default_factory=dict)
+    was_sent_back: bool = False
+
+    def end_turn(self) -> None:
+        """Each work tree is the user's until its next mark."""
+        for mark in self.marks.values():
+            mark["tree"] = ""
+        self.spent, self.refused, self.touched = {}, [], {}
+        self.turn_began, self.was_sent_back = time.time(), False
+
+    def is_marked(self, root: Path) -> bool:
+        return bool(self.marks.get(str(root), {}).get("tree"))
+
+    @property
+    def running_since(self) -> float:
+        """When the oldest of this turn's unfinished commands began."""
+        starts = (each["at"] for each in self.commands.values() if each["at"] >= self.turn_began)
+        return min(starts, default=float("inf"))
 
     def claim_event(self, event: str, setup: str, now: float) -> bool:
         """The plugin and `install` may both run a hook. The first answers for a minute."""
@@ -72,13 +111,15 @@ class State:
         """The lessons whose text this audience still has in its context."""
         return set(self.told.get(audience, ()))
 
-    def was_told(self, audience: str, lesson_id: str, place: str) -> bool:
-        return place in self.told.get(audience, {}).get(lesson_id, ())
+    def tell(self, audience: str, names: Iterable[str]) -> None:
+        self.told[audience] = sorted(self.known(audience).union(names))
 
-    def tell(self, audience: str, lesson_id: str, place: str = "") -> None:
-        places = self.told.setdefault(audience, {}).setdefault(lesson_id, [])
-        if place and place not in places:
-            places.append(place)
+    def forget(self, audience: str) -> None:
+        """Its context was compacted."""
+        self.told.pop(audience, None)
+        lost = {audience} if audience else {audience, AT_STOP}
+        for audiences in self.breaches.values():
+            audiences[:] = set(audiences) - lost
 
     def room(self, audience: str) -> int:
         """Characters that are left of the turn's allowance."""
@@ -126,13 +167,18 @@ class Conversation:
 
     def add_written(self, root: Path, changes: Iterable[Change]) -> None:
         """Note the agent's new lines. A file that it only cut, moved or deleted has none."""
-        rows = []
+        rows, paths = [], []
         for change in changes:
             digests = array("I", {digest(text) for _, text in change.added})
             rows.append((self.id, bytes(root), os.fsencode(change.path), digests.tobytes()))
+            if change.moved_from:
+                rows.append((self.id, bytes(root), os.fsencode(change.moved_from), b""))
+            paths.append(change.path)
         if rows:
-            with self.update(), suppress(sqlite3.Error):
+            with self.update() as state, suppress(sqlite3.Error):
                 self._db.executemany("INSERT INTO written VALUES (?, ?, ?, ?)", rows)
+                touched = dict.fromkeys([*state.touched.get(str(root), ()), *paths])
+                state.touched[str(root)] = list(touched)[:_TOUCHED]
 
     def written(self) -> dict[Path, dict[str, set[int]]]:
         """By work tree and path: digests of all the lines that the agent has added."""

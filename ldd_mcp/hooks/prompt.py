@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ldd_mcp.hooks import faults
+from ldd_mcp.hooks import faults, findings, guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import TURN_CHARACTERS
-from ldd_mcp.hooks.work import Work, release
+from ldd_mcp.hooks.work import Work
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching.request import score_request
 from ldd_mcp.lessons.quoting import lesson_lines
@@ -18,38 +18,39 @@ _ROOM = TURN_CHARACTERS // 2 - len(_HEADING)
 _READ = 5000
 
 
-def message(call: HookCall) -> str | None:
-    prompt = call.hook.prompt.strip()
-    # Some clients send the stop hook's message back as a prompt.
-    if prompt.startswith("ldd: "):
-        return None
-    call.after_reply.append(Work(call.conversation, call.project.root).mark)
+def answer(call: HookCall) -> None:
+    if not call.hook.typed:
+        return
     matches: list[Lesson] = []
     with faults.contained(call.event):
-        matches = _matches(call, prompt)
+        matches = _matches(call, call.hook.prompt.strip())
     with call.conversation.update() as state:
         # A turn that the user interrupted had no `stop`.
-        release(state)
+        state.end_turn()
         state.prompt_lessons = [lesson.id for lesson in matches[: call.settings.hook_lessons]]
-    return tell_matches(call, matches)
+    tell_matches(call, matches)
+    guard.note_blocks(call)
+    with call.checking():
+        Work(call.conversation, call.project.root).mark()
+    # The user may have mended a line, which the agent may then break again.
+    call.after_reply.append(lambda: findings.forget_mended(call, call.project.root))
 
 
-def tell_matches(call: HookCall, matches: Sequence[Lesson]) -> str:
+def tell_matches(call: HookCall, matches: Sequence[Lesson]) -> None:
     """The best matches that the agent does not know yet."""
     known = call.conversation.read().known(call.audience)
     due = [each for each in matches if each.id not in known and not call.client_has(each)]
     due = due[: call.settings.hook_lessons]
     if not due:
-        return ""
+        return
     lines = lesson_lines(due)
     lines = take_within(lines, _ROOM, len) or lines[:1]
     text, shown = "\n".join([_HEADING, *lines]), [lesson.id for lesson in due[: len(lines)]]
     with call.conversation.update() as state:
-        for lesson_id in shown:
-            state.tell(call.audience, lesson_id)
+        state.tell(call.audience, shown)
         state.spend(call.audience, text)
     call.count("prompt", text, shown)
-    return text
+    call.say(text)
 
 
 def _matches(call: HookCall, prompt: str) -> list[Lesson]:

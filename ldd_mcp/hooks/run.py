@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from ldd_mcp.clients import registry
@@ -21,6 +22,8 @@ _OFF = ("off", "0", "false", "no")
 #: Seconds. Clients are told to allow ten.
 _DEADLINE = 8.0
 _LARGEST_PAYLOAD = 64 * 2**20
+#: The call, until its reply is taken: by the hook, or by the thread that keeps the deadline.
+_unanswered: list[HookCall] = []
 
 
 def switched_off() -> bool:
@@ -34,7 +37,7 @@ def answer_and_exit(arguments: Sequence[str]) -> None:
     # The process is about to end, so collecting garbage only costs time.
     gc.disable()
     run_hook(event, client)
-    # Its message is flushed and its files are closed, and tearing Python down takes 10 ms.
+    # Its message is flushed and its writes are committed, and tearing Python down takes 10 ms.
     os._exit(0)
 
 
@@ -48,23 +51,39 @@ def run_hook(event: str, client_name: str) -> None:
         if not payload and data.strip(b"{} \t\r\n"):
             return
         client = registry.sender(client_name, payload)
-        if event in client.hooks:
+        if client.answers(event, payload):
             _respond(HookCall(event, client.read(payload)))
 
 
 def _respond(call: HookCall) -> None:
-    """Print the message of the module that is named after the event, in the client's form."""
-    if not call.settings.hooks:
-        return
+    """The module that is named after the event finds what to say."""
     with call.conversation.update() as state:
         if not state.claim_event(call.event, call.hook.setup, call.now):
             return
+        # The agent may have written that setting, so it frees it from no block during a turn.
+        if not call.settings.hooks and (call.event == "prompt" or not state.blocks):
+            state.blocks = {}
+            return
+    _unanswered.append(call)
+    with call.checking():
+        if call.event in ("prompt", "edit", "failure") and call.hook.compaction:
+            import_module("ldd_mcp.hooks.start").after_compaction(call)
+    with call.checking():
+        import_module(f"ldd_mcp.hooks.{call.event}").answer(call)
     with contained(call.event):
-        if text := import_module(f"ldd_mcp.hooks.{call.event}").message(call):
-            print(call.hook.client.reply(call.event, text), flush=True)
+        call.note_unchecked()
+    _print_reply()
     for task in call.after_reply:
         with contained(call.event):
             task()
+
+
+def _print_reply() -> None:
+    with suppress(IndexError):
+        call = _unanswered.pop()
+        text, notice = "\n\n".join(call.parts), "\n".join(call.notices)
+        if reply := call.hook.reply(call.event, text, notice):
+            print(reply, flush=True)
 
 
 def _parse(arguments: Sequence[str]) -> tuple[str, str]:
@@ -97,4 +116,10 @@ def _read_input() -> bytes | None:
 def _exit_at_deadline(event: str) -> None:
     time.sleep(_DEADLINE)
     report(event, f"ended unfinished after {_DEADLINE:g} seconds")
+    with contained(event):
+        for call in _unanswered:
+            late = f"ldd: the {event} hook ran out of time, so lessons may have gone unchecked."
+            call.notices.append(late)
+            call.say(late if call.adds_context else "")
+        _print_reply()
     os._exit(0)

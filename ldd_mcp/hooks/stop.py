@@ -1,111 +1,89 @@
-"""The stop hook: triggers on all that the conversation added, and chains left with no outcome."""
+"""The stop hook: sends the agent back for what is still owed, or gives the user the receipt."""
 
 from pathlib import Path
 
 from ldd_mcp.diff.change import Change
-from ldd_mcp.hooks import chains, faults, findings
+from ldd_mcp.hooks import chains, faults, findings, guard, requirements
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import State
-from ldd_mcp.hooks.findings import Group
-from ldd_mcp.hooks.work import Work, release
-from ldd_mcp.lessons.deliveries import counting
-from ldd_mcp.lessons.triggers.firing import Finding
+from ldd_mcp.hooks.conversation import digest
+from ldd_mcp.hooks.work import Work
+from ldd_mcp.lessons.deliveries import counting, interruptions
+from ldd_mcp.lessons.triggers.own_text import is_own_file
 
 _HEADING = (
     "ldd: lines that you added match project lessons. Before you finish, fix each that breaks one, "
     "unless the user asked otherwise."
 )
-#: A turn that changed more files than this is no ordinary one, and each earns more characters.
-_ORDINARY_FILES, _CHARACTERS_A_FILE = 3, 250
-_MOST_CHARACTERS = 6000
-#: Lessons that did not fit are named, up to this many, where `review` would not list them.
-_NAMED = 8
 
 
-def message(call: HookCall) -> str | None:
-    marked = map(Path, call.conversation.read().marks)
-    roots = dict.fromkeys([call.project.root, *filter(Path.is_dir, marked)])
+def answer(call: HookCall) -> None:
+    state = call.conversation.read()
+    roots = dict.fromkeys([call.project.root, *filter(Path.is_dir, map(Path, state.marks))])
     works = {root: Work(call.conversation, root) for root in roots}
     for work in works.values():
-        with faults.contained(call.event):
-            work.collect()
+        with call.checking():
+            work.collect(state.running_since, call.hook)
+    waiting = []
+    with faults.contained(call.event):
+        waiting = chains.without_outcome(call)
+    content = [*(work.tree for work in works.values()), *(chain.id for chain in waiting)]
+    counted = (call.store, call.conversation.id, f"{digest(' '.join(content)):x}")
+    call.after_reply.append(lambda: interruptions.stopped(*counted))
     call.after_reply.append(lambda: counting.judge(call.store, call.lessons, call.conversation.id))
-    lines = reminder = ""
+
     # A message here costs the agent another turn, so it never gets two in a row.
-    if not call.hook.stop_active and not call.hook.interrupted:
-        with faults.contained(call.event):
-            lines = _flagged_lines(call, works)
-        with faults.contained(call.event):
-            reminder = chains.reminder(call)
+    if not (state.was_sent_back or call.hook.stop_active or call.hook.interrupted):
+        changed = _own_changes(call, works)
+        with call.checking():
+            call.say(requirements.at_stop(call, changed.get(call.project.root, ())))
+        for_requirements = len(call.parts)
+        with call.checking():
+            guard.check_blocks(call)
+            call.say(reminder := chains.reminder(call, waiting))
             call.count("chains", reminder)
-    if not lines and not reminder:
-        with call.conversation.update() as state:
-            release(state)
-    return "\n\n".join(filter(None, (lines, reminder)))
-
-
-def _flagged_lines(call: HookCall, works: dict[Path, Work]) -> str:
-    if not call.triggered_on("edit"):
-        return ""
-    changes: list[Change] = []
-    roots: dict[str, Path] = {}
-    for root, written in call.conversation.written().items():
-        # What was found before git failed, or ran out of time, is still worth telling.
-        with faults.contained(call.event):
-            for change in (works.get(root) or Work(call.conversation, root)).own_changes(written):
-                changes.append(change)
-                roots[change.path] = root
-    found = findings.in_changes(call, changes).findings
-    if not found:
-        return ""
-    here = works[call.project.root]
-    in_review = {*roots.values()} == {here.root} and here.is_all_uncommitted()
+            for root, work in works.items():
+                changed[root] = [*changed.get(root, ()), *work.left]
+            found = [x for root in changed for x in findings.in_changes(call, root, changed[root])]
+            findings.tell(call, _HEADING, found)
+        if call.parts[for_requirements:]:
+            call.after_reply.append(lambda: interruptions.sent_back(*counted))
 
     with call.conversation.update() as state:
-        due = [each for each in found if _is_due(call, state, each)]
-        groups = findings.by_lesson(call, state, due)
-        if not groups:
-            return ""
-        earned = _CHARACTERS_A_FILE * max(len(changes) - _ORDINARY_FILES, 0)
-        room = min(state.room(call.audience) - len(_HEADING) + earned, _MOST_CHARACTERS)
-        shown = findings.fitting(groups, room)
-        if len(shown) < len(groups):
-            room -= len(_more(groups[1:], in_review))
-            blocking = [each for each in groups if each[0].severity == "block"]
-            shown = max(
-                findings.fitting(groups, room),
-                findings.fitting(blocking, _MOST_CHARACTERS),
-                key=len,
-            )
-        text = "\n".join([_HEADING, *findings.describe(shown)])
-        text += _more(groups[len(shown) :], in_review)
-        for _, told in shown:
-            for finding in told:
-                state.tell(call.audience, finding.lesson_id, _at_stop(finding))
-        findings.tell(call, state, text, shown, roots)
-    return text
+        touched = state.touched
+        if call.parts:
+            state.was_sent_back = True
+        else:
+            state.end_turn()
+    if not call.parts:
+        with faults.contained(call.event):
+            _receipt(call, touched)
 
 
-def _is_due(call: HookCall, state: State, finding: Finding) -> bool:
-    """A lesson that blocks is told here once more, even if the edit hook has told it."""
-    blocks = call.lessons[finding.lesson_id].severity == "block"
-    place = _at_stop(finding) if blocks else finding.path
-    return not state.was_told(call.audience, finding.lesson_id, place)
+def _own_changes(call: HookCall, works: dict[Path, Work]) -> dict[Path, list[Change]]:
+    changed: dict[Path, list[Change]] = {}
+    if any(lesson.is_checked for lesson in call.lessons.values()):
+        for root, written in call.conversation.written().items():
+            if root.is_dir():
+                with call.checking():
+                    work = works.get(root) or Work(call.conversation, root)
+                    changed[root] = list(work.own_changes(written))
+    return changed
 
 
-def _at_stop(finding: Finding) -> str:
-    # No file's path starts with a slash.
-    return f"/stop/{finding.path}"
+def _receipt(call: HookCall, touched: dict[str, list[str]]) -> None:
+    phrases = requirements.let_through(call)
+    if not call.settings.receipt or not call.hook.client.shows_notice(call.event):
+        return
+    if touched:
+        from ldd_mcp.runs import receipt
 
-
-def _more(groups: list[Group], in_review: bool) -> str:
-    """How to find the lessons that did not fit. They stay untold, so the next stop tells them."""
-    if not groups:
-        return ""
-    if in_review:
-        return f"\nAnd {len(groups):,} more: `ldd-mcp review` lists them."
-    named = ", ".join(
-        f"{lesson.id} at {findings.place_of(found[0])}" for lesson, found in groups[:_NAMED]
-    )
-    others = " and others" if groups[_NAMED:] else ""
-    return f"\nAnd {len(groups):,} more, which `ldd-mcp show ID` gives: {named}{others}."
+        roots = [
+            root
+            for root, paths in touched.items()
+            if any(receipt.is_code(path) and not is_own_file(path) for path in paths)
+        ]
+        if roots := [root for root in map(Path, roots) if root.is_dir()]:
+            root = call.project.root if call.project.root in roots else roots[-1]
+            phrases.insert(0, receipt.line(call.store, root))
+    if phrases:
+        call.notices.insert(0, f"ldd: {'; '.join(phrases)}.")

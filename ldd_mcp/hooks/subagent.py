@@ -2,14 +2,12 @@
 
 from ldd_mcp.hooks import prompt, start
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import TURN_CHARACTERS
 
 
-def message(call: HookCall) -> str | None:
+def answer(call: HookCall) -> None:
     """The brief, and the lessons that the user's latest message called for."""
     # Without an id, what it is told must still not count as told to the main agent.
     call.audience = call.audience or f"subagent at {call.now}"
-    brief = start.tell_brief(call, call.hook.client.context_limit - TURN_CHARACTERS // 2)
+    start.tell_brief(call, shares_reply=True)
     called_for = call.conversation.read().prompt_lessons
-    matches = [call.lessons[id_] for id_ in called_for if id_ in call.lessons]
-    return "\n\n".join(filter(None, (brief, prompt.tell_matches(call, matches))))
+    prompt.tell_matches(call, [call.lessons[id_] for id_ in called_for if id_ in call.lessons])

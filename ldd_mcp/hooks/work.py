@@ -1,54 +1,53 @@
-"""What this conversation added to a work tree, by any tool, apart from the user's own changes.
+"""What this conversation changed in a work tree, apart from the user's own changes.
 
-`mark` notes git's tree when the agent takes over, and `collect` credits it with what has changed
-since. What changes between a `collect` and the next `mark` is the user's.
+`mark` notes git's tree when the agent takes over, and `collect` credits it with what its tools
+have changed since. Mostly that is nothing, so what reads a diff is imported when there is one.
 """
 
+import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ldd_mcp import git
-from ldd_mcp.diff import changes
+from ldd_mcp.clients.client import HookInput
 from ldd_mcp.diff.change import Change
 from ldd_mcp.diff.trees import Trees
-from ldd_mcp.hooks.conversation import Conversation, State, digest
-from ldd_mcp.project import git_folder_of
+from ldd_mcp.hooks.conversation import Conversation, digest
+from ldd_mcp.project import git_folder_of, worktree_top
 
 _GIT_SECONDS = 3.0
 #: Where git was too slow, each hook would otherwise wait for it again.
 _REST_SECONDS = 600
-_MAX_COMMITS = 200
+_MAX_COMMITS, _MAX_PATHS = 200, 200
+#: Reading a diff of more lines in one file would leave no time for the others.
+_MAX_LINES = 50_000
+_TRANSCRIPT_TAIL = 1_000_000
 #: How the reflog describes a commit of lines that were written here.
 _WRITING = (b"commit:", b"commit (initial):", b"commit (amend):", b"revert:")
-_REFLOG_ENTRY = re.compile(rb"^\w+ (\w+) [^\t\n]*> (\d+) [+-]\d+(?:\t(.*))?$", re.MULTILINE)
+_REFLOG_ENTRY = rb"(?m)^\w+ (\w+) [^\t\n]*> (\d+) [+-]\d+(?:\t(.*))?$"
 
 #: By path, digests of lines.
 Lines = dict[str, set[int]]
+#: Where HEAD moved to, and whether by a commit of lines that were written here.
+_Move = tuple[str, bool]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Mark:
-    #: The tree when the conversation first saw this work tree.
+    #: The trees when the conversation, and this turn, first saw the work tree.
     first: str = ""
+    turn: str = ""
     #: The tree that the agent's next changes are counted from. Empty while the user has the files.
     tree: str = ""
     #: When that was, and the size of HEAD's reflog then.
     at: float = 0
     reflog_size: int = 0
     resting_until: float = 0
-
-
-class _Move(NamedTuple):
-    """One move of HEAD."""
-
-    commit: str
-    seconds: int
-    is_writing: bool
 
 
 class Work:
@@ -59,35 +58,57 @@ class Work:
         self._mark = Mark(**conversation.read().marks.get(str(root), {}))
         self._git_folder = git_folder_of(root)
         self._diffs: dict[tuple[str, str], list[Change]] = {}
+        #: What `collect` found changed, by anyone.
+        self.changed: list[Change] = []
+        #: What it found committed on a branch that is no longer checked out.
+        self.left: list[Change] = []
 
     @property
-    def is_marked(self) -> bool:
-        return bool(self._mark.tree)
+    def tree(self) -> str:
+        return self._mark.tree
 
     def mark(self) -> None:
         """Whatever is in the work tree now is not the agent's doing, unless it was collected."""
-        tree, self._mark = "", replace(self._mark, tree="")
+        tree, old = "", self._mark
         try:
             tree = self._now
         finally:
-            reflog = self._reflog
-            size = reflog.stat().st_size if reflog else 0
-            self._save(first=self._mark.first or tree, tree=tree, at=time.time(), reflog_size=size)
+            reflog = _reflog(self.root)
+            self._save(
+                first=old.first or tree,
+                turn=old.turn if old.tree else tree,
+                tree=tree,
+                at=time.time(),
+                reflog_size=reflog.stat().st_size if reflog else 0,
+            )
 
-    def collect(self) -> list[Change]:
-        """Credit the agent with what has changed since the mark, and move the mark to now."""
+    def collect(self, since: float, hook: HookInput) -> list[Change]:
+        """Credit the agent with what its tools changed after the mark, and move the mark to now.
+
+        `since` is when the oldest command that may have written began.
+        """
         if not self._mark.first:
             self._mark_new_worktree()
-        found = self._since_mark() if self._mark.tree and self._now else []
-        self._conversation.add_written(self.root, found)
-        self.mark()
+        found: list[Change] = []
+        try:
+            if self._mark.tree and self._now:
+                self.changed = self._diff(self._mark.tree, self._now)
+                found = [each for each in self.changed if _changed_at(self.root, each) >= since]
+                if len(found) < len(self.changed) and _used_unseen_tool(hook):
+                    found = self.changed
+                found = self._less_brought(found, may_have_committed=since < time.time())
+                self._conversation.add_written(self.root, found)
+        finally:
+            self.mark()
         return found
 
     def own_changes(self, written: Lines) -> Iterator[Change]:
         """The agent's lines that are still there, with the numbers that they have now."""
+        from ldd_mcp.diff import changes
+
         unseen = dict(written)
         if self._mark.first and self._trees and self._now:
-            for change in self._diff(self._mark.first, self._now):
+            for change in self._diff(self._mark.first, self._now, list(written)):
                 if unseen.pop(change.path, None) is not None:
                     yield _only(change, written[change.path])
             if unseen:
@@ -99,69 +120,95 @@ class Work:
             if (self.root / path).is_file():
                 yield _only(changes.read_file(self.root, path), lines)
 
-    def is_all_uncommitted(self) -> bool:
-        """Whether `ldd-mcp review`, with no option, would see all of the agent's work."""
-        began = int(self._conversation.read().began)
-        moves = self._moves(0, began)
-        return bool(self._mark.first) and not any(
-            move.is_writing and move.seconds >= began for move in moves
-        )
-
-    def _since_mark(self) -> list[Change]:
+    def _less_brought(self, found: list[Change], may_have_committed: bool) -> list[Change]:
         """Less what a pull, checkout or merge brought. The reflog tells those from commits."""
-        found = self._diff(self._mark.tree, self._now)
-        if not found:
+        mark, reflog = self._mark, _reflog(self.root)
+        has_moved = reflog and reflog.stat().st_size != mark.reflog_size
+        if not found and not (has_moved and may_have_committed):
             return []
-        moves = self._moves(self._mark.reflog_size, self._mark.at)
-        if not self._reflog or not all(move.is_writing for move in moves):
-            commits = [move.commit for move in moves if move.is_writing][-_MAX_COMMITS:]
+        moves = _moves(self.root, mark.at, mark.reflog_size)
+        commits = [commit for commit, is_writing in moves if is_writing]
+        if not reflog or len(commits) < len(moves):
             head = git.head(self.root) or git.empty_tree(self.root)
-            history = changes.in_commits(self.root, commits, timeout=_GIT_SECONDS)
-            committed = [change for _, in_commit in history for change in in_commit]
-            found = _within(found, [*self._diff(head, self._now), *committed])
+            found = _within(found, [*self._diff(head, self._now), *_added_by(self.root, commits)])
+            self._note_left(commits)
         # One that stopped at a conflict leaves the other side's lines uncommitted.
         for theirs in ("MERGE_HEAD", "CHERRY_PICK_HEAD"):
             if self._git_folder and (self._git_folder / theirs).exists():
                 found = _within(found, self._diff(theirs, self._now))
-        return found
+        # An earlier command of the turn may have put the user's own changes aside.
+        if found and mark.turn not in (mark.tree, mark.first):
+            paths = [path for each in found for path in (each.path, each.moved_from) if path]
+            found = _within(found, self._diff(mark.turn, self._now, paths))
+        return self._less_brought_to_nested(found)
 
-    def _moves(self, reflog_size: int, since: float) -> list[_Move]:
-        """By position if possible, since the reflog's times are whole seconds."""
-        if self._reflog is None:
-            # Then a commit counts if it is new, and no remote is known to have it.
-            recent = ("rev-list", f"--max-age={int(since)}", "HEAD", "--not", "--remotes")
-            commits = (git.ask(self.root, *recent, timeout=_GIT_SECONDS) or "").split()
-            return [_Move(commit, int(since), True) for commit in commits]
-        # `git gc` shortens the reflog.
-        is_whole = reflog_size <= self._reflog.stat().st_size
-        with self._reflog.open("rb") as stream:
-            stream.seek(reflog_size if is_whole else 0)
-            entries = _REFLOG_ENTRY.findall(stream.read())
-        return [
-            _Move(commit.decode(), int(seconds), action.startswith(_WRITING))
-            for commit, seconds, action in entries
-            if is_whole or int(seconds) >= int(since)
-        ]
+    def _less_brought_to_nested(self, found: list[Change]) -> list[Change]:
+        """A submodule, or a clone inside the work tree, has its own history."""
+        by_top: dict[Path | None, list[Change]] = {}
+        for change in found:
+            by_top.setdefault(worktree_top((self.root / change.path).parent), []).append(change)
+        kept = []
+        for top, inside in by_top.items():
+            if top and self.root in top.parents:
+                from ldd_mcp.diff import changes
+
+                commits = [commit for commit, is_own in _moves(top, self._mark.at) if is_own]
+                own = [*changes.since(top, git.head(top), timeout=_GIT_SECONDS)]
+                own += _added_by(top, commits)
+                prefix = top.relative_to(self.root).as_posix()
+                inside = _within(inside, (x._replace(path=f"{prefix}/{x.path}") for x in own))
+            kept += inside
+        return kept
+
+    def _note_left(self, commits: list[str]) -> None:
+        if commits:
+            elsewhere = ("rev-list", f"--max-count={_MAX_COMMITS}", "--branches", "--not", "HEAD")
+            listed = (git.ask(self.root, *elsewhere, timeout=_GIT_SECONDS) or "").split()
+            if left := [commit for commit in listed if commit in commits]:
+                new = self._diff(self._mark.tree, left[0])
+                self.left = _within(new, _added_by(self.root, left))
 
     def _mark_new_worktree(self) -> None:
         """A worktree that was made during the conversation began as its first commit."""
-        if self._reflog and self._git_folder and (self._git_folder / "commondir").exists():
+        if _reflog(self.root) and self._git_folder and (self._git_folder / "commondir").exists():
             began = self._conversation.read().began
-            moves = self._moves(0, began)
-            if moves and moves[0].seconds >= int(began):
-                self._mark = Mark(moves[0].commit, moves[0].commit, began)
+            moves = _moves(self.root, began)
+            if moves and moves == _moves(self.root, 0):
+                commit = moves[0][0]
+                self._mark = Mark(commit, commit, commit, began)
 
-    def _diff(self, old: str, new: str) -> list[Change]:
-        if old == new or self._trees is None:
+    def _diff(self, old: str, new: str, paths: Sequence[str] = ()) -> list[Change]:
+        """It may be confined to `paths`."""
+        trees = self._trees
+        if old == new or trees is None:
             return []
-        if (old, new) not in self._diffs:
-            self._trees.keep(old, new)
-            environment = self._trees.environment
-            found = changes.between(
-                self.root, old, new, environment=environment, timeout=_GIT_SECONDS
-            )
-            self._diffs[old, new] = list(found)
-        return self._diffs[old, new]
+        if (old, new) in self._diffs:
+            return self._diffs[old, new]
+        from ldd_mcp.diff import changes
+
+        trees.keep(old, new)
+        paths = paths if len(paths) <= _MAX_PATHS else ()
+        options: dict[str, Any] = {"environment": trees.environment, "timeout": _GIT_SECONDS}
+        counting = ("diff-tree", "-r", "-z", "--numstat", "--relative", old, new, "--", *paths)
+        listing = os.fsdecode(git.run(self.root, *counting, **options))
+        rows = (row.split("\t", 2) for row in listing.split("\0")[:-1])
+        huge = [
+            path
+            for added, removed, path in rows
+            if added.isdigit() and int(added) + int(removed) > _MAX_LINES
+        ]
+        prefix = self.root.relative_to(trees.top)
+        without = [(prefix / path).as_posix() for path in huge]
+        ends = trees.without(old, without), trees.without(new, without)
+        found = list(changes.between(self.root, *ends, paths=paths, **options))
+        for path in huge:
+            is_gone = not (self.root / path).exists()
+            why = None if is_gone else f"over {_MAX_LINES:,} lines changed, too many for a hook"
+            generated = changes.generated_in(self.root)
+            found.append(Change(path, deleted=is_gone, unreadable=why, generated=generated))
+        if not paths:
+            self._diffs[old, new] = found
+        return found
 
     def _save(self, **fields: Any) -> None:
         self._mark = replace(self._mark, **fields)
@@ -169,20 +216,15 @@ class Work:
             with self._conversation.update() as state:
                 state.marks[str(self.root)] = vars(self._mark)
 
-    @property
-    def _reflog(self) -> Path | None:
-        path = self._git_folder / "logs" / "HEAD" if self._git_folder else None
-        return path if path and path.is_file() else None
-
     @cached_property
     def _trees(self) -> Trees | None:
-        if time.time() < self._mark.resting_until:
-            return None
         return Trees.of(self.root, timeout=_GIT_SECONDS)
 
     @cached_property
     def _now(self) -> str:
         """The work tree's id. Empty if git does not see these files."""
+        if time.time() < self._mark.resting_until:
+            return ""
         try:
             return self._trees.now().id if self._trees else ""
         except git.GitTimeout:
@@ -190,11 +232,55 @@ class Work:
             raise
 
 
-def release(state: State) -> None:
-    """The turn is over, and each work tree is the user's until its next mark."""
-    for mark in state.marks.values():
-        mark["tree"] = ""
-    state.spent = {}
+def _changed_at(root: Path, change: Change) -> float:
+    """Unlike the date of saving, `mv` and `cp -p` renew this. A deletion renews its folder's."""
+    path = root / change.path
+    status = next(x for x in (path, *path.parents) if x.is_symlink() or x.exists()).lstat()
+    # Windows gives the date of creation, and some file systems keep only even seconds.
+    date = max(status.st_ctime, status.st_mtime if status.st_mtime <= time.time() else 0)
+    return date + 2 if date.is_integer() else date
+
+
+def _used_unseen_tool(hook: HookInput) -> bool:
+    """Whether this turn called another MCP server, which may write files and fires no hook."""
+    used = False
+    for entry in hook.client.entries(hook.transcript, last_bytes=_TRANSCRIPT_TAIL):
+        is_foreign = bool(re.search("mcp|__", entry.tool)) and "ldd" not in entry.tool
+        used = entry.kind != "user" and (used or is_foreign)
+    return used
+
+
+def _reflog(root: Path) -> Path | None:
+    folder = git_folder_of(root)
+    return folder / "logs/HEAD" if folder and (folder / "logs/HEAD").is_file() else None
+
+
+def _moves(root: Path, since: float, reflog_size: int | None = None) -> list[_Move]:
+    """By position if possible, since the reflog's times are whole seconds."""
+    reflog = _reflog(root)
+    if reflog is None:
+        # Then a commit counts if it is new, and no remote is known to have it.
+        recent = ("rev-list", f"--max-age={int(since)}", "HEAD", "--not", "--remotes")
+        return [(x, True) for x in (git.ask(root, *recent, timeout=_GIT_SECONDS) or "").split()]
+    # `git gc` shortens the reflog.
+    start = (
+        reflog_size if reflog_size is not None and reflog_size <= reflog.stat().st_size else None
+    )
+    with reflog.open("rb") as stream:
+        stream.seek(start or 0)
+        entries = re.findall(_REFLOG_ENTRY, stream.read())
+    return [
+        (commit.decode(), action.startswith(_WRITING))
+        for commit, seconds, action in entries
+        if start is not None or int(seconds) >= int(since)
+    ]
+
+
+def _added_by(root: Path, commits: list[str]) -> list[Change]:
+    from ldd_mcp.diff import changes
+
+    history = changes.in_commits(root, commits[-_MAX_COMMITS:], timeout=_GIT_SECONDS)
+    return [change for _, in_commit in history for change in in_commit]
 
 
 def _only(change: Change, digests: set[int]) -> Change:

@@ -1,6 +1,6 @@
 import re
 
-from tests.support.hooks import FORCE, ROUND, Chat, share
+from tests.support.hooks import FORCE, ROUND, QuickChat, share
 from tests.support.lessons import teach
 from tests.support.project_files import tree, write
 
@@ -9,7 +9,7 @@ REQUEST = "Add sales tax to the checkout."
 
 def test_a_request_brings_its_lesson_once(root):
     share(root, ROUND, FORCE)
-    chat = Chat(root)
+    chat = QuickChat(root)
     assert chat.prompt("Fix the typo in the README.") is None
     assert chat.prompt(f"ldd: lines added match. {REQUEST}") is None
     text = chat.prompt(REQUEST)
@@ -20,7 +20,7 @@ def test_a_request_brings_its_lesson_once(root):
 
 def test_what_the_brief_held_is_not_told_again(root):
     share(root, ROUND)
-    chat = Chat(root)
+    chat = QuickChat(root)
     assert ROUND["id"] in chat.start()
     assert chat.prompt(REQUEST) is None
     assert chat.start("resume") is None
@@ -32,7 +32,7 @@ def test_what_the_brief_held_is_not_told_again(root):
 
 def test_a_subagent_gets_the_brief_and_the_requests_lessons(root):
     share(root, ROUND | {"task_type": "code"}, FORCE)
-    chat = Chat(root)
+    chat = QuickChat(root)
     assert ROUND["id"] not in chat.start()
     assert ROUND["id"] in chat.prompt(REQUEST)
     text = chat.hook("subagent", agent_id="helper")
@@ -42,20 +42,20 @@ def test_a_subagent_gets_the_brief_and_the_requests_lessons(root):
 
 def test_a_chains_lesson_is_found_by_its_words(workspace, root):
     teach(workspace, text="Webhook retries duplicate invoices without an idempotency header.")
-    assert "idempotency" in Chat(root).prompt("Webhook retries duplicate our invoices.")
+    assert "idempotency" in QuickChat(root).prompt("Webhook retries duplicate our invoices.")
 
 
 def test_what_the_client_loads_anyway_is_told_only_at_a_line(root):
     share(root, ROUND | {"origin": ["CLAUDE.md#0123abcd"]})
-    assert Chat(root, "before").start()
+    assert QuickChat(root, "before").start()
     write(root / "CLAUDE.md", ROUND["lesson"])
-    chat = Chat(root)
+    chat = QuickChat(root)
     assert [chat.start(), chat.prompt(REQUEST)] == [None, None]
     assert chat.write("a.py", "round(1)\n")
 
 
 def test_with_no_lessons_a_prompt_gets_no_message_and_leaves_no_file(root):
-    assert Chat(root).prompt("No, we never log card numbers.") is None
+    assert QuickChat(root).prompt("No, we never log card numbers.") is None
     assert tree(root) == {}
 
 
@@ -67,5 +67,5 @@ def test_among_equal_matches_those_that_no_edit_will_bring_come_first(root):
         for n, trigger in enumerate(triggers)
     ]
     share(root, *lessons)
-    told = Chat(root).prompt("Handle a chargeback.")
+    told = QuickChat(root).prompt("Handle a chargeback.")
     assert re.findall(r"l_\d+", told) == ["l_000002", "l_000001"]

@@ -1,15 +1,15 @@
-"""`write` stands for an edit that no hook sees: the user's, or the agent's through the shell."""
+"""`write` stands for an edit by the user, or by a command whose end no hook has seen."""
 
 import os
 import re
 import shutil
+import time
 
 import pytest
 
 from ldd_mcp.clients.transcript import Entry
 from ldd_mcp.hooks.chains import _is_move
-from tests.support.client import cli
-from tests.support.hooks import BAD, GOOD, ROUND, Chat, commit, git, share
+from tests.support.hooks import BAD, GOOD, ROUND, QuickChat, commit, git, share
 from tests.support.project_files import write
 
 LEGACY = "old = round(legacy)\n"
@@ -20,10 +20,17 @@ def places(text):
 
 
 def begun(root):
-    chat = Chat(root)
+    chat = QuickChat(root)
     chat.start()
-    chat.prompt()
+    go_on(chat)
     return chat
+
+
+def go_on(chat):
+    chat.prompt()
+    chat.command("./work &")
+    # File dates lag the clock by a few milliseconds.
+    time.sleep(0.02)
 
 
 @pytest.fixture
@@ -42,7 +49,6 @@ def test_shell_edits_new_files_and_commits_are_told_once_with_todays_lines(repos
     write(root / "a.py", "import os\n" + LEGACY + BAD)
     write(root / "mended.py", GOOD)
     write(root / "new é.py", "\n" + BAD)
-    assert chat.stop(stop_hook_active=True) is None
     assert places(chat.stop()) == ["a.py:3", "new é.py:2"]
     assert chat.stop() is None
 
@@ -75,7 +81,7 @@ def test_what_the_user_does_between_turns_is_theirs(repository):
     write(root / "a.py", LEGACY + BAD)
     commit(root)
     write(root / "b.py", BAD)
-    chat.prompt()
+    go_on(chat)
     write(root / "a.py", LEGACY + BAD + GOOD)
     write(root / "b.py", BAD + "y = round(z)\n")
     assert places(chat.stop()) == ["b.py:2"]
@@ -120,7 +126,7 @@ def test_a_first_lesson_in_mid_conversation_covers_earlier_turns(root):
     write(root / "a.py", LEGACY + BAD)
     chat.write("shared.py", BAD + "y = round(z)\n")
     assert chat.stop() is None
-    chat.prompt()
+    go_on(chat)
     share(root, ROUND)
     assert places(chat.stop()) == ["a.py:2", "shared.py:2"]
 
@@ -142,7 +148,7 @@ def test_with_little_or_no_history(root, history):
 
 def test_with_no_earlier_hook_nothing_is_the_agents(repository):
     write(repository / "draft.py", BAD)
-    assert Chat(repository).stop() is None
+    assert QuickChat(repository).stop() is None
 
 
 def test_outside_git_a_block_that_an_edit_tool_left_is_told_again(root):
@@ -159,7 +165,7 @@ def test_outside_git_a_block_that_an_edit_tool_left_is_told_again(root):
 def test_what_the_user_saves_after_interrupting_a_turn_is_theirs(repository):
     chat = begun(repository)
     write(repository / "theirs.py", BAD)
-    chat.prompt()
+    go_on(chat)
     write(repository / "ours.py", BAD)
     assert places(chat.stop()) == ["ours.py:1"]
 
@@ -180,8 +186,8 @@ def test_a_compaction_does_not_lose_the_turns_shell_edits(repository):
 
 
 def test_work_in_a_worktree_that_the_agent_made_is_seen_there(repository, tmp_path):
-    chat = Chat(repository, env={"CLAUDE_PROJECT_DIR": str(repository)})
-    chat.start()
+    chat = QuickChat(repository, env={"CLAUDE_PROJECT_DIR": str(repository)})
+    go_on(chat)
     git(repository, "worktree", "add", "-q", other := tmp_path / "other")
     write(other / "a.py", LEGACY + BAD)
     commit(other)
@@ -199,11 +205,12 @@ def test_a_project_in_a_subfolder_sees_only_its_own_files(root):
 
 def test_a_trigger_of_paths_alone_fires_only_where_the_agent_worked(root):
     share(root, {"id": "l_0000cc", "lesson": "Update the changelog.", "paths": ["api/*"]})
+    write(root / ".ldd/config.toml", "brief_characters = 0")
     write(root / "api/theirs.py", GOOD)
     chat = begun(root)
     write(root / "api/theirs.py", GOOD)
     assert chat.stop() is None
-    chat.prompt()
+    go_on(chat)
     write(root / "api/ours.py", GOOD)
     assert places(chat.stop()) == ["api/ours.py:1"]
 
@@ -215,21 +222,17 @@ def test_a_long_heredoc_is_read_in_one_pass():
     assert _is_move(Entry("call", heredoc + "log_step", tool="Bash"))
 
 
-def test_lessons_that_do_not_fit_are_named_where_review_would_miss_them(repository):
-    ids = [f"l_{n:06}" for n in range(9)]
-    share(root := repository, *(ROUND | {"id": id_, "lesson": id_[2:] * 50} for id_ in ids))
-    chat = begun(root)
-    write(root / "b.py", BAD)
-    commit(root)
+def test_all_of_eight_long_lessons_are_told_in_one_send_back(repository):
+    ids = [f"l_{n:06}" for n in range(8)]
+    share(repository, *(ROUND | {"id": id_, "lesson": f"{id_[2:]} " * 70} for id_ in ids))
+    chat = begun(repository)
+    write(repository / "b.py", BAD)
     text = chat.stop()
-    assert len(text) <= 2000
-    assert all(id_ in text for id_ in ids)
-    assert f"{ids[-1]} at b.py:1" in text
-    assert "review" not in text
-    assert ids[-1][2:] * 50 in cli(root, "show", ids[-1]).stdout
-    chat.stop(stop_hook_active=True)
-    chat.prompt()
-    assert ids[-1][2:] * 50 in chat.stop()
+    assert all(f"{id_} “{id_[2:]}" in text for id_ in ids)
+    assert places(text) == ["b.py:1"] * 8
+    assert chat.stop() is None
+    go_on(chat)
+    assert chat.stop() is None
 
 
 def test_the_users_uncommitted_file_stays_theirs_when_the_agent_moves_it(repository):
@@ -260,10 +263,17 @@ def test_a_lesson_that_blocks_is_told_again_after_compaction(repository):
 
 @pytest.mark.parametrize("name", ["ignored/b.py", "../other/b.py"])
 def test_a_lesson_that_the_edit_hook_held_back_is_told_wherever_the_file_is(repository, name):
-    share(root := repository, *(ROUND | {"id": f"l_{n:06}"} for n in range(4)))
+    write((root := repository) / ".ldd/config.toml", "hook_lessons = 0")
     write(root / ".gitignore", "ignored/\n")
     git(root, "worktree", "add", "-q", "../other")
     chat = begun(root)
-    assert "l_000003" not in chat.write(name, BAD)
-    assert re.findall(r"l_\d+", chat.stop()) == ["l_000003"]
+    assert chat.write(name, BAD) is None
+    assert re.findall(r"l_\w+", chat.stop()) == [ROUND["id"]]
+    assert chat.stop() is None
+
+
+def test_a_reminder_that_the_brief_held_never_sends_the_agent_back(root):
+    share(root, {"id": "l_0000cc", "lesson": "Update the changelog.", "paths": ["api/*"]})
+    chat = begun(root)
+    write(root / "api/ours.py", GOOD)
     assert chat.stop() is None

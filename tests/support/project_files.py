@@ -39,17 +39,16 @@ def said(event, root, env=None, **payload):
     """What the model would be told, or None."""
     done = run_hook(event, {"session_id": "one", "cwd": root} | payload, **(env or {}))
     assert done.stderr == b"", done.stderr
-    if not done.stdout:
-        return None
-    reply = json.loads(done.stdout)
-    if event == "stop":
-        assert reply["decision"] == "block"
-        return reply["reason"]
-    output = reply["hookSpecificOutput"]
-    if event == "command":
+    return text_of(event, json.loads(done.stdout or "{}"))
+
+
+def text_of(event, reply):
+    """What the model gets of a reply in Claude Code's form."""
+    output = reply.get("hookSpecificOutput", {})
+    if output and event in ("write", "command"):
         assert output["permissionDecision"] == "deny"
         return output["permissionDecisionReason"]
-    return output["additionalContext"]
+    return output.get("additionalContext")
 
 
 def record(transcript, tool, arguments, result):
