@@ -11,7 +11,7 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import decode, read_text
 from ldd_mcp.lessons import bulk, describe, editing, field_checks, personal, sources, unchecked
 from ldd_mcp.lessons.deliveries.summary import summarize
-from ldd_mcp.lessons.feedback import batch_feedback, feedback, trigger_feedback
+from ldd_mcp.lessons.feedback import batch_feedback, feedback, noisiest, trigger_feedback
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
 from ldd_mcp.lessons.paths import typed_in
 from ldd_mcp.lessons.recording import record
@@ -24,6 +24,7 @@ from ldd_mcp.workspace import Workspace
 _METAVARS = {"name": "NAME", "paths": "PATH", "phrases": "WORD", "globs": "GLOB", "regex": "REGEX"}
 #: How many catches, and lessons that need a person, are shown above the list.
 _LEADING = 10
+_COMMITS_A_REPORT = 50
 _NO_LESSONS = (
     "No lessons. An agent records one when you correct it. `ldd-mcp learn` finds some in your "
     "instruction files, and `ldd-mcp lessons add` takes your own."
@@ -134,6 +135,7 @@ def list_(
     nothing = "No retired lessons." if retired else _NO_LESSONS
     parts = [
         summary.text(_LEADING) if every else "",
+        noisiest(workspace.project, in_use, timeout=workspace.settings.trigger_timeout),
         *(described or [nothing]),
         _sharing_hint(workspace),
     ]
@@ -195,6 +197,11 @@ def add(workspace: Workspace, source: str | None, as_json: bool, **options: Any)
     _hint_at_user_hooks(workspace, [recorded.lesson])
 
 
+def _progress(done: int, total: int) -> None:
+    if done % _COMMITS_A_REPORT == 0 or done == total:
+        say(f"Tried the triggers on {done:,} of {pluralize(total, 'commit')}.", err=True)
+
+
 def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool) -> None:
     text = (
         decode(sys.stdin.buffer.read(), "The input") if source == "-" else read_text(Path(source))
@@ -210,8 +217,8 @@ def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool)
             f"Added {pluralize(new, 'lesson')}."
             + (f" {known:,} already on record." if known else "")
         )
-        changed = (each.lesson for each in result.recorded if each.is_new or each.changed)
-        for line in batch_feedback(workspace.project, changed, timeout=timeout):
+        changed = [each.lesson for each in result.recorded if each.is_new or each.changed]
+        for line in batch_feedback(workspace.project, changed, timeout=timeout, progress=_progress):
             say(line)
     _hint_at_user_hooks(workspace, [each.lesson for each in result.recorded])
     if result.unknown_fields:

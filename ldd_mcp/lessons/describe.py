@@ -2,6 +2,7 @@
 
 from ldd_mcp.lessons.deliveries.summary import LessonCounts
 from ldd_mcp.lessons.lesson import FIELDS, Lesson
+from ldd_mcp.lessons.triggers.scope import reads
 from ldd_mcp.text import Json, one_line, pluralize
 
 _CODE = ("regex", "code")
@@ -48,6 +49,7 @@ def feedback_text(told: Json) -> str:
         lines += ["It fires today at:", *(f"  {match}" for match in told["matches"])]
     if "noise" in told:
         lines.append(f"It would have fired on {told['noise']:.0%} of recent commits.")
+        lines += [f"  {line}" for line in told.get("past", ())]
     if similar := told.get("similar"):
         lines.append(f"It may repeat or contradict {pluralize(len(similar), 'lesson')}:")
         lines += [f"  {each['lesson_id']}  {each['lesson']}" for each in similar]
@@ -56,6 +58,8 @@ def feedback_text(told: Json) -> str:
 
 def _shown_fields(lesson: Lesson) -> list[tuple[str, str]]:
     shown = lesson.filled_in() | ({"before": lesson.before} if lesson.is_requirement else {})
+    if lesson.when and lesson.on == "edit":
+        shown["reads"] = reads(lesson)
     return [
         (name, ", ".join(value) if isinstance(value, tuple) else value)
         for name, value in shown.items()
