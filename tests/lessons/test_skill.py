@@ -8,7 +8,7 @@ import pytest
 from ldd_mcp import guides
 from ldd_mcp.diff.change import new_file
 from ldd_mcp.lessons.sources import active_lessons
-from ldd_mcp.lessons.triggers.firing import fires, fires_on_command
+from ldd_mcp.lessons.triggers.firing import fires, scan_command
 from tests.support.client import connect
 
 SKILL = guides.read("recording-lessons/SKILL.md")
@@ -33,7 +33,9 @@ async def test_an_example_is_proven_and_fires_on_later_code(workspace, example, 
 
     def fired(text, path):
         found = (
-            fires(lesson, new_file(path, text), 5) if path else fires_on_command(lesson, text, 5)
+            fires(lesson, new_file(path, text), 5)
+            if path
+            else scan_command([lesson], text).findings
         )
         return bool(found)
 

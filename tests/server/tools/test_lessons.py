@@ -46,7 +46,7 @@ async def test_a_lesson_is_stored_with_every_field_and_its_author(root, workspac
     async with connect(workspace, name="Some Client\n") as agent:
         result = await agent.call("log_lesson", **RULE, **more, **paths, failure_mode="Wrong Type")
     (lesson,) = active_lessons(workspace.project)
-    assert result.keys() == {"lesson_id", "proven", "matches", "next"}
+    assert result.keys() == {"lesson_id", "proven", "matches", "reads", "next"}
     assert (result["lesson_id"], result["proven"]) == (lesson.id, True)
     assert (lesson.standing, lesson.severity, lesson.on) == (True, "warn", "edit")
     assert {name: getattr(lesson, name) for name in TRIGGER} == TRIGGER
