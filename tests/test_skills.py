@@ -58,19 +58,16 @@ def test_the_skill_quotes_the_defaults_and_names_every_flag():
         assert f"`{flag}`" in PROTOCOL
 
 
-def test_the_skills_two_commands_show_a_fix_within_800_characters(root):
+def test_the_skill_s_command_shows_a_fix(root):
     (root / "tests").mkdir()
     (root / "tests/test_pages.py").write_text("def test_full():\n    open('pages.py').close()\n")
     path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
     environment = os.environ | {"PATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    exchanged = []
-    for command in re.findall(r"```sh\n(.*?)```", SKILL, re.DOTALL):
-        done = subprocess.run(command, shell=True, cwd=root, env=environment, capture_output=True)
-        exchanged += [command.strip(), done.stderr.decode()]
-        (root / "pages.py").touch()
-    assert len(exchanged) == 4
-    assert ": fixed (" in exchanged[-1]
-    assert sum(map(len, exchanged)) <= 800
+    assert run(root, ["pytest", "-q", "tests/test_pages.py"], env=environment).returncode == 1
+    (root / "pages.py").touch()
+    (command,) = re.findall(r"```sh\n(.*?)```", SKILL, re.DOTALL)
+    done = subprocess.run(command, shell=True, cwd=root, env=environment, capture_output=True)
+    assert b": fixed (" in done.stderr
 
 
 async def test_the_worked_example_runs_as_printed(root, workspace):

@@ -201,7 +201,8 @@ def _runner_of(words: list[str]) -> tuple[Runner, int, list[str]]:
     if words[:2] == ["go", "-C"]:
         words = ["go", *words[3:4], *words[1:3], *words[4:]]
     line = " ".join(words)
-    for runner in RUNNERS:
+    # Compiling every runner's pattern would take a hook 10 ms.
+    for runner in (each for each in RUNNERS if words[0] in each.command.replace("\\", "")):
         if runner.command and (start := re.match(f"(?:{runner.command})(?= |$)", line)):
             return runner, start[0].count(" ") + 1, words
     return _UNKNOWN, 1, words

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from ldd_mcp import git
+from ldd_mcp import git, shell
 from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text
@@ -18,6 +18,7 @@ from ldd_mcp.masking.mask import MASK, mask, mask_words
 from ldd_mcp.project import worktree_top
 from ldd_mcp.runners.output import Output
 from ldd_mcp.runs import artifacts, fixes, lines, storage
+from ldd_mcp.runs.endings import endings
 from ldd_mcp.runs.judge import why_no_verdict
 from ldd_mcp.runs.run import Run, line_of
 from ldd_mcp.runs.watch import Seen
@@ -123,10 +124,20 @@ def _why_no_verdict(seen: Seen, line: str, output: Output, *, narrowed: bool) ->
     # A whole suite's last part may hold no tests. A filter may have matched none at all.
     partial = seen.partial and not narrowed
     if seen.status is not None:
-        return why_no_verdict(seen.status, line, output, partial=partial)
+        cause = why_no_verdict(seen.status, line, output, partial=partial)
+        return cause or (None if seen.status else _why_hidden(seen, line))
     if seen.shown is None:
         return "ended with a status that is not known"
     return output.why_untested(int(not seen.shown), line, partial=partial)
+
+
+def _why_hidden(seen: Seen, line: str) -> str | None:
+    """A script's status 0 is no pass unless each of its known checks is seen to have passed."""
+    if not (hidden := lines.hidden_status(line)):
+        return None
+    parsed = shell.parse(line)
+    ended = endings(parsed, lines.checks_in(parsed, seen.folder), 0, printable(seen.output))
+    return None if all(each.passed for each in ended.values()) else f"exited with 0, but {hidden}"
 
 
 def _hiding(environment: Mapping[str, str], root: Path) -> Callable[[str], str]:

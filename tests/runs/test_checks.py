@@ -213,7 +213,9 @@ async def test_a_check_that_ran_no_tests_gives_no_verdict(check):
 async def test_a_hidden_status_is_named_and_refused_if_the_output_shows_failures(check):
     assert "last command in the pipe" in (await check("false | tail -5")).detail
     with pytest.raises(RuleViolation, match="its output shows failures"):
-        await check("""sh -c 'echo "1 failed, 2 passed"; exit 1' | tail -5""")
+        await check("""awk 'BEGIN { print "1 failed, 2 passed"; exit 1 }' | tail -5""")
+    with pytest.raises(RuleViolation, match="exited with 0, but"):
+        await check(f"{shlex.quote(sys.executable)} -m unittest absent >/dev/null 2>&1; true")
 
 
 async def test_a_failure_in_a_bare_environment_says_so(check, monkeypatch):
