@@ -46,7 +46,8 @@ def recent(workspace: Workspace, limit: int) -> list[str]:
             for row in records.newest(db, limit)
         ]
         rows += [
-            (r.at, r.id, "run", r.ending, r.command_line) for r in run_storage.newest(db, limit)
+            (r.at, r.id, "run", run_report.state(r), r.command_line)
+            for r in run_storage.newest(db, limit)
         ]
     return [
         f"{item_id}  {at[:10]}  {kind:<8}  {state:<10}  {one_line(title, 70)}"

@@ -20,6 +20,13 @@ def result(run: Run) -> str:
     return f"{words}; {run.caveat}" if run.caveat else words
 
 
+def state(run: Run) -> str:
+    """For a list."""
+    if run.status is not None:
+        return run.ending
+    return {True: "passed", False: "failed", None: "no verdict"}[run.passed]
+
+
 def summary(run: Run) -> str:
     """One line with the command, the commit and the result."""
     return f"{code_span(run.command_line)}{at_commit(run.commit)}: {result(run)}"

@@ -159,6 +159,7 @@ async def test_a_chain_closes_on_the_last_run_in_a_project_that_had_no_store(roo
         typed(root, "pytest -xq | tail -3")
         logged = await step(agent, chain_id, antitheses=[{"text": "It is one.", "run": "last"}])
         right = await agent.call("log_outcome", chain_id=chain_id, run="last")
+    assert "failed" in cli(root, "show").output.partition("  pytest\n")[0].splitlines()[-1]
     assert (wrong["correct"], logged["decision"], right["proof"]) == (False, "commit", "fixed")
 
 
