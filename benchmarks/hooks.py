@@ -18,6 +18,7 @@ from benchmarks.delivery import Row, lessons, new_project, read_rows
 from ldd_mcp.project import find_project
 from ldd_mcp.workspace import Workspace
 from tests.support.client import cli
+from tests.support.hooks import commit, git
 from tests.support.project_files import record, write
 
 TRANSCRIPT_BYTES = 2_000_000
@@ -32,11 +33,13 @@ def payloads(root: Path) -> dict[str, Row]:
     lines = [line for task in tasks for added in task["faulty"].values() for line in added]
     content = "\n".join(lines) + "\n"
     edit = {"file_path": str(root / "datasette/views/table.py"), "content": content}
+    writing = {"tool_name": "Write", "tool_input": edit}
     shell = {"tool_name": "Bash", "tool_input": {"command": "pytest -q"}}
     return {
         "start": {"source": "startup"},
         "prompt": {"prompt": tasks[0]["request"]},
-        "edit": {"tool_name": "Write", "tool_input": edit},
+        "write": writing,
+        "edit": writing,
         "command": shell,
         "failure": shell | {"error": "Exit code 1\nKeyError: 'sort_desc'"},
         "stop": {},
@@ -91,13 +94,40 @@ def measure(root: Path, count: int, source: str, transcript: Path, rounds: int) 
             samples[event].append(times)
             samples["python"].append([*timed([*PYTHON, "-c", "pass"], {}, root.parent)[:2]])
         Path(edit["file_path"]).unlink()
+    print_row(f"{count:,}, {source}", samples)
+
+
+def measure_idle_command(root: Path, files: int, rounds: int) -> None:
+    """Both hooks of a shell command that changes nothing, with 120 lessons in a team file."""
+    new_project(root, lessons(120))
+    for n in range(files):
+        write(root / f"src/part{n // 100}/module{n}.py", f"value = {n}\n")
+    # Git would otherwise pack the objects in the background, while we measure.
+    git(root, "config", "gc.auto", "0")
+    commit(root)
+    common = {"cwd": str(root), "session_id": "one", "tool_name": "Bash"}
+    common |= {"tool_input": {"command": "ls src | head"}, "tool_response": {"stdout": "part0"}}
+    samples: dict[str, list[list[float]]] = {"python": [], "before": [], "after": [], "both": []}
+    for _ in range(rounds + 1):
+        for name, event in (("before", "command"), ("after", "failure")):
+            *times, output = timed([*PYTHON, "-m", "ldd_mcp", "hook", event], common, root.parent)
+            assert not output, output
+            samples[name].append(times)
+        pairs = zip(samples["before"][-1], samples["after"][-1], strict=True)
+        samples["both"].append(list(map(sum, pairs)))
+        samples["python"].append([*timed([*PYTHON, "-c", "pass"], {}, root.parent)[:2]])
+    print_row(f"{files:,}", samples)
+
+
+def print_row(label: str, samples: dict[str, list[list[float]]]) -> None:
+    """The first round fills caches, and is left out."""
     medians = {
         name: [statistics.median(column) for column in zip(*rows[1:], strict=True)]
         for name, rows in samples.items()
     }
     base = medians.pop("python")
     cells = [f"{wall / base[0]:.1f} ({cpu / base[1]:.1f})" for wall, cpu in medians.values()]
-    print(f"| {count:,}, {source} | {base[0] * 1000:.0f} ms | {' | '.join(cells)} |", flush=True)
+    print(f"| {label} | {base[0] * 1000:.0f} ms | {' | '.join(cells)} |", flush=True)
 
 
 def main(folder: Path, rounds: int) -> None:
@@ -111,6 +141,10 @@ def main(folder: Path, rounds: int) -> None:
     cases += [(count, source) for count in (120, 1000) for source in ("store", "team file")]
     for n, (count, source) in enumerate(cases):
         measure(folder / f"project{n}", count, source, transcript, rounds)
+    print("\nA shell command that changes nothing.\n")
+    print("| Files | Python | before | after | both |\n" + "|---" * 5 + "|")
+    for files in (1000, 100_000):
+        measure_idle_command(folder / f"files{files}", files, rounds)
 
 
 if __name__ == "__main__":

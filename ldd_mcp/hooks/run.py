@@ -61,7 +61,7 @@ def _respond(call: HookCall) -> None:
         if not state.claim_event(call.event, call.hook.setup, call.now):
             return
         # The agent may have written that setting, so it frees it from no block during a turn.
-        if not call.settings.hooks and (call.event == "prompt" or not state.blocks):
+        if not call.settings.hooks and (call.event in ("start", "prompt") or not state.blocks):
             state.blocks = {}
             return
     _unanswered.append(call)

@@ -23,6 +23,8 @@ def answer(call: HookCall) -> None:
     for work in works.values():
         with call.checking():
             work.collect(state.running_since, call.hook)
+    with call.checking():
+        guard.check_blocks(call)
     waiting = []
     with faults.contained(call.event):
         waiting = chains.without_outcome(call)
@@ -38,7 +40,6 @@ def answer(call: HookCall) -> None:
             call.say(requirements.at_stop(call, changed.get(call.project.root, ())))
         for_requirements = len(call.parts)
         with call.checking():
-            guard.check_blocks(call)
             call.say(reminder := chains.reminder(call, waiting))
             call.count("chains", reminder)
             for root, work in works.items():
@@ -78,11 +79,11 @@ def _receipt(call: HookCall, touched: dict[str, list[str]]) -> None:
         from ldd_mcp.runs import receipt
 
         roots = [
-            root
-            for root, paths in touched.items()
+            Path(folder)
+            for folder, paths in touched.items()
             if any(receipt.is_code(path) and not is_own_file(path) for path in paths)
         ]
-        if roots := [root for root in map(Path, roots) if root.is_dir()]:
+        if roots := list(filter(Path.is_dir, roots)):
             root = call.project.root if call.project.root in roots else roots[-1]
             phrases.insert(0, receipt.line(call.store, root))
     if phrases:

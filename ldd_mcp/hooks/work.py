@@ -238,7 +238,7 @@ def _changed_at(root: Path, change: Change) -> float:
     status = next(x for x in (path, *path.parents) if x.is_symlink() or x.exists()).lstat()
     # Windows gives the date of creation, and some file systems keep only even seconds.
     date = max(status.st_ctime, status.st_mtime if status.st_mtime <= time.time() else 0)
-    return date + 2 if date.is_integer() else date
+    return date + 2 if date % 1 == 0 else date
 
 
 def _used_unseen_tool(hook: HookInput) -> bool:

@@ -89,6 +89,21 @@ def answer(root, client, event, **payload):
     return json.loads(printed or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
 
 
+def test_after_a_compression_that_fires_no_hook_the_brief_is_told_again(root, tmp_path):
+    share(root, ROUND)
+    transcript = write(tmp_path / "t.jsonl", "")
+
+    def prompt():
+        return answer(root, "gemini", "prompt", prompt="Go on.", transcript_path=str(transcript))
+
+    assert ID in answer(root, "gemini", "start")
+    assert not prompt()
+    line = {"id": "m1", "type": "gemini", "content": "Got it. Thanks for the additional context!"}
+    write(transcript, json.dumps(line) + "\n")
+    assert ID in prompt()
+    assert not prompt()
+
+
 def test_a_brief_fits_a_client_that_counts_bytes_and_only_that_counts_as_told(root):
     lessons = [
         {"id": f"l_{n:06}", "lesson": f"{n} " + "金额用分" * 18, "topics": [f"ledger{n}"]}

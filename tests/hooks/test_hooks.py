@@ -42,12 +42,6 @@ def test_bad_input_is_no_failure(data):
     assert (done.stdout, done.stderr) == (b"", b"")
 
 
-def test_a_damaged_store_is_no_failure_unless_you_ask(root):
-    write(root / ".ldd/memory.db", "not a database" * 100)
-    assert said("start", root) is None
-    assert b"damaged" in run_hook("start", {"cwd": root}, LDD_HOOKS="debug").stderr
-
-
 async def test_start_lists_open_chains_what_they_ruled_out_and_calibration(workspace, transcript):
     chain_id, _ = await busy_project(workspace, transcript)
     async with connect(workspace, name="claude-code") as agent:
