@@ -61,11 +61,8 @@ class _RuleFile:
         spans = (self._lines[at : at + n + 1] for n in range(_WRAPPED) for at in places)
         if not self._lines or any(digest("\n".join(span), MARK_LENGTH) == rest for span in spans):
             return False
-        # Imported late, so that hooks pay for it only once a rule has changed.
-        from ldd_mcp.words.stance import Stance
-
         if places:
-            return _opposes([Stance.of(self._lines[at]) for at in places], lesson)
+            return _opposes([_stance(self._lines[at]) for at in places], lesson)
         return mark in self._opposite_marks or _opposes(self._stances, lesson)
 
     @cached_property
@@ -76,31 +73,39 @@ class _RuleFile:
 
     @cached_property
     def _stances(self) -> "list[Stance]":
-        from ldd_mcp.words.stance import Stance
-
         # A line that starts in lower case is the rest of a sentence, whose "never" it may lack.
-        return list(
-            map(Stance.of, re.sub(r"\n\s*(?=[a-z`])", " ", "\n".join(self._lines)).split("\n"))
-        )
+        joined = re.sub(r"\n\s*(?=[a-z`])", " ", "\n".join(self._lines))
+        return [_stance(line) for line in joined.split("\n") if not line.startswith("#")]
+
+
+def _stance(rule: str) -> "Stance":
+    # Imported late, so that hooks pay for it only once a rule has changed.
+    from ldd_mcp.words.stance import Stance, gist
+
+    return Stance.of(gist(rule))
 
 
 def _opposes(lines: "list[Stance]", lesson: Lesson) -> bool:
     """Whether a line asks for what the lesson bans, or bans what it asks for, and none agrees."""
-    from ldd_mcp.words.stance import Stance, terms
+    from ldd_mcp.words.stance import terms
 
-    own, good = Stance.of(lesson.text), terms(lesson.good)
-    asked = own.wanted[0] if own.wanted else set()
+    own, good = _stance(lesson.text), terms(lesson.good)
+    asked: set[str] = set().union(*own.wanted)
     # The examples show what a rule such as "always use pnpm" rules out.
-    banned = own.banned or set([w for w in terms(lesson.bad) if good and w not in good][:1]) - asked
-    subject = set(terms(" ".join((lesson.text, lesson.bad, lesson.good, *lesson.topics))))
+    shown = [word for word in terms(lesson.bad) if good and word not in good][:1]
+    bans = own.bans or ([shown] if shown and shown[0] not in asked else [])
+    subject = own.words.union(terms(" ".join((lesson.bad, lesson.good, *lesson.topics))))
+    opposed = False
+    for line in lines:
+        wanted: set[str] = set().union(*line.wanted)
+        allows = any(ban[0] in wanted and _mostly(ban, wanted) for ban in bans)
+        forbids = any(ban[0] in asked and _mostly(ban, asked) for ban in line.bans)
+        is_on_subject = _mostly(line.words, subject)
+        if is_on_subject and any(ban[0] in line.banned for ban in bans):
+            return False
+        opposed |= (allows and forbids) or (is_on_subject and (allows or forbids))
+    return opposed
 
-    def mostly(words: Collection[str], among: set[str]) -> bool:
-        return 2 * sum(word in among for word in words) > len(words)
 
-    if any(ban[0] in banned and mostly(ban, subject) for line in lines for ban in line.bans):
-        return False
-    return any(
-        any(banned & clause and mostly(clause, subject) for clause in line.wanted)
-        or any(ban[0] in asked and mostly(ban, asked) for ban in line.bans)
-        for line in lines
-    )
+def _mostly(words: Collection[str], among: set[str]) -> bool:
+    return 2 * sum(word in among for word in words) > len(words)

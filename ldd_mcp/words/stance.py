@@ -16,6 +16,8 @@ _ENDS_A_BAN = re.compile(r"\b(?:forbidden|banned|prohibited|not allowed|not perm
 _CLAUSE_END = re.compile(
     r"[.!?:;]\**(?:\s|$)|\s[-–—]+\s|\n|,\s(?=use|prefer|always|call)|\b(?:but|because|since)\b"
 )
+_LABEL = re.compile(r"(?i)^[\W\d]*(?:(?!use|no|never|avoid|forbidden)[\w-]+(?: [\w-]+)?\**:\** )?")
+_REASON = re.compile(r":\s|\s[-–—]+\s|\s\(|\b(?:because|since|so that)\b|\.\**\s(?!Use|Never|Do)")
 _FILLER = frozenset({"use", "using", "always", "prefer", "must", "only", "please", "instead"})
 _FILLER |= {"run", "call", "now", "ever", "longer", "all", "any", "every", "allowed", "fine"}
 _SIGN = re.compile(r"\b(?:never|always|do not|don't|avoid|prefer|not)\b ?")
@@ -41,6 +43,10 @@ class Stance(NamedTuple):
         return cls([each for each in wanted if each], [each for each in bans if each])
 
     @property
+    def words(self) -> set[str]:
+        return set().union(*self.wanted, *self.bans)
+
+    @property
     def banned(self) -> set[str]:
         return {ban[0] for ban in self.bans}
 
@@ -48,6 +54,11 @@ class Stance(NamedTuple):
 def _less_shared_start(ban: list[str], wanted: list[set[str]]) -> list[str]:
     own = (at for at, word in enumerate(ban) if not any(word in each for each in wanted))
     return ban[next(own, 0) :]
+
+
+def gist(rule: str) -> str:
+    """Less a label such as "Money:", and less the reason, whose words take no side."""
+    return _REASON.split(_LABEL.sub("", rule), maxsplit=1)[0]
 
 
 def terms(text: str) -> list[str]:

@@ -91,3 +91,26 @@ def test_a_written_brief_omits_what_its_file_says_and_is_no_candidate(root):
     assert MONEY not in (root / "AGENTS.md").read_text()
     assert MONEY in (root / "GEMINI.md").read_text()
     assert offered(root) == []
+
+
+def test_a_reversed_rule_is_silent_and_named(root):
+    write(root / "AGENTS.md", "- Use pnpm, not npm.\n")
+    trigger = {"on": "command", "when": r"^npm\b", "bad": "npm add zod", "good": "pnpm add zod"}
+    text = "Add packages with pnpm: a second lock file breaks the build."
+    [lesson] = add(root, {"candidate": offered(root)[0]["id"], "lesson": text, **trigger})
+    assert text in Chat(root).start()
+    write(root / "AGENTS.md", "- Use npm, not pnpm.\n")
+    chat = Chat(root, session="later")
+    assert text not in f"{chat.start()}{chat.command('npm add zod')}"
+    listed = cli(root, "lessons").output
+    assert f"{lesson['id']} is silent and needs a person" in listed
+    assert [each["text"] for each in offered(root)] == ["Use npm, not pnpm."]
+
+
+@pytest.mark.parametrize(
+    ("name", "header"), [("pay/CLAUDE.md", ""), (".claude/rules/pay.md", "---\npaths: pay/*\n---\n")]
+)
+def test_a_rule_that_is_loaded_only_after_a_read_is_briefed(root, name, header):
+    write(root / name, header + RULE)
+    learn(root)
+    assert briefed(root, "claude")
