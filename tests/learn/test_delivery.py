@@ -108,7 +108,8 @@ def test_a_reversed_rule_is_silent_and_named(root):
 
 
 @pytest.mark.parametrize(
-    ("name", "header"), [("pay/CLAUDE.md", ""), (".claude/rules/pay.md", "---\npaths: pay/*\n---\n")]
+    ("name", "header"),
+    [("pay/CLAUDE.md", ""), (".claude/rules/pay.md", "---\npaths: pay/*\n---\n")],
 )
 def test_a_rule_that_is_loaded_only_after_a_read_is_briefed(root, name, header):
     write(root / name, header + RULE)
