@@ -30,7 +30,8 @@ def briefed(root, client, session="one"):
     ("files", "needs_it"),
     [
         ({"CLAUDE.md": RULE}, ["codex"]),
-        ({"AGENTS.md": RULE}, ["claude"]),
+        ({"AGENTS.md": RULE}, []),
+        ({"AGENTS.md": RULE, "CLAUDE.md": "<!-- none -->"}, ["claude"]),
         ({"AGENTS.md": RULE, "CLAUDE.md": "@AGENTS.md"}, []),
         ({"AGENTS.md": RULE, ".claude/rules/py/money.md": RULE}, []),
         ({"a.md": RULE, "CLAUDE.md": "@a.md", "AGENTS.md": "@a.md"}, ["codex"]),
@@ -98,7 +99,7 @@ def test_a_reversed_rule_is_silent_and_named(root):
     trigger = {"on": "command", "when": r"^npm\b", "bad": "npm add zod", "good": "pnpm add zod"}
     text = "Add packages with pnpm: a second lock file breaks the build."
     [lesson] = add(root, {"candidate": offered(root)[0]["id"], "lesson": text, **trigger})
-    assert text in Chat(root).start()
+    assert text in Chat(root).command("npm add zod")
     write(root / "AGENTS.md", "- Use npm, not pnpm.\n")
     chat = Chat(root, session="later")
     assert text not in f"{chat.start()}{chat.command('npm add zod')}"
@@ -115,3 +116,12 @@ def test_a_rule_that_is_loaded_only_after_a_read_is_briefed(root, name, header):
     write(root / name, header + RULE)
     learn(root)
     assert briefed(root, "claude")
+
+
+def test_a_nested_rule_is_told_once_when_a_file_is_created_below_it(root):
+    add(root, {"lesson": "Tag each release.", "topics": ["release"]})
+    write(root / "pay/CLAUDE.md", RULE)
+    chat = Chat(root)
+    assert chat.write("shop/new.py", "x = 1") is None
+    assert "keep it out of floats" in chat.write("pay/new.py", "x = 1")
+    assert chat.write("pay/other.py", "x = 1") is None
