@@ -84,10 +84,6 @@ class HookInput:
         return self.client.result(self)
 
     @property
-    def failure(self) -> str | None:
-        return self.result.output if self.result and self.result.status else None
-
-    @property
     def call_id(self) -> str:
         """The same before and after a command. Its text stands in where the client has no id."""
         digest = zlib.crc32(self.command.encode(errors="replace"))
@@ -200,9 +196,6 @@ class Client:
 
     def shows_notice(self, event: str) -> bool:
         return True
-
-    def reply(self, event: str, text: str, notice: str = "") -> str:
-        return self.read({}).reply(event, text, notice)
 
     def printed(self, fields: Json, notice: str) -> str:
         fields = fields | ({"systemMessage": notice} if notice else {})

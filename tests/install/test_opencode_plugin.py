@@ -26,7 +26,8 @@ const client = {
 const hooks = await LddMcp({ client, directory: process.cwd() });
 const event = (type, properties) => hooks.event({ event: { type, properties } });
 const before = (tool, sessionID) =>
-  hooks["tool.execute.before"]({ tool, sessionID }, { args: {} }).catch((e) => seen.push(e.message));
+  hooks["tool.execute.before"]({ tool, sessionID }, { args: {} })
+    .catch((error) => seen.push(error.message));
 STEPS
 console.log(JSON.stringify(seen));
 """
