@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import STDOUT
 from typing import Any
 
 import anyio
@@ -26,6 +27,11 @@ def environment(root: Path) -> dict[str, str]:
     kept = {n: v for n, v in os.environ.items() if not n.startswith(("LDD_", "GIT_"))}
     return kept | {
         "LDD_PROJECT": str(root),
+        "XDG_CONFIG_HOME": str(root.with_name("config")),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+        # An edit within the same second must not be hidden by stale bytecode.
+        "PYTHONDONTWRITEBYTECODE": "1",
         "XDG_CACHE_HOME": str(root.with_name("cache")),
         "PYTHONPATH": str(Path(__file__).parents[2]),
     }
@@ -60,7 +66,9 @@ class Agent:
         )
         reply = json.loads(done.stdout or "{}")
         output = reply.get("hookSpecificOutput", {})
-        return str(reply.get("reason") or output.get("additionalContext", ""))
+        if receipt := reply.get("systemMessage"):
+            self.narrate("ldd", f"To the user alone: {receipt.removeprefix('ldd: ')}")
+        return str(output.get("permissionDecisionReason") or output.get("additionalContext", ""))
 
     async def hear(self, prompt: str) -> str:
         self.narrate("user", prompt)
@@ -78,14 +86,32 @@ class Agent:
         )
         return self._shown(told)
 
+    async def shell(self, line: str) -> str:
+        """The refusal, if there is one. Otherwise the line runs, between its two hooks."""
+        self.narrate("agent", f"$ {line}")
+        call = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_use_id": line}
+        if refusal := await self.hook("command", **call):
+            return self._shown(refusal)
+        done = await anyio.run_process(
+            ["sh", "-c", line],
+            cwd=self.root,
+            env=environment(self.root),
+            stderr=STDOUT,
+            check=False,
+        )
+        output = done.stdout.decode(errors="replace")
+        expect(not done.returncode, f"`{line}` failed: {output}")
+        self.narrate("shell", output.strip().rpartition("\n")[2])
+        await self.hook("failure", **call, tool_response={"stdout": output})
+        return ""
+
     async def stop(self) -> str:
         return self._shown(await self.hook("stop"))
 
     async def run_tests(self, *options: str) -> str:
         """The last line of `ldd-mcp run`."""
         self.narrate("agent", f"$ {shlex.join(['ldd-mcp', 'run', *options])} -- python -m unittest")
-        # -B: an edit within the same second must not be hidden by stale bytecode.
-        tests = [sys.executable, "-B", "-m", "unittest"]
+        tests = [sys.executable, "-m", "unittest"]
         done = await anyio.run_process(
             [*PROGRAM, "run", *options, "--", *tests],
             cwd=self.root,

@@ -1,5 +1,6 @@
 """The demo's story. The user's and the agent's words are fixed, and all that ldd says is real."""
 
+import shutil
 from pathlib import Path
 
 from mcp import Client, StdioServerParameters
@@ -11,6 +12,8 @@ from ldd_mcp.demo.agent import PROGRAM, Agent, Narrate, environment, expect
 from ldd_mcp.errors import LddError
 
 _CORRECTION = "No, we never round() money: finance needs half a cent to go up. Use to_cents()."
+_RULE = "Always run the tests before you commit."
+_TESTS, _COMMIT = "python3 -m unittest", "git add -A && git commit -m 'Add tax and coupons'"
 _TRIGGER = r"\bround\("
 
 
@@ -26,6 +29,8 @@ async def run(root: Path, narrate: Narrate) -> str:
             agent = Agent(client, root, narrate, "second")
             await _repeat_the_mistake(agent, lesson_id)
             await _prove_a_fix(agent)
+            if shutil.which("git") and shutil.which("sh"):
+                await _check_before_a_commit(agent)
             return str((await agent.call("cot_health"))["summary"])
     except* LddError as group:
         error: BaseException = group
@@ -79,3 +84,16 @@ async def _prove_a_fix(agent: Agent) -> None:
         *("--against", "Small coupons break."),
     )
     expect("closed as right" in result, "the fix was not verified")
+
+
+async def _check_before_a_commit(agent: Agent) -> None:
+    agent.narrate("scene", "A commit waits for its check")
+    await agent.hear(_RULE)
+    agent.narrate("agent", f"Calls log_lesson with must_pass: {_TESTS}")
+    await agent.call("log_lesson", lesson=_RULE, must_pass=_TESTS, said=_RULE)
+    await agent.hear("Stop a coupon from adding to the total, and commit.")
+    await agent.write("coupon.py", shop.COUPON_NEVER_NEGATIVE)
+    expect("coupon.py" in await agent.shell(_COMMIT), "a commit went ahead on a stale run")
+    await agent.shell(f"{_TESTS} 2>&1 | tail -3")
+    expect(not await agent.shell(_COMMIT), "a checked commit was refused")
+    expect(not await agent.stop(), "the agent was sent back for nothing")

@@ -49,6 +49,11 @@ def after_coupon(total, coupon):
     return max(total - coupon, 0)
 """
 
+COUPON_NEVER_NEGATIVE = """\
+def after_coupon(total, coupon):
+    return max(total - max(coupon, 0), 0)
+"""
+
 COUPON_TEST = """\
 import unittest
 
@@ -69,4 +74,6 @@ def create(root: Path) -> None:
     # Without git the story still plays, and `run` says what it cannot show.
     with suppress(git.GitError):
         git.run(root, "init")
+        git.run(root, "config", "user.name", "demo")
+        git.run(root, "config", "user.email", "demo@example.invalid")
     (root / "money.py").write_text(MONEY, encoding="utf-8")

@@ -9,7 +9,7 @@ import pytest
 from ldd_mcp import shell
 from ldd_mcp.diff.trees import Trees
 from ldd_mcp.requirements.attempts import attempts_in, change_of
-from tests.support.hooks import Chat, commit, git, returns, share
+from tests.support.hooks import QuickChat, commit, git, returns, share
 from tests.support.project_files import write
 
 TESTS = "python -B -m unittest"
@@ -46,7 +46,7 @@ def bash(folder, line):
     )
 
 
-class Agent(Chat):
+class Agent(QuickChat):
     def sh(self, line):
         """The refusal, or None once the line has run between its two hooks."""
         call = {"tool_name": "Bash", "tool_input": {"command": line}}
@@ -103,7 +103,7 @@ def test_a_warning_lets_the_same_content_through_and_judges_the_next_afresh(top)
     assert agent.sh(COMMIT) is None
     write(top / "src/price.py", "PRICE = 3\n")
     assert agent.sh(COMMIT)
-    assert "2 commits" in returns(top).text()
+    assert "requirement: 2; then checked: 0; let through unchecked: 1" in returns(top).text()
 
 
 def test_only_files_under_its_paths_call_for_a_check_or_make_it_stale(top):
