@@ -47,9 +47,10 @@ def feedback_text(told: Json) -> str:
     lines = []
     if told.get("matches"):
         lines += ["It fires today at:", *(f"  {match}" for match in told["matches"])]
-    if "noise" in told:
+    if told.get("past"):
+        lines += ["In recent commits:", *(f"  {line}" for line in told["past"])]
+    if "noise" in told and "would have fired" not in told.get("note", ""):
         lines.append(f"It would have fired on {told['noise']:.0%} of recent commits.")
-        lines += [f"  {line}" for line in told.get("past", ())]
     if similar := told.get("similar"):
         lines.append(f"It may repeat or contradict {pluralize(len(similar), 'lesson')}:")
         lines += [f"  {each['lesson_id']}  {each['lesson']}" for each in similar]

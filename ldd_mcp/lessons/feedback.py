@@ -16,11 +16,11 @@ from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, one_line, pluralize
 
 _SIMILAR_TEXT = 300
-_NOISIEST = 5
+_NOISIEST, _LISTING_SECONDS = 5, 3.0
 #: A place is worth leaving out if it holds this share of a trigger's findings.
 _WORTH_LEAVING_OUT = 0.25
-#: A trigger is called noisy above this share of commits, if that many were read.
-_NOISY, _ENOUGH_COMMITS = 0.1, 20
+#: A trigger is called noisy above this share of commits, if enough were read or it fired on enough.
+_NOISY, _ENOUGH_COMMITS, _ENOUGH_FIRINGS = 0.1, 20, 5
 
 
 def feedback(store: Store, recorded: Recorded, *, timeout: float) -> Json:
@@ -82,7 +82,7 @@ def batch_feedback(
 
 def noisiest(project: Project, lessons: Sequence[Lesson], *, timeout: float) -> str:
     """The triggers that fire on most recent commits, each with the command that narrows it."""
-    found = surveys(project.root, lessons, timeout, today=False)
+    found = surveys(project.root, lessons, timeout, seconds=_LISTING_SECONDS, today=False)
     noisy = [each for each in lessons if _is_noisy(found[each.id])]
     noisy.sort(key=lambda each: -len(found[each.id].places))
     lines = [
@@ -94,7 +94,8 @@ def noisiest(project: Project, lessons: Sequence[Lesson], *, timeout: float) -> 
 
 
 def _is_noisy(found: Survey) -> bool:
-    return found.commits >= _ENOUGH_COMMITS and (found.noise or 0) > _NOISY
+    is_telling = found.commits >= _ENOUGH_COMMITS or len(found.places) >= _ENOUGH_FIRINGS
+    return is_telling and (found.noise or 0) > _NOISY
 
 
 def _how_often(found: Survey) -> str:
