@@ -108,6 +108,26 @@ def teach_and_catch(workspace, conversations):
         chat.write(name, f"{above}{fields['bad']}\n")
         if number % 4 != 3:
             chat.write(name, f"{above}{fields['good']}\n")
+        if chat.stop():
+            if number % 4 == 3:
+                chat.write(name, f"{above}{fields['good']}\n")
+            chat.stop(stop_hook_active=True)
+
+
+def commit_with_checks(workspace, conversations):
+    """Each commit is refused until the check has run. The last goes ahead without it."""
+    root, line = workspace.project.root, "git commit -am Update"
+    commit(root, {"check.sh": "echo checked\n"})
+    record(workspace, "Run the checks before each commit.", must_pass="sh check.sh")
+    for number in range(conversations):
+        chat = Chat(root, f"commit-{number}")
+        chat.start()
+        chat.write("shop/__init__.py", f"VERSION = {number}\n")
+        chat.command(line)
+        if number < conversations - 1:
+            run(root, ["sh", "check.sh"])
+        chat.command(line)
+        git(root, "commit", "-qam", "Update")
         chat.stop()
 
 
@@ -198,6 +218,7 @@ if __name__ == "__main__":
         furnished(shop, 24)
         with Workspace(find_project(shop)) as opened:
             teach_and_catch(opened, 14)
+            commit_with_checks(opened, 6)
         fix_by_runs(shop)
         cli(shop, "report")
         with chromium(Path(folder, "profile")) as browser:

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from ldd_mcp.report import page
-from tests.report.example import fix_by_runs, teach_and_catch
+from tests.report.example import commit_with_checks, fix_by_runs, teach_and_catch
 from tests.report.test_page import report
 from tests.support import debate
 from tests.support.chains import finished, open_chain, settled, step
@@ -179,3 +179,14 @@ async def test_a_contradiction_quotes_both_positions(workspace, root):
         )
     expected = "First (p1) Cache every page But then (p2) Checkout is never cached"
     assert expected in words(section(root, "dialogues"))
+
+
+def test_the_page_leads_with_the_commits_that_were_refused_and_then_checked(workspace, root):
+    git(root, "init", "-q")
+    commit(root, {"shop/__init__.py": ""})
+    commit_with_checks(workspace, 3)
+    opening = words(section(root, "overview"))
+    assert opening.startswith("Commits refused 3 2 then checked, 1 went ahead unchecked")
+    assert cli(root, "lessons").stdout.startswith(
+        "Commits refused for a requirement: 3; then checked: 2"
+    )

@@ -200,3 +200,12 @@ def test_a_reworded_command_is_one_breach_and_not_heeded(workspace, root, severi
     chat.stop()
     summary = returns(root)
     assert (summary.heeded, summary.not_heeded, summary.flagged) == (0, 1, 1)
+
+
+def test_one_statement_that_complies_mends_only_itself(workspace, root):
+    trigger = {"when": r"get\(", "unless": "timeout=", "bad": "get(a)", "good": "get(a, timeout=1)"}
+    lesson = record(workspace, "Give a timeout.", **trigger)
+    tell(workspace, lesson, lines := ["get(\n", "    a,\n", ")\n", "get(b)\n", "get(c)\n"])
+    write(root / "a.py", "".join(lines).replace("a,", "a, timeout=1,"))
+    summary = returns(root)
+    assert (summary.heeded, summary.not_heeded) == (1, 2)
