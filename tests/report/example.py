@@ -222,5 +222,5 @@ if __name__ == "__main__":
         fix_by_runs(shop)
         cli(shop, "report")
         with chromium(Path(folder, "profile")) as browser:
-            browser.open(shop / ".ldd" / "report.html", width=1200, height=1265)
+            browser.open(shop / ".ldd" / "report.html", width=1200, height=1050)
             browser.screenshot(Path(sys.argv[1]))

@@ -114,7 +114,9 @@ async def test_each_chain_says_what_was_shown(workspace, root):
     assert f"passes: echo '`<b>`' on top of {head}" in passing
     assert f"fixed (failed, then passed): sh check_totals.sh on top of {head}" in fixed
     figures = words(section(root, "record"))
-    assert "Verified by a machine 2 of 4 were right (50%) Self-reported 1 of 1 were" in figures
+    assert (
+        "Verified by a machine 50% right 2 of 4 verdicts Self-reported 100% right 1 of" in figures
+    )
     assert "verified: 2 of 4 right, 1 fixed · self-reported: 1 of 1 right" in figures
 
     opening = section(root, "overview")

@@ -72,7 +72,7 @@ def track_record(card: Json) -> list[str]:
     verified, reported = card["verified"], card["self_reported"]
     fixed = f", {verified['fixed']:,} shown as fixed" if verified["fixed"] else ""
     lines = [f"Verified by a machine: {_share(verified)}{fixed}."]
-    aside = " The figures below leave these out." if verified["n"] else ""
+    aside = " Confidence is judged without these." if verified["n"] else ""
     return [*lines, f"Self-reported: {_share(reported)}.{aside}"] if reported["n"] else lines
 
 

@@ -209,3 +209,10 @@ def test_one_statement_that_complies_mends_only_itself(workspace, root):
     write(root / "a.py", "".join(lines).replace("a,", "a, timeout=1,"))
     summary = returns(root)
     assert (summary.heeded, summary.not_heeded) == (1, 2)
+
+
+def test_the_figures_are_shown_when_every_lesson_is_retired(workspace, root):
+    lesson = record(workspace, "No round().", **TRIGGER, good=GOOD)
+    flag(workspace, lesson)
+    cli(root, "lessons", "retire", lesson.id)
+    assert "Lessons were told 1 time" in cli(root, "lessons").stdout
