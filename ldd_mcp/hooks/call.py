@@ -5,7 +5,7 @@ Most shell commands change nothing, so the store and the lessons are imported on
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +50,9 @@ class HookCall:
         self.unchecked: list[Unchecked] = []
         #: Bookkeeping. It waits for the reply, which must be out if the deadline cuts it short.
         self.after_reply: list[Callable[[], object]] = []
+        #: Closed after that.
+        self.at_end = ExitStack()
+        self._caches_patterns = False
         self.settings = Settings()
         with faults.contained(event):
             self.settings = load_settings(self.project.config_path)
@@ -75,6 +78,14 @@ class HookCall:
     def triggered_on(self, kind: str) -> "list[Lesson]":
         """The lessons whose trigger reads an `edit`, or a `command`."""
         return [each for each in self.lessons.values() if each.has_trigger and each.on == kind]
+
+    def cache_patterns(self) -> None:
+        """Until the hook ends, patterns that an earlier hook compiled are not compiled again."""
+        if not self._caches_patterns:
+            from ldd_mcp.lessons.triggers import memo
+
+            self._caches_patterns = True
+            self.at_end.enter_context(memo.for_project(self.project.root))
 
     @property
     def required(self) -> list[str]:

@@ -43,17 +43,17 @@ def answer(call: HookCall) -> None:
 def _by_lessons(call: HookCall) -> str | None:
     if not (lessons := call.triggered_on("command")):
         return None
-    from ldd_mcp.lessons.triggers import firing, memo
+    from ldd_mcp.lessons.triggers.firing import scan_command
 
-    with memo.for_project(call.project.root):
-        result = firing.scan_command(
-            lessons,
-            call.hook.command,
-            root=call.project.root,
-            cwd=Path(call.hook.command_folder),
-            timeout=call.settings.trigger_timeout,
-            budget=_SCAN_SECONDS,
-        )
+    call.cache_patterns()
+    result = scan_command(
+        lessons,
+        call.hook.command,
+        root=call.project.root,
+        cwd=Path(call.hook.command_folder),
+        timeout=call.settings.trigger_timeout,
+        budget=_SCAN_SECONDS,
+    )
     if not result.findings and not result.unchecked:
         return None
     from ldd_mcp.hooks import findings

@@ -14,7 +14,6 @@ from ldd_mcp.instructions import rules_above
 from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.deliveries.counting import Flagged
 from ldd_mcp.lessons.quoting import defused, inline, lesson_line, under_recorders
-from ldd_mcp.lessons.triggers import memo
 from ldd_mcp.lessons.triggers.firing import Finding, Scan, scan
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.shrink import take_within
@@ -53,8 +52,8 @@ def in_changes(call: HookCall, root: Path, changes: Iterable[Change]) -> list[Fl
         return []
     # A huge file must not use up the time of the others.
     changes = sorted(changes, key=lambda change: len(change.added) // 1000)
-    with memo.for_project(call.project.root):
-        result = scan(lessons, changes, timeout=call.settings.trigger_timeout, budget=_SCAN_SECONDS)
+    call.cache_patterns()
+    result = scan(lessons, changes, timeout=call.settings.trigger_timeout, budget=_SCAN_SECONDS)
     note_unchecked(call, result)
     guard.check_waivers(call, flagged(call, root, result.waived))
     return flagged(call, root, result.findings)
@@ -128,6 +127,7 @@ def forget_mended(call: HookCall, root: Path, changes: Iterable[Change] | None =
         file = root / path
         is_readable = file.is_file() and file.stat().st_size <= MAX_BYTES
         whole = new_file(path, decode(file.read_bytes()) if is_readable else "")
+        call.cache_patterns()
         result = scan(lessons, [whole], budget=_RESCAN_SECONDS)
         if not result.unchecked:
             standing = (Flagged(call.lessons[x.lesson_id], root, x) for x in result.findings)

@@ -76,6 +76,7 @@ def _respond(call: HookCall) -> None:
     for task in call.after_reply:
         with contained(call.event):
             task()
+    call.at_end.close()
 
 
 def _print_reply() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -114,3 +115,21 @@ def test_a_brief_fits_a_client_that_counts_bytes_and_only_that_counts_as_told(ro
     assert 0 < len(brief.encode()) <= 10_000
     left_out = next(each for each in lessons if each["id"] not in brief)
     assert left_out["id"] in answer(root, "codex", "prompt", prompt=f"Fix {left_out['topics'][0]}")
+
+
+def test_a_scan_that_runs_out_of_time_says_so_and_stop_reads_those_lines(chat, monkeypatch):
+    with monkeypatch.context() as hurried:
+        hurried.setattr("ldd_mcp.hooks.findings._SCAN_SECONDS", 0)
+        assert f"The block {ID} had no time left for a.py" in chat.write("a.py", BAD)
+    assert "a.py:1" in chat.stop()
+
+
+def test_a_hook_that_reaches_its_deadline_says_so(root):
+    program = (
+        "from ldd_mcp.hooks import edit, run\n"
+        "def stall(call): run._DEADLINE = 0; run._exit_at_deadline('edit')\n"
+        "edit.answer = stall; run.run_hook('edit', 'claude')"
+    )
+    data = json.dumps({"session_id": "one", "cwd": str(root)})
+    done = subprocess.run([sys.executable, "-c", program], input=data.encode(), capture_output=True)
+    assert "ran out of time" in json.loads(done.stdout)["systemMessage"]
