@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ldd_mcp.lessons.deliveries.summary import Attention, LessonCounts, Summary
+from ldd_mcp.lessons.deliveries.attention import Attention
+from ldd_mcp.lessons.deliveries.summary import LessonCounts, Summary
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.sources import all_lessons
 from ldd_mcp.project import Project

@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
@@ -186,10 +187,10 @@ def judge(store: Store, lessons: Mapping[str, Lesson], ended: str | None = None)
                 db.executemany("UPDATE catches SET outcome = ?, root = ? WHERE id = ?", changed)
 
 
-def insert_catch(db: Db, catch: Catch, replace: bool = False) -> bool:
+def insert_catch(db: Db, catch: Catch, overwrite: bool = False) -> bool:
     """False if it is there already."""
     marks = ", ".join("?" * len(catch))
-    query = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO catches VALUES ({marks})"
+    query = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO catches VALUES ({marks})"
     values = [storable(each) if isinstance(each, str) else each for each in catch]
     return bool(db.execute(query, values).rowcount)
 
@@ -257,7 +258,7 @@ def _add_catches(db: Db, blank: Catch, found: list[Finding], reading: _Reading |
             new.append(catch._replace(text=text, line=number, copies=copies, complying=complying))
     standing = sum(0 < each.copies <= offending[each.text] for each in known + new)
     for catch in reversed(new):
-        insert_catch(db, catch._replace(others=offending.total() - standing), replace=True)
+        insert_catch(db, catch._replace(others=offending.total() - standing), overwrite=True)
 
 
 def _outcomes(catches: list[Catch], lesson: Lesson) -> Iterator[tuple[Catch, str]]:
@@ -295,7 +296,7 @@ def _read(lesson: Lesson, root: Path, name: str, *, hidden: bool = False) -> _Re
             return None
         text = files.decode(path.read_bytes())
         # A waiver mends nothing, and cannot name a trigger that has no id.
-        trigger = LessonFields(**lesson.values() | ({"unless": ""} if hidden else {}))
+        trigger = replace(LessonFields(**lesson.values()), unless="" if hidden else lesson.unless)
         found = fires(trigger, new_file(name, text))
         complying = Searchable(split_lines(text)).matches(lesson.unless) if hidden else []
     except (OSError, ValueError, CutOff, InvalidPattern):
