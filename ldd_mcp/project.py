@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ldd_mcp.errors import LddError
@@ -35,7 +36,7 @@ class Project:
         """For whatever other people will read."""
         return replace(self, personal=False)
 
-    @property
+    @cached_property
     def user_lessons_paths(self) -> list[Path]:
         """New lessons go in the first. Some clients hide the variable from a server, and not from
         its hooks, so the usual folder is always read."""

@@ -116,7 +116,9 @@ def _path(old: str, new: str) -> str:
 
 def _with_header(change: Change, header: Sequence[str]) -> Change:
     """With what git's lines before the first hunk say."""
-    change = change._replace(path=_repeated_name(header[0].removeprefix(_GIT).rstrip(" ")) or change.path)
+    change = change._replace(
+        path=_repeated_name(header[0].removeprefix(_GIT).rstrip(" ")) or change.path
+    )
     # In a log, the next commit's message follows an empty line.
     for line in takewhile(bool, header):
         if line.startswith(("rename to ", "copy to ")):

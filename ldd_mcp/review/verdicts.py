@@ -142,7 +142,7 @@ def _findings(breach: Breach, packets: Packets, review: ReviewResult) -> Iterato
         return
     if not places:
         raise _Unfounded(f"its quote, {quoted(mask(breach.quote), 80)}, is not in that change")
-    places = [run for run in places if breach.line in (row.number for row in run)] or places
+    places = [run for run in places if any(row.number == breach.line for row in run)] or places
     if upheld := [flagged[row.number] for run in places for row in run if row.number in flagged]:
         yield from upheld
     elif flagged and not rule.when:

@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 NAMES = ("m001_records", "m002_calibration", "m003_lessons", "m004", "m005")
@@ -38,14 +37,17 @@ def migrate(connection: sqlite3.Connection, attachments: Iterable[Path] = ()) ->
     # Imported late: it takes 200 ms wherever numpy is installed.
     from sqlite_utils import Database, Migrations
 
+    from ldd_mcp.store.migrations import earlier, m005
+
     # Secrets that a migration masks must not stay in free pages.
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute("CREATE TABLE IF NOT EXISTS attachments (name PRIMARY KEY, content)")
     for path in attachments:
         connection.execute("REPLACE INTO attachments VALUES (?, ?)", (path.name, path.read_bytes()))
     migrations = Migrations("ldd")
-    for name in NAMES:
-        migrations(name=name)(import_module(f"{__name__}.{name}").up)
+    steps = (earlier.m001_records, earlier.m002_calibration, earlier.m003_lessons, earlier.m004)
+    for name, step in zip(NAMES, (*steps, m005.up), strict=False):
+        migrations(name=name)(step)
     migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
     connection.execute("DROP TABLE IF EXISTS attachments")
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
