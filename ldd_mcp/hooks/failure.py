@@ -19,7 +19,10 @@ _HEADING = (
 _LESSON_SHOWN = 1000
 _ERROR = r"(?m)^(?:Traceback \(|panic: |error(?:\[\w+\])?: |[\w.]*(?:Error|Exception): )"
 #: Their output quotes errors, and does not report one.
-_READERS = ("cat", "head", "tail", "grep", "rg", "sed", "awk", "git", "gh", "less", "cd", "echo")
+_READERS = (
+    r"(?:cat|head|tail|grep|rg|sed|awk|gh|less|cd|echo|ls|find|wc|diff"
+    r"|git (?:grep|diff|log|show|status|blame))(?: |$)"
+)
 
 
 def answer(call: HookCall) -> None:
@@ -39,7 +42,7 @@ def answer(call: HookCall) -> None:
         guard.check_blocks(call)
     with call.checking():
         _tell_changes(call, min(since, began["at"] if began else 0))
-    if result and result.output and (result.status or check_failed or _hides_failure(result)):
+    if result and result.output and (check_failed or _reports_failure(result)):
         with faults.contained(call.event):
             _tell_past_failure(call, result.output)
 
@@ -84,18 +87,21 @@ def _tell_changes(call: HookCall, since: float) -> None:
         findings.tell_rules_above(call, work.root, changes)
 
 
-def _hides_failure(result: CommandResult) -> bool:
-    """A pipe, or a later command, gives the line its status."""
-    if not re.search(r"[|;\n]", result.command) or not re.search(_ERROR, result.output):
+def _reports_failure(result: CommandResult) -> bool:
+    """By its status, or by its output where a pipe or a later command gives the line its status."""
+    may_hide = re.search(r"[|;\n]", result.command) and re.search(_ERROR, result.output)
+    if not result.status and not may_hide:
         return False
     from ldd_mcp import shell
 
     line = shell.parse(result.command)
-    return any(
-        each.index not in line.passed_if_zero and each.program not in _READERS
-        for each in line.commands
-        if each.joined_by != "|"
-    )
+    if result.status:
+        doubted = line.commands
+    else:
+        unproven = (each for each in line.commands if each.index not in line.passed_if_zero)
+        doubted = [each for each in unproven if each.joined_by != "|"]
+    names = [" ".join([each.program, *each.words[1:2]]) for each in doubted]
+    return not all(re.match(_READERS, name) for name in names) if names else bool(result.status)
 
 
 def _tell_past_failure(call: HookCall, output: str) -> None:

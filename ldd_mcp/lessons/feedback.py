@@ -13,7 +13,7 @@ from ldd_mcp.lessons.triggers.survey import Progress, Survey, survey, surveys
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
 from ldd_mcp.store.store import Store
-from ldd_mcp.text import Json, one_line, pluralize
+from ldd_mcp.text import Json, one_line, pluralize, quoted
 
 _SIMILAR_TEXT = 300
 _NOISIEST, _LISTING_SECONDS = 5, 3.0
@@ -24,7 +24,7 @@ _NOISY, _ENOUGH_COMMITS, _ENOUGH_FIRINGS = 0.1, 20, 5
 
 
 def feedback(store: Store, recorded: Recorded, *, timeout: float) -> Json:
-    """`reads`, `matches`, `noise`, `past`, `similar` and `note`, where there is any."""
+    """`reads`, `matches`, `noise`, `commits`, `past`, `similar` and `note`, where there is any."""
     lesson = recorded.lesson
     result = trigger_feedback(store.project, lesson, timeout=timeout)
     notes = [_merge_note(recorded), result.pop("note", None)]
@@ -45,7 +45,7 @@ def _told(lesson: Lesson, found: Survey) -> Json:
         result["reads"] = reads(lesson)
     notes = [found.warning, _proof_note(lesson)]
     if found.noise is not None:
-        result["noise"] = found.noise
+        result |= {"noise": found.noise, "commits": found.commits}
     if found.past:
         result["past"] = list(found.past)
     if _is_noisy(found):
@@ -69,7 +69,7 @@ def batch_feedback(
         if its.matches:
             said.append(f"It fires today, as at {its.matches[0]}")
         if any(said):
-            lines += [f"{lesson.id}: {' '.join(filter(None, said))}"]
+            lines += [f"{lesson.id} {quoted(mask(lesson.text), 50)}: {' '.join(filter(None, said))}"]
             lines += [f"  {line}" for line in its.past]
         if _is_noisy(its):
             lines.append(f"  To narrow it: {_narrowing(lesson, its)}")
@@ -99,9 +99,8 @@ def _is_noisy(found: Survey) -> bool:
 
 
 def _how_often(found: Survey) -> str:
-    return (
-        f"It would have fired on {found.noise:.0%} of {pluralize(found.commits, 'recent commit')}."
-    )
+    share = f"{found.noise:.0%}" if (found.noise or 0) > 0.005 else "under 1%"
+    return f"It would have fired on {share} of {pluralize(found.commits, 'recent commit')}."
 
 
 def _narrowing(lesson: Lesson, found: Survey) -> str:

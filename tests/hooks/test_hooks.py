@@ -91,6 +91,14 @@ async def test_a_failure_brings_its_lesson_once_until_compaction(workspace, root
     assert said("failure", root, **payload) == text
 
 
+async def test_an_error_that_a_command_only_quotes_brings_no_lesson(workspace, root, transcript):
+    _, payload = await busy_project(workspace, transcript)
+    reading = {"tool_name": "Bash", "tool_input": {"command": "cat old.log; git grep absent"}}
+    assert said("failure", root, **payload | reading) is None
+    running = {"tool_name": "Bash", "tool_input": {"command": "cd app && python a.py"}}
+    assert LESSON in said("failure", root, **payload | running)
+
+
 async def test_stop_reminds_once_for_each_chain(workspace, root, transcript):
     chain_id, payload = await busy_project(workspace, transcript)
     assert said("stop", root, **payload, stop_hook_active=True) is None
