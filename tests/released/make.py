@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -101,6 +102,13 @@ def runs_and_catches(root):
     assert chat.write("tax.py", ROUND["bad"] + "\n")
     chat.write("tax.py", ROUND["good"] + "\n")
     chat.stop()
+    checked = ["--must-pass", "test -s tax.py", "--also-change", "value.txt", "--paths", "tax.py"]
+    cli(root, "lessons", "add", "Keep tax.py filled.", *checked)
+    assert chat.command("git add -A && git commit -m Tax")
+    chat.shell("test -s tax.py")
+    (root / "AGENTS.md").write_text("- Never commit generated files.\n")
+    (candidate,) = re.findall(r"AGENTS\.md#\w+", cli(root, "learn").stdout)[:1]
+    assert cli(root, "learn", "--dismiss", candidate).exit_code == 0
 
 
 async def protocols(workspace):
@@ -166,6 +174,8 @@ def main():
         run("backup", target / "memory.db")
         run("export", target / "export.jsonl")
         run("export", "--lessons", target / "lessons.jsonl")
+        run("lessons", "add", "Never force a push.", "--user", "--topics", "push")
+        shutil.copy(find_project(root).user_lessons_paths[0], target / "personal.jsonl")
         facts = {"documented": documented(generate.pages().values()), "answers": answers(root)}
         for name, value in facts.items():
             (target / f"{name}.json").write_text(json.dumps(value, indent=1) + "\n")
