@@ -88,6 +88,12 @@ async def test_a_project_lesson_said_again_for_every_project_moves(workspace, ro
     assert texts(elsewhere) == [(RULE, "user")]
 
 
+async def test_a_rule_for_every_report_is_not_taken_for_one_for_every_repository(workspace):
+    async with connect(workspace) as agent:
+        result = await agent.call("log_lesson", lesson="Start the year in April in any report.")
+    assert "scope" not in result["next"]
+
+
 async def test_an_agent_cannot_change_one_that_blocks(workspace, root):
     options = [word for name, value in FORCE.items() for word in (f"--{name}", value)]
     block = run(root, "add", RULE, "--user", "--severity", "block", *options)

@@ -15,7 +15,9 @@ from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
 
-_EVERY_PROJECT = r"(?i)\b(all|every|any|across)( of)?( my| our)? (project|repo)"
+_EVERY_PROJECT = (
+    r"(?i)\b(all|every|any|across)( of)?( my| our)? (projects?|repos?|repositor(y|ies))\b"
+)
 
 
 class LessonArguments(Arguments):
