@@ -30,10 +30,11 @@ def answer(call: HookCall) -> None:
         return
     result = call.hook.result
     with call.conversation.update() as state:
-        since, began = state.running_since, state.commands.get(call.hook.call_id)
+        began = state.commands.get(call.hook.call_id)
         # One in the background may write at any time.
         if began and not (result and result.background):
             del state.commands[call.hook.call_id]
+        others_since = state.running_since
     check_failed = False
     if began and began["run"]:
         with faults.contained(call.event):
@@ -41,7 +42,7 @@ def answer(call: HookCall) -> None:
     with call.checking():
         guard.check_blocks(call)
     with call.checking():
-        _tell_changes(call, min(since, began["at"] if began else 0))
+        _tell_changes(call, began["at"] if began else 0, others_since)
     if result and result.output and (check_failed or _reports_failure(result)):
         with faults.contained(call.event):
             _tell_past_failure(call, result.output)
@@ -67,8 +68,15 @@ def _record_runs(call: HookCall, began: dict[str, Any], result: CommandResult | 
     return any(run.passed is False for run in runs)
 
 
-def _tell_changes(call: HookCall, since: float) -> None:
+def _tell_changes(call: HookCall, began: float, others_since: float) -> None:
+    """The times are those at which this command began, and the oldest that is still running."""
     works = [Work(call.conversation, root) for root in call.command_roots]
+    since = min(began, others_since)
+    if any(work.has_changed for work in works):
+        from ldd_mcp.runs.lines import only_looks
+
+        # Users go on editing while the tests run.
+        since = others_since if only_looks(call.hook.command) else since
     collected = {work: work.collect(since, call.hook) for work in works}
     if not any(work.changed or work.left for work in works):
         return

@@ -67,6 +67,11 @@ class Work:
     def tree(self) -> str:
         return self._mark.tree
 
+    @property
+    def has_changed(self) -> bool:
+        """Since the mark, by anyone."""
+        return bool(self.tree) and self.tree != self._now
+
     def mark(self) -> None:
         """Whatever is in the work tree now is not the agent's doing, unless it was collected."""
         tree, old = "", self._mark

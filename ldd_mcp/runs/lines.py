@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,12 +28,22 @@ _WRITES_WITH = {
     "find": r"-(?:delete|exec\w*|ok\w*|fprint\w*)",
     "gh": r"checkout|clone|download|merge|sync",
 }
+#: Programs that write only files which they name: with which options, and which of the operands.
+_NAMED_FILES = {
+    "rm": (r"-.*", slice(None)),
+    "tee": (r"-.*", slice(None)),
+    "touch": (r"-c", slice(None)),
+    "mv": (r"-[fnv]+", slice(None)),
+    "cp": (r"-[fnpv]+", slice(-1, None)),
+    "sed": (r"-[Enr]*(?:i.*|e)?|--in-place.*", slice(1, None)),
+}
 _GIT_READERS = (
     "add commit push fetch status diff log show branch tag remote config grep blame rev-parse "
     "rev-list ls-files describe shortlog reflog merge-base check-ignore cat-file"
 )
 _GIT_LEAVES_FILES = (
-    r"(?:checkout -[bB]|switch -[cC]) \S+|stash list.*|rm (?:.* )?--cached\b.*"
+    r"(?:checkout|switch)(?: -q| --quiet)? (?:-q?[bBcC]|--create) \S+(?: -q| --quiet)?"
+    r"|stash list.*|rm (?:.* )?--cached\b.*"
     r"|restore(?!.* (?:--worktree|-W)\b) (?:.* )?--staged\b.*"
     r"|reset(?!.* --(?:hard|merge|keep)\b).*"
 )
@@ -95,6 +106,36 @@ def may_write(command: Command) -> bool:
     if program in _WRITES_WITH:
         return any(re.fullmatch(_WRITES_WITH[program], word) for word in words[1:])
     return not (is_set_up(command) or program in (*_READERS.split(), "tee") or (what and what.idle))
+
+
+def files_written(command: Command) -> list[str] | None:
+    """The names or globs of all that a command writes or deletes. None unless its words show."""
+    program, words = command.program, command.words[1:]
+    options = [word for word in words if word.startswith("-")]
+    names = [word for word in words if word and not word.startswith("-")]
+    if program != "tee" and not may_write(replace(command, redirections=[])):
+        return command.writes
+    if program not in _NAMED_FILES or command.in_loop:
+        return None
+    plain_options, written = _NAMED_FILES[program]
+    is_plain = all(re.fullmatch(f"--|{plain_options}", each) for each in options)
+    return [*command.writes, *names[written]] if is_plain else None
+
+
+def only_looks(text: str) -> bool:
+    """Whether a line only reads, tests or lints, so that it made no change seen beside it."""
+
+    def looks(command: Command) -> bool:
+        what = invocation.read(command.words, Path()) if command.words else None
+        # A build may generate source, and the others run scripts that the line does not show.
+        if (what and "build" in what.kinds) or command.program in ("source", ".", "trap"):
+            return False
+        if command.program == "git" and command.words[1:2] in (["commit"], ["push"]):
+            return False
+        return files_written(command) == []
+
+    line = shell.parse(text)
+    return line.parsed and all(map(looks, line.commands))
 
 
 def _is_scratch(target: str) -> bool:

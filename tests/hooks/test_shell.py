@@ -176,3 +176,16 @@ def test_a_new_file_brings_its_folders_instruction_file_once(root, tool):
     assert put("gen/api.py", GOOD + GOOD) is None
     assert "Amounts are in cents." in put("gen/new.py", GOOD)
     assert put("gen/newer.py", GOOD) is None
+
+
+@pytest.mark.parametrize("line", ["pytest -q 2>&1 | tail -3", "sleep 9; git status", "make lint"])
+def test_what_the_user_saves_while_a_command_only_looks_is_not_the_agents(root, line):
+    chat = begun(root, BLOCK)
+    assert chat.shell(line, {"theirs.py": BAD}) is None
+    assert chat.stop() is None
+
+
+@pytest.mark.parametrize("line", ["pytest; ./fix", "make build", "cat a | tee {}", "cat a > {}"])
+def test_a_line_that_may_write_is_credited_with_what_changed(root, line):
+    chat = begun(root, ROUND)
+    assert "new.py:1" in chat.shell(line.format(root / "new.py"), {"new.py": BAD})

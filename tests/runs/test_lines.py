@@ -74,6 +74,8 @@ def test_any_text_is_read(parts):
     [
         ("git add -A", False),
         ("git checkout -b topic", False),
+        ("git checkout -qb topic", False),
+        ("git switch -q --create topic", False),
         ("git checkout -b topic main", True),
         ("git restore --staged a.py", False),
         ("git restore --staged --worktree a.py", True),
