@@ -74,10 +74,19 @@ def at_stop(call: HookCall, changed: Sequence[Change]) -> str:
     from ldd_mcp.diff.trees import Trees
     from ldd_mcp.requirements.unmet import Moment
 
-    root = call.project.root
+    root, state = call.project.root, call.conversation.read()
+    written = call.conversation.written().get(root, {})
+    work = f"settled {digest(ascii([(path, sorted(written[path])) for path in written]))}"
+    # What has changed since this work was settled is the user's doing.
+    if work in state.reminded and str(root) not in state.touched:
+        return ""
     try:
         trees = Trees.of(root, timeout=_GIT_SECONDS)
-        return _judge(call, Moment(call.store, root, trees, changed), lessons)
+        text = _judge(call, Moment(call.store, root, trees, changed), lessons)
+        if not (text and any(each.severity == "block" for each in lessons)):
+            with call.conversation.update() as state:
+                state.remind_once(work)
+        return text
     except (LddError, OSError) as error:
         _unchecked(call, lessons, error)
         return ""

@@ -1,12 +1,14 @@
 """The commits and pushes in a shell line, and the change that each would hold."""
 
+import glob
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from ldd_mcp.diff import changes
 from ldd_mcp.diff.change import Change, new_file
 from ldd_mcp.diff.trees import Trees
 from ldd_mcp.project import git_folder_of
-from ldd_mcp.runs.lines import may_write
+from ldd_mcp.runs.lines import files_written
 
 #: Options that take a value, by the command's second word.
 _WITH_VALUE = {
@@ -30,6 +32,7 @@ _WITH_VALUE = {
 _ONLY_LOOKS = {"--dry-run", "--help", "-h"}
 _BASES = ("origin/HEAD", "upstream/HEAD", "origin/main", "origin/master", "main", "master")
 _FILE_NAME = r"[\w./-]+\.\w+"
+_INTERPRETERS = r"python[\d.]*|node|tsx|ruby|perl|php|(?:ba|z)?sh"
 
 
 class Arguments(NamedTuple):
@@ -56,9 +59,58 @@ class Attempt:
     def folder_of(self, command: shell.Command) -> Path:
         return (command.folder_from(self.start) or self.start).resolve()
 
+    def written_by(self, command: shell.Command, root: Path) -> list[str] | None:
+        """The project's files that a command writes or deletes. None unless the line shows them."""
+        if self._stays_at_head(command, root):
+            return []
+        names, folder = files_written(command), command.folder_from(self.start)
+        if names is None or folder is None or any(re.search("[$`{]", name) for name in names):
+            return None
+        paths = []
+        for name in map(os.path.expanduser, names):
+            missing = [] if command.program in ("rm", "sed") else [name]
+            paths += glob.glob(name, root_dir=folder) or missing  # noqa: PTH207
+        found = _unignored(root, [folder / path for path in paths])
+        return None if any((root / path).is_dir() for path in found) else found
+
+    def _stays_at_head(self, command: shell.Command, root: Path) -> bool:
+        """Whether it only moves to another name for the commit that is checked out."""
+        given = arguments_of(command)
+        if not _switches(command) or not given.operands or "--" in command.words:
+            return False
+        makes = given.options.keys() & {"-b", "-c"}
+        if given.options.keys() - makes - {"-q"} or len(given.operands) != 1 + len(makes):
+            return False
+        if commit := git.commit_id(root, given.operands[-1]):
+            return commit == git.head(root)
+        # As in `git switch -c topic || git switch topic`.
+        earlier = map(arguments_of, filter(_switches, self.line.commands[: command.index]))
+        return any(each.has("-b", "-c") and each.operands == given.operands for each in earlier)
+
+
+def _switches(command: shell.Command) -> bool:
+    return command.program == "git" and command.words[1:2] in (["checkout"], ["switch"])
+
+
+def _unignored(root: Path, paths: Iterable[Path]) -> list[str]:
+    """From the root, those of them that a commit could hold."""
+    inside = (path for each in paths if (path := each.resolve()).is_relative_to(root))
+    names = [path.relative_to(root).as_posix() for path in inside]
+    names = [name for name in dict.fromkeys(names) if ".git" not in name.split("/")]
+    asking = ("--no-literal-pathspecs", "-c", "core.quotePath=false", "check-ignore", "--")
+    ignored = (names and git.ask(root, *asking, *names)) or ""
+    return [name for name in names if name not in ignored.split("\n")]
+
 
 def attempts_in(line: shell.Line, start: Path) -> list[Attempt]:
-    return [Attempt(kind, each, line, start) for each in line.commands if (kind := _kind(each))]
+    found, has_new_repository = [], False
+    for each in line.commands:
+        has_new_repository |= each.program == "git" and each.words[1:2] in (["init"], ["clone"])
+        # As after `cd $(mktemp -d) && git init`.
+        is_elsewhere = has_new_repository and each.folder_from(start) is None
+        if (kind := _kind(each)) and not is_elsewhere:
+            found.append(Attempt(kind, each, line, start))
+    return found
 
 
 def arguments_of(command: shell.Command) -> Arguments:
@@ -123,7 +175,7 @@ def change_of(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
     if attempt.before == "commit" and (theirs := git.commit_id(root, "MERGE_HEAD")):
         own = {change.path for change in since(theirs)}
         found = [change for change in found if change.path in own]
-    return found + _still_to_be_written(attempt, root)
+    return [*found, *_still_to_be_written(attempt, root)]
 
 
 def branch_base(root: Path, tip: str = "HEAD", *targets: str) -> str | None:
@@ -203,20 +255,36 @@ def _staging(command: shell.Command, head: str | None) -> list[Sequence[str]]:
     return []
 
 
-def _still_to_be_written(attempt: Attempt, root: Path) -> list[Change]:
+def _still_to_be_written(attempt: Attempt, root: Path) -> Iterator[Change]:
     """The files that the line writes and then stages, as far as its words show."""
-    commands = (*attempt.earlier, attempt.command)
-    staged_at = [each.index for each in commands if each.program == "git" and _staging(each, None)]
-    found = []
-    for command in attempt.earlier[: max(staged_at, default=-1) + 1]:
-        folder, names = attempt.folder_of(command), list(command.writes)
-        if command.program == "git":
-            names += arguments_of(command).operands[-1:] if command.words[1:2] == ["mv"] else []
-        elif may_write(command):
-            words = re.findall(_FILE_NAME, " ".join([*command.words[1:], command.stdin]))
-            names += [word for word in words if os.path.isfile(folder / word)]  # noqa: PTH113
+    for command in attempt.earlier:
+        folder = attempt.folder_of(command)
         text = command.stdin or " ".join(command.words[1:])
-        for path in (Path(os.path.normpath(folder / name)) for name in dict.fromkeys(names)):
-            if path.is_relative_to(root):
-                found.append(new_file(path.relative_to(root).as_posix(), text))
-    return found
+        if [command.program, *command.words[1:2]] == ["git", "mv"]:
+            target = [folder / name for name in arguments_of(command).operands[-1:]]
+            yield from (new_file(path, text) for path in _unignored(root, target))
+            continue
+        paths = attempt.written_by(command, root)
+        if paths is None:
+            paths = _unignored(root, _files_named(command, folder))
+        later = attempt.line.commands[command.index + 1 : attempt.command.index + 1]
+        for path in paths:
+            if any(_stages(each, attempt.folder_of(each), root / path) for each in later):
+                yield new_file(path, text)
+
+
+def _files_named(command: shell.Command, folder: Path) -> list[Path]:
+    """A guess at what an unknown program writes. A script that it runs is not among them."""
+    words = command.words[2 if re.fullmatch(_INTERPRETERS, command.program) else 1 :]
+    names = re.findall(_FILE_NAME, " ".join([*words, command.stdin]))
+    named = [folder / name for name in names if os.path.isfile(folder / name)]  # noqa: PTH113
+    return [*named, *(folder / name for name in command.writes)]
+
+
+def _stages(command: shell.Command, folder: Path, file: Path) -> bool:
+    for action, mode, *rest in _staging(command, None) if command.program == "git" else ():
+        if action == "add" and (mode == "--all" or file.exists()):
+            named = Path(os.path.normpath(folder / rest[-1]))
+            if rest[-1] == ":/" or file.is_relative_to(named) or fnmatch(str(file), str(named)):
+                return True
+    return False

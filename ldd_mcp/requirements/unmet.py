@@ -96,12 +96,18 @@ class Moment:
         found = []
         for lesson in lessons:
             place = first_place(lesson, self.changes, self.unchecked, _SCAN_SECONDS)
-            if place and lesson.must_pass:
+            if lesson.must_pass and (place or self._is_unforeseen):
                 by_folder = (self._checks(lesson, each) for each in self._folders(lesson))
                 found += min(by_folder, key=lambda rest: sum(1 + _is_unrun(each) for each in rest))
             if place and lesson.also_change and not self._has_companion(lesson):
                 found.append(Missing(lesson, "also_change", place.path))
         return found
+
+    @cached_property
+    def _is_unforeseen(self) -> bool:
+        """Whether all that a commit will hold is yet to be written, as by `git stash pop`."""
+        is_commit = self.attempt and self.attempt.before == "commit"
+        return bool(is_commit and not self.changes) and any(x is None for _, x in self._writers)
 
     def _has_companion(self, lesson: Lesson) -> bool:
         def among(paths: Iterable[str]) -> bool:
@@ -140,7 +146,12 @@ class Moment:
         attempt = self.attempt
         in_line = [c for c in attempt.earlier if self._is_run_of(required, c, attempt.start)]
         gating = [c.index for c in in_line if c.index in attempt.command.after_passing]
-        edits = [c for c in self._writers if self._may_reach(c, lesson) and c not in in_line]
+        edits = [
+            command
+            for command, paths in self._writers
+            if command not in in_line
+            and (paths is None or any(path_matches(path, lesson.paths) for path in paths))
+        ]
         later = [each for each in edits if each.index > max(gating, default=-1)]
         if not later and (gating or stored.state == "passed"):
             return "passed", ""
@@ -167,32 +178,18 @@ class Moment:
         return [(each, top) for each in git_hooks.gating_commands(self.attempt, top)]
 
     @cached_property
-    def _writers(self) -> list[shell.Command]:
-        """The line's commands that may edit files before the commit or push."""
-        found: list[shell.Command] = []
+    def _writers(self) -> list[tuple[shell.Command, list[str] | None]]:
+        """The line's commands that may edit files first, each with those files if it shows them."""
+        found: list[tuple[shell.Command, list[str] | None]] = []
         for command in self.attempt.earlier if self.attempt else ():
             if self.attempt and lines.may_write(command):
                 what = lines.read(command, self.attempt.start)
                 # A formatter that has passed on these very files has nothing left to change.
                 is_settled = what and what.rewrites and self._standing(None, what).state == "passed"
-                if found or not is_settled:
-                    found.append(command)
+                paths = self.attempt.written_by(command, self.root)
+                if paths != [] and (found or not is_settled):
+                    found.append((command, paths))
         return found
-
-    def _may_reach(self, writer: shell.Command, lesson: Lesson) -> bool:
-        """A command that only redirects its output shows which files it writes."""
-        if not self.attempt or lines.may_write(replace(writer, redirections=[])):
-            return True
-        folder = self.attempt.folder_of(writer)
-        targets = (Path(os.path.normpath(folder / name)) for name in writer.writes)
-        return any(
-            "$" in str(path)
-            or (
-                path.is_relative_to(self.root)
-                and path_matches(path.relative_to(self.root).as_posix(), lesson.paths)
-            )
-            for path in targets
-        )
 
     def _is_run_of(self, required: Invocation, command: shell.Command, start: Path) -> bool:
         what = lines.read(command, start)

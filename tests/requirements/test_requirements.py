@@ -271,3 +271,71 @@ def test_the_change_is_what_git_then_commits(top, line):
     assert (git(top, "status", "--porcelain"), git(top, "count-objects")) == before
     assert bash(top, line).returncode == 0
     assert expected == set(git(top, "show", "--name-only", "--no-renames", "--format=").split())
+
+
+@pytest.mark.parametrize(
+    ("first", "is_refused"),
+    [
+        ("git checkout -q -b topic", False),
+        ("git checkout -b topic main", False),
+        ("(git switch -c topic || git switch topic)", False),
+        ("git checkout -b topic old", True),
+        ("git checkout main src", True),
+        ("echo Work > .git/MESSAGE", False),
+        ("rm -rf cache ../elsewhere.py absent", False),
+        ("sed -i 's/$/!/' NEWS.md", False),
+        ("cp src/price.py NEWS.md", False),
+        ("sed -i s/2/3/ */*.py", True),
+        ("rm -r src", True),
+        ("cp NEWS.md src", True),
+        ("mv src/price.py .", True),
+        ("echo x | tee $FILE", True),
+    ],
+)
+def test_only_a_command_that_may_reach_its_files_makes_a_pass_stale(top, first, is_refused):
+    agent = project(top, BLOCKING | {"paths": ["src/*", "cache/*"]})
+    bash(top, "git branch old && git commit --allow-empty -m Later && echo cache/ > .gitignore")
+    write(top / "cache/entry", "")
+    agent.sh(TESTS)
+    assert bool(agent.command(f"{first} && {COMMIT}")) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused"),
+    [
+        (f"sed -i s/1/2/ src/*.py && {COMMIT}", True),
+        (f"cp NEWS.md src/new.py && {COMMIT}", True),
+        ("git stash pop && git commit -am Work", True),
+        (f"git stash pop && {TESTS} && git commit -am Work", False),
+        (f"python src/price.py > NEWS.md && {COMMIT}", False),
+        ("touch src/new.py NEWS.md && git commit -am Work", False),
+        (f"cd $(mktemp -d) && git init && ./fill && {COMMIT}", False),
+    ],
+)
+def test_a_line_that_makes_its_own_change_in_a_clean_work_tree(top, line, is_refused):
+    agent = project(top, BLOCKING | {"paths": ["src/*"]})
+    git(top, "stash")
+    assert bool(agent.command(line)) == is_refused
+
+
+def test_a_companion_that_the_line_writes_counts_only_if_it_is_staged(top):
+    agent = project(top, NEWS | {"severity": "block"})
+    line = "echo More >> NEWS.md && git add {} && git commit -m Work"
+    assert agent.command(line.format("src"))
+    assert not any(agent.command(line.format(each)) for each in (".", "src '*.md'", "-u"))
+
+
+@pytest.mark.parametrize("lesson", [CHECKED, BLOCKING])
+def test_a_users_later_edit_does_not_send_the_agent_back(top, lesson):
+    agent = project(top, lesson | {"before": "stop"})
+    agent.prompt()
+    agent.write("src/price.py", "PRICE = 3\n")
+    agent.sh(TESTS)
+    assert agent.stop() is None
+    write(top / "src/price.py", "PRICE = 3\nTAX = 1\n")
+    agent.prompt("What does this do?")
+    assert agent.stop() is None
+    agent.prompt()
+    agent.write("src/price.py", "PRICE = 3\n")
+    agent.write("src/price.py", "PRICE = 4\n")
+    assert "stale" in agent.stop()
