@@ -65,7 +65,8 @@ _BINDING = (
     rf"(?P<sign>:?{_SPACE}*+&?(?:str|string|bytes)(?: \| None)?{_SPACE}*+="
     rf"|,?\s{{1,40}}{_NAME_END}value{_NAME_END}{_SPACE}*+[:=]"
     rf"|{_SPACE}*+(?:=>|[:?!]=|={{1,3}}|:(?!:)(?:\*\*(?= ))?|<-|[：＝]))(?P<gap>(?:\s|\xa0|\\\n)*+)"
-    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:\\?\r?\n{_SPACE}*+)?(?:is:?{_SPACE}++)?)"
+    rf"|(?P<tag>>)(?=[^<\n]{{1,5000}}</)|(?P<call>[(,]{_SPACE}*+)|{_SPACE}++(?:\\?\r?\n{_SPACE}*+)?"
+    rf"(?P<told>(?:(?:for|of|on) (?:[\w.@-]{{1,40}} ){{1,3}}?)?(?:is|was)(?: now)?:?{_SPACE}++)?)"
 )
 _OPENING = rf"""(?:[bru@]?(?P<quote>(?:\\{{0,7}}"){{3}}|(?:\\{{0,7}}'){{3}}|{_QUOTE}|[“‘]))?"""
 # It ends at a separator only if another field or a space follows, as passwords hold such signs.
@@ -191,6 +192,8 @@ def _is_named_secret(match: re.Match[str], value: str) -> bool:
         return secret_values.is_secret(value, kind, form)
     if match["call"]:
         return quoted and secret_values.is_generated(value, shortest=8)
+    if match["told"] and kind == "password" and re.search("[0-9]", value):
+        return secret_values.is_secret(value, kind, "setting")
     if quoted and kind == "password" and match["quote"] != "`":
         return secret_values.is_secret(value, kind, "bare")
     return secret_values.is_generated(value, shortest=10)

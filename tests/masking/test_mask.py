@@ -241,3 +241,17 @@ def test_masking_is_idempotent_and_the_quick_test_misses_nothing(parts):
 @pytest.mark.parametrize("place", ["run --password \\\n  ~", "DB_PASS = ~"])
 def test_a_chosen_password_is_masked_inside_json(place):
     assert mask(json.dumps(place.replace("~", "swordfish"))) == json.dumps(place.replace("~", MASK))
+
+
+@pytest.mark.parametrize("value", ["Sunshine_2024", "hunter22", "Winter2026!"])
+@pytest.mark.parametrize(
+    "sentence",
+    ["the password is ~", "My password is now `~`.", "the password for the staging db is ~, ok"],
+)
+def test_a_chosen_password_that_is_told_in_a_sentence(sentence, value):
+    assert value not in mask(sentence.replace("~", value))
+
+
+@pytest.mark.parametrize("rest", ["sha256 hashed", "base64-encoded", "12 letters", "in vault2"])
+def test_a_sentence_that_describes_a_password_stays(rest):
+    assert mask(f"the password is {rest}") == f"the password is {rest}"
