@@ -83,7 +83,10 @@ class ClaudeCode(Client):
         if "notebook_path" in given:
             if given.get("edit_mode") != "delete":
                 before = text_at(response, "old_source")
-                yield edits.unnumbered(path, before, text_at(given, "new_source"))
+                cell = edits.unnumbered(path, before, text_at(given, "new_source"))
+                # Only the saved notebook tells a cell of prose from one of code.
+                is_saved = "tool_response" in hook.payload
+                yield cell._replace(text=lambda: edits.read_file(path)) if is_saved else cell
         elif "content" in given and response.get("type") == "update" and not original:
             yield edits.overwritten(path, text_at(given, "content"))
         elif "content" in given:

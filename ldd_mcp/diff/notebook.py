@@ -22,6 +22,11 @@ def as_code(change: Change) -> Change:
     )
 
 
+def held_by(line: NumberedLine) -> list[str]:
+    """The cell's lines that one line of the JSON holds."""
+    return [text for _, text in _decoded([line], None)]
+
+
 def _code(text: str | None) -> str | None:
     """The cells as one program, in which prose stands as docstrings. Outputs are left out."""
     with suppress(ValueError, LookupError, TypeError, RecursionError):

@@ -289,6 +289,12 @@ def _added_by(root: Path, commits: list[str]) -> list[Change]:
 
 
 def _only(change: Change, digests: set[int]) -> Change:
+    if change.path.endswith(".ipynb"):
+        from ldd_mcp.diff.notebook import held_by
+
+        # A notebook tool gives a cell's own lines, and git gives their JSON.
+        own = (line for line in change.added if digests.intersection(map(digest, held_by(line))))
+        digests = digests | {digest(text) for _, text in own}
     return change._replace(added=[line for line in change.added if digest(line[1]) in digests])
 
 
