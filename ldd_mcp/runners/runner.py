@@ -91,6 +91,8 @@ class Runner:
     needs_all_output: bool = False
     """Whether a failure may show only far from the end."""
     many_summaries: bool = False
+    test_source: tuple[str, str] | None = None
+    """With those: a glob, and a pattern for `git grep -E` that any source of a test matches."""
     gate: tuple[str, str] | None = None
     """A setting that can fail a run after its summary says passed, and a line after which
     that failure would be printed."""

@@ -16,6 +16,7 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text
 from ldd_mcp.masking.mask import MASK, mask, mask_words
 from ldd_mcp.project import worktree_top
+from ldd_mcp.runners import invocation
 from ldd_mcp.runners.output import Output
 from ldd_mcp.runs import artifacts, fixes, lines, storage
 from ldd_mcp.runs.endings import endings
@@ -122,13 +123,23 @@ def judge(seen: Seen, run_id: str) -> Judged:
 
 def _why_no_verdict(seen: Seen, line: str, output: Output, *, narrowed: bool) -> str | None:
     # A whole suite's last part may hold no tests. A filter may have matched none at all.
-    partial = seen.partial and not narrowed
+    partial = seen.partial and not narrowed and (output.shows_tests or _may_have_tests(seen))
     if seen.status is not None:
         cause = why_no_verdict(seen.status, line, output, partial=partial)
         return cause or (None if seen.status else _why_hidden(seen, line))
     if seen.shown is None:
         return "ended with a status that is not known"
     return output.why_untested(int(not seen.shown), line, partial=partial)
+
+
+def _may_have_tests(seen: Seen) -> bool:
+    """False if the project's source holds none for this runner."""
+    what = invocation.read(list(seen.command), seen.folder)
+    if not (what and what.runner.test_source and seen.after):
+        return True
+    files, pattern = what.runner.test_source
+    search = ("--no-literal-pathspecs", "grep", "-qE", "--untracked", pattern, "--", files)
+    return git.ask(seen.root, *search) is not None
 
 
 def _why_hidden(seen: Seen, line: str) -> str | None:
