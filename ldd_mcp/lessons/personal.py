@@ -4,8 +4,9 @@ The file has the team file's format, and is changed in place: there is nothing t
 """
 
 import re
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,8 +19,10 @@ from ldd_mcp.lessons import team_file
 from ldd_mcp.lessons.identity import exact_id, lesson_id, repeats
 from ldd_mcp.lessons.lesson import Lesson, LessonFields
 from ldd_mcp.lessons.sources import user_files
+from ldd_mcp.lessons.weakening import note_personal_change
 from ldd_mcp.project import Project
-from ldd_mcp.store.database import folder_lock
+
+_LOCK_SECONDS = 30
 
 
 def lessons(project: Project) -> dict[str, Lesson]:
@@ -50,11 +53,14 @@ def locked(project: Project) -> Iterator[None]:
         )
     # The last file is the one that every process finds, whatever its environment.
     folder = (user_files(project) or project.user_lessons_paths[:1])[-1].parent
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise LddError(f"Cannot write in {folder}: {error.strerror}. Make it writable.") from error
-    with folder_lock(folder):
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # SQLite's lock works on every system, and ends with its process.
+            lock = sqlite3.connect(folder / "lessons.lock", timeout=_LOCK_SECONDS)
+            stack.enter_context(closing(lock)).execute("BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.Error) as error:
+            raise LddError(f"Cannot write in {folder}: {error}. Make it writable.") from error
         yield
 
 
@@ -119,3 +125,5 @@ def _rewrite(project: Project, id_: str, lesson: Lesson | None) -> None:
             team_file.write(stream, lines, contents.unread)
         if path not in files:
             path.chmod(0o600)
+        if old:
+            note_personal_change(path, old.lesson, lesson)

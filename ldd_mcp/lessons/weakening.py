@@ -1,7 +1,11 @@
 """Blocks that were retired or weakened. An agent or a pull request can do that, so it is shown."""
 
+import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+from ldd_mcp.errors import LddError
+from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import sources, team_file
 from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.lesson import Lesson
@@ -10,6 +14,8 @@ from ldd_mcp.store.database import Db
 
 #: A change to a block that no team file has may never be exported, so it is shown for this long.
 _SHOWN_FOR = timedelta(days=7)
+#: Beside the personal file: by id, how and when each of its blocks was weakened.
+_PERSONAL_NOTES = "weakened.json"
 _DECIDING = ("when", "unless", "paths", "reads", "on", "must_pass", "also_change", "before")
 
 
@@ -59,3 +65,31 @@ def weakened_here(db: Db | None, project: Project) -> list[tuple[Lesson, str]]:
         elif at > since:
             found.append((now or Lesson(id=id_), how))
     return found
+
+
+def note_personal_change(file: Path, old: Lesson, new: Lesson | None) -> None:
+    """The personal file has no store and no history, which would show a weakening."""
+    notes = _personal_notes(file)
+    if how := how_weakened(old, new):
+        notes[old.id] = (how, datetime.now(UTC).isoformat())
+    elif blocks(old) or not blocks(new) or not notes.pop(old.id, None):
+        return
+    with replacing(file.with_name(_PERSONAL_NOTES), is_ours=lambda _: True) as stream:
+        json.dump(notes, stream)
+
+
+def weakened_personal(project: Project) -> list[tuple[Lesson, str]]:
+    return [
+        (sources.find(None, project, id_) or Lesson(id=id_), how)
+        for file in sources.user_files(project)
+        for id_, (how, _) in _personal_notes(file).items()
+    ]
+
+
+def _personal_notes(file: Path) -> dict[str, tuple[str, str]]:
+    since = (datetime.now(UTC) - _SHOWN_FOR).isoformat()
+    try:
+        notes = json.loads(read_text(file.with_name(_PERSONAL_NOTES)))
+        return {id_: (how, at) for id_, (how, at) in notes.items() if at > since}
+    except (LddError, ValueError):
+        return {}

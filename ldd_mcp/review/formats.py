@@ -48,7 +48,8 @@ def as_text(review: ReviewResult) -> Iterator[str]:
         return
     blocking = sum(map(review.blocks, review.findings))
     yield f"\n{pluralize(len(review.findings), 'finding')}, {blocking:,} blocking ({scope}){end}"
-    yield "To keep a line as it is, add a comment to it: ldd: allow LESSON_ID"
+    if any(finding.text for finding in review.findings):
+        yield "To keep a line as it is, add a comment to it: ldd: allow LESSON_ID"
 
 
 def as_json(review: ReviewResult) -> Json:

@@ -9,7 +9,7 @@ from ldd_mcp.errors import StoreError
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import quote
 from ldd_mcp.lessons.triggers.firing import Finding
-from ldd_mcp.lessons.weakening import weakened, weakened_here
+from ldd_mcp.lessons.weakening import weakened, weakened_here, weakened_personal
 from ldd_mcp.project import Project
 from ldd_mcp.review.excerpt import shown_path
 from ldd_mcp.store.store import Store
@@ -27,6 +27,7 @@ def locally(project: Project, settings: Settings, lessons: Iterable[Lesson]) -> 
     """What no diff need show."""
     if not settings.hooks and any(lesson.severity == "block" for lesson in lessons):
         yield "`hooks = false` in .ldd/config.toml, so no block stops an agent."
+    yield from _weakenings(weakened_personal(project), "among your personal lessons")
     if project.store_path.exists():
         # Reading the lessons has already named a store that is damaged.
         with suppress(StoreError), closing(Store(project)) as store, store.read() as db:
