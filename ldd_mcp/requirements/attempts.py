@@ -107,7 +107,8 @@ def attempts_in(line: shell.Line, start: Path) -> list[Attempt]:
     for each in line.commands:
         has_new_repository |= each.program == "git" and each.words[1:2] in (["init"], ["clone"])
         # As after `cd $(mktemp -d) && git init`.
-        is_elsewhere = has_new_repository and each.folder_from(start) is None
+        folder = each.folder_from(start)
+        is_elsewhere = has_new_repository and not (folder and folder.is_dir())
         if (kind := _kind(each)) and not is_elsewhere:
             found.append(Attempt(kind, each, line, start))
     return found

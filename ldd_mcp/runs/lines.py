@@ -130,6 +130,9 @@ def only_looks(text: str) -> bool:
         # A build may generate source, and the others run scripts that the line does not show.
         if (what and "build" in what.kinds) or command.program in ("source", ".", "trap"):
             return False
+        # One of them may be no check, as in `make test gen`.
+        if what and what.runner.operands == "tasks" and len(what.operands) > len(what.kinds):
+            return False
         if command.program == "git" and command.words[1:2] in (["commit"], ["push"]):
             return False
         return files_written(command) == []

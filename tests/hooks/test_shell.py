@@ -185,7 +185,9 @@ def test_what_the_user_saves_while_a_command_only_looks_is_not_the_agents(root, 
     assert chat.stop() is None
 
 
-@pytest.mark.parametrize("line", ["pytest; ./fix", "make build", "cat a | tee {}", "cat a > {}"])
+@pytest.mark.parametrize(
+    "line", ["pytest; ./fix", "make build", "make test gen", "cat a | tee {}", "cat a > {}"]
+)
 def test_a_line_that_may_write_is_credited_with_what_changed(root, line):
     chat = begun(root, ROUND)
     assert "new.py:1" in chat.shell(line.format(root / "new.py"), {"new.py": BAD})

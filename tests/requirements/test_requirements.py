@@ -310,6 +310,7 @@ def test_only_a_command_that_may_reach_its_files_makes_a_pass_stale(top, first, 
         (f"python src/price.py > NEWS.md && {COMMIT}", False),
         ("touch src/new.py NEWS.md && git commit -am Work", False),
         (f"cd $(mktemp -d) && git init && ./fill && {COMMIT}", False),
+        (f"mkdir new && cd new && git init && ./fill && {COMMIT}", False),
     ],
 )
 def test_a_line_that_makes_its_own_change_in_a_clean_work_tree(top, line, is_refused):
