@@ -89,8 +89,9 @@ def command(
         raise click.UsageError("Only one of --diff and --verdicts can read standard input.")
     try:
         found = find_project(project)
-        if output_format in ("github", "sarif"):
-            # These are published, and a personal lesson must not reach a teammate.
+        # A personal lesson must not reach a teammate. But verdicts are on a packet that had it.
+        is_published = output_format in ("github", "sarif")
+        if is_published and not verdicts:
             found = found.without_personal()
         with closing(_changes(found.root, staged, base, diff)) as changes:
             if packet or verdicts or auto:
@@ -107,6 +108,8 @@ def command(
                     result = judged.by_replies(verdicts)
             else:
                 result = review(found, changes, on_branch=diff is None)
+        if is_published:
+            result = result.without_personal()
         if staged and not result.files and os.environ.get("PRE_COMMIT") and not _pre_commit_refs():
             result.unchecked.append(skipped(_NOTHING_STAGED))
         _print(result, output_format, found)

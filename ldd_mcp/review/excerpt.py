@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ldd_mcp.diff.change import Change, split_lines
 from ldd_mcp.lessons.quoting import defused
-from ldd_mcp.masking.mask import mask_words
+from ldd_mcp.masking.mask import MASK, mask_words
 from ldd_mcp.text import clip, normalized, printable
 
 #: Unchanged lines on each side of a change.
@@ -47,12 +47,23 @@ def rows_of(change: Change, flagged: Collection[int]) -> list[Row]:
         return bisect_left(centres, number - reach) < bisect_right(centres, number + reach)
 
     around = [line for line in every if is_within(_LONGEST_KEY, line[0])]
-    masked = mask_words([text for _, _, text in around], between="\n")
+    masked = _masked(around)
     return [
         Row(*line, _within_a_line(text))
         for line, text in zip(around, masked, strict=True)
         if is_within(_CONTEXT, line[0])
     ]
+
+
+def _masked(lines: Sequence[tuple[int, str, str]]) -> list[str]:
+    """The old text and the new are read apart, since one line may mark a secret on the next."""
+    masked = [text for _, _, text in lines]
+    for other in "-+" if any(sign == "-" for _, sign, _ in lines) else "-":
+        side = [at for at, (_, sign, _) in enumerate(lines) if sign != other]
+        for at, text in zip(side, mask_words([lines[at][2] for at in side], "\n"), strict=True):
+            if text != lines[at][2]:
+                masked[at] = text if masked[at] in (lines[at][2], text) else MASK
+    return masked
 
 
 def shown_path(path: str) -> str:

@@ -50,4 +50,7 @@ async def judge(
 
 
 def _messages(part: Packet) -> list[Message]:
-    return [{"role": "system", "content": part.charge}, {"role": "user", "content": part.material}]
+    return [
+        {"role": "system", "content": part.charge},
+        {"role": "user", "content": part.material()},
+    ]

@@ -29,7 +29,13 @@ from ldd_mcp.text import Json, pluralize
 ROOM = 50_000
 _RULE_SHOWN, _EXAMPLE_SHOWN, _PATHS_SHOWN = 3000, 160, 200
 _LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "go.sum", "*/go.sum")
-_OWN_OUTPUT = re.compile(r'# ldd-mcp review packet |"(?:packet|breaches)"\s*:')
+#: These hold secrets of any shape, which masking could miss.
+_ENV_FILES = (".env", "*/.env", ".env.*", "*/.env.*", "!*.example", "!*.sample", "!*.template")
+HEADING = "# ldd-mcp review packet "
+_OWN_OUTPUT = re.compile(
+    rf'\A{HEADING}|"packet"\s*:\s*"[0-9a-f]{{12}}"'
+    r'|\A(?:```\w*)?\s*\{\s*"breaches"\s*:\s*\[\s*(?:\]|\{\s*"lesson_id")'
+)
 
 
 @dataclass
@@ -58,10 +64,10 @@ class Packet:
         charge = guides.sections("reviewing-changes/references/roles.md")["Skeptic"]
         return guides.fill(charge, packet=self.id)
 
-    @property
-    def material(self) -> str:
+    def material(self, notes: Sequence[str] = ()) -> str:
+        """Notes name files, so they too come before the end."""
         parts = (f"=== {self.id} {name}\n{text or 'None.'}" for name, text in self.sections.items())
-        return "\n\n".join([*parts, f"=== {self.id} end"])
+        return "\n\n".join([*parts, *notes, f"=== {self.id} end"])
 
 
 class Packets:
@@ -89,7 +95,9 @@ class Packets:
         ):
             return
         is_generated = path_matches(path, _LOCK_FILES) or change.generated(path)
-        if is_generated and path not in self._flagged:
+        if path_matches(path, _ENV_FILES):
+            why = "it may hold secrets"
+        elif is_generated and path not in self._flagged:
             why = "generated or vendored"
         elif change.added or change.removed:
             rows = rows_of(change, self._flagged.get(path, ()))
@@ -97,6 +105,8 @@ class Packets:
             self.rows.setdefault(path, []).extend(rows)
             if any(len(row.safe) > LONGEST_LINE and row.sign != " " for row in rows):
                 why = f"of its long lines, only the first {LONGEST_LINE:,} characters fit"
+        elif not why:
+            why = "only its name changed" if change.moved_from else "no line of it changed"
         if why:
             self._passed_over.append(Unchecked("", "not shown", path, why))
 
@@ -150,9 +160,9 @@ class Packets:
 
     def as_text(self, number: int) -> str:
         part = self.parts[number - 1]
-        heading = f"# ldd-mcp review packet {number} of {len(self.parts)}"
+        heading = f"{HEADING}{number} of {len(self.parts)}"
         notes = [f"Left out: {inline(note, LONGEST_LINE)}" for note in self.notes(number)]
-        return "\n\n".join([heading, part.charge, part.material, *notes])
+        return "\n\n".join([heading, part.charge, part.material(notes)])
 
     def as_json(self, number: int) -> Json:
         part = self.parts[number - 1]
@@ -188,7 +198,7 @@ class Packets:
 
 
 def is_packet_or_verdicts(change: Change) -> bool:
-    return any(_OWN_OUTPUT.search(text[:200]) for _, text in islice(change.added, 5))
+    return bool(_OWN_OUTPUT.search("\n".join(text[:200] for _, text in islice(change.added, 5))))
 
 
 def rule_line(rule: Lesson) -> str:

@@ -1,7 +1,7 @@
 """Applying a project's lessons to a change."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ldd_mcp.config import load_settings
 from ldd_mcp.diff.change import Change
@@ -45,6 +45,24 @@ class ReviewResult:
 
     def why(self, finding: Finding) -> str:
         return self.judgement.upheld.get(finding, "") if self.judgement else ""
+
+    def without_personal(self) -> "ReviewResult":
+        """For whatever other people will read."""
+        lessons = {id_: each for id_, each in self.lessons.items() if each.scope != "user"}
+        personal = self.lessons.keys() - lessons.keys()
+
+        def is_shared(text: str) -> bool:
+            return not any(id_ in text for id_ in personal)
+
+        judgement = self.judgement
+        return replace(
+            self,
+            lessons=lessons,
+            findings=[each for each in self.findings if each.lesson_id in lessons],
+            unchecked=[each for each in self.unchecked if is_shared(each.lesson_id + each.detail)],
+            loosened=list(filter(is_shared, self.loosened)),
+            judgement=judgement and replace(judgement, notes=[*filter(is_shared, judgement.notes)]),
+        )
 
     @property
     def misses_a_block(self) -> bool:

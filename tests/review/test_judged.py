@@ -227,3 +227,37 @@ def test_a_model_that_cannot_judge_gives_status_2(project, reply):
         assert cli(project, "review", "--auto", env=model.env).exit_code == 2
     result = cli(project, "review", "--auto")
     assert (result.exit_code, "reviewing-changes" in result.stderr) == (2, True)
+
+
+def test_a_changed_secret_is_masked_by_the_line_above_it(project):
+    text = 'env:\n  - name: DB_PASSWORD\n    value: "{}"\n'
+    commit(project, {"k.yaml": text.format("Zx81kkqPwoeir7")})
+    write(project, {"k.yaml": text.format("Qm55wwLkeir99")})
+    assert packet(project)["change"].count('value: "[masked]"') == 2
+
+
+def test_files_that_are_not_shown_are_named_inside_the_packet(project):
+    commit(project, {"old.py": "kept = 1\n"})
+    git(project, "mv", "old.py", "new.py")
+    write(project, {"empty.py": "", "api/.env": "PAY=abcDEF123xyz\n", ".env.example": "PORT=80\n"})
+    text = review(project, "--packet").stdout
+    assert all(each in text for each in ("new.py", "empty.py", "api/.env", "PORT=80"))
+    assert "abcDEF123xyz" not in text
+    assert text.endswith(" end\n")
+
+
+@pytest.mark.parametrize("line", ['{"packet": float(y)}', 'x = {"breaches": [float(y)]}'])
+def test_new_code_that_only_resembles_verdicts_is_reviewed(project, line):
+    write(project, {"net.py": line})
+    assert line in packet(project)["change"]
+
+
+@pytest.mark.parametrize("form", ["sarif", "github"])
+def test_published_verdicts_count_though_the_packet_had_a_personal_lesson(project, form):
+    added = cli(project, "lessons", "add", "--user", "--json", "My own taste.")
+    mine = json.loads(added.stdout)["id"]
+    breaches = [breach(WARN, "float(a)"), breach(mine, "def copy():"), breach(mine, "invented")]
+    reply = json.dumps({"packet": packet(project)["packet"], "breaches": breaches})
+    text = review(project, "--verdicts=-", f"--format={form}", stdin=reply).stdout
+    assert text.count("Skeptic: So.") == 1
+    assert not re.search(f'{mine}|own taste|no verdict|line=3|"startLine": 3', text)
