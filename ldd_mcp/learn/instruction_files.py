@@ -20,6 +20,8 @@ _LONGEST_TEXT = 2 * LONGEST_RULE
 _LONGEST_HEADING, _LONGEST_CONTEXT = 160, 400
 #: A line of an index of memories. The file that it names is read too.
 _INDEX_LINE = re.compile(r"\[[^\]]*\]\([^):]*\.md\)")
+#: A short last sentence that only opens a list, whose items have it as their context.
+_LEAD_IN = re.compile(r"(?<=[\w`)]{2}[.!?])\s+[A-Z][\w ,'-]{0,50}:\Z")
 
 
 def instruction_candidates(
@@ -46,7 +48,7 @@ def personal_candidates(project: Project, problems: list[str], read: list[str]) 
                 continue
             name = clean(str(path)).replace(str(Path.home()), "~", 1)
             read.append(name)
-            for each in _in_file(RuleFile(name, name, "", text), problems):
+            for each in _in_file(RuleFile(name, "", text), problems):
                 if not _INDEX_LINE.match(each.text):
                     key = f"u_{digest(each.text)}"
                     found.setdefault(key, replace(each, id=key, scope="user" if everywhere else ""))
@@ -64,10 +66,10 @@ def _in_file(file: RuleFile, problems: list[str]) -> Iterator[Candidate]:
         for rule in rules_in(body):
             words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
             yield Candidate(
-                f"{file.loaded_as}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",
+                f"{file.source}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",
                 "instruction",
                 file.source,
-                words,
+                _LEAD_IN.sub("", words),
                 min(rule.line, len(marks)),
                 _context(rule, file.source),
                 tuple(mask(clean(path)) for path in paths),
@@ -76,8 +78,14 @@ def _in_file(file: RuleFile, problems: list[str]) -> Iterator[Candidate]:
 
 def _context(rule: Rule, source: str) -> str:
     headings = (each for each in rule.context if each not in ("", PurePosixPath(source).name))
-    context = " > ".join(one_line(mask(clean(each)), _LONGEST_HEADING) for each in headings)
+    context = " > ".join(one_line(_shortened(mask(clean(each)))) for each in headings)
     return context if len(context) <= _LONGEST_CONTEXT else f"…{context[-_LONGEST_CONTEXT:]}"
+
+
+def _shortened(heading: str) -> str:
+    """The end is kept, since that is where a lead-in says what its list means."""
+    heading, half = " ".join(heading.split()), _LONGEST_HEADING // 2
+    return heading if len(heading) <= _LONGEST_HEADING else f"{heading[:half]}…{heading[-half:]}"
 
 
 def _mark_of(rule: Rule, marks: list[str]) -> str:

@@ -1,6 +1,7 @@
 """What the store and the team file offer as candidates, and which candidates they already hold."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from ldd_mcp.debate.decisions import decisions
 from ldd_mcp.instructions import digest, plain_words
@@ -67,4 +68,6 @@ def _bare_lessons(db: Db, project: Project, problems: list[str]) -> Iterator[Can
             notes = {"Found while testing": lesson.thesis, "Files": ", ".join(lesson.files)}
             context = " | ".join(f"{name}: {text}" for name, text in notes.items() if text)
             source, text = f"lesson {lesson.id}", clip(lesson.text, _LONGEST_TEXT)
-            yield Candidate(lesson.id, "lesson", source, text, context=clip(context, _LONGEST_TEXT))
+            context = clip(context, _LONGEST_TEXT)
+            found = Candidate(lesson.id, "lesson", source, text, context=context)
+            yield replace(found, scope="user") if lesson.scope == "user" else found

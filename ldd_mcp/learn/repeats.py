@@ -1,12 +1,13 @@
-"""Which review comments say the same thing, by their words."""
+"""Which review comments, or which written rules, say the same thing, by their words."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ldd_mcp.instructions import plain_words
+from ldd_mcp.learn.candidate import Candidate
 from ldd_mcp.lessons.matching.scorer import Query, Scorer
-from ldd_mcp.lessons.matching.terms import SearchTerms, terms_of
+from ldd_mcp.lessons.matching.terms import SearchTerms, terms_of, words_of
 from ldd_mcp.words.stance import Stance
 
 #: What each of two comments must score against the other, times the share of words in common.
@@ -17,6 +18,10 @@ _SHARED = 0.25
 _NEAREST, _MOST_HOLDERS = 30, 200
 #: Among fewer comments, the words of an often repeated one would pass for common words.
 _FEWEST = 100
+#: A rule restates another if they share this much of the shorter's words, and of the longer's.
+_OF_SHORTER, _OF_LONGER = 0.7, 0.4
+#: Only the best rules are compared with, since only the first pages need to be varied.
+_BEST = 200
 _NOT_PROSE = re.compile(
     r"(?s:```.*?(?:```|\Z))|(?m:^>.*)|https?://\S+|(?<!\S)@[\w-]+"
     r"|(?i:\b(?:nit|nitpick|minor|please|same|here|again|ditto|maybe|think|let['’]s)\b)"
@@ -45,6 +50,27 @@ def group_repeats(comments: Sequence[str]) -> list[list[int]]:
             centres[member] = centre
             groups[centre] += places[member]
     return list(map(sorted, groups.values()))
+
+
+def without_restatements(rules: Sequence[Candidate]) -> list[Candidate]:
+    """Less each that says what an earlier one does. Neighbours in a list only look alike."""
+    kept: list[tuple[Candidate, set[str]]] = []
+    for rule in rules:
+        words = set(words_of(_NOT_PROSE.sub(" ", rule.text)))
+        if not any(
+            _mostly_same(words, its_words)
+            and (rule.source, rule.context) != (other.source, other.context)
+            and other.paths in ((), rule.paths)
+            and not _disagree(rule.text, other.text)
+            for other, its_words in kept[:_BEST]
+        ):
+            kept.append((rule, words))
+    return [rule for rule, _ in kept]
+
+
+def _mostly_same(one: set[str], other: set[str]) -> bool:
+    shorter, longer = sorted((len(one), len(other)))
+    return len(one & other) >= max(_OF_SHORTER * shorter, _OF_LONGER * longer, 2)
 
 
 def _alike(texts: list[str]) -> list[dict[int, float]]:

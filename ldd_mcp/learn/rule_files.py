@@ -46,8 +46,6 @@ _OF_RULES = re.compile(
 
 
 class RuleFile(NamedTuple):
-    loaded_as: str
-    """The file that a client would load to get this one."""
     source: str
     folder: str
     """The folder that it holds for, such as `api/`. Empty for the whole project."""
@@ -65,7 +63,7 @@ def rule_files(root: Path, problems: list[str]) -> Iterator[RuleFile]:
             if not text or {(path, folder), (path, "")} & read:
                 continue
             read.add((path, folder))
-            yield RuleFile(clean(name), clean(path.relative_to(root).as_posix()), folder, text)
+            yield RuleFile(clean(path.relative_to(root).as_posix()), folder, text)
             for linked in _followed(root, path, text, depth) if depth < _LINK_DEPTH else ():
                 if linked not in own_folder:
                     waiting.append((linked.relative_to(root).as_posix(), folder, depth + 1))

@@ -13,6 +13,7 @@ from ldd_mcp.learn.conversations import Message, Progress, user_messages
 from ldd_mcp.learn.corrections import LIKELY, correction_score
 from ldd_mcp.learn.instruction_files import instruction_candidates, personal_candidates
 from ldd_mcp.learn.ranking import RULE, worth
+from ldd_mcp.learn.repeats import without_restatements
 from ldd_mcp.learn.reviews import review_candidates
 from ldd_mcp.project import Project
 from ldd_mcp.store.store import Store
@@ -69,11 +70,13 @@ def candidates(store: Store, sources: Sources, *, dismissed: bool = False) -> li
         reviewed, summary = review_candidates(sources.comments)
         sources.read.insert(0, summary)
     ranked = sorted(((worth(each), each) for each in written), key=lambda pair: -pair[0])
+    rules = [each for points, each in ranked if points >= RULE]
     found = [
         *(x for x in reviewed if len(x.instances) > 1),
         *(each.candidate for each in said if each.score >= LIKELY),
         *(x for x in reviewed if correction_score(x.text) >= LIKELY),
-        *(each for points, each in ranked if points >= RULE),
+        *without_restatements(rules),
+        *rules,
         *stored,
         *reviewed,
         *(each for _, each in ranked),

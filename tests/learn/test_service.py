@@ -133,3 +133,28 @@ def test_a_closed_debates_ruling_is_a_candidate_until_it_is_recorded(root, works
 def test_the_skills_example_records_a_proven_lesson(root):
     example = re.search(r'\{"candidate".*', guides.read("learning-lessons/SKILL.md"))[0]
     assert [each["proven"] for each in add(root, json.loads(example))] == [True]
+
+
+def test_an_id_names_the_file_that_holds_the_rule(root):
+    write(root / "CLAUDE.md", "@AGENTS.md\n")
+    write(root / "AGENTS.md", RULES[0])
+    assert offered(root)[0]["id"].startswith("AGENTS.md#")
+
+
+def test_a_restated_rule_waits_behind_the_others(root):
+    write(root / "CLAUDE.md", f"- Always use `uv` instead of `pip`.\n- {RULES[0]}\n- {RULES[1]}\n")
+    write(root / "AGENTS.md", "- Always use `uv` instead of `pip` for dependencies.\n")
+    assert ["uv" in text for text in texts(root)] == [True, False, False, True]
+
+
+def test_the_opening_of_a_list_goes_with_its_items(root):
+    rule = "Always gather " + "more and " * 20 + "more context."
+    write(root / "AGENTS.md", f"{rule} At minimum, this means:\n\n- reading the issue in full\n")
+    lead, item = offered(root)
+    assert lead["text"] == rule
+    assert item["context"].endswith("At minimum, this means:")
+
+
+def test_a_personal_lesson_is_offered_as_personal(root):
+    cli(root, "lessons", "add", "--user", "Answer in British English.")
+    assert offered(root)[0]["scope"] == "user"
