@@ -197,9 +197,20 @@ def add(workspace: Workspace, source: str | None, as_json: bool, **options: Any)
     _hint_at_user_hooks(workspace, [recorded.lesson])
 
 
-def _progress(done: int, total: int) -> None:
-    if done % _COMMITS_A_REPORT == 0 or done == total:
-        say(f"Tried the triggers on {done:,} of {pluralize(total, 'commit')}.", err=True)
+def _try_triggers(project: Project, lessons: list[Lesson], timeout: float) -> None:
+    tried = left = 0
+
+    def progress(done: int, total: int) -> None:
+        nonlocal tried, left
+        tried, left = done, total - done
+        if done % _COMMITS_A_REPORT == 0 or not left:
+            say(f"Tried the triggers on {done:,} of {pluralize(total, 'commit')}.", err=True)
+
+    lines = batch_feedback(project, lessons, timeout=timeout, progress=progress)
+    if left:
+        say(f"Stopped after the newest {pluralize(tried, 'commit')}, to keep this quick.", err=True)
+    for line in lines:
+        say(line)
 
 
 def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool) -> None:
@@ -218,8 +229,7 @@ def _add_lines(workspace: Workspace, source: str, defaults: Json, as_json: bool)
             + (f" {known:,} already on record." if known else "")
         )
         changed = [each.lesson for each in result.recorded if each.is_new or each.changed]
-        for line in batch_feedback(workspace.project, changed, timeout=timeout, progress=_progress):
-            say(line)
+        _try_triggers(workspace.project, changed, timeout)
     _hint_at_user_hooks(workspace, [each.lesson for each in result.recorded])
     if result.unknown_fields:
         say(

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from ldd_mcp.diff import changes
 from tests.support.client import cli
 from tests.support.lessons import MONEY, TRIGGER, record, run
 
@@ -52,3 +53,12 @@ def test_every_trigger_of_a_long_file_is_tried_with_progress(root, history, tmp_
     assert result.stdout.count("It would have fired") == 17
     assert "31 triggers fired on none" in result.stdout
     assert "Tried the triggers on" in result.stderr
+
+
+def test_a_trial_that_stops_early_says_so(root, history, monkeypatch):
+    whole = changes.in_commits
+    monkeypatch.setattr(
+        changes, "in_commits", lambda root, commits, **more: whole(root, commits[:5], **more)
+    )
+    result = cli(root, "lessons", "add", "--from=-", input=json.dumps({"lesson": MONEY, **TRIGGER}))
+    assert "Stopped after the newest 5 commits" in result.stderr
