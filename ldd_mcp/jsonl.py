@@ -4,20 +4,17 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ldd_mcp.files import read_text
 
 #: What editors, and joining two files, leave around a line.
 _PADDING = " \t\n\0\x1a\ufeff\xa0\u200b"
-_START = re.compile(f"[^{_PADDING}]")
 _DECODER = json.JSONDecoder()
 
 
-@dataclass(frozen=True)
-class JsonLine:
+class JsonLine(NamedTuple):
     line: int
     value: Any = None
     fault: str | None = None
@@ -60,7 +57,7 @@ def _as_a_whole(text: str) -> list[Any] | None:
 def _values(text: str) -> list[Any]:
     """There are several where `cat` has joined files, or `jq` has indented one."""
     values, end = [], 0
-    while start := _START.search(text, end):
+    while start := re.compile(f"[^{_PADDING}]").search(text, end):
         value, end = _DECODER.raw_decode(text, start.start())
         values.append(value)
     return values

@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ldd_mcp import git
 from ldd_mcp.project import (
@@ -49,8 +50,7 @@ _SUBMODULE = "160000"
 _Stamp = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(NamedTuple):
     id: str
     untracked: frozenset[str] = frozenset()
 

@@ -31,7 +31,7 @@ def read_object(value: Any, name: str) -> Json:
 
 
 def read_text(value: Any, name: str) -> str:
-    return storable(_string(value, name))
+    return storable(_as_typed(value, name))
 
 
 def storable(text: str) -> str:
@@ -108,18 +108,14 @@ def author(prefix: str, name: str) -> str:
     return prefix + (re.sub(r"[^A-Za-z0-9_./-]+", "-", mask(name)).strip("-")[:40] or "unknown")
 
 
-def _string(value: Any, name: str) -> str:
+def _as_typed(value: Any, name: str) -> str:
     if value is None:
         return ""
     if not isinstance(value, str):
         raise RuleViolation(name, "must be text", "Put it in quotes")
     if len(value) > MAX_TEXT:
         raise RuleViolation(name, f"is longer than {MAX_TEXT:,} characters", "Shorten it")
-    return value
-
-
-def _as_typed(value: Any, name: str) -> str:
-    return clean(_string(value, name))
+    return clean(value)
 
 
 def _name(value: Any, name: str) -> str | None:

@@ -5,7 +5,7 @@ The checks, the store, the team file, exports and the command line all follow th
 
 import json
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ldd_mcp.text import Json, compact_json
 
@@ -166,8 +166,7 @@ class Lesson(LessonFields):
 _UNSET: Json = vars(Lesson(id=""))
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(NamedTuple):
     """One failure that happened, such as a wrong outcome or a confirmed antithesis."""
 
     slot: str
@@ -182,8 +181,7 @@ class Sighting:
     """What the failure looked like, to match later errors against. Never a ground truth."""
 
 
-@dataclass(frozen=True)
-class Rating:
+class Rating(NamedTuple):
     """How often one source's evidence confirmed, or refuted, a lesson that it was shown."""
 
     confirmed: int = 0

@@ -242,7 +242,7 @@ def recount(db: Db, lesson_id: str) -> None:
 
 
 def as_body(sighting: Sighting) -> str:
-    return compact_json({k: v for k, v in vars(sighting).items() if k not in ("slot", "at")})
+    return compact_json({k: v for k, v in sighting._asdict().items() if k not in ("slot", "at")})
 
 
 def as_sighting(slot: str, at: str, body: str) -> Sighting:

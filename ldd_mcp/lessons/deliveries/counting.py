@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple
 
@@ -235,6 +234,8 @@ def _open_catches(db: Db, condition: str = "true", *parameters: str) -> list[Cat
 
 def _add_catches(db: Db, blank: Catch, found: list[Finding], reading: _Reading | None) -> None:
     """Those of one lesson's findings, in one file or command, that are not open catches already."""
+    from difflib import get_close_matches
+
     place = blank.lesson_id, storable(blank.root), storable(blank.path), blank.trigger
     known = _open_catches(db, "(lesson_id, root, path, trigger) = (?, ?, ?, ?)", *place)
     if not blank.path:

@@ -22,14 +22,11 @@ _OPENING = r"\( (?: \? (?: [:=!>] | <[=!] | P<\w+> | [aimsu]+[:)] ) | (?!\?) )"
 
 _QUOTE = r"""\[ (?: "' | '" ) \]"""
 # Few and long tokens are quicker to read, so each takes its repeat with it.
-_TOKEN = re.compile(
-    rf"""(?: ( {_PLAIN} )
-           | \( (?:\?:)? ( [\w|]+ ) \) | ( {_QUOTE} )
-           | (?: (?!{_QUOTE}) {_UNKNOWN} (?:{_REPEAT})? )++
-           | ( {_OPENING} | . )
-         ) ( {_REPEAT} )?""",
-    re.VERBOSE | re.DOTALL,
-)
+_TOKEN = rf"""(?xs) (?: ( {_PLAIN} )
+    | \( (?:\?:)? ( [\w|]+ ) \) | ( {_QUOTE} )
+    | (?: (?!{_QUOTE}) {_UNKNOWN} (?:{_REPEAT})? )++
+    | ( {_OPENING} | . )
+) ( {_REPEAT} )?"""
 _EITHER_QUOTE: Need = [['"'], ["'"]]
 _IGNORES_CASE = re.compile(r"\(\?[amsu]*i")
 # `re` takes these for ASCII letters when it ignores case, and `str.lower` does not.
@@ -113,7 +110,7 @@ def _need(pattern: str, fold: bool) -> Need | None:
     branch: list[str | Need] = []
     need: Need = [branch]
     outer: list[tuple[Need, str]] = []
-    for plain, words, quote, sign, repeat in _TOKEN.findall(pattern):
+    for plain, words, quote, sign, repeat in re.findall(_TOKEN, pattern):
         required = not repeat or repeat[0] == "+"
         if plain:
             text = _unescape(plain) if "\\" in plain else plain

@@ -15,6 +15,9 @@ from ldd_mcp.lessons.triggers.patterns import Limit, Searchable, reads_across, s
 from ldd_mcp.lessons.triggers.scope import reads
 from ldd_mcp.lessons.triggers.source import GAP, Source, Span, Statement, blanked, guessed_spans
 
+#: A hook reads a file again to count each lesson's findings, and parsing is most of that.
+_shared_source = lru_cache(maxsize=1)(Source)
+
 
 class Breach(NamedTuple):
     line: NumberedLine
@@ -106,7 +109,7 @@ class Reading:
         new, gone = _really_changed(change)
         lines = split_lines(self._text or "")
         if lines and (rows := _rows_of(change.added, lines)) is not None:
-            source = Source(lines, language_of(change.path))
+            source = _shared_source(tuple(lines), language_of(change.path))
             # A notebook's numbers are those of its JSON, and some clients give none.
             exact = not change.path.endswith(".ipynb") and all(
                 its_rows == [number - 1]

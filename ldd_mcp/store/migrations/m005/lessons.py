@@ -120,7 +120,7 @@ def _clean_sightings(db: Db, project: Project | None) -> None:
         old = storage.as_sighting(*stored)
         new = sightings.masked(old)
         if project:
-            new = replace(new, files=relative_files(project, new.files))
+            new = new._replace(files=relative_files(project, new.files))
         if new != old:
             db.execute(
                 "UPDATE lesson_sightings SET body = ?, digest = ? WHERE rowid = ?",
