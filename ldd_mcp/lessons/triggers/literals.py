@@ -40,13 +40,12 @@ class Lines:
     def __init__(self, lines: Sequence[str]) -> None:
         self.exact = "\n".join(lines)
         self.starts = list(accumulate((len(line) + 1 for line in lines[:-1]), initial=0))
-        self._folded: str | None = None
+        self._folded = ""
 
-    @property
-    def folded(self) -> str:
-        if self._folded is None:
+    def text(self, folded: bool) -> str:
+        if folded and not self._folded:
             self._folded = self.exact.translate(_ODD_CASES).lower()
-        return self._folded
+        return self._folded if folded else self.exact
 
 
 class Prefilter:
@@ -64,7 +63,7 @@ class Prefilter:
         """The index of the first line that the pattern may match. None if it matches none."""
         if self._need is None:
             return 0
-        text = lines.folded if self._ignores_case else lines.exact
+        text = lines.text(self._ignores_case)
         index = 0
         while (end := _earliest_end(self._need, text, lines.starts[index])) >= 0:
             # No line before the one where the needed text ends can hold all of it.

@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
@@ -98,13 +98,16 @@ class Searchable:
     def candidates(self, pattern: str) -> list[int]:
         """The indexes of the lines that cannot be ruled out without compiling the pattern."""
         clues, folded = _clues(pattern)
-        if not any(map((self._all.folded if folded else self._all.exact).__contains__, clues)):
+        if not any(map(self._all.text(folded).__contains__, clues)):
             return []
         prefilter = _prefilter(pattern)
         indexes: list[int] = []
         for start, block in self._blocks:
             if (first := prefilter.first_candidate(block)) is not None:
-                indexes += range(start + first, start + len(block.starts))
+                text, bounds = block.text(folded), pairwise([*block.starts[first:], None])
+                for index, (left, right) in enumerate(bounds, start + first):
+                    if any(map(text[left:right].__contains__, clues)):
+                        indexes.append(index)
         return indexes
 
 

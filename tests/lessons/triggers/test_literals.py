@@ -37,7 +37,7 @@ def test_a_pattern_that_matches_is_never_ruled_out():
             line = "".join(rng.choices(alphabet, k=rng.randint(0, 5)))
             may_match = prefilter.first_candidate(Lines([line])) == 0
             clues, folded = prefilter.clues()
-            may_match &= any(clue in (Lines([line]).folded if folded else line) for clue in clues)
+            may_match &= any(clue in Lines([line]).text(folded) for clue in clues)
             assert may_match or not regex.search(line), (pattern, line)
             matches += bool(regex.search(line))
             ruled_out += not may_match
