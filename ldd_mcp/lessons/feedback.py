@@ -69,7 +69,8 @@ def batch_feedback(
         if its.matches:
             said.append(f"It fires today, as at {its.matches[0]}")
         if any(said):
-            lines += [f"{lesson.id} {quoted(mask(lesson.text), 50)}: {' '.join(filter(None, said))}"]
+            name = f"{lesson.id} {quoted(mask(lesson.text), 50)}"
+            lines += [f"{name}: {' '.join(filter(None, said))}"]
             lines += [f"  {line}" for line in its.past]
         if _is_noisy(its):
             lines.append(f"  To narrow it: {_narrowing(lesson, its)}")

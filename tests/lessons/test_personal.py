@@ -80,11 +80,20 @@ async def test_an_agent_that_repeats_or_corrects_one_keeps_it_personal(workspace
 
 async def test_a_project_lesson_said_again_for_every_project_moves(workspace, root, elsewhere):
     async with connect(workspace) as agent:
-        said = "in all my projects, no force"
+        said = "in every repo, no force"
         first = await agent.call("log_lesson", lesson=RULE, said=said, **FORCE)
         assert 'scope="user"' in first["next"]
         await agent.call("log_lesson", lesson=RULE, scope="user")
     assert [(each["scope"], each["when"]) for each in run(root, "--all")] == [("user", "--force")]
+    assert texts(elsewhere) == [(RULE, "user")]
+
+
+async def test_a_rule_said_for_all_my_projects_is_personal_with_no_scope_given(
+    workspace, elsewhere
+):
+    async with connect(workspace) as agent:
+        await agent.call("log_lesson", lesson=RULE, said="In all my projects, never force a push")
+        await agent.call("log_lesson", lesson="Use tabs.", said="In my project we use tabs")
     assert texts(elsewhere) == [(RULE, "user")]
 
 

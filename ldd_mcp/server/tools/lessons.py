@@ -15,9 +15,9 @@ from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
 
-_EVERY_PROJECT = (
-    r"(?i)\b(all|every|any|across)( of)?( my| our)? (projects?|repos?|repositor(y|ies))\b"
-)
+_PROJECTS = r"(projects?|repos?|repositor(y|ies))\b"
+_EVERY_PROJECT = rf"(?i)\b(all|every|any|across)( of)?( my| our)? {_PROJECTS}"
+_ALL_MINE = rf"(?i)(?<!not )\b(in|for|across)( all| any| each)?( of)? my (?=\w+s\b){_PROJECTS}"
 
 
 class LessonArguments(Arguments):
@@ -76,7 +76,12 @@ async def _log_lesson(call: Call, arguments: LessonArguments) -> Json:
 def _record(workspace: Workspace, arguments: LessonArguments, client: str) -> Recorded:
     fields = dict(arguments) | {"text": arguments.lesson, "origin": arguments.candidate}
     task_type = read_given_task_type(arguments.task_type)
-    draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces, arguments.scope)
+    scope = arguments.scope
+    # Left in the project, a rule for "all my projects" would be exported to the team.
+    is_unsaid = "scope" not in arguments.model_fields_set and workspace.project.personal
+    if is_unsaid and re.search(_ALL_MINE, f"{arguments.said} {arguments.lesson}"):
+        scope = "user"
+    draft = Draft(task_type, fields, author(BY_AGENT, client), arguments.replaces, scope)
     return record(workspace.store, draft, timeout=workspace.settings.trigger_timeout)
 
 
