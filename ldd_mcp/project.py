@@ -66,11 +66,6 @@ class Project:
         return _common_dir(top) if top else None
 
     @property
-    def own_git_folder(self) -> Path | None:
-        """This worktree's own git folder, which holds its HEAD and reflog. None outside git."""
-        return git_folder_of(self.root)
-
-    @property
     def path_in_worktree(self) -> Path:
         """The way from the top of the worktree to the project, usually `.`."""
         return self.root.relative_to(worktree_top(self.root) or self.root)
