@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.model.chat import Model
-from ldd_mcp.model.play import JUDGING, as_given, play, shrinking
+from ldd_mcp.model.play import JUDGING, play, shrinking
 from ldd_mcp.model.tokens import Message, estimate_messages
 from ldd_mcp.review.packet import ROOM, Packet, Packets
 from ldd_mcp.review.verdicts import Verdicts
@@ -36,7 +36,7 @@ async def judge(
         for number, part in enumerate(packets.parts, 1):
             if part.rules:
                 report(f"Sending part {number} of {len(packets.parts)} to {model.name}.")
-                reply = await play(model, _messages(part), Verdicts, as_given, temperature=JUDGING)
+                reply = await play(model, _messages(part), Verdicts, _checked, temperature=JUDGING)
                 replies.append(reply.model_copy(update={"packet": part.id}))
         return replies
 
@@ -47,6 +47,11 @@ async def judge(
     async with Model.bounded_by(settings, endpoint) as model:
         replies = await shrinking(judge_all, shrink)
     return packets, replies
+
+
+async def _checked(reply: Verdicts) -> Verdicts:
+    reply.refuse_example()
+    return reply
 
 
 def _messages(part: Packet) -> list[Message]:

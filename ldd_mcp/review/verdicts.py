@@ -19,13 +19,14 @@ from ldd_mcp.lessons.triggers.reading import Reading
 from ldd_mcp.lessons.unchecked import skipped
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.review.excerpt import Row, places_of, shown_path
-from ldd_mcp.review.packet import Packet, Packets
+from ldd_mcp.review.packet import HEADING, Packet, Packets
 from ldd_mcp.review.service import Judgement, ReviewResult
 from ldd_mcp.text import clean, normalized, pluralize, quoted
 
 _SHAPE = '{"breaches": [{"lesson_id": ..., "path": ..., "quote": ..., "why": ...}]}'
 _OPENING = re.compile(r"""\{\s*["']|\{\s*\w+\s*:|\{\s*(?://|/\*)""")
 _WHY_SHOWN = 400
+_EXAMPLE_ID = "the rule's id"
 
 
 class Breach(Arguments):
@@ -40,6 +41,11 @@ class Verdicts(Arguments):
     packet: Verbatim = ""
     breaches: tuple[Breach, ...]
 
+    def refuse_example(self) -> None:
+        """A copy of the charge's example upholds nothing, so it would dismiss every warning."""
+        if any(breach.lesson_id == _EXAMPLE_ID for breach in self.breaches):
+            raise RuleViolation("breaches", "repeats the charge's example", "Name real ones")
+
 
 def read(data: bytes, name: str) -> list[Verdicts]:
     """One reply or several, whatever prose or code fences surround them.
@@ -47,6 +53,8 @@ def read(data: bytes, name: str) -> list[Verdicts]:
     Any damage is refused: a breach that went unread would count as a finding dismissed.
     """
     text, replies, position = decode(data, name), [], 0
+    if text.lstrip().startswith(HEADING):
+        raise LddError(f"{name} is a packet. Give it to a skeptic, and pass on the reply.")
     # Not strict, because models write raw line breaks inside strings.
     decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
     while opening := _OPENING.search(text, position):
@@ -55,6 +63,7 @@ def read(data: bytes, name: str) -> list[Verdicts]:
             if "breaches" not in value:
                 raise ValueError('an object has no "breaches"')
             replies.append(Verdicts.parse(_known_fields(value)))
+            replies[-1].refuse_example()
         except (ValueError, RecursionError, RuleViolation) as error:
             fault = str(error).removesuffix(".")
             raise LddError(f"{name} cannot be read: {fault}. It must hold {_SHAPE}.") from error
@@ -99,9 +108,9 @@ def apply(review: ReviewResult, packets: Packets, replies: Sequence[Verdicts]) -
     if missed := [str(n) for n, part in enumerate(packets.parts, 1) if part not in judged]:
         unchecked.append(
             skipped(
-                f"No verdict names {pluralize(len(missed), 'part')} of {len(packets.parts)}, so "
-                "the triggers' findings there stand. If the change or its rules were edited, the "
-                f"packets are new. Judge `--packet --part N` for N = {', '.join(missed)}."
+                f"There is no verdict on {len(missed)} of {pluralize(len(packets.parts), 'part')}, "
+                "so the triggers' findings there stand. If the change or its rules were edited, "
+                f"the packets are new. Judge `--packet --part N` for N = {', '.join(missed)}."
             )
         )
     shown = [finding for part in judged for finding in part.findings]
@@ -117,8 +126,13 @@ def apply(review: ReviewResult, packets: Packets, replies: Sequence[Verdicts]) -
 
 
 def _judged(packets: Packets, replies: Sequence[Verdicts]) -> list[Packet]:
-    """A reply that names no packet is taken for the one that `--packet` prints by default."""
-    named = {reply.packet.strip() or packets.parts[0].id for reply in replies}
+    """A reply that names no packet is taken for the first, unless it is about another's files."""
+    first = packets.parts[0]
+    elsewhere = packets.rows.keys() - first.files.keys()
+    named = {reply.packet.strip() for reply in replies}
+    for reply in replies:
+        if not reply.packet.strip() and elsewhere.isdisjoint(x.path for x in reply.breaches):
+            named.add(first.id)
     return [part for part in packets.parts if part.id in named or not part.rules]
 
 

@@ -261,3 +261,13 @@ def test_published_verdicts_count_though_the_packet_had_a_personal_lesson(projec
     text = review(project, "--verdicts=-", f"--format={form}", stdin=reply).stdout
     assert text.count("Skeptic: So.") == 1
     assert not re.search(f'{mine}|own taste|no verdict|line=3|"startLine": 3', text)
+
+
+def test_the_packet_or_its_example_is_no_verdict(project):
+    for text in (review(project, "--packet").stdout, packet(project)["charge"]):
+        assert review(project, "--verdicts=-", stdin=text).exit_code == 2
+
+
+def test_a_nameless_reply_on_a_later_part_dismisses_nothing_in_the_first(project):
+    write(project, {"b.py": "value = compute('some longer text')\n" * 1000, "c.py": "float(c)\n"})
+    assert len(found(judge(project, breach(WARN, "float(c)", "c.py")))) == 3
