@@ -11,7 +11,7 @@ from ldd_mcp.learn import coderabbit, front_matter
 from ldd_mcp.learn.candidate import Candidate, key_of
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in
 from ldd_mcp.learn.rule_files import RuleFile, rule_files
-from ldd_mcp.masking.mask import mask
+from ldd_mcp.masking.mask import mask, mask_words
 from ldd_mcp.project import Project
 from ldd_mcp.text import clean, clip, one_line
 
@@ -63,7 +63,8 @@ def _in_file(file: RuleFile, problems: list[str]) -> Iterator[Candidate]:
     marks = [opening_mark(line) for line, _ in visible_lines(file.text)]
     for globs, body in parts:
         paths = [_within(file.folder, glob) for glob in globs or ["*"]] if file.folder else globs
-        for rule in rules_in(body):
+        # Masked before it is cut, or a secret could be parted from the line that marks it.
+        for rule in rules_in("\n".join(mask_words(body.split("\n"), "\n"))):
             words = clip(mask(clean(rule.text)), _LONGEST_TEXT)
             yield Candidate(
                 f"{file.source}#{_mark_of(rule, marks)}{digest(words, MARK_LENGTH)}",

@@ -158,3 +158,11 @@ def test_the_opening_of_a_list_goes_with_its_items(root):
 def test_a_personal_lesson_is_offered_as_personal(root):
     cli(root, "lessons", "add", "--user", "Answer in British English.")
     assert offered(root)[0]["scope"] == "user"
+
+
+def test_a_secret_is_masked_though_it_falls_across_two_candidates(root):
+    body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7aB3dE5fG7hI9"
+    key = ["-----BEGIN PRIVATE KEY-----", *[body] * 25, "-----END PRIVATE KEY-----"]
+    write(root / "AGENTS.md", "\n".join([RULES[0], "", *key]))
+    assert RULES[0] in texts(root)
+    assert body not in "".join(texts(root))
