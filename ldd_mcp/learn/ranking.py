@@ -13,7 +13,10 @@ RULE = 3
 
 _FENCED = re.compile(r"(?s)```.*?(?:```|\Z)")
 _CODE = re.compile(r"`[^`\n]+`")
+_CODE_OR_SCRIPT = re.compile(rf"{_CODE.pattern}|\b(?:bin|scripts?)/[\w./-]*\w")
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\n]*\)")
+_ASIDE = re.compile(r" \([^()]*\)")
+_LABEL = re.compile(r"^\w[\w -]{0,30}: ")
 _CLAUSE = r"(?:^|[.!:;,—–] |\n\W*| - |\b(?:please|and|but|so|then) )"
 _VERBS = (
     "use|prefer|run|add|keep|put|write|call|import|raise|throw|return|pass|name|update|include"
@@ -52,14 +55,38 @@ _PROTECTED = re.compile(
     r"\b(?:never|do not|don't|must not) (?:\w+ )?(?:hand-)?(?:edit|modify|touch|commit)\b"
 )
 _COMMAND = re.compile(
-    r"(?m)(?:`|^\s*)(?:\./\S+|git|gh|make|just|mise|uvx?|pip|poetry|tox|pytest|ruff|mypy|prek"
-    r"|pre-commit|p?npm|npx|yarn|bun|cargo|go|mvn|gradle|dotnet|bundle|rake|docker)[ `]"
+    r"(?m)(?:`|^\s*)(?:[A-Z_]+=\S+ )*(?:(?:\.|bin|scripts?)/\S+|git|gh|make|just|mise|uvx?|pip"
+    r"|poetry|tox|pytest|ruff|mypy|prek|pre-commit|p?npm|npx|yarn|bun|cargo|go|mvn|gradle|dotnet"
+    r"|bundle|rake|docker)[ `]"
     r"|(?i:\brun(?:ning)? (?:the |all )?(?:`|pre-commit|tests|lint|format|make |p?npm ))"
 )
 #: `name`, then what it is.
 _ENTRY = re.compile(r"\W*code[^.:—–\n]{0,30}(?::| [-—–]) |[^:|\n]{1,40}: [^|\n]* \| ")
 _POINTER = re.compile(
     r"\W*(?:see|read|refer to|consult|for (?:more|details))\b|[^.]*\bread\b[^.]*\.md"
+    r"|\W*follow \S+\.md|[^.]*\b(?:use|invoke|load) (?:the )?\S+ skill\b(?![^.]*\bbefore\b)"
+)
+#: What it asks for stands in another candidate.
+_INCOMPLETE = re.compile(
+    r":\Z|\A\W*(?:\w+ ){0,3}(?:these|those|the above|the following)\b(?![^.]*(?:code|:))"
+)
+#: A lead-in whose subject is a part of the program. Its items only look like orders.
+_TELLS_BEHAVIOUR = re.compile(
+    r"(?!.*\b(?:you|we|agents?|must|should|needs?)\b)"
+    r"(?:(?:.* )?(?:will|can|does)(?: \w+)?|(?:the|this|it) .*(?:returns|provides|handles)):$"
+)
+#: Qualities of which nobody can say whether a change has them.
+_VAGUE = re.compile(
+    r"\b(?:clear(?:ly)?|clarity|cleanly|simpl(?:e|icity)|(?:read|maintain|understand)ab\w+"
+    r"|(?:appropriate|proper|careful|thorough|meaningful|concise|consistent)(?:ly)?|good|sensible"
+    r"|confusing|minimal|focused|elegant|idiomatic|quality|best practices?|existing patterns)\b"
+)
+#: A name, a number, or a thing that a change or a command can be seen to touch.
+_CONCRETE = re.compile(
+    r"[`\"\d]|\w[./_]\w| \.\w|[a-z,] [A-Z]|[a-z][A-Z]|(?i:\b(?:commit|push|merg|rebas|branch|tag"
+    r"|releas|pull request|test|mock|snapshot|lint|dependenc|import|export|migrat|schema|secret"
+    r"|credential|log|changelog|doc|comment|file|function|class|type|error|exception|variable"
+    r"|name|argument|parameter|field|quer|endpoint|config|package|module|version|string))"
 )
 _RULE_HEADING = re.compile(
     r"rule|convention|style|standard|anti-?pattern|never|don't|do not|avoid|must|always|required"
@@ -74,34 +101,52 @@ _SAMPLE_FOLDER = re.compile(r"(?:^|/)(?:examples?|templates?|fixtures?|samples?|
 _LONG, _FEW_WORDS = 450, 3
 
 
+def commands_in(text: str) -> set[str]:
+    """The commands that a rule names, less those that it only explains in brackets."""
+    spans = _CODE_OR_SCRIPT.findall(_ASIDE.sub("", _FENCED.sub("", text)))
+    return {
+        command.strip("` ").removeprefix("./")
+        for span in spans
+        if _COMMAND.match(f"{span} ") or re.search(rf"(?i)\brun {re.escape(span)}", text)
+        for command in span.split("&&")
+    }
+
+
 def worth(candidate: Candidate) -> float:
     """From about 0 for a description to about 10 for a check that is due before each commit."""
     text = _LINK.sub(r"\1", candidate.text).replace("*", "").replace("’", "'")
     # Names are set apart, so that `must_exist` is no order. "code" then stands for a name.
     prose = _CODE.sub("code", re.sub(r"\bcode\b", "source", _FENCED.sub("", text).lower())).strip()
+    # A "must" in brackets is an aside, and a label such as "Naming:" only gives the topic.
+    said = _ASIDE.sub("", prose)
     headings = candidate.context.lower().replace("*", "").replace("’", "'")
     nearest = headings.rpartition(" > ")[2]
     names_code, is_command = "`" in text, bool(_COMMAND.search(text))
+    is_concrete = bool(_CONCRETE.search(text))
     is_due = bool(_DUE.search(prose) or (is_command and _DUE.search(nearest)))
-    is_strict = bool(_STRICT.search(prose) or _BAN_HEADING.search(nearest))
-    is_order = is_strict or bool(_ORDER.search(prose)) or (is_due and is_command)
-    opens_with_it = bool(_STRICT.search(prose[:80]) or _ORDER.match(prose))
+    is_strict = bool(_STRICT.search(said) or _BAN_HEADING.search(nearest))
+    is_order = is_strict or bool(_ORDER.search(said)) or (is_due and is_command)
+    opens_with_it = bool(_STRICT.search(prose[:80]) or _ORDER.match(_LABEL.sub("", prose)))
     signs = [
         (1, names_code),
         (0.5, _RULE_HEADING.search(nearest)),
         (-2, _MANUAL_HEADING.search(nearest)),
         (-2, _ENTRY.match(prose)),
         (-3, _POINTER.match(prose)),
+        (-4, _INCOMPLETE.search(prose) and "```" not in text),
+        (-2, not names_code and _VAGUE.search(prose[:80])),
+        (-1, not is_concrete and _VAGUE.search(nearest)),
         (-2, len(prose.split()) <= _FEW_WORDS and not is_order),
         (-min(len(prose) / _LONG, 2.5), len(prose) > _LONG),
         (-3, _SAMPLE_FOLDER.search(candidate.source)),
         # A rule for the whole project applies to more changes.
         (0.5, not candidate.paths),
     ]
-    if is_order:
+    if is_order and not _TELLS_BEHAVIOUR.match(nearest):
         signs += [
             (2.5, True),
-            (1.5, is_strict),
+            # General advice says "always" too.
+            (1.5 if is_concrete else 0.5, is_strict),
             # An order deep in a passage is often an aside to a description.
             (1 if opens_with_it or is_due else -1, True),
             (5 if is_command else 1, is_due),

@@ -3,9 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ldd_mcp.instructions import plain_words
 from ldd_mcp.learn.candidate import Candidate
+from ldd_mcp.learn.ranking import commands_in
 from ldd_mcp.lessons.matching.scorer import Query, Scorer
 from ldd_mcp.lessons.matching.terms import SearchTerms, terms_of, words_of
 from ldd_mcp.words.stance import Stance
@@ -20,6 +22,17 @@ _NEAREST, _MOST_HOLDERS = 30, 200
 _FEWEST = 100
 #: A rule restates another if they share this much of the shorter's words, and of the longer's.
 _OF_SHORTER, _OF_LONGER = 0.7, 0.4
+#: Or this much of its other words, if both name the same code.
+_WITH_SAME_NAMES = 0.5
+#: Words. A longer rule says more than to run its commands, and may name code in passing.
+_SHORT = 20
+_NAME = re.compile(r"`[^`\n]+`")
+#: To the end of its clause, with a name that heads it. Not to skip a command is to run it.
+_BAN = re.compile(
+    r"(?i)(?:^(?:`[^`]+`|\S+)[ *]*[:—–-][ *]+)?"
+    r"\b(?:never|do not|not|don['’]t|avoid|instead of|rather than)\b"
+    r"(?!\W+(?:skip|forget))(?:`[^`\n]*`|(?!, (?:always|use|run)\b)[^`.;—])*"
+)
 #: Only the best rules are compared with, since only the first pages need to be varied.
 _BEST = 200
 _NOT_PROSE = re.compile(
@@ -52,25 +65,54 @@ def group_repeats(comments: Sequence[str]) -> list[list[int]]:
     return list(map(sorted, groups.values()))
 
 
+class _Gist(NamedTuple):
+    rule: Candidate
+    words: set[str]
+    names: set[str]
+    """The words of its code spans."""
+    to_run: set[str]
+    not_to_run: set[str]
+
+    @classmethod
+    def of(cls, rule: Candidate) -> "_Gist":
+        prose = _NOT_PROSE.sub(" ", rule.text)
+        names = set(words_of(" ".join(_NAME.findall(prose))))
+        to_run = commands_in(_BAN.sub("", prose))
+        return cls(rule, set(words_of(prose)), names, to_run, commands_in(prose) - to_run)
+
+    @property
+    def only_runs(self) -> bool:
+        return bool(self.to_run) and not self.not_to_run and len(self.words) <= _SHORT
+
+    def restates(self, other: "_Gist") -> bool:
+        """Neighbours in a list only look alike."""
+        shorter, longer = sorted((len(self.words), len(other.words)))
+        rest = self.words - self.names
+        is_alike = len(self.words & other.words) >= max(
+            _OF_SHORTER * shorter, _OF_LONGER * longer, 2
+        )
+        if not is_alike and self.names and self.names <= other.names and longer <= 2 * _SHORT:
+            is_alike = len(rest & other.words) >= max(_WITH_SAME_NAMES * len(rest), 2)
+        return (
+            is_alike
+            and self.to_run <= other.to_run
+            and self.not_to_run <= other.not_to_run
+            and (self.rule.source, self.rule.context) != (other.rule.source, other.rule.context)
+            and not _disagree(self.rule.text, other.rule.text)
+        )
+
+
 def without_restatements(rules: Sequence[Candidate]) -> list[Candidate]:
-    """Less each that says what an earlier one does. Neighbours in a list only look alike."""
-    kept: list[tuple[Candidate, set[str]]] = []
-    for rule in rules:
-        words = set(words_of(_NOT_PROSE.sub(" ", rule.text)))
-        if not any(
-            _mostly_same(words, its_words)
-            and (rule.source, rule.context) != (other.source, other.context)
-            and other.paths in ((), rule.paths)
-            and not _disagree(rule.text, other.text)
-            for other, its_words in kept[:_BEST]
-        ):
-            kept.append((rule, words))
-    return [rule for rule, _ in kept]
-
-
-def _mostly_same(one: set[str], other: set[str]) -> bool:
-    shorter, longer = sorted((len(one), len(other)))
-    return len(one & other) >= max(_OF_SHORTER * shorter, _OF_LONGER * longer, 2)
+    """Less each that says what an earlier one does, or only asks again for the same commands."""
+    kept: list[_Gist] = []
+    for gist in map(_Gist.of, rules):
+        earlier = [each for each in kept[:_BEST] if each.rule.paths in ((), gist.rule.paths)]
+        asks_again = gist.only_runs and gist.to_run <= {
+            command for each in earlier if each.only_runs for command in each.to_run
+        }
+        if not asks_again and not any(map(gist.restates, earlier)):
+            kept.append(gist)
+    return [each.rule for each in kept]
 
 
 def _alike(texts: list[str]) -> list[dict[int, float]]:
