@@ -1,3 +1,3 @@
 """An MCP server, with hooks, that holds coding agents to what a project has taught."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -174,11 +174,11 @@ def main():
         run("backup", target / "memory.db")
         run("export", target / "export.jsonl")
         run("export", "--lessons", target / "lessons.jsonl")
-        run("lessons", "add", "Never force a push.", "--user", "--topics", "push")
-        shutil.copy(find_project(root).user_lessons_paths[0], target / "personal.jsonl")
         facts = {"documented": documented(generate.pages().values()), "answers": answers(root)}
         for name, value in facts.items():
             (target / f"{name}.json").write_text(json.dumps(value, indent=1) + "\n")
+        run("lessons", "add", "Never force a push.", "--user", "--topics", "push")
+        shutil.copy(find_project(root).user_lessons_paths[0], target / "personal.jsonl")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import pytest
 
 from docs import generate
 from ldd_mcp import __version__
+from ldd_mcp.project import find_project
 from ldd_mcp.store.migrations import FORMAT
 from tests.released import make
 from tests.support import debate
@@ -96,7 +97,7 @@ def test_what_was_stored_opens_whole(release, source, root):
     assert len(new) == len(old)
     assert_holds(new, old)
     for was in old:
-        if was["kind"] not in ("lesson", "delivery"):
+        if was["kind"] not in ("lesson", "delivery", "dismissal"):
             assert was["id"] in cli(root, "show", was["id"]).stdout
     for was, now in zip(saved(release, "answers"), make.answers(root), strict=True):
         assert within(was, now)
@@ -120,6 +121,14 @@ def test_a_teams_lessons_file_still_primes(release, root):
     place(release, root, "lessons.jsonl")
     primed = cli(root, "prime-antithesis", "--thesis", make.THESIS, "--task-type", "code")
     assert "parse_date gives naive datetimes." in primed.stdout
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
+def test_personal_lessons_still_hold(release, root):
+    path = find_project(root).user_lessons_paths[0]
+    path.parent.mkdir(parents=True)
+    shutil.copy(release / "personal.jsonl", path)
+    assert "Never force a push." in cli(root, "brief").stdout
 
 
 @pytest.mark.parametrize("source", ["folder", "backup", "backup into a store", "export"])
