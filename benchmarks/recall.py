@@ -243,7 +243,7 @@ def main(data: Path, model: str | None) -> None:
     given = data if (data / "recall_lessons.jsonl").exists() else BUNDLED
     measure_quality("Main set", given / "recall", model, prose)
     measure_quality("Second set: a web shop", BUNDLED / "recall_shop", model, prose)
-    measure_quality("Held out: click", BUNDLED / "recall_click", model, prose)
+    measure_quality("Third set: click", BUNDLED / "recall_click", model, prose)
     if not model:
         measure_errors()
         if (load := data / "chains_bigbench_mistake.jsonl").exists():

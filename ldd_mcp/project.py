@@ -175,7 +175,8 @@ def holds_unrelated_projects(folder: Path) -> bool:
 
 
 def _has_git(folder: Path) -> bool:
-    return (folder / ".git").exists()
+    # A client's sandbox may leave an empty folder of that name, which git passes over too.
+    return (folder / ".git" / "HEAD").exists() or (folder / ".git").is_file()
 
 
 def worktree_top(path: Path) -> Path | None:

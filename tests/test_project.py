@@ -110,3 +110,10 @@ def test_files_lead_to_a_worktree_made_after_the_project_was_found(root, place):
         assert project.worktree_of(name) == find_project(linked)
     assert find_project(linked).worktree_of(root / "both.py") == project
     assert project.worktree_of(root.parent / "elsewhere.py") is None
+
+
+def test_an_empty_folder_named_git_is_no_repository(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (folder := tmp_path.resolve() / "app").mkdir()
+    project = find_project(start=folder)
+    assert (project.root, project.git_folder) == (folder, None)
