@@ -176,7 +176,7 @@ def holds_unrelated_projects(folder: Path) -> bool:
 
 def _has_git(folder: Path) -> bool:
     # A client's sandbox may leave an empty folder of that name, which git passes over too.
-    return (folder / ".git" / "HEAD").exists() or (folder / ".git").is_file()
+    return (folder / ".git" / "objects").exists() or (folder / ".git").is_file()
 
 
 def worktree_top(path: Path) -> Path | None:
