@@ -128,8 +128,9 @@ def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
         keys = [(place, each.lesson.id, each.command, each.state) for each in missing]
         with call.conversation.update() as state:
             is_new = [state.remind_once(f"unmet {digest(ascii(key))}") for key in keys]
-            for each in missing if not blocks and not any(is_new) and moment.attempt else ():
-                state.remind_once(f"{_LET_THROUGH}{before} {each.lesson.id}")
+            if moment.attempt and not blocks and not any(is_new):
+                for each in missing:
+                    state.remind_once(f"{_LET_THROUGH}{before} {each.lesson.id}")
         # If a warning is not remembered, it would refuse for ever.
         is_refused = blocks or (any(is_new) and call.conversation.remembered)
     if not is_refused:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp import git, shell
+from ldd_mcp.clients.fields import object_at, objects_at
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
 from ldd_mcp.project import Project
@@ -63,14 +64,14 @@ def _scripts(hook: Path, top: Path, environment: dict[str, str]) -> Iterator[str
         yield from _of_pre_commit(_yaml(top / ".pre-commit-config.yaml"), hook.name, skipped)
     elif "lefthook" in text:
         for path in top.glob("*lefthook.y*ml"):
-            yield from _of_lefthook(_object(_yaml(path).get(hook.name)))
+            yield from _of_lefthook(object_at(_yaml(path), hook.name))
     else:
         yield f"set -e\n{text}" if re.match(r"#!.* -\w*e", text) else text
 
 
 def _of_pre_commit(config: dict[str, Any], stage: str, skipped: list[str]) -> Iterator[str]:
-    for repository in _objects(config.get("repos")):
-        for hook in _objects(repository.get("hooks")):
+    for repository in objects_at(config, "repos"):
+        for hook in objects_at(repository, "hooks"):
             stages = str(hook.get("stages") or config.get("default_stages") or stage)
             name = str(hook.get("id"))
             if stage.removeprefix("pre-") in stages and name not in skipped:
@@ -78,7 +79,8 @@ def _of_pre_commit(config: dict[str, Any], stage: str, skipped: list[str]) -> It
 
 
 def _of_lefthook(hook: dict[str, Any]) -> Iterator[str]:
-    for job in _objects(hook.get("jobs")) + _objects(list(_object(hook.get("commands")).values())):
+    named = object_at(hook, "commands")
+    for job in [*objects_at(hook, "jobs"), *(object_at(named, name) for name in named)]:
         if job.get("run") and not job.get("skip"):
             command = re.sub(r"\{\w*files\}", "", str(job["run"]))
             yield f"cd {job['root']} && {command}" if job.get("root") else command
@@ -88,14 +90,7 @@ def _yaml(path: Path) -> dict[str, Any]:
     import yaml
 
     try:
-        return _object(yaml.safe_load(read_text(path)))
+        config = yaml.safe_load(read_text(path))
     except yaml.YAMLError:
         return {}
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return list(map(_object, value)) if isinstance(value, list) else []
+    return config if isinstance(config, dict) else {}

@@ -113,7 +113,11 @@ class Moment:
         def among(paths: Iterable[str]) -> bool:
             return any(path_matches(path, lesson.also_change) for path in paths)
 
-        return among(_paths_of(self.changes)) or among(attempts.earlier_paths(self.root))
+        return among(_paths_of(self.changes)) or among(self._earlier_paths)
+
+    @cached_property
+    def _earlier_paths(self) -> list[str]:
+        return attempts.earlier_paths(self.root)
 
     def _folders(self, lesson: Lesson) -> list[Path]:
         """The project's root, and the package to which the lesson is confined, if there is one."""
