@@ -50,7 +50,7 @@ def refusal(call: HookCall) -> str | None:
 
     parsed = shell.parse(line)
     roots = {worktree_top(each.root): each.root for each in call.project.worktrees()}
-    for attempt in attempts_in(parsed, Path(call.hook.cwd or call.project.root).resolve()):
+    for attempt in attempts_in(parsed, Path(call.hook.command_folder).resolve()):
         root = roots.get(worktree_top(attempt.folder_of(attempt.command)))
         own = [each for each in lessons if each.before == attempt.before]
         if not root or not own:

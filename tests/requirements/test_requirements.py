@@ -186,6 +186,15 @@ def test_a_check_that_git_s_own_hook_runs_is_not_asked_for(top, files):
     assert "never run" in agent.command("git commit -anm Work")
 
 
+def test_a_commit_is_judged_in_the_folder_that_the_shell_tool_names(top):
+    agent = project(top, BLOCKING)
+    git(top, "worktree", "add", "-q", "../other")
+    write(top / "../other/src/price.py", "PRICE = 2\n")
+    agent.sh(TESTS)
+    given = {"command": COMMIT, "workdir": str(top.parent / "other")}
+    assert "never run" in agent.hook("command", tool_name="Bash", tool_input=given)
+
+
 def test_a_hook_that_ignores_the_check_s_status_does_not_count(top):
     agent = project(top, BLOCKING)
     write(top / ".git/hooks/pre-commit", f"#!/bin/sh\n{TESTS}\nexit 0\n").chmod(0o755)
