@@ -30,11 +30,11 @@ from ldd_mcp.chain.moves import OutcomeArguments, PrimeArguments, StepArguments
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
 from ldd_mcp.lessons.lesson import Sighting
-from ldd_mcp.lessons.matching.terms import terms_of
+from ldd_mcp.lessons.matching.scorer import terms_of
 from ldd_mcp.lessons.recall import recall_error
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.project import find_project
-from ldd_mcp.store import records
+from ldd_mcp.store.database import now
 from ldd_mcp.workspace import Workspace
 
 Row = dict[str, Any]
@@ -142,7 +142,7 @@ def crowd(workspace: Workspace, task_type: str, prose: Sequence[str]) -> None:
     with workspace.store.write() as db:
         for number, text in enumerate(prose):
             cut = text.index(" ", len(text) // 2) if " " in text[len(text) // 2 :] else 0
-            sighting = Sighting("outcome", records.now(), text[:cut], text[cut:])
+            sighting = Sighting("outcome", now(), text[:cut], text[cut:])
             sync_source(db, f"filler{number}", task_type, [sighting], {})
 
 
@@ -197,7 +197,7 @@ def timings(steps: Sequence[str], size: int) -> tuple[float, float, float]:
 
     def sighting(thesis: str, ending: str = "") -> list[Sighting]:
         text = f"{draw.choice(steps)[:120]} {draw.choice(steps)[:120]} {ending}"
-        return [Sighting("outcome", records.now(), thesis, text)]
+        return [Sighting("outcome", now(), thesis, text)]
 
     with scratch() as workspace:
         with workspace.store.write() as db:

@@ -1,9 +1,10 @@
-"""Parsing arguments, whoever sends them. Loose forms are accepted, and wrong values are refused."""
+"""Arguments, whoever sends them: their schema, the loose forms taken, and the values refused."""
 
 import json
+import re
 import types
-from collections.abc import Mapping
-from difflib import get_close_matches
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher, get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, Self, Union, get_args, get_origin
 
@@ -20,9 +21,26 @@ from pydantic_core import ErrorDetails
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.text import MAX_LABEL, MAX_TEXT, clean, clip, label
+from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label
 
 _MAX_FAULTS = 4
+
+_Shape = Literal["list", "object", "choice", "flag", "number", "text"]
+
+
+# The debaters' names are the only choices that are not lower case.
+_CHOICE_CASE = {"a": "A", "b": "B"}
+
+_SCALARS = {str: "string", float: "number", int: "integer", bool: "boolean"}
+
+# Known additions of clients and proxies, as `_letters` spells them. They need no mention.
+_CLIENTS_OWN = frozenset(
+    {"waitforprevious", "taskprogress", "requiresapproval", "explanation", "randomstring"}
+    | {"sessionid", "toolcallid", "chatid", "chatinput", "action", "tool"}
+)
+#: One wrong letter in four.
+_TYPO = 0.75
+_LONGEST_NAME = 60
 
 
 # These raise ValueError("rule|repair").
@@ -68,8 +86,6 @@ Probability = Annotated[
     float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_not_boolean)
 ]
 Count = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_not_boolean)]
-
-_Shape = Literal["list", "object", "choice", "flag", "number", "text"]
 
 
 class Arguments(BaseModel):
@@ -206,10 +222,6 @@ def _reshaped(value: Any, shape: _Shape) -> Any:
     return value
 
 
-# The debaters' names are the only choices that are not lower case.
-_CHOICE_CASE = {"a": "A", "b": "B"}
-
-
 def _decoded(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
@@ -250,3 +262,72 @@ def _is_small(value: Any) -> bool:
     return (
         value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e9)
     )
+
+
+def portable_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """Types, choices and descriptions, with no `$ref`, union, title or default.
+
+    Read straight from the fields: pydantic's generator would first build every validator,
+    which would slow start-up. Ranges belong in descriptions, as some clients hide keywords.
+    """
+    properties = {}
+    for name, field in model.model_fields.items():
+        properties[name] = _schema(field.annotation)
+        if field.description:
+            properties[name]["description"] = field.description
+    required = [name for name, field in model.model_fields.items() if field.is_required()]
+    schema = {"type": "object", "properties": properties}
+    return schema | {"required": required} if required else schema
+
+
+def _schema(annotation: Any) -> dict[str, Any]:
+    origin, members = get_origin(annotation), get_args(annotation)
+    if origin in (Annotated, Union, types.UnionType):
+        return _schema(members[0])
+    if origin in (list, tuple):
+        return {"type": "array", "items": _schema(members[0])}
+    if origin is Literal:
+        return {"type": "string", "enum": list(members)}
+    if issubclass(annotation, BaseModel):
+        return portable_schema(annotation)
+    return {"type": _SCALARS[annotation]}
+
+
+def without_extras(model: type[Arguments], sent: Json) -> tuple[Json, list[str]]:
+    """The arguments to parse, and the names of dropped ones that the agent should hear of.
+
+    A misspelt or misplaced argument of ours stays in, so that parsing refuses it by name.
+    """
+    unknown = [name for name in sent if name not in model.model_fields]
+    if not unknown:
+        return sent, []
+    nested = set(_names(portable_schema(model)))
+    silent = {name for name in unknown if _letters(name) in _CLIENTS_OWN}
+    dropped = [
+        name
+        for name in unknown
+        if name not in silent
+        and name not in nested
+        and not any(_resembles(name, ours) for ours in model.model_fields)
+    ]
+    gone = silent.union(dropped)
+    kept = {name: value for name, value in sent.items() if name not in gone}
+    return kept, [name for name in dropped if not name.startswith(("_", "$"))]
+
+
+def _names(schema: Json) -> Iterator[str]:
+    for name, inner in schema.get("items", schema).get("properties", {}).items():
+        yield name
+        yield from _names(inner)
+
+
+def _resembles(name: str, ours: str) -> bool:
+    """A typo, another case or separator, or one word of our name, as `junit` is."""
+    sent, known = _letters(name), _letters(ours)
+    if sorted(sent) == sorted(known) or sent in ours.split("_"):
+        return True
+    return abs(len(sent) - len(known)) < 2 and SequenceMatcher(None, sent, known).ratio() >= _TYPO
+
+
+def _letters(name: str) -> str:
+    return re.sub("[^a-z0-9]", "", name[:_LONGEST_NAME].lower())

@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -51,7 +51,25 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise LddError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    return decode(data, str(path)).replace("\r\n", "\n").replace("\r", "\n")
+    return unix_lines(decode(data, str(path))).replace("\r", "\n")
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def as_text(data: bytes) -> str | None:
+    """None if it is binary."""
+    text = decode(data)
+    return None if "\0" in text else text
+
+
+def text_on_disk(path: Path) -> str | None:
+    """A file that an agent works on. None if it is missing, binary or too large."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+            return as_text(path.read_bytes())
+    return None
 
 
 @contextmanager

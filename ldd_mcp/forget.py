@@ -14,10 +14,9 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.project import Project
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import copies, records, repeated_calls
+from ldd_mcp.store import copies, records
 from ldd_mcp.store.backup import editing_backup
-from ldd_mcp.store.database import Db, read_file
-from ldd_mcp.store.errors import Damaged
+from ldd_mcp.store.database import Damaged, Db, read_file
 from ldd_mcp.store.store import Store
 from ldd_mcp.workspace import Workspace
 
@@ -69,7 +68,7 @@ def _forget_in(store: Store, item_id: str) -> Forgotten:
             raise unknown_id(item_id)
         affected = [item.id, *lesson_storage.taught_by(db, item.id)]
         forgotten = _delete(db, store.project, item)
-        repeated_calls.drop_saved_results(db)
+        records.drop_saved_results(db)
         if not isinstance(item, Run):
             lesson_storage.purge(db)
         gone = {each for each in affected if find(db, store.project, each) is None}

@@ -6,8 +6,8 @@ Hooks import this module, so it compiles each pattern on first use.
 import json
 import re
 import unicodedata
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
 
 Json = dict[str, Any]
 
@@ -24,6 +24,8 @@ _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _PILED_MARKS = r"([^\x00-\u02ff\w\s]{30})[^\x00-\u02ff\w\s]+"
 _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
 _SEPARATORS = r"[\s_\-\u2010-\u2015]+"
+
+T = TypeVar("T")
 
 
 def clean(text: str) -> str:
@@ -86,3 +88,31 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [map_strings(item, change) for item in value]
     return value
+
+
+def first_that_fits(versions: Iterable[T], fits: Callable[[T], bool]) -> T:
+    """The first version that fits, else the last. Give them fullest first, and at least one."""
+    remaining = iter(versions)
+    version = next(remaining)
+    while not fits(version):
+        try:
+            version = next(remaining)
+        except StopIteration:
+            break
+    return version
+
+
+def take_within(items: Iterable[T], room: int, size: Callable[[T], int]) -> list[T]:
+    """The leading items whose sizes add up to at most `room`."""
+    taken = []
+    for item in items:
+        room -= size(item)
+        if room < 0:
+            break
+        taken.append(item)
+    return taken
+
+
+def ends(text: str, length: int) -> str:
+    """The start and the end of a long text, which is where tasks and errors are stated."""
+    return text if len(text) <= 2 * length else f"{text[:length]}\n{text[-length:]}"

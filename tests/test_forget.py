@@ -1,7 +1,7 @@
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import records
+from ldd_mcp.store.database import now
 from tests.support.chains import card, finished, on_disk, open_chain, primers, step
 from tests.support.client import cli, connect
 
@@ -45,7 +45,7 @@ async def test_a_run_is_listed_shown_and_forgotten(root, workspace):
     async with connect(workspace) as agent:
         chain_id = await open_chain(agent)
     with workspace.store.write() as db:
-        run_storage.add(db, Run("r_ab12", records.now(), ("pytest",), "key", 0, "quokka passed"))
+        run_storage.add(db, Run("r_ab12", now(), ("pytest",), "key", 0, "quokka passed"))
         run_storage.cite(db, "r_ab12", chain_id)
     assert cli(root, "show").stdout.startswith("r_ab12")
     assert "quokka passed" in cli(root, "show", "r_ab12").stdout

@@ -12,7 +12,7 @@ from skills_ref import validate
 from ldd_mcp import guides
 from ldd_mcp.chain import red_flags
 from ldd_mcp.config import Settings
-from ldd_mcp.lessons.triggers.own_text import is_own_file
+from ldd_mcp.diff.file_kinds import is_own_file
 from tests.support.client import connect
 from tests.support.matching import within
 from tests.support.runs import run

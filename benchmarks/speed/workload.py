@@ -16,6 +16,7 @@ from ldd_mcp.chain.state import Chain, Priming
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.project import find_project
 from ldd_mcp.store import records
+from ldd_mcp.store.database import now
 from ldd_mcp.workspace import Workspace
 
 Json = dict[str, Any]
@@ -111,21 +112,21 @@ def fill(root: Path, plans: Plans, count: int) -> int:
 
 
 def _chain(workspace: Workspace, plan: Plan) -> Chain:
-    chain = Chain(records.new_id("chain"), plan.task, TASK_TYPE, AGENT, records.now())
+    chain = Chain(records.new_id("chain"), plan.task, TASK_TYPE, AGENT, now())
     for index, thesis in enumerate(plan.theses):
-        chain = chain.then(Priming(records.now(), thesis))
+        chain = chain.then(Priming(now(), thesis))
         doubt = Antithesis(plan.doubts[index], 0.05, 0.5)
         move = chain_rules.StepMove(thesis, plan.priors[index], (doubt,), _STEP_TYPES[index])
         step = chain_rules.judge_step(
             chain,
             move,
-            at=records.now(),
+            at=now(),
             gate=Gate.of(workspace.settings),
             calibrate=lambda raw, checked: raw,
             shown=(),
         )
         chain = chain.then(step)
     closing = chain_rules.OutcomeMove("ground_truth", not plan.failure, **(plan.failure or {}))
-    outcome = chain_rules.judge_outcome(chain, closing, at=records.now())
+    outcome = chain_rules.judge_outcome(chain, closing, at=now())
     assert outcome
     return chain.then(outcome)

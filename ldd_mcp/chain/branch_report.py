@@ -12,7 +12,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.runs import checkout, receipt
 from ldd_mcp.runs.report import code_span
 from ldd_mcp.runs.standing import Present
-from ldd_mcp.store import records
+from ldd_mcp.store.database import format_time
 from ldd_mcp.text import escape_markdown, one_line, quoted
 from ldd_mcp.workspace import Workspace
 
@@ -104,7 +104,7 @@ def _start_of_work(root: Path, base: str) -> str:
 
 def _commit_time(root: Path, commit: str) -> str:
     seconds = int(git.run(root, "log", "-1", "--format=%ct", commit))
-    return records.format_time(datetime.fromtimestamp(seconds, UTC))
+    return format_time(datetime.fromtimestamp(seconds, UTC))
 
 
 def _failed(chain: Chain) -> bool:

@@ -12,7 +12,7 @@ from ldd_mcp.chain.state import Chain, Primer, Priming
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import report as run_report
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import records
+from ldd_mcp.store import database, records
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import MAX_LABEL
 from ldd_mcp.workspace import Workspace
@@ -30,7 +30,7 @@ def open_claim(
     workspace: Workspace, options: ClaimArguments, root: Path, run_id: str
 ) -> tuple[Chain, list[Primer]]:
     """The open chain, and the lessons that its claim recalled. `root` is in the run's worktree."""
-    claim, at = options.claim, records.now()
+    claim, at = options.claim, database.now()
     chain = Chain(records.new_id("chain"), claim, options.task_type, options.agent, at)
     # The antitheses' probabilities add up to 1 - prior, so the score stays at the prior.
     share = (1 - options.prior) / len(options.against)
@@ -59,7 +59,7 @@ def close_claim(store: Store, chain_id: str, run: Run) -> str:
         chain = storage.load(db, chain_id)
         has_verdict = run.passed is not None and not run.edited
         move = evidence.from_run(run) if has_verdict else rules.OutcomeMove()
-        if outcome := rules.judge_outcome(chain, move, at=records.now()):
+        if outcome := rules.judge_outcome(chain, move, at=database.now()):
             # A `revise` asks for a check, and this run was one, so nothing is flagged.
             chain = storage.extend(db, chain, replace(outcome, flags=()))
         if run.fixes:

@@ -11,11 +11,10 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.runs import checkout, checks
 from ldd_mcp.runs import storage as run_storage
-from ldd_mcp.store import records, repeated_calls
-from ldd_mcp.store.threads import reading, writing
+from ldd_mcp.store import database, records
 from ldd_mcp.text import Json
 from ldd_mcp.verify import answers
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, reading, writing
 
 # After this long, the same call asks about the project as it is now and is verified afresh.
 _RETRY_SECONDS = 30
@@ -28,7 +27,7 @@ async def log_outcome(
     if arguments.close_bug is not None:
         return await writing(close_bug, workspace, arguments)
     _require_one_source(arguments)
-    call = repeated_calls.fingerprint("log_outcome", arguments.model_dump())
+    call = records.fingerprint("log_outcome", arguments.model_dump())
     if arguments.ground_truth is not None or not _sources(arguments):
         # This verdict needs no slow work, so one transaction is enough.
         answer, is_behind = await writing(_compare_and_store, workspace, arguments, call)
@@ -61,7 +60,7 @@ def close_bug(workspace: Workspace, arguments: OutcomeArguments) -> Json:
     with workspace.store.write() as db:
         chain = storage.load(db, arguments.chain_id)
         closing = rules.judge_bug_closing(
-            chain, number, reason=reason, run=run.id if run else None, at=records.now()
+            chain, number, reason=reason, run=run.id if run else None, at=database.now()
         )
         chain = storage.extend(db, chain, closing) if closing else chain
     return result.of_closed_bug(chain, number)
@@ -84,7 +83,7 @@ def _load_or_replay(workspace: Workspace, arguments: OutcomeArguments, call: str
     """The chain before its verdict, or the result that this very call already got."""
     with workspace.store.read() as db:
         # A run is cheap to check again, and may have gone stale since.
-        earlier = repeated_calls.saved_result(db, arguments.chain_id, call, within=_RETRY_SECONDS)
+        earlier = records.saved_result(db, arguments.chain_id, call, within=_RETRY_SECONDS)
         if earlier and not arguments.run:
             return earlier
         chain = storage.load(db, arguments.chain_id)
@@ -136,14 +135,14 @@ def _store(
         if move.verified_by == "reported":
             root = worktrees.likely_root(workspace.project, chain.worktrees)
             move = replace(move, commit=checkout.commit(root))
-        if outcome := rules.judge_outcome(chain, move, at=records.now()):
+        if outcome := rules.judge_outcome(chain, move, at=database.now()):
             chain = storage.extend(db, chain, outcome)
         if outcome and move.run and move.proof == "fixed":
             storage.close_bugs_fixed_by(db, run_storage.load(db, move.run))
             chain = storage.load(db, chain.id)
         answer = result.of_outcome(chain)
         if outcome and before is not None:
-            repeated_calls.save_result(db, chain.id, call, answer)
+            records.save_result(db, chain.id, call, answer)
         return answer, calibration_storage.needs_catch_up(db, chain.id)
 
 

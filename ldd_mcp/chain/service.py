@@ -11,7 +11,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons.recall import Probe
 from ldd_mcp.runs import checkout
 from ldd_mcp.runs import storage as run_storage
-from ldd_mcp.store import records, repeated_calls
+from ldd_mcp.store import database, records
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 from ldd_mcp.workspace import Workspace
@@ -35,10 +35,10 @@ def prime(
     else:
         workspace.require_store(arguments.chain_id, "chain")
     probe = workspace.recaller.prepare(arguments.thesis)
-    call = repeated_calls.fingerprint("prime_antithesis", arguments.model_dump())
+    call = records.fingerprint("prime_antithesis", arguments.model_dump())
     with workspace.store.write() as db:
         if arguments.chain_id is not None:
-            if earlier := repeated_calls.saved_result(db, arguments.chain_id, call):
+            if earlier := records.saved_result(db, arguments.chain_id, call):
                 return earlier
             chain = _load_open(db, arguments.chain_id, arguments.task_type)
         event = _priming(workspace, db, chain, arguments, probe, seen)
@@ -51,7 +51,7 @@ def prime(
             storage.add(db, chain.then(event))
         else:
             storage.extend(db, chain, event)
-            repeated_calls.save_result(db, chain.id, call, answer)
+            records.save_result(db, chain.id, call, answer)
     seen.note(chain, event.primers)
     priming.count_lessons(workspace, "prime_antithesis", event.primers)
     return answer
@@ -114,9 +114,7 @@ def log_step(
         workspace.require_store(arguments.chain_id, "chain")
     next_thesis = arguments.next_thesis
     next_probe = workspace.recaller.prepare(next_thesis) if next_thesis else None
-    call = repeated_calls.fingerprint(
-        "log_step", arguments.model_dump() | {"client": opened and client}
-    )
+    call = records.fingerprint("log_step", arguments.model_dump() | {"client": opened and client})
     with workspace.store.write() as db:
         if earlier := _result_if_retried(db, arguments, call):
             return earlier
@@ -152,7 +150,7 @@ def log_step(
             storage.add(db, before.then(*events))
         else:
             storage.extend(db, before, *events)
-        repeated_calls.save_result(db, chain.id, call, answer)
+        records.save_result(db, chain.id, call, answer)
     seen.note(chain, primers)
     priming.count_lessons(workspace, "log_step", (*missed, *primers))
     return answer
@@ -184,7 +182,7 @@ def _judge(
     return rules.judge_step(
         chain,
         move,
-        at=records.now(),
+        at=database.now(),
         gate=Gate.of(workspace.settings),
         calibrate=calibrate,
         shown=priming.shown(
@@ -195,11 +193,9 @@ def _judge(
 
 def _result_if_retried(db: Db, arguments: StepArguments, call: str) -> Json | None:
     if arguments.chain_id is not None:
-        return repeated_calls.saved_result(db, arguments.chain_id, call)
+        return records.saved_result(db, arguments.chain_id, call)
     newest = records.unfinished(db, _RETRY_CHAINS, task_type=arguments.task_type)
-    earlier = (
-        repeated_calls.saved_result(db, each["id"], call, within=_RETRY_SECONDS) for each in newest
-    )
+    earlier = (records.saved_result(db, each["id"], call, within=_RETRY_SECONDS) for each in newest)
     return next(filter(None, earlier), None)
 
 
@@ -228,7 +224,7 @@ def _priming(
     primers = priming.choose(
         workspace, db, chain, thesis, probe, seen, calibrate, step_type=step_type, files=files
     )
-    return Priming(records.now(), thesis, primers, step_type, files, places)
+    return Priming(database.now(), thesis, primers, step_type, files, places)
 
 
 def _chain_opened_by(arguments: StepArguments, client: str) -> Chain:
@@ -251,7 +247,7 @@ def _new_chain(task: str | None, task_type: str | None, agent: str) -> Chain:
             "Say what the task is and give its type, such as code; "
             "or pass chain_id to go on with a chain",
         )
-    return Chain(records.new_id("chain"), task, task_type, agent.strip(), records.now())
+    return Chain(records.new_id("chain"), task, task_type, agent.strip(), database.now())
 
 
 def _load_open(db: Db, chain_id: str, task_type: str | None) -> Chain:

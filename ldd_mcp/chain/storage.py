@@ -12,7 +12,7 @@ from ldd_mcp.chain.stats.counts import tally
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import records
+from ldd_mcp.store import database, records
 from ldd_mcp.store.database import Db
 
 
@@ -71,7 +71,7 @@ def close_bugs_fixed_by(db: Db, run: Run) -> None:
                 else None
             )
             if failure and failure.command_key == run.command_key:
-                chain = extend(db, chain, BugClosed(records.now(), bug.number, run=run.id))
+                chain = extend(db, chain, BugClosed(database.now(), bug.number, run=run.id))
 
 
 def changed_since(db: Db, time: str) -> Iterator[Chain]:

@@ -1,13 +1,14 @@
 import click
 
-from ldd_mcp.clients.client import EVENTS
-from ldd_mcp.clients.registry import DEFAULT, NAMES
+from ldd_mcp.clients.client import CLIENT_NAMES, DEFAULT_CLIENT, EVENTS
 from ldd_mcp.hooks.run import run_hook
 
 
 @click.command("hook")
 @click.argument("event", type=click.Choice(EVENTS))
-@click.option("--client", type=click.Choice(NAMES), default=DEFAULT, help="Whose hook this is.")
+@click.option(
+    "--client", type=click.Choice(CLIENT_NAMES), default=DEFAULT_CLIENT, help="Whose hook this is."
+)
 def command(event: str, client: str) -> None:
     """Answer one of a client's hooks.
 

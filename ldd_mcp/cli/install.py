@@ -4,7 +4,7 @@ from collections.abc import Callable
 import click
 
 from ldd_mcp.cli.options import Command, check_option, project_option, say
-from ldd_mcp.clients.registry import NAMES, load
+from ldd_mcp.clients.client import CLIENT_NAMES, load_client
 from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError
 from ldd_mcp.install.cautions import cautions
@@ -22,7 +22,10 @@ def setup_options(command: Command) -> Command:
     """What `install` and `uninstall` both take."""
     options = (
         click.argument(
-            "names", metavar="[CLIENT]...", nargs=-1, type=click.Choice(NAMES, case_sensitive=False)
+            "names",
+            metavar="[CLIENT]...",
+            nargs=-1,
+            type=click.Choice(CLIENT_NAMES, case_sensitive=False),
         ),
         click.option("--user", is_flag=True, help="For all your projects, not only this one."),
         click.option("--dry-run", is_flag=True, help="Show the change, and make none."),
@@ -47,7 +50,7 @@ def run_plans(
     changed, failed = False, []
     # Clients share files, so a dry run must see what the earlier plans would have written.
     unapplied = PendingEdits(scope)
-    for target in (Target(load(name), scope) for name in names):
+    for target in (Target(load_client(name), scope) for name in names):
         try:
             plan = plan_for(unapplied if dry_run else PendingEdits(scope), target)
             if not dry_run:
@@ -76,7 +79,7 @@ def _variable_names(_: object, __: object, names: tuple[str, ...]) -> tuple[str,
     return names
 
 
-@click.command("install", epilog=f"CLIENT is one of {', '.join(NAMES)}. {_OTHER_CLIENTS}")
+@click.command("install", epilog=f"CLIENT is one of {', '.join(CLIENT_NAMES)}. {_OTHER_CLIENTS}")
 @setup_options
 @check_option
 @click.option(
@@ -105,7 +108,7 @@ def command(
     chosen = list(dict.fromkeys(names)) or [client.name for client in clients_in_use(scope.root)]
     if not chosen:
         raise LddError(
-            f"No coding client was found. Name one of {', '.join(NAMES)}. {_OTHER_CLIENTS}"
+            f"No coding client was found. Name one of {', '.join(CLIENT_NAMES)}. {_OTHER_CLIENTS}"
         )
     require_lasting_installation()
 

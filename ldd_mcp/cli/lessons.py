@@ -12,8 +12,8 @@ from ldd_mcp.files import decode, read_text
 from ldd_mcp.lessons import bulk, describe, editing, field_checks, personal, sources, unchecked
 from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.lessons.feedback import batch_feedback, feedback, noisiest, trigger_feedback
+from ldd_mcp.lessons.field_checks import typed_in
 from ldd_mcp.lessons.lesson import FIELDS, TRIGGER_FIELDS, Lesson
-from ldd_mcp.lessons.paths import typed_in
 from ldd_mcp.lessons.recording import record
 from ldd_mcp.lessons.sharing import count_unshared
 from ldd_mcp.lessons.weakening import weakened_here

@@ -2,7 +2,7 @@ import click
 
 from ldd_mcp.cli.install import run_plans, setup_options
 from ldd_mcp.cli.options import say
-from ldd_mcp.clients.registry import NAMES, load
+from ldd_mcp.clients.client import CLIENT_NAMES, load_client
 from ldd_mcp.clients.settings import Scope
 from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.plan import is_installed, plan_uninstall
@@ -20,7 +20,9 @@ def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | No
     """
     scope = Scope(find_project(project).root, user)
     pending = PendingEdits(scope)
-    installed = (name for name in NAMES if is_installed(pending, Target(load(name), scope)))
+    installed = (
+        name for name in CLIENT_NAMES if is_installed(pending, Target(load_client(name), scope))
+    )
     chosen = list(dict.fromkeys(names or installed))
     if not chosen:
         say(f"Nothing is installed for {'this user' if user else scope.root}.")

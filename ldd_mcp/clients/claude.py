@@ -5,9 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at, texts_at
+from ldd_mcp.clients.fields import (
+    Entry,
+    locate,
+    object_at,
+    objects_at,
+    read_end,
+    read_records,
+    replacement,
+    text_at,
+    texts_at,
+    without_tags,
+)
 from ldd_mcp.clients.settings import (
     PLUGIN,
     SERVER,
@@ -18,8 +28,8 @@ from ldd_mcp.clients.settings import (
     newest_plugin,
     read_setting,
 )
-from ldd_mcp.clients.transcript import Entry, read_end, read_records, without_tags
-from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.change import Change, overwritten, read_file, replaced, unnumbered, written
+from ldd_mcp.text import Json
 
 _SHELL_TOOLS = ("Bash", "PowerShell")
 _EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
@@ -78,22 +88,22 @@ class ClaudeCode(Client):
         name = text_at(given, "file_path", "notebook_path")
         if not name or (hook.tool and hook.tool not in _EDIT_TOOLS):
             return
-        path = edits.locate(hook.cwd, name)
+        path = locate(hook.cwd, name)
         original = text_at(response, "originalFile", "originalFileContents")
         if "notebook_path" in given:
             if given.get("edit_mode") != "delete":
                 before = text_at(response, "old_source")
-                cell = edits.unnumbered(path, before, text_at(given, "new_source"))
+                cell = unnumbered(path, before, text_at(given, "new_source"))
                 # Only the saved notebook tells a cell of prose from one of code.
                 is_saved = "tool_response" in hook.payload
-                yield cell._replace(text=lambda: edits.read_file(path)) if is_saved else cell
+                yield cell._replace(text=lambda: read_file(path)) if is_saved else cell
         elif "content" in given and response.get("type") == "update" and not original:
-            yield edits.overwritten(path, text_at(given, "content"))
+            yield overwritten(path, text_at(given, "content"))
         elif "content" in given:
-            yield edits.written(path, text_at(given, "content"), original)
+            yield written(path, text_at(given, "content"), original)
         else:
             steps = objects_at(given, "edits") or [given]
-            yield edits.replaced(path, list(map(edits.replacement, steps)), original)
+            yield replaced(path, list(map(replacement, steps)), original)
 
     def result(self, hook: HookInput) -> CommandResult | None:
         if error := text_at(hook.payload, "error"):

@@ -9,20 +9,33 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from ldd_mcp.clients.edits import locate
-from ldd_mcp.clients.fields import Json, object_at, text_at
+from ldd_mcp.clients.fields import (
+    Entry,
+    locate,
+    object_at,
+    read_records,
+    text_at,
+    without_tags,
+)
 from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
-from ldd_mcp.clients.transcript import Entry, read_records, without_tags
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import from_environment
+from ldd_mcp.text import Json
 
 #: `write` comes before an edit tool, and `failure` after every shell command.
 EVENTS = ("start", "subagent", "prompt", "write", "edit", "command", "failure", "stop")
 #: How each message of our own hooks begins.
 OUR_OPENING = "ldd: "
+
+CLIENT_NAMES = ("claude", "codex", "gemini", "copilot", "cursor", "vscode", "opencode")
+#: Whose hook it is when the command line names no client.
+DEFAULT_CLIENT = "claude"
+#: These also run hooks that were written for the default client.
+_BORROWERS = ("codex", "cursor", "copilot")
 
 
 class Hook:
@@ -285,3 +298,25 @@ class Client:
     def plugin_folder(self, root: Path) -> Path | None:
         """Where the client keeps our plugin, if it is installed and on."""
         return None
+
+
+def load_client(name: str) -> Client:
+    """The record of one of `CLIENT_NAMES`. Raises KeyError for any other name."""
+    if name not in CLIENT_NAMES:
+        raise KeyError(name)
+    client: Client = import_module(f"ldd_mcp.clients.{name}").CLIENT
+    return client
+
+
+def all_clients() -> list[Client]:
+    return [load_client(name) for name in CLIENT_NAMES]
+
+
+def sender(name: str, payload: Json) -> Client:
+    """The client that sent `payload` to a hook whose command line says `name`."""
+    named = load_client(name)
+    if name != DEFAULT_CLIENT or named.recognizes(payload):
+        return named
+    return next(
+        (other for other in map(load_client, _BORROWERS) if other.recognizes(payload)), named
+    )

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, text_at, texts_at
+from ldd_mcp.clients.fields import (
+    Entry,
+    object_at,
+    read_records,
+    text_at,
+    texts_at,
+    without_tags,
+)
 from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import (
     FORWARDED,
@@ -21,9 +28,9 @@ from ldd_mcp.clients.settings import (
     newest_plugin,
     read_setting,
 )
-from ldd_mcp.clients.transcript import Entry, read_records, without_tags
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import find_project
+from ldd_mcp.text import Json
 
 #: Bytes at the end of a transcript in which to look for the command that has just ended.
 _RECENT = 4_000_000

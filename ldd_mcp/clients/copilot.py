@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
 
-from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, text_at
+from ldd_mcp.clients.fields import locate, object_at, read_end, replacement, text_at
 from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope, first_setting
-from ldd_mcp.clients.transcript import read_end
-from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.change import Change, replaced, written
+from ldd_mcp.text import Json
 
 _STATUS = r"\n?<shellId: \S+ completed with exit code (-?\d{1,10})>\s*\Z"
 _STILL_RUNNING = r"<command (?:started in|with shellId)[^\n]*>\s*\Z"
@@ -62,10 +61,10 @@ class Copilot(Client):
             return ()
         if not (name := text_at(given, "path")):
             return patch_edits(_patch(hook), hook.cwd)
-        path = edits.locate(hook.cwd, name)
+        path = locate(hook.cwd, name)
         if "file_text" in given:
-            return [edits.written(path, text_at(given, "file_text"))]
-        return [edits.replaced(path, [edits.replacement(given)])]
+            return [written(path, text_at(given, "file_text"))]
+        return [replaced(path, [replacement(given)])]
 
     def targets(self, hook: HookInput) -> Iterable[str]:
         is_edit = hook.tool in self.edit_tools

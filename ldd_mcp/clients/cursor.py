@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at
+from ldd_mcp.clients.fields import locate, object_at, objects_at, replacement, text_at
 from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope
-from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.change import Change, overwritten, replaced
+from ldd_mcp.text import Json
 
 
 class Cursor(Client):
@@ -53,12 +53,12 @@ class Cursor(Client):
         given = hook.tool_input or hook.payload
         if not (name := text_at(given, "file_path", "path")):
             return
-        path = edits.locate(hook.cwd, name)
+        path = locate(hook.cwd, name)
         if content := text_at(given, "content", "contents"):
-            yield edits.overwritten(path, content)
+            yield overwritten(path, content)
         else:
             steps = objects_at(given, "edits") or [given]
-            yield edits.replaced(path, list(map(edits.replacement, steps)))
+            yield replaced(path, list(map(replacement, steps)))
 
     def result(self, hook: HookInput) -> CommandResult | None:
         result = object_at(hook.payload, "tool_output")

@@ -9,9 +9,20 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import ClassVar
 
-from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import OUR_OPENING, Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, objects_at, parse_object, text_at, texts_at
+from ldd_mcp.clients.fields import (
+    Entry,
+    locate,
+    object_at,
+    objects_at,
+    parse_object,
+    read_lines,
+    read_records,
+    replacement,
+    text_at,
+    texts_at,
+    without_tags,
+)
 from ldd_mcp.clients.settings import (
     HOOK_TIMEOUT,
     ClientSettings,
@@ -20,8 +31,8 @@ from ldd_mcp.clients.settings import (
     first_setting,
     read_setting,
 )
-from ldd_mcp.clients.transcript import Entry, read_lines, read_records, without_tags
-from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.change import Change, read_file, replaced, written
+from ldd_mcp.text import Json
 
 _SHELL_TOOLS = ("run_shell_command",)
 _EDIT_TOOLS = ("replace", "write_file")
@@ -67,12 +78,12 @@ class GeminiCli(Client):
         name = text_at(given, "file_path")
         if not name or response.get("error") or (hook.tool and hook.tool not in _EDIT_TOOLS):
             return
-        path, shown = edits.locate(hook.cwd, name), object_at(response, "returnDisplay")
+        path, shown = locate(hook.cwd, name), object_at(response, "returnDisplay")
         original = text_at(shown, "originalContent")
         if "content" in given:
-            yield edits.written(path, text_at(given, "content"), original)
+            yield written(path, text_at(given, "content"), original)
         else:
-            yield edits.replaced(path, [edits.replacement(given)], original)
+            yield replaced(path, [replacement(given)], original)
 
     def result(self, hook: HookInput) -> CommandResult | None:
         response = object_at(hook.payload, "tool_response")
@@ -191,9 +202,7 @@ def _is_sent_by_hook(message: Json, previous: Json) -> bool:
 
 @cache
 def _logged_prompts(home: Path) -> set[str]:
-    logs = (
-        parse_object(f'{{"all": {edits.read_file(log)}}}') for log in home.glob("tmp/*/logs.json")
-    )
+    logs = (parse_object(f'{{"all": {read_file(log)}}}') for log in home.glob("tmp/*/logs.json"))
     return {text_at(each, "message").strip() for log in logs for each in objects_at(log, "all")}
 
 

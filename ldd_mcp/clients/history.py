@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ldd_mcp.clients.client import Client
-from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.client import Client, all_clients
 from ldd_mcp.project import Project, holds_unrelated_projects
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
-from ldd_mcp.clients import edits
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import Json, object_at, objects_at, text_at
+from ldd_mcp.clients.fields import locate, object_at, objects_at, read_end, replacement, text_at
 from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import ClientSettings, Scope
-from ldd_mcp.clients.transcript import read_end
-from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.change import Change, overwritten, replaced, written
+from ldd_mcp.text import Json
 
 
 class Opencode(Client):
@@ -37,11 +36,11 @@ class Opencode(Client):
             return ()
         if not (name := text_at(given, "filePath")):
             return patch_edits(text_at(given, "patchText"), hook.cwd)
-        path = edits.locate(hook.cwd, name)
+        path = locate(hook.cwd, name)
         if "content" not in given:
             steps = objects_at(given, "edits") or [given]
-            return [edits.replaced(path, list(map(edits.replacement, steps)))]
-        write = edits.overwritten if _metadata(hook).get("exists") else edits.written
+            return [replaced(path, list(map(replacement, steps)))]
+        write = overwritten if _metadata(hook).get("exists") else written
         return [write(path, text_at(given, "content"))]
 
     def targets(self, hook: HookInput) -> Iterable[str]:

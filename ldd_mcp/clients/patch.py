@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ldd_mcp.clients.edits import UNKNOWN_LINE, locate, read_file, written
-from ldd_mcp.diff.change import Change, NumberedLine, split_lines
+from ldd_mcp.clients.fields import locate
+from ldd_mcp.diff.change import UNKNOWN_LINE, Change, NumberedLine, read_file, split_lines, written
 
 _HEADER = r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)"
 

@@ -3,8 +3,8 @@
 import sys
 
 from ldd_mcp.clients.copilot import Copilot
-from ldd_mcp.clients.fields import Json
 from ldd_mcp.clients.settings import ClientSettings, Scope
+from ldd_mcp.text import Json
 
 
 class VsCode(Copilot):

@@ -10,8 +10,7 @@ from ldd_mcp.debate.moves import Role
 from ldd_mcp.debate.prompts import FittedPrompt, handoff, prompt, submission_text
 from ldd_mcp.debate.report import report, short_report
 from ldd_mcp.debate.state import AcceptedTurn, Debate
-from ldd_mcp.shrink import first_that_fits
-from ldd_mcp.text import RESULT_ROOM, Json, compact_json
+from ldd_mcp.text import RESULT_ROOM, Json, compact_json, first_that_fits
 
 #: The characters that the relay of a delegated debate may send and receive in all.
 RELAY_BUDGET = 3000

@@ -12,7 +12,7 @@ from ldd_mcp.debate.record_format import TokensUsed, from_record
 from ldd_mcp.debate.state import Citation, CitedRun, Debate, Framing
 from ldd_mcp.errors import LddError
 from ldd_mcp.runs import storage as run_storage
-from ldd_mcp.store import records, repeated_calls
+from ldd_mcp.store import records
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
 from ldd_mcp.verify.citations import check_citation, check_output, cited_run_id
@@ -53,20 +53,20 @@ def submit(
 ) -> Debate:
     """Judge and store a move. `seen` and `role` are its player's state and part, if known."""
     kind = "turn" if isinstance(move, Turn) else "ruling"
-    call = repeated_calls.fingerprint(f"{kind} by {role}" if role else kind, move.model_dump())
+    call = records.fingerprint(f"{kind} by {role}" if role else kind, move.model_dump())
     # Only a client resends a call, and a client never passes `seen`.
     may_repeat = seen is None
     if seen is None:
         with workspace.store.read() as db:
             seen = from_record(records.load(db, debate_id, "debate"))
-            if repeated_calls.saved_result(db, debate_id, call) is not None:
+            if records.saved_result(db, debate_id, call) is not None:
                 return seen
     if role:
         rules.check_role(seen, role, move)
     moved = rules.apply(seen, move, _citations(workspace, move))
     with workspace.store.write() as db:
         current = from_record(records.load(db, debate_id, "debate"))
-        if may_repeat and repeated_calls.saved_result(db, debate_id, call) is not None:
+        if may_repeat and records.saved_result(db, debate_id, call) is not None:
             return current
         if len(current.moves) != len(seen.moves):
             raise MovedOn(
@@ -77,7 +77,7 @@ def submit(
         for run in set(moved.cited_runs) - set(seen.cited_runs):
             run_storage.cite(db, run.id, debate_id)
         # The result is rebuilt from the state, so only the call's fingerprint is kept.
-        repeated_calls.save_result(db, debate_id, call, {})
+        records.save_result(db, debate_id, call, {})
         return from_record(records.load(db, debate_id, "debate"))
 
 

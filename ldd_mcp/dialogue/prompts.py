@@ -7,8 +7,7 @@ from itertools import zip_longest
 from ldd_mcp import guides
 from ldd_mcp.dialogue.rules import unlinked_negations
 from ldd_mcp.dialogue.state import Contradiction, Dialogue, Position
-from ldd_mcp.shrink import first_that_fits, take_within
-from ldd_mcp.text import Json, clip, compact_json, map_strings
+from ldd_mcp.text import Json, clip, compact_json, first_that_fits, map_strings, take_within
 from ldd_mcp.words.similarity import content_words
 
 #: What a text costs: characters in a result, or tokens in a request.

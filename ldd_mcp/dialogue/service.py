@@ -8,7 +8,7 @@ from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.record_format import from_record, to_event
 from ldd_mcp.dialogue.rules import is_retry, judge_move
 from ldd_mcp.dialogue.state import Dialogue, DialogueEvent, evolve
-from ldd_mcp.store import records, repeated_calls
+from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.records import Record
 from ldd_mcp.text import Json
@@ -71,7 +71,7 @@ def submit(workspace: Workspace, move: DialogueMove, present: Callable[[Dialogue
             return result
         dialogue = _store_move(db, workspace, move, may_retry=True)
         result = present(dialogue)
-        repeated_calls.save_result(db, dialogue.id, _fingerprint(move), result)
+        records.save_result(db, dialogue.id, _fingerprint(move), result)
     return result
 
 
@@ -85,7 +85,7 @@ def finish(workspace: Workspace, dialogue: Dialogue, move: DialogueMove, result:
     """Keep the result of a call that `begin` took, unless the dialogue has moved on."""
     with workspace.store.write() as db:
         if _current(db, dialogue.id).turn == dialogue.turn:
-            repeated_calls.save_result(db, dialogue.id, _fingerprint(move), result)
+            records.save_result(db, dialogue.id, _fingerprint(move), result)
 
 
 def amend(
@@ -128,10 +128,8 @@ def _append(db: Db, dialogue: Dialogue, events: Sequence[DialogueEvent]) -> Dial
 def _replay(db: Db, move: DialogueMove) -> Json | None:
     if move.dialogue_id is None:
         return None
-    return repeated_calls.saved_result(
-        db, move.dialogue_id, _fingerprint(move), within=REPEAT_SECONDS
-    )
+    return records.saved_result(db, move.dialogue_id, _fingerprint(move), within=REPEAT_SECONDS)
 
 
 def _fingerprint(move: DialogueMove) -> str:
-    return repeated_calls.fingerprint("run_socratic", move.model_dump())
+    return records.fingerprint("run_socratic", move.model_dump())

@@ -14,7 +14,7 @@ from ldd_mcp import git
 from ldd_mcp.diff.change import Change, edited, new_file
 from ldd_mcp.diff.file_kinds import is_text
 from ldd_mcp.diff.parser import parse_diff
-from ldd_mcp.files import MAX_BYTES, decode
+from ldd_mcp.files import as_text, decode, text_on_disk
 
 Changes = Generator[Change, None, None]
 Environment = Mapping[str, str]
@@ -128,7 +128,7 @@ def recent_commits(root: Path, count: int, *, timeout: float = git.TIMEOUT) -> l
 
 def read_file(root: Path, path: str) -> Change:
     """A file as it is now, as if all its lines were new."""
-    return new_file(path, text_on_disk(root / path) or "")._replace(generated=generated_in(root))
+    return new_file(path, _in_work_tree(root / path) or "")._replace(generated=generated_in(root))
 
 
 def generated_in(root: Path) -> Callable[[str], bool]:
@@ -145,17 +145,9 @@ def generated_in(root: Path) -> Callable[[str], bool]:
     return is_generated
 
 
-def text_on_disk(path: Path) -> str | None:
-    """None for a link, and for a file that is missing, binary or too large."""
-    with suppress(OSError, ValueError):
-        if path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_BYTES:
-            return _as_text(path.read_bytes())
-    return None
-
-
-def _as_text(data: bytes) -> str | None:
-    text = decode(data)
-    return None if "\0" in text else text
+def _in_work_tree(path: Path) -> str | None:
+    """To git, a link holds only its target's name."""
+    return None if path.is_symlink() else text_on_disk(path)
 
 
 def _output(
@@ -197,9 +189,9 @@ class _Files:
 
     def _text(self, tree: str | None, path: str) -> str | None:
         if tree is None:
-            return text_on_disk(self._root / path)
+            return _in_work_tree(self._root / path)
         with suppress(git.GitError):
-            return _as_text(self._git("cat-file", "blob", f"{tree}:./{path}"))
+            return as_text(self._git("cat-file", "blob", f"{tree}:./{path}"))
         return None
 
 

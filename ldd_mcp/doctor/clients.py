@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp import __version__
-from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.client import all_clients
 from ldd_mcp.clients.settings import PLUGIN, SERVER, Scope, read_setting
 from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.doctor.launch import (

@@ -23,7 +23,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from ldd_mcp import __version__
-from ldd_mcp.clients.fields import Json, object_at, objects_at, parse_object
+from ldd_mcp.clients.fields import object_at, objects_at, parse_object
 from ldd_mcp.clients.settings import FORWARDED, WORKSPACE
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import MAX_BYTES
@@ -31,7 +31,7 @@ from ldd_mcp.install.command import Invocation
 from ldd_mcp.install.environment import PROGRAM, PYTHON_FLAGS, launcher_python
 from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.target import Target
-from ldd_mcp.text import one_line, pluralize, quoted
+from ldd_mcp.text import Json, one_line, pluralize, quoted
 
 _SECONDS = 30
 _CLIENT_INFO = {"name": PROGRAM, "version": __version__}

@@ -14,8 +14,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.run import switched_off
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.store import copies
-from ldd_mcp.store.database import read_file, require_sqlite
-from ldd_mcp.store.errors import Damaged
+from ldd_mcp.store.database import Damaged, read_file, require_sqlite
 from ldd_mcp.text import pluralize
 from ldd_mcp.transfer.export import DEFAULT_NAME
 

@@ -3,9 +3,11 @@
 Most shell commands change nothing, so the store and the lessons are imported on first use.
 """
 
+import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +15,6 @@ from typing import TYPE_CHECKING
 from ldd_mcp.clients.client import HookInput
 from ldd_mcp.config import Settings, load_settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.hooks import faults
 from ldd_mcp.hooks.conversation import Conversation, digest
 from ldd_mcp.lessons.unchecked import Unchecked, describe, skipped
 from ldd_mcp.project import find_project
@@ -54,7 +55,7 @@ class HookCall:
         self.at_end = ExitStack()
         self._caches_patterns = False
         self.settings = Settings()
-        with faults.contained(event):
+        with contained(event):
             self.settings = load_settings(self.project.config_path)
 
     @cached_property
@@ -82,10 +83,10 @@ class HookCall:
     def cache_patterns(self) -> None:
         """Until the hook ends, patterns that an earlier hook compiled are not compiled again."""
         if not self._caches_patterns:
-            from ldd_mcp.lessons.triggers import memo
+            from ldd_mcp.lessons.triggers import patterns
 
             self._caches_patterns = True
-            self.at_end.enter_context(memo.for_project(self.project.root))
+            self.at_end.enter_context(patterns.kept_on_disk(self.project.root))
 
     @property
     def required(self) -> list[str]:
@@ -141,16 +142,19 @@ class HookCall:
             delivery = (route, len(text), list(lesson_ids), flagged, self.conversation.id)
             self.after_reply.append(lambda: counting.record(self.store, *delivery))
 
+    def contained(self) -> AbstractContextManager[None]:
+        return contained(self.event)
+
     @contextmanager
     def checking(self) -> Iterator[None]:
         """A fault skips the rest of the block. It is said, if lessons were to be checked."""
         try:
             yield
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the agent's work
-            faults.report(self.event, ascii(error))
+            report(self.event, ascii(error))
             cause = str(error) if isinstance(error, LddError | OSError) else ascii(error)
             checked = None
-            with faults.contained(self.event):
+            with self.contained():
                 checked = [each.severity for each in self.lessons.values() if each.is_checked]
             if checked != []:
                 sentence = f"A hook could not finish its checks: {cause}"
@@ -181,3 +185,18 @@ class HookCall:
 def _cause(each: Unchecked) -> str:
     """A faulty trigger is named once, however many files it fails on."""
     return each.lesson_id if each.why in ("invalid", "cut off") else each.key
+
+
+@contextmanager
+def contained(event: str) -> Iterator[None]:
+    """Skip the rest of the block on any error, so that the hook's other parts still run."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 - no fault of ours may fail the agent's work
+        report(event, ascii(error))
+
+
+def report(event: str, fault: str) -> None:
+    if os.environ.get("LDD_HOOKS") == "debug":
+        with suppress(OSError):
+            print(f"ldd-mcp hook {event}: {fault}", file=sys.stderr, flush=True)

@@ -7,11 +7,10 @@ from ldd_mcp.chain.outline import Outline
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.chain.stats.scorecard import Confidence, Scorecard, pooled, sample
 from ldd_mcp.clients.client import HookInput
-from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.clients.fields import Entry
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.shrink import first_that_fits
 from ldd_mcp.store.database import Db
-from ldd_mcp.text import pluralize, printable, quoted
+from ldd_mcp.text import first_that_fits, pluralize, printable, quoted
 
 _MAX_TOKENS = 290
 

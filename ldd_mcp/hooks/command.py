@@ -5,7 +5,7 @@ A refusal is the only reply that reaches the agent before the command runs.
 
 from pathlib import Path
 
-from ldd_mcp.hooks import faults, guard, requirements
+from ldd_mcp.hooks import guard, requirements
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.runs import observed
@@ -26,7 +26,7 @@ def answer(call: HookCall) -> None:
         if call.parts:
             return
     folder, run = call.hook.command_folder, None
-    with faults.contained(call.event):
+    with call.contained():
         run = observed.before(call.project, call.hook.command, Path(folder), call.required)
     guard.note_blocks(call, unless_known=True)
     with call.conversation.update() as state:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ldd_mcp.clients.client import CommandResult
-from ldd_mcp.hooks import faults, guard
+from ldd_mcp.hooks import guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.work import Work
 
@@ -37,14 +37,14 @@ def answer(call: HookCall) -> None:
         others_since = state.running_since
     check_failed = False
     if began and began["run"]:
-        with faults.contained(call.event):
+        with call.contained():
             check_failed = _record_runs(call, began, result)
     with call.checking():
         guard.check_blocks(call)
     with call.checking():
         _tell_changes(call, began["at"] if began else 0, others_since)
     if result and result.output and (check_failed or _reports_failure(result)):
-        with faults.contained(call.event):
+        with call.contained():
             _tell_past_failure(call, result.output)
 
 

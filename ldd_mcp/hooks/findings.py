@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ldd_mcp.diff.change import Change, new_file, split_lines
-from ldd_mcp.files import MAX_BYTES, decode
+from ldd_mcp.files import text_on_disk
 from ldd_mcp.hooks import guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import AT_STOP, State
@@ -16,8 +16,7 @@ from ldd_mcp.lessons.deliveries.counting import Flagged
 from ldd_mcp.lessons.quoting import defused, inline, lesson_line, under_recorders
 from ldd_mcp.lessons.triggers.firing import Finding, Scan, scan
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.shrink import take_within
-from ldd_mcp.text import clip
+from ldd_mcp.text import clip, take_within
 
 _SCAN_SECONDS, _RESCAN_SECONDS = 3.0, 1.0
 _PATH_SHOWN, _LINES_SHOWN = 200, 5
@@ -124,9 +123,7 @@ def forget_mended(call: HookCall, root: Path, changes: Iterable[Change] | None =
     mended: set[str] = set()
     for path, told in list(by_path.items())[-_A_FILE:]:
         lessons = [call.lessons[id_] for id_ in set(told.values()) if id_ in call.lessons]
-        file = root / path
-        is_readable = file.is_file() and file.stat().st_size <= MAX_BYTES
-        whole = new_file(path, decode(file.read_bytes()) if is_readable else "")
+        whole = new_file(path, text_on_disk(root / path) or "")
         call.cache_patterns()
         result = scan(lessons, [whole], budget=_RESCAN_SECONDS)
         if not result.unchecked:

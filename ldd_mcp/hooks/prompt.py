@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ldd_mcp.hooks import faults, findings, guard
+from ldd_mcp.hooks import findings, guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import TURN_CHARACTERS
 from ldd_mcp.hooks.work import Work
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching.request import score_request
 from ldd_mcp.lessons.quoting import lesson_lines
-from ldd_mcp.shrink import ends, take_within
+from ldd_mcp.text import ends, take_within
 
 _HEADING = "ldd: follow each of these project lessons that applies, unless the user asks otherwise."
 #: Half of a turn's allowance is left for the lines that the agent goes on to write.
@@ -22,7 +22,7 @@ def answer(call: HookCall) -> None:
     if not call.hook.typed:
         return
     matches: list[Lesson] = []
-    with faults.contained(call.event):
+    with call.contained():
         matches = _matches(call, call.hook.prompt.strip())
     with call.conversation.update() as state:
         # A turn that the user interrupted had no `stop`.

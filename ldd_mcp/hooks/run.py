@@ -12,11 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from ldd_mcp.clients import registry
-from ldd_mcp.clients.client import EVENTS
+from ldd_mcp.clients.client import CLIENT_NAMES, DEFAULT_CLIENT, EVENTS, sender
 from ldd_mcp.clients.fields import parse_object
-from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.faults import contained, report
+from ldd_mcp.hooks.call import HookCall, contained, report
 
 _OFF = ("off", "0", "false", "no")
 #: Seconds. Clients are told to allow ten.
@@ -50,7 +48,7 @@ def run_hook(event: str, client_name: str) -> None:
         # An empty payload is a person trying the hook out. An unreadable one gets no answer.
         if not payload and data.strip(b"{} \t\r\n"):
             return
-        client = registry.sender(client_name, payload)
+        client = sender(client_name, payload)
         if client.answers(event, payload):
             _respond(HookCall(event, client.read(payload)))
 
@@ -70,11 +68,11 @@ def _respond(call: HookCall) -> None:
             import_module("ldd_mcp.hooks.start").after_compaction(call)
     with call.checking():
         import_module(f"ldd_mcp.hooks.{call.event}").answer(call)
-    with contained(call.event):
+    with call.contained():
         call.note_unchecked()
     _print_reply()
     for task in call.after_reply:
-        with contained(call.event):
+        with call.contained():
             task()
     call.at_end.close()
 
@@ -90,15 +88,15 @@ def _print_reply() -> None:
 def _parse(arguments: Sequence[str]) -> tuple[str, str]:
     """Exits with status 1 on a mistake. The usual 2 would tell the client to block the agent."""
     words = [word for argument in arguments for word in argument.split("=", 1)]
-    client = registry.DEFAULT
+    client = DEFAULT_CLIENT
     if "--client" in words[:-1]:
         at = words.index("--client")
         client = words[at + 1]
         del words[at : at + 2]
     if len(words) != 1 or words[0] not in EVENTS:
         sys.exit(f"ldd-mcp has no hook {' '.join(words)!a}. Use {', '.join(EVENTS)}.")
-    if client not in registry.NAMES:
-        sys.exit(f"ldd-mcp knows no client {client!a}. Use {', '.join(registry.NAMES)}.")
+    if client not in CLIENT_NAMES:
+        sys.exit(f"ldd-mcp knows no client {client!a}. Use {', '.join(CLIENT_NAMES)}.")
     return words[0], client
 
 

@@ -1,6 +1,6 @@
 """The start hook: the brief, and where work stands, for an agent that is new or was compacted."""
 
-from ldd_mcp.hooks import chains, faults, guard
+from ldd_mcp.hooks import chains, guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import TURN_CHARACTERS
 from ldd_mcp.hooks.work import Work
@@ -17,7 +17,7 @@ def answer(call: HookCall) -> None:
         else:
             state.forget(call.audience)
     open_chains = ""
-    with faults.contained(call.event):
+    with call.contained():
         open_chains = chains.describe(call)
         call.count("chains", open_chains)
     call.say(open_chains)

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from ldd_mcp.diff.change import Change
-from ldd_mcp.hooks import chains, faults, findings, guard, requirements
+from ldd_mcp.diff.file_kinds import is_own_file
+from ldd_mcp.hooks import chains, findings, guard, requirements
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.hooks.work import Work
 from ldd_mcp.lessons.deliveries import counting, interruptions
-from ldd_mcp.lessons.triggers.own_text import is_own_file
 
 _HEADING = (
     "ldd: lines that you added match project lessons. Before you finish, fix each that breaks one, "
@@ -26,7 +26,7 @@ def answer(call: HookCall) -> None:
     with call.checking():
         guard.check_blocks(call)
     waiting = []
-    with faults.contained(call.event):
+    with call.contained():
         waiting = chains.without_outcome(call)
     content = [*(work.tree for work in works.values()), *(chain.id for chain in waiting)]
     counted = (call.store, call.conversation.id, f"{digest(' '.join(content)):x}")
@@ -56,7 +56,7 @@ def answer(call: HookCall) -> None:
         else:
             state.end_turn()
     if not call.parts:
-        with faults.contained(call.event):
+        with call.contained():
             _receipt(call, touched)
 
 

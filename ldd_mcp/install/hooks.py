@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ldd_mcp import git
-from ldd_mcp.clients.client import Hook
-from ldd_mcp.clients.registry import DEFAULT
+from ldd_mcp.clients.client import DEFAULT_CLIENT, Hook
 from ldd_mcp.clients.settings import HookFile, PlacedHook
 from ldd_mcp.errors import LddError
 from ldd_mcp.install import command
@@ -163,7 +162,7 @@ def _command_keys(
     target: Target, file: HookFile, event: str, earlier: Invocation | None, *, shared: bool
 ) -> dict[str, Any]:
     name = target.client.shares_hooks_of or target.client.name
-    words = ["hook", event, *(() if name == DEFAULT else ("--client", name))]
+    words = ["hook", event, *(() if name == DEFAULT_CLIENT else ("--client", name))]
     if file.shells == "each":
         posix, windows = (
             (command.PORTABLE_HOOK, (PROGRAM,)) if shared else [command.local_start()] * 2
@@ -177,7 +176,7 @@ def _command_keys(
     )
     # Never with `args`: other clients load Claude Code's file, and would start the bare program.
     if not command.is_windows() and start != (PROGRAM,):
-        return {"command": command.posix_line([*start, *words], borrowed=name == DEFAULT)}
+        return {"command": command.posix_line([*start, *words], borrowed=name == DEFAULT_CLIENT)}
     shell = {"shell": "powershell"} if file.shells == "named" and not shared else {}
     return {"command": command.powershell_line([*start, *words]), **shell}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from pathlib import Path
 
-from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.client import all_clients
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import decode
 from ldd_mcp.install import skills

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ldd_mcp.clients.fields import Json, object_at
+from ldd_mcp.clients.fields import object_at
 from ldd_mcp.clients.settings import SERVER, WORKSPACE
 from ldd_mcp.errors import LddError
 from ldd_mcp.install.command import (
@@ -21,7 +21,7 @@ from ldd_mcp.install.command import (
 from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.target import Target
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.text import one_line, quoted
+from ldd_mcp.text import Json, one_line, quoted
 
 #: Every client passes these on, or the shell sets them.
 _ALWAYS_SET = ("HOME", "PATH", "PWD", "SHELL", "USER")

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ldd_mcp.clients.client import Client
-from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.client import Client, all_clients
 from ldd_mcp.clients.settings import ClientSettings, Scope
 
 

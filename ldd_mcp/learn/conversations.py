@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.clients.client import Client
-from ldd_mcp.clients.fields import parse_object
+from ldd_mcp.clients.fields import Entry, parse_object, read_lines
 from ldd_mcp.clients.history import project_transcripts
-from ldd_mcp.clients.transcript import Entry, read_lines
 from ldd_mcp.instructions import digest
 from ldd_mcp.learn.candidate import Candidate
 from ldd_mcp.learn.corrections import correction_score

@@ -2,7 +2,7 @@
 
 import re
 
-from ldd_mcp.shrink import ends
+from ldd_mcp.text import ends
 
 #: A message that scores this much is worth a look.
 LIKELY = 2

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.client import all_clients
 from ldd_mcp.instructions import MARK_LENGTH, digest, opening_mark, read_rules, visible_lines
 from ldd_mcp.learn import coderabbit, front_matter
 from ldd_mcp.learn.candidate import Candidate, key_of

@@ -10,8 +10,8 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from ldd_mcp.diff.file_kinds import brief_span
 from ldd_mcp.instructions import visible_lines
-from ldd_mcp.lessons.triggers.own_text import brief_span
 from ldd_mcp.text import one_line
 
 #: Characters. Longer prose is split between sentences, and a longer bullet into its sub-bullets.

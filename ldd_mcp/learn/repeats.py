@@ -8,8 +8,7 @@ from typing import NamedTuple
 from ldd_mcp.instructions import plain_words
 from ldd_mcp.learn.candidate import Candidate
 from ldd_mcp.learn.ranking import commands_in
-from ldd_mcp.lessons.matching.scorer import Query, Scorer
-from ldd_mcp.lessons.matching.terms import SearchTerms, terms_of, words_of
+from ldd_mcp.lessons.matching.scorer import Query, Scorer, SearchTerms, terms_of, words_of
 from ldd_mcp.words.stance import Stance
 
 #: What each of two comments must score against the other, times the share of words in common.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import lesson_line, recorder
-from ldd_mcp.shrink import take_within
+from ldd_mcp.text import take_within
 
 _HEADING = (
     "ldd: this project's recorded lessons. Follow each where it applies, unless the user asks "

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ldd_mcp.diff.file_kinds import BRIEF_END, BRIEF_START, brief_marks, brief_span
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import MAX_BYTES, encoding_of, replacing
 from ldd_mcp.lessons.brief import line_of
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START, brief_marks, brief_span
 
 
 def write_block(path: Path, brief: str) -> bool:

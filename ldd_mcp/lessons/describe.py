@@ -2,7 +2,7 @@
 
 from ldd_mcp.lessons.deliveries.summary import LessonCounts
 from ldd_mcp.lessons.lesson import FIELDS, Lesson
-from ldd_mcp.lessons.triggers.scope import reads
+from ldd_mcp.lessons.triggers.reading import reads
 from ldd_mcp.text import Json, one_line, pluralize
 
 _CODE = ("regex", "code")

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import personal, sources, storage
+from ldd_mcp.lessons.field_checks import checked_fields
 from ldd_mcp.lessons.lesson import Lesson, Scope
-from ldd_mcp.lessons.recording import add, change, checked_fields, find, with_changes, writing
+from ldd_mcp.lessons.recording import add, change, find, with_changes, writing
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store

@@ -1,13 +1,17 @@
-"""What a lesson holds. `LessonFields` is the one list of its fields.
+"""What a lesson holds, its id, and whether two are the same.
 
-The checks, the store, the team file, exports and the command line all follow that list.
+`LessonFields` is the one list of its fields. The checks, the store, the team file, exports and the
+command line all follow that list.
 """
 
 import json
+import re
+import zlib
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ldd_mcp.text import Json, compact_json
+from ldd_mcp.text import Json, compact_json, normalized
 
 #: The task type of a lesson that holds for the whole project.
 STANDING = "*"
@@ -23,6 +27,14 @@ _WHENCE = {"chain": "from a failed chain", "team": "from the team file", "user":
 #: A lesson's row. `details` is a JSON object of all other fields, so a new one needs no migration.
 COLUMNS = "id, task_type, source, seen, confirmed, refuted, retired, thesis, text, details"
 _OWN_COLUMNS = COLUMNS.split(", ")[:-1]
+#: These are worked out on recording, whatever a caller sends.
+DERIVED = ("proven", "recorded_by", "recorded_at")
+
+# A token is a span in backticks, a word, or one sign. A comma or stop that ends a word is skipped.
+_TOKEN = r"(?<=[^\s.])[,.](?=\s|$)|[。、]|(`[^`\n]*`|\w+|\S)"
+_SENTENCE_END = ".!?:"
+#: A text of this many words in capitals is shouted, and its case means nothing.
+_SHOUTED = 5
 
 
 def _field(default: Any, kind: str, meaning: str = "", *, trigger: bool = False) -> Any:
@@ -85,8 +97,6 @@ class LessonFields:
 
 FIELDS = {each.name: each for each in fields(LessonFields)}
 DEFAULTS: Json = {name: each.default for name, each in FIELDS.items()}
-#: These are worked out on recording, whatever a caller sends.
-DERIVED = ("proven", "recorded_by", "recorded_at")
 #: These are proven together.
 TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])
 
@@ -94,6 +104,11 @@ TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["t
 def from_json(values: Json) -> Json:
     """Fields that we stored ourselves, with JSON's lists as tuples again."""
     return {name: tuple(v) if type(v) is list else v for name, v in values.items()}
+
+
+def digest(value: Any) -> str:
+    """Stands for a field's earlier value, without keeping its words."""
+    return f"{zlib.crc32(json.dumps(value or None, sort_keys=True).encode()):08x}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,3 +201,63 @@ class Rating(NamedTuple):
 
     confirmed: int = 0
     refuted: int = 0
+
+
+def lesson_id(task_type: str, fields: LessonFields | Sighting, *, personal: bool = False) -> str:
+    """The same on every machine. A lesson with no text is identified by its thesis."""
+    from hashlib import blake2b  # Slow to load, and a hook seldom makes an id.
+
+    said = normalized("NFKC", fields.text or fields.thesis).casefold()
+    key = f"{task_type}\n{bool(fields.text)}\n{' '.join(said.split()).rstrip('.!')}"
+    salt = b"personal" if personal else b""
+    return "l_" + blake2b(key.encode(), digest_size=6, salt=salt).hexdigest()
+
+
+def exact_id(task_type: str, fields: LessonFields, *, personal: bool = False) -> str:
+    """`lesson_id`, unless that would drop a capital or a sign. So two people who record `Mb` and
+    `MB` do not write one line of the team file."""
+    plain = lesson_id(task_type, fields, personal=personal)
+    said = " ".join(_tokens(fields.text or fields.thesis))
+    if said == said.casefold().rstrip(".!"):
+        return plain
+    return lesson_id(task_type, LessonFields(text=plain + said.encode().hex()), personal=personal)
+
+
+def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> bool:
+    """Whether two lessons have the same words and symbols in the same order.
+
+    Only spacing, commas, stops and the capital that starts a sentence may differ. Anything else
+    can be the point of a correction, and a wrong merge would lose it.
+    """
+    if bool(first.text) != bool(second.text):
+        return False
+    one, other = first.text or first.thesis, second.text or second.thesis
+    # Most pairs differ in their letters, which is far quicker to see.
+    if one == other or _letters(one) != _letters(other):
+        return one == other
+    return _tokens(one) == _tokens(other)
+
+
+@lru_cache(maxsize=64)
+def _letters(text: str) -> str:
+    return re.sub(r"\W+", "", normalized("NFKC", text).casefold())
+
+
+def _tokens(text: str) -> list[str]:
+    text = normalized("NFKC", text).replace("’", "'")
+    if text.isupper() and len(text.split()) >= _SHOUTED:
+        text = text.lower()
+    return [
+        token.lower() if _is_capitalized(token) and _starts_sentence(text, match.start()) else token
+        for match in re.finditer(_TOKEN, text)
+        if (token := match[1])
+    ]
+
+
+def _is_capitalized(word: str) -> bool:
+    return word in ("A", "I") or (word.isalpha() and word[1:].islower())
+
+
+def _starts_sentence(text: str, at: int) -> bool:
+    before = text[max(at - 4, 0) : at]
+    return not before.strip() or (before[-1].isspace() and before.rstrip()[-1] in _SENTENCE_END)

@@ -10,14 +10,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ldd_mcp.clients.client import Client
-from ldd_mcp.clients.registry import all_clients
+from ldd_mcp.clients.client import Client, all_clients
 from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.identity import exact_id, lesson_id, repeats
-from ldd_mcp.lessons.lesson import Lesson, LessonFields
+from ldd_mcp.lessons.lesson import Lesson, LessonFields, exact_id, lesson_id, repeats
 from ldd_mcp.lessons.sources import user_files
 from ldd_mcp.lessons.weakening import note_personal_change
 from ldd_mcp.project import Project

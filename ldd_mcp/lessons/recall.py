@@ -7,12 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ldd_mcp.lessons.field_checks import read_fields
-from ldd_mcp.lessons.identity import repeats
-from ldd_mcp.lessons.index import EVERY
-from ldd_mcp.lessons.lesson import STANDING, TRIGGER_FIELDS, Lesson
+from ldd_mcp.lessons.index import EVERY, LessonView
+from ldd_mcp.lessons.lesson import STANDING, TRIGGER_FIELDS, Lesson, repeats
 from ldd_mcp.lessons.matching.scorer import Query, Scorer, least_shown, rarity
 from ldd_mcp.lessons.sources import without_reversed
-from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 

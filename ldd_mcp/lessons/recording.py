@@ -7,23 +7,22 @@ from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import personal, sources, storage
-from ldd_mcp.lessons.field_checks import read_field, read_fields
-from ldd_mcp.lessons.identity import repeats
+from ldd_mcp.lessons.field_checks import (
+    checked_fields,
+)
 from ldd_mcp.lessons.lesson import (
     BY_COMMAND,
     DEFAULTS,
-    DERIVED,
     TRIGGER_FIELDS,
     Lesson,
     LessonFields,
     Scope,
     Source,
+    repeats,
 )
-from ldd_mcp.lessons.paths import relative_files, relative_globs
 from ldd_mcp.lessons.triggers.trigger import with_proof
 from ldd_mcp.project import Project
-from ldd_mcp.store.database import Db
-from ldd_mcp.store.records import now
+from ldd_mcp.store.database import Db, now
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, quoted
 
@@ -109,20 +108,6 @@ def record(store: Store, draft: Draft, *, timeout: float) -> Recorded:
         return _apply(locked, store.project, draft, given, plan)
 
 
-def checked_fields(project: Project, fields: Json) -> Json:
-    """The fields that an author may set, checked, with paths made relative."""
-    values = read_fields({name: v for name, v in fields.items() if name not in DERIVED})
-    if "topics" in values:
-        # Several often come in one text, which as a single phrase would match no request.
-        topics = [topic for listed in values["topics"] for topic in listed.split(",")]
-        values["topics"] = read_field("topics", topics)
-    if "files" in values:
-        values["files"] = relative_files(project, values["files"])
-    for name in values.keys() & {"paths", "also_change"}:
-        values[name] = relative_globs(project, values[name], name)
-    return values
-
-
 def find(db: Db | None, project: Project, lesson_id: str, field: str = "id") -> Lesson:
     if lesson := sources.find(db, project, lesson_id.strip()):
         return lesson
@@ -152,15 +137,14 @@ def _plan(db: Db | None, project: Project, draft: Draft, given: Json, timeout: f
     words = LessonFields(**given)
     replaced = find(db, project, draft.replaces, "replaces") if draft.replaces else None
     offered = _offered_lesson(db, project, given)
-    personal_id = personal.id_for(project, draft.task_type, words)
-    mine = sources.find(None, project, personal_id)
+    mine = _personal_namesake(project, draft.task_type, words)
     # An agent that repeats or corrects a personal lesson must not hand it to the team by that.
     known = (replaced, offered, mine if draft.author != BY_COMMAND else None)
     is_personal = draft.scope == "user" or any(each and each.scope == "user" for each in known)
     if offered and (offered.scope == "user") == is_personal:
         lesson_id = offered.id
     elif is_personal:
-        lesson_id = personal_id
+        lesson_id = personal.id_for(project, draft.task_type, words)
     else:
         lesson_id = _id_in_project(db, project, draft.task_type, words)
     existing = sources.find(db, project, lesson_id)
@@ -175,6 +159,12 @@ def _plan(db: Db | None, project: Project, draft: Draft, given: Json, timeout: f
         given, replaced = inherited | given, None if replaced == moved else replaced
     plan = _plan_fields(lesson_id, existing, replaced, draft, given, timeout)
     return plan._replace(scope="user" if is_personal else "project", moved=moved)
+
+
+def _personal_namesake(project: Project, task_type: str, words: LessonFields) -> Lesson | None:
+    if not sources.user_files(project):
+        return None
+    return sources.find(None, project, personal.id_for(project, task_type, words))
 
 
 def _id_in_project(db: Db | None, project: Project, task_type: str, words: LessonFields) -> str:

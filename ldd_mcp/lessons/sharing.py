@@ -6,8 +6,8 @@ from pathlib import Path
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import sources, storage, team_file
-from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.paths import relative_files
+from ldd_mcp.lessons.field_checks import relative_files
+from ldd_mcp.lessons.sources import Curation
 from ldd_mcp.lessons.team_file import Line
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db

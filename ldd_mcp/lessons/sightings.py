@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ldd_mcp.lessons import identity
-from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.field_checks import storable
 from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
+from ldd_mcp.lessons.lesson import lesson_id as id_from_words
+from ldd_mcp.lessons.sources import Curation
 from ldd_mcp.lessons.storage import (
     as_body,
     as_sighting,
@@ -39,7 +39,7 @@ def sync_source(
     before = {slot: rest for slot, *rest in rows}
     wanted = {s.slot: s for s in map(masked, sightings) if s.text or s.thesis}
     for slot, (digest, lesson_id, state, old_type, at, body) in list(before.items()):
-        if slot not in wanted or identity.lesson_id(task_type, wanted[slot]) != digest:
+        if slot not in wanted or id_from_words(task_type, wanted[slot]) != digest:
             del before[slot]
             db.execute(
                 "DELETE FROM lesson_sightings WHERE source_id = ? AND slot = ?", (source_id, slot)
@@ -47,7 +47,7 @@ def sync_source(
             if state == "live":
                 _withdraw(db, lesson_id, old_type, as_sighting(slot, at, body))
     for slot, sighting in wanted.items():
-        digest, body = identity.lesson_id(task_type, sighting), as_body(sighting)
+        digest, body = id_from_words(task_type, sighting), as_body(sighting)
         if slot in before:
             _, lesson_id, state, _, *stored = before[slot]
             if state == "deleted" or stored == [sighting.at, body]:

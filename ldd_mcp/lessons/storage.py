@@ -8,17 +8,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ldd_mcp.lessons import index, sources
-from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.field_checks import MAX_ITEMS
-from ldd_mcp.lessons.identity import exact_id, repeats
-from ldd_mcp.lessons.identity import lesson_id as id_from_words
 from ldd_mcp.lessons.index import IndexPartition
-from ldd_mcp.lessons.lesson import COLUMNS, Lesson, LessonFields, Sighting
-from ldd_mcp.lessons.matching.terms import SearchTerms, words_of
+from ldd_mcp.lessons.lesson import COLUMNS, Lesson, LessonFields, Sighting, exact_id, repeats
+from ldd_mcp.lessons.lesson import lesson_id as id_from_words
+from ldd_mcp.lessons.matching.scorer import SearchTerms, words_of
+from ldd_mcp.lessons.sources import Curation
 from ldd_mcp.lessons.weakening import blocks, how_weakened
 from ldd_mcp.project import Project
-from ldd_mcp.store.database import Db
-from ldd_mcp.store.records import now
+from ldd_mcp.store.database import Db, now
 from ldd_mcp.text import Json, clean, compact_json
 
 # A lesson is found by its first sighting and its latest ones, so a repeat costs the same

@@ -18,8 +18,18 @@ from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import decode
 from ldd_mcp.jsonl import numbered_lines
 from ldd_mcp.lessons import field_checks
-from ldd_mcp.lessons.curation import digest
-from ldd_mcp.lessons.lesson import FIELDS, STANDING, TRIGGER_FIELDS, Lesson, LessonFields, Source
+from ldd_mcp.lessons.lesson import (
+    FIELDS,
+    STANDING,
+    TRIGGER_FIELDS,
+    Lesson,
+    LessonFields,
+    Source,
+    digest,
+    exact_id,
+    lesson_id,
+    repeats,
+)
 from ldd_mcp.text import Json, clean
 
 MAX_BYTES = 64 * 2**20
@@ -215,9 +225,6 @@ def _usable_fields(data: Json, masked: bool) -> tuple[Json, dict[str, str]]:
 
 
 def _id_of(task_type: str, values: Json, source: Source) -> str:
-    # Imported late: hooks are short of time, and exported lines have ids.
-    from ldd_mcp.lessons.identity import lesson_id
-
     # From the masked words, whoever reads the line, so that all readers agree on the id.
     thesis, text = (field_checks.storable(values.get(name, "")) for name in ("thesis", "text"))
     return lesson_id(task_type, LessonFields(thesis, text), personal=source == "user")
@@ -225,8 +232,6 @@ def _id_of(task_type: str, values: Json, source: Source) -> str:
 
 def _set_apart(line: Line, namesake: Line) -> Line:
     """Two lines without ids that differ only in case or a sign are two lessons."""
-    from ldd_mcp.lessons.identity import exact_id, lesson_id, repeats
-
     lesson = line.lesson
     if repeats(lesson, namesake.lesson):
         return line

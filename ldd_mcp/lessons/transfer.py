@@ -7,7 +7,6 @@ from typing import Any, get_args
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import sources, storage, team_file
-from ldd_mcp.lessons.curation import Curation, Line, digest
 from ldd_mcp.lessons.field_checks import (
     read_count,
     read_fields,
@@ -17,7 +16,8 @@ from ldd_mcp.lessons.field_checks import (
     read_object,
     read_text,
 )
-from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, LessonFields
+from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, LessonFields, digest
+from ldd_mcp.lessons.sources import Curation, Line
 from ldd_mcp.lessons.triggers.trigger import may_block
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db

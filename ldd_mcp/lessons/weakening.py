@@ -7,8 +7,8 @@ from pathlib import Path
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import sources, team_file
-from ldd_mcp.lessons.curation import Curation
 from ldd_mcp.lessons.lesson import Lesson
+from ldd_mcp.lessons.sources import Curation
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 

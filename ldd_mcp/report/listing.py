@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from ldd_mcp.shrink import take_within
+from ldd_mcp.text import take_within
 
 #: Gives an entry's HTML from its id. The second argument asks for the short form.
 Render = Callable[[str, bool], str]

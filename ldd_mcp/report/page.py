@@ -17,7 +17,7 @@ from ldd_mcp.lessons.deliveries.summary import Summary, summarize
 from ldd_mcp.lessons.sources import active_lessons, note
 from ldd_mcp.report import lesson_entries, markup, track_record
 from ldd_mcp.report.listing import Listing, fit
-from ldd_mcp.store import records
+from ldd_mcp.store import database, records
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.records import Kind
 from ldd_mcp.text import Json
@@ -87,7 +87,7 @@ def _context(workspace: Workspace, db: Db, whole: bool) -> Json:
     return {
         "project": workspace.project.root.name,
         "version": __version__,
-        "written": records.now(),
+        "written": database.now(),
         "style": markup.asset("report.css"),
         "script": markup.asset("search.js", "lists.js"),
         "team_file_note": note(db, workspace.project.without_personal()),

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from ldd_mcp import shell
 from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.file_kinds import is_own_file
 from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.firing import Finding, scan
 from ldd_mcp.lessons.triggers.globs import path_matches
-from ldd_mcp.lessons.triggers.own_text import is_own_file
 from ldd_mcp.lessons.unchecked import Unchecked
 from ldd_mcp.requirements import attempts, git_hooks
 from ldd_mcp.requirements.attempts import Attempt

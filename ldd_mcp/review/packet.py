@@ -13,17 +13,16 @@ from itertools import islice
 
 from ldd_mcp import guides
 from ldd_mcp.diff.change import Change
+from ldd_mcp.diff.file_kinds import is_own_file
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import inline, quote
 from ldd_mcp.lessons.triggers.firing import Finding
 from ldd_mcp.lessons.triggers.globs import path_matches
-from ldd_mcp.lessons.triggers.own_text import is_own_file
 from ldd_mcp.lessons.unchecked import Unchecked, describe, skipped
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.review.excerpt import LONGEST_LINE, Row, rows_of, shown_path
 from ldd_mcp.review.rules import Rules
-from ldd_mcp.shrink import take_within
-from ldd_mcp.text import Json, pluralize
+from ldd_mcp.text import Json, pluralize, take_within
 
 #: Characters of rules and change in one packet. Two fifths are for rules.
 ROOM = 50_000

@@ -8,8 +8,7 @@ from ldd_mcp.learn.candidate import key_of
 from ldd_mcp.learn.instruction_files import instruction_candidates
 from ldd_mcp.learn.ranking import RULE, worth
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.matching.scorer import Query, score_all
-from ldd_mcp.lessons.matching.terms import SearchTerms
+from ldd_mcp.lessons.matching.scorer import Query, SearchTerms, score_all
 from ldd_mcp.lessons.triggers.globs import path_matches
 
 # What a rule gains, beside the score of its words, where the best score is 1.

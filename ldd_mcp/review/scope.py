@@ -8,10 +8,10 @@ from ldd_mcp import git
 from ldd_mcp.diff import changes
 from ldd_mcp.diff.change import Change
 from ldd_mcp.diff.changes import Changes
+from ldd_mcp.diff.file_kinds import Brief
 from ldd_mcp.diff.parser import parse_saved_diff
 from ldd_mcp.errors import LddError
-from ldd_mcp.files import inside
-from ldd_mcp.lessons.triggers.own_text import Brief
+from ldd_mcp.files import inside, text_on_disk
 
 #: Git's clock also runs while we read its output, and a change may be very large.
 _TIMEOUT = 3600.0
@@ -65,7 +65,7 @@ def in_diff(root: Path, source: IO[bytes]) -> Changes:
 def _outside_brief(root: Path, change: Change) -> Change:
     """A diff of a brief may lack its marks, so the file on disk tells its lines."""
     file = inside(root, change.path)
-    brief = Brief((file and changes.text_on_disk(file)) or "")
+    brief = Brief((file and text_on_disk(file)) or "")
     return change._replace(added=[line for line in change.added if not brief.holds(line)])
 
 

@@ -1,7 +1,7 @@
 """The MCP server: tools, and the skills as resources and prompts."""
 
 import logging
-from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from mcp import types
@@ -11,10 +11,8 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from ldd_mcp import __version__, guides
-from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError, StoreError
-from ldd_mcp.server.ordering import RecordQueues
 from ldd_mcp.server.tool import Call
 from ldd_mcp.server.tools import TOOLS, find_tool
 from ldd_mcp.store.copies import loss_notice
@@ -35,16 +33,14 @@ def build_server(workspace: Workspace, endpoint: Endpoint | None = None) -> Serv
         for name, tool in TOOLS.items()
     }
 
-    queues = RecordQueues()
-    seen_primers = defaultdict[str, SeenPrimers](SeenPrimers)
+    anonymous = Call(workspace, "unknown", endpoint)
     warned = False
 
     def call_from(context: Context) -> Call:
         params = context.session.client_params
         client = one_line(clean(params.client_info.name), 100) if params else ""
         progress = context.session.report_progress
-        client = client or "unknown"
-        return Call(workspace, client, endpoint, progress, queues, seen_primers[client])
+        return replace(anonymous, client=client or anonymous.client, progress=progress)
 
     def project_warnings() -> list[str]:
         """For the first result only, since every result takes up the agent's context."""

@@ -1,17 +1,26 @@
-"""A tool's definition and how it is run, independent of the transport."""
+"""A tool's definition, and how a call is run: in its turn, with a result that no client cuts."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from ldd_mcp.arguments import Arguments
+import anyio
+
+from ldd_mcp.arguments import Arguments, portable_schema, without_extras
 from ldd_mcp.chain.primers import SeenPrimers
 from ldd_mcp.config import Endpoint
-from ldd_mcp.server.extra_arguments import without_extras
-from ldd_mcp.server.ordering import RecordQueues
-from ldd_mcp.server.results import fit
-from ldd_mcp.server.schema import portable_schema
-from ldd_mcp.text import Json, quoted
+from ldd_mcp.text import (
+    RESULT_ROOM,
+    Json,
+    clean,
+    clip,
+    compact_json,
+    first_that_fits,
+    map_strings,
+    quoted,
+)
 from ldd_mcp.workspace import Workspace
 
 A = TypeVar("A", bound=Arguments)
@@ -19,6 +28,47 @@ A = TypeVar("A", bound=Arguments)
 #: The arguments that name the record that a call works on.
 _RECORD_IDS = ("chain_id", "debate_id", "dialogue_id", "replaces")
 _MAX_IGNORED = 3
+
+# Tried in turn, as (characters a text, items a list), until the result fits.
+_ALLOWANCES = (
+    (6000, 200),
+    (2000, 200),
+    (600, 200),
+    (240, 40),
+    (160, 20),
+    (100, 10),
+    (60, 3),
+    (40, 1),
+)
+_MAX_NAMED = 6
+
+
+class RecordQueues:
+    """A first-come, first-served queue for each record that has a call in progress.
+
+    The SDK runs each request as a task of its own, so a quick call would overtake a slow one.
+    """
+
+    def __init__(self) -> None:
+        self._locks: dict[str, anyio.Lock] = {}
+        self._callers: Counter[str] = Counter()
+
+    @asynccontextmanager
+    async def turn(self, record_id: str | None) -> AsyncIterator[None]:
+        """Wait for the earlier calls on this record. A call on no record never waits."""
+        if record_id is None:
+            yield
+            return
+        if record_id not in self._locks:
+            self._locks[record_id] = anyio.Lock(fast_acquire=True)
+        self._callers[record_id] += 1
+        try:
+            async with self._locks[record_id]:
+                yield
+        finally:
+            self._callers[record_id] -= 1
+            if not self._callers[record_id]:
+                del self._callers[record_id], self._locks[record_id]
 
 
 async def _ignore_progress(done: float, total: float | None, message: str) -> None:
@@ -35,8 +85,8 @@ class Call:
     progress: Callable[[float, float | None, str], Awaitable[None]] = _ignore_progress
     queues: RecordQueues = field(default_factory=RecordQueues)
     """Shared by all of a server's calls."""
-    seen_primers: SeenPrimers = field(default_factory=SeenPrimers)
-    """Shared by this client's calls to one server."""
+    seen_primers: dict[str, SeenPrimers] = field(default_factory=lambda: defaultdict(SeenPrimers))
+    """By client. Shared likewise."""
 
 
 @dataclass(frozen=True)
@@ -79,3 +129,38 @@ class Tool(Generic[A]):
         if warnings:
             result = result | {"warnings": [*result.get("warnings", ()), *warnings]}
         return fit(result)
+
+
+def fit(result: dict[str, Any]) -> dict[str, Any]:
+    text = compact_json(result)
+    if clean(text) != text:
+        result = map_strings(result, clean)
+    if len(text) <= RESULT_ROOM:
+        return result
+    versions = (_shortened(result, characters, items) for characters, items in _ALLOWANCES)
+    return first_that_fits(versions, lambda version: len(compact_json(version)) <= RESULT_ROOM)
+
+
+def _shortened(result: dict[str, Any], characters: int, items: int) -> dict[str, Any]:
+    cuts: dict[str, None] = {}
+    smaller = {
+        name: value if name == "next" else _trim(value, name, characters, items, cuts)
+        for name, value in result.items()
+    }
+    return smaller | {"cut": [*result.get("cut", []), *list(cuts)[:_MAX_NAMED]]}
+
+
+def _trim(value: Any, path: str, characters: int, items: int, cuts: dict[str, None]) -> Any:
+    if isinstance(value, str) and len(value) > characters:
+        cuts[f"{path}: shortened to {characters} characters"] = None
+        return clip(value, characters)
+    if isinstance(value, dict):
+        return {k: _trim(v, f"{path}.{k}", characters, items, cuts) for k, v in value.items()}
+    if isinstance(value, list):
+        if len(value) > items:
+            # Steps and positions run oldest first, and the newest are the ones to go on from.
+            newest_last = path.endswith(("steps", "positions", "contradictions"))
+            cuts[f"{path}: {'last' if newest_last else 'first'} {items} of {len(value)}"] = None
+            value = value[-items:] if newest_last else value[:items]
+        return [_trim(item, f"{path}[]", characters, items, cuts) for item in value]
+    return value

@@ -11,7 +11,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from ldd_mcp.store.records import Event, now
+from ldd_mcp.store.database import now
+from ldd_mcp.store.records import Event
 from ldd_mcp.text import Json, one_line, quoted
 
 T = TypeVar("T")

@@ -3,14 +3,16 @@
 An event holds a move together with the decision on it, so loading applies no rule again.
 """
 
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask, may_hold_secret
+from ldd_mcp.store import database
 from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.text import Json, clean, compact_json, map_strings, one_line, quoted
 
@@ -42,21 +44,12 @@ class Record:
     events: tuple[Event, ...] = ()
 
 
-def now() -> str:
-    return format_time(datetime.now(UTC))
-
-
-def format_time(time: datetime) -> str:
-    """A time in UTC at a fixed width, so that times sort as text."""
-    return time.isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
 def new_id(kind: Kind) -> str:
     return random_id(PREFIXES[kind])
 
 
 def create(db: Db, kind: Kind, title: str, head: Json, *, task_type: str | None = None) -> Record:
-    at = now()
+    at = database.now()
     record = Record(new_id(kind), kind, title, task_type, "open", at, at, head)
     insert(db, record)
     return record
@@ -157,3 +150,37 @@ def masked_json(value: Json) -> str:
     if may_hold_secret(text) or "\\u0000" in text or clean(text) != text:
         return compact_json(map_strings(value, _storable))
     return text
+
+
+def fingerprint(tool: str, arguments: Mapping[str, Any]) -> str:
+    text = json.dumps([tool, arguments], sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def save_result(db: Db, record_id: str, call: str, result: Json) -> None:
+    """Save the result of the write just made, for a client that sends the call again."""
+    db.execute(
+        "UPDATE records SET last_call = ?, last_result = ? WHERE id = ?",
+        (call, masked_json(result), record_id),
+    )
+
+
+def saved_result(db: Db, record_id: str, call: str, *, within: float | None = None) -> Json | None:
+    """The earlier result, if `call` was this record's last write (at most `within` seconds ago)."""
+    row = db.execute(
+        "SELECT last_result, updated_at FROM records WHERE id = ? AND last_call = ?",
+        (record_id, call),
+    ).fetchone()
+    if row is None:
+        return None
+    if within is not None:
+        age = datetime.now(UTC) - datetime.fromisoformat(row[1])
+        if age.total_seconds() > within:
+            return None
+    result: Json = json.loads(row[0])
+    return result
+
+
+def drop_saved_results(db: Db) -> None:
+    """Delete the saved results. They quote lessons and other records, which may be forgotten."""
+    db.execute("UPDATE records SET last_call = NULL, last_result = NULL WHERE last_call NOT NULL")

@@ -6,13 +6,15 @@ Hooks import this module, so it imports little.
 import os
 import sqlite3
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.project import Project
-from ldd_mcp.store import copies, database, errors, migrations
+from ldd_mcp.store import copies, database, migrations
 from ldd_mcp.store.database import Db, execute_when_free
 
 #: One attempt on a lock. SQLite's longer waits let newcomers overtake a writer again and again.
@@ -32,6 +34,13 @@ migrate_for_hook(*sys.argv[2:])
 
 #: A file's device and inode.
 _FileId = tuple[int, int]
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_TRANSACTION_SECONDS = 0.5
+# SQLite has no queue. A waiting writer tries again within 100 ms, and must find the lock free.
+_PAUSE_SECONDS = 0.11
 
 
 class Store:
@@ -61,7 +70,7 @@ class Store:
 
     def exists(self) -> bool:
         """Also true where only files of format 4 wait to be moved into a store."""
-        with errors.explained(self.path, self._timeout):
+        with database.explained(self.path, self._timeout):
             return self._file_id() is not None or bool(self._side_files())
 
     @contextmanager
@@ -73,7 +82,7 @@ class Store:
             else:
                 try:
                     db = stack.enter_context(self._read_open())
-                except errors.Unwritable:
+                except database.Unwritable:
                     db = stack.enter_context(database.read_file(self.path, self._timeout))
             yield db
 
@@ -143,13 +152,13 @@ class Store:
         # A newer release may have migrated the store since we opened it.
         (version,) = execute_when_free(db, "PRAGMA user_version", self._timeout).fetchone()
         if version > migrations.FORMAT:
-            raise errors.newer(self.path, version)
+            raise database.newer(self.path, version)
 
     @contextmanager
     def _connection(self, *, create: bool = True) -> Iterator[tuple[Db, _FileId]]:
         db = None
         try:
-            with errors.explained(self.path, self._timeout):
+            with database.explained(self.path, self._timeout):
                 try:
                     db, file = self._idle.pop()
                 except IndexError:
@@ -162,7 +171,7 @@ class Store:
                     db.rollback()
                     self._idle.append((db, file))
                     db = None
-        except errors.Unsafe:
+        except database.Unsafe:
             self._abandon(db)
             raise
         finally:
@@ -179,7 +188,7 @@ class Store:
         database.require_whole(self.path)
         if not (os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)):
             # SQLite would leave read-only log files behind, which outlast the repair.
-            raise errors.inaccessible(self.path, "no permission to write")
+            raise database.inaccessible(self.path, "no permission to write")
         return database.connect(self.path, "mode=rw", _ATTEMPT_SECONDS), file
 
     def _create(self) -> None:
@@ -205,7 +214,7 @@ class Store:
         if mode != "wal":
             switched = execute_when_free(db, "PRAGMA journal_mode = WAL", self._timeout)
             if switched.fetchall() != [("wal",)]:
-                raise errors.no_wal(self.path)
+                raise database.no_wal(self.path)
             if self._is_projects:
                 # A backup may have been copied into a fresh clone, where git does not ignore it.
                 with suppress(LddError):
@@ -246,7 +255,7 @@ class Store:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_HOOK_MIGRATION_SECONDS)
         if process.returncode != 0:
-            raise errors.not_migrated(self.path, running=process.returncode is None)
+            raise database.not_migrated(self.path, running=process.returncode is None)
 
     def _check_if_changed(self, db: Db) -> None:
         """SQLite finds damage only in the pages that it reads, and would write around it."""
@@ -275,7 +284,7 @@ class Store:
         if found == opened:
             return
         if found is not None:
-            raise errors.replaced(self.path)
+            raise database.replaced(self.path)
         if self._keeper:
             db.rollback()
             self._keeper.rescue(db)
@@ -283,7 +292,7 @@ class Store:
 
     def _deleted(self) -> StoreError:
         copied = self._is_projects and copies.all_copies(self.project)
-        return errors.deleted(self.path, copies.restore_command(self.project) if copied else None)
+        return database.deleted(self.path, copies.restore_command(self.project) if copied else None)
 
     def _abandon(self, db: Db | None) -> None:
         """Close every connection, and write nothing more to the file."""
@@ -308,3 +317,26 @@ def migrate_for_hook(root: str, folder: str, path: str) -> None:
     store = Store(Project(Path(root), Path(folder)), lock_timeout=600, path=Path(path))
     with closing(store), store.write():
         pass
+
+
+def write_in_batches(
+    store: Store,
+    items: Iterable[T],
+    write: Callable[[Db, T], R],
+    on_commit: Callable[[list[R]], None] | None = None,
+) -> None:
+    """Call `write` on each item. `on_commit` gets the results of each transaction."""
+    remaining = iter(items)
+    for first in remaining:
+        with store.write() as db:
+            until = time.monotonic() + _TRANSACTION_SECONDS
+            results = [write(db, first)]
+            more = False
+            for item in remaining:
+                results.append(write(db, item))
+                if more := time.monotonic() > until:
+                    break
+        if on_commit:
+            on_commit(results)
+        if more:
+            time.sleep(_PAUSE_SECONDS)

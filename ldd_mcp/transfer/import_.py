@@ -21,8 +21,8 @@ from ldd_mcp.project import Project
 from ldd_mcp.runs import transfer as runs
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
-from ldd_mcp.store.long_writes import write_in_batches
 from ldd_mcp.store.records import Record
+from ldd_mcp.store.store import write_in_batches
 from ldd_mcp.text import Json
 from ldd_mcp.transfer import ldd_trace
 from ldd_mcp.transfer.export import FORMAT, VERSION

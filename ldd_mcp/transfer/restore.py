@@ -8,8 +8,14 @@ from pathlib import Path
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.store import copies
 from ldd_mcp.store.backup import scratch_store, write_new
-from ldd_mcp.store.database import SQLITE_SUFFIXES, Db, folder_lock, read_file, set_log_aside
-from ldd_mcp.store.errors import Damaged
+from ldd_mcp.store.database import (
+    SQLITE_SUFFIXES,
+    Damaged,
+    Db,
+    folder_lock,
+    read_file,
+    set_log_aside,
+)
 from ldd_mcp.transfer.export import write_export
 from ldd_mcp.transfer.import_ import import_file
 from ldd_mcp.workspace import Workspace

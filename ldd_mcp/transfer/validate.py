@@ -16,6 +16,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import ShapeError, decode
+from ldd_mcp.store.database import format_time
 from ldd_mcp.store.records import Event, Record
 from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, label, one_line
 
@@ -73,7 +74,7 @@ def parse_timestamp(text: str, where: str) -> str:
     except (ValueError, OverflowError):
         raise _fault(where, "must be a time such as 2026-05-06T09:30:00Z") from None
     _require(time.year in _YEARS, where, f"must lie between {_YEARS[0]} and {_YEARS[-1]}")
-    return records.format_time(time)
+    return format_time(time)
 
 
 def checked_label(text: str, where: str) -> str:

@@ -7,8 +7,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from ldd_mcp.words.similarity import NEGATIONS, split_words
-from ldd_mcp.words.stemming import stem
+from ldd_mcp.words.similarity import NEGATIONS, split_words, stem
 
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis", "anti", "a")
 _OPPOSITES = """before/after more/less more/fewer most/least faster/slower fast/slow better/worse

@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ldd_mcp.words.similarity import STOPWORDS, split_words
-from ldd_mcp.words.stemming import stem
+from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
 _OPENS_A_BAN = re.compile(
     r"(?<![\w-])(?:not|no|never|cannot|\w+n['’]t|avoid|stop|instead of|rather than|over|without"

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ldd_mcp.store import records
+from ldd_mcp.store.database import now
 from tests.support.client import cli
 
 
@@ -17,7 +18,7 @@ def add(workspace, n=1):
     with workspace.store.write() as db:
         for _ in range(n):
             record = records.create(db, "debate", "Which queue?", {"text": "x" * 500})
-            records.append(db, record.id, records.Event("turn", records.now(), {}))
+            records.append(db, record.id, records.Event("turn", now(), {}))
 
 
 def counts(path):

@@ -5,9 +5,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.clients.edits import written
 from ldd_mcp.clients.patch import patch_edits
-from ldd_mcp.diff.change import split_lines
+from ldd_mcp.diff.change import split_lines, written
 from tests.support.project_files import write
 
 PATCH = """*** Begin Patch

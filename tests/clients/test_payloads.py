@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.clients.client import EVENTS, CommandResult
-from ldd_mcp.clients.registry import NAMES, load, sender
+from ldd_mcp.clients.client import CLIENT_NAMES, EVENTS, CommandResult, load_client, sender
 from tests.install.setups import git
 from tests.support.project_files import write
 
@@ -23,7 +22,7 @@ def sample(name, **changes):
     client = name.partition("/")[0]
     payload = json.loads((SAMPLES / f"{name}.json").read_text())
     transcript = {"transcript_path": str(SAMPLES / client / "transcript.jsonl")}
-    return load(client).read(payload | transcript | changes)
+    return load_client(client).read(payload | transcript | changes)
 
 
 def added(hook):
@@ -89,7 +88,7 @@ def test_a_command_has_one_id_before_and_after_and_no_result_before(name):
 
 
 def ended(name, **fields):
-    client = load(name)
+    client = load_client(name)
     payload = {"tool_name": client.shell_tools[0], "tool_input": {"command": "make"}}
     return client.read(payload | fields).result
 
@@ -162,7 +161,7 @@ def test_a_command_starts_in_the_folder_that_its_call_names():
     ],
 )
 def test_a_client_s_notices_are_not_the_user_s_words(name, prompt, left, typed):
-    hook = load(name).read({"prompt": prompt})
+    hook = load_client(name).read({"prompt": prompt})
     assert (hook.prompt, hook.typed) == (left, typed)
 
 
@@ -180,7 +179,7 @@ def test_a_start_says_whether_the_context_is_still_there(name):
 
 def claude(tool, cwd, response=None, **given):
     payload = {"tool_name": tool, "tool_input": given, "tool_response": response, "cwd": str(cwd)}
-    return added(load("claude").read(payload))
+    return added(load_client("claude").read(payload))
 
 
 @pytest.mark.parametrize("has_original", [True, False])
@@ -229,7 +228,7 @@ def test_writing_over_a_file_adds_only_what_is_new(root):
     given = {"file_path": "src/f", "content": "a\nb\nc\n"}
     assert claude("Write", root, {"type": "update"}, **given) == {"f": [(3, "c")]}
     payload = {"tool_name": "Write", "tool_input": given, "workspace_roots": [str(root)], "cwd": ""}
-    assert added(load("cursor").read(payload)) == {"f": [(3, "c")]}
+    assert added(load_client("cursor").read(payload)) == {"f": [(3, "c")]}
 
 
 def test_a_notebook_s_cell_has_no_line_numbers(tmp_path):
@@ -278,9 +277,9 @@ PATCH = "*** Begin Patch\n*** Add File: a\n+one\n*** End Patch"
 def test_copilot_s_and_opencode_s_edits(tmp_path, name, tool, given, lines):
     write(tmp_path / "a", "one\ntwo\n")
     payload = {"cwd": str(tmp_path), "tool_name": tool, "tool_input": given}
-    hook = load(name).read(payload)
+    hook = load_client(name).read(payload)
     assert (added(hook), hook.targets) == ({"a": lines}, [str(tmp_path / "a")])
-    reading = load(name).read(payload | {"tool_name": "Read", "tool_input": {"path": "a"}})
+    reading = load_client(name).read(payload | {"tool_name": "Read", "tool_input": {"path": "a"}})
     assert (reading.edits, reading.targets) == ([], [])
 
 
@@ -331,7 +330,7 @@ DENY = {"permissionDecision": "deny", "permissionDecisionReason": "T"}
     ],
 )
 def test_replies(name, event, reply):
-    assert json.loads(load(name).read({}).reply(event, "T")) == reply
+    assert json.loads(load_client(name).read({}).reply(event, "T")) == reply
 
 
 def test_a_reply_names_the_event_that_fired():
@@ -348,11 +347,11 @@ def test_a_reply_names_the_event_that_fired():
     ],
 )
 def test_a_line_for_the_user_sends_nothing_to_the_model(name, printed):
-    assert load(name).read({}).reply("stop", "", "N") == printed
+    assert load_client(name).read({}).reply("stop", "", "N") == printed
 
 
 def test_codex_and_copilot_limit_bytes():
-    assert [load(name).size("价格") for name in ("claude", "codex", "copilot")] == [2, 6, 6]
+    assert [load_client(name).size("价格") for name in ("claude", "codex", "copilot")] == [2, 6, 6]
 
 
 @pytest.mark.parametrize(
@@ -360,9 +359,9 @@ def test_codex_and_copilot_limit_bytes():
     [("claude", "CLAUDE.md", "AGENTS.md"), ("opencode", "AGENTS.md", "CLAUDE.md")],
 )
 def test_the_other_instruction_file_is_loaded_only_without_the_client_s_own(root, name, own, other):
-    assert load(name).loads(other, root)
+    assert load_client(name).loads(other, root)
     write(root / own, "")
-    assert not load(name).loads(other, root)
+    assert not load_client(name).loads(other, root)
 
 
 KEYS = """tool_name tool_input tool_response tool_output tool_result path
@@ -383,7 +382,7 @@ VALUES = st.recursive(
 def test_no_payload_raises(path, key, value):
     payload = json.loads(path.read_text())
     inner = payload | {"tool_input": payload.get("tool_input", {}) | {key: value}}
-    for name in NAMES:
+    for name in CLIENT_NAMES:
         for changed in (payload | {key: value}, inner):
             hook = sender(name, changed).read(changed)
             assert all(Path(edit.path).is_absolute() for edit in hook.edits)
@@ -393,20 +392,20 @@ def test_no_payload_raises(path, key, value):
 
 
 def test_every_record_is_whole():
-    for name in NAMES:
-        client = load(name)
+    for name in CLIENT_NAMES:
+        client = load_client(name)
         assert client.name == name
         assert set(client.hooks) <= set(EVENTS)
         assert client.loads(client.instruction_files[0])
-    assert load("claude").loads(".claude/rules/style.md")
-    assert not load("claude").loads("AGENTS.md")
+    assert load_client("claude").loads(".claude/rules/style.md")
+    assert not load_client("claude").loads("AGENTS.md")
 
 
 def test_reading_a_payload_loads_nothing_slow():
     script = """
 import sys
-from ldd_mcp.clients.registry import NAMES, sender
-for name in NAMES:
+from ldd_mcp.clients.client import CLIENT_NAMES, sender
+for name in CLIENT_NAMES:
     sender(name, {}).read({"prompt": "Hello"})
 slow = ("subprocess", "hashlib", "tomllib", "pydantic", "click", "charset_normalizer", "regex")
 print([name for name in slow if name in sys.modules])

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.clients import transcript
+from ldd_mcp.clients import fields
+from ldd_mcp.clients.client import load_client
 from ldd_mcp.clients.history import project_transcripts
-from ldd_mcp.clients.registry import load
 from ldd_mcp.project import find_project
 from tests.install.setups import git
 from tests.support.project_files import write
@@ -24,7 +24,7 @@ def jsonl(path, *records):
 
 
 def typed(name, path):
-    return [entry.text for entry in load(name).entries(path) if entry.kind == "user"]
+    return [entry.text for entry in load_client(name).entries(path) if entry.kind == "user"]
 
 
 def said(content, **fields):
@@ -33,7 +33,7 @@ def said(content, **fields):
 
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_real_transcript_gives_the_prompt_and_each_call_once_with_its_result(name):
-    entries = list(load(name).entries(SAMPLES / name / "transcript.jsonl"))
+    entries = list(load_client(name).entries(SAMPLES / name / "transcript.jsonl"))
     # The samples' long system text was cut, which hides what it was.
     prompts = [e.text for e in entries if e.kind == "user" and e.text != "[long text removed]"]
     assert prompts == ["Set x to 2"]
@@ -90,12 +90,15 @@ def test_gemini_s_context_hooks_summaries_and_attached_files_are_not_the_user_s(
         {"id": "4", "type": "user", "content": "See @a: secret", "displayContent": "See @a"},
     )
     assert typed("gemini", path) == ["No, tabs", "See @a"]
-    assert load("gemini").read({"transcript_path": str(path)}).compaction == "7"
-    assert load("gemini").read({"transcript_path": str(jsonl(path, {"id": "1"}))}).compaction == ""
+    assert load_client("gemini").read({"transcript_path": str(path)}).compaction == "7"
+    assert (
+        load_client("gemini").read({"transcript_path": str(jsonl(path, {"id": "1"}))}).compaction
+        == ""
+    )
 
 
 def test_torn_and_giant_lines_are_skipped_in_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(transcript, "LONGEST_LINE", 10_000)
+    monkeypatch.setattr(fields, "LONGEST_LINE", 10_000)
     first, hidden, last = (json.dumps(said(text)).encode() for text in ("first", "hidden", "last"))
     giant = b" " * 5_000_000 + hidden
     lines = [b"\xef\xbb\xbf" + first + b"\r", giant, first[:30], b"\xff\xfe", b"[" * 9000, last]
@@ -119,7 +122,7 @@ def test_the_tail_holds_only_whole_lines(tmp_path, last_bytes):
     path = write(tmp_path / "t", b"abc\ndef\ngh\n")
     starts = {b"abc\n": 11, b"def\n": 7, b"gh\n": 3}
     wanted = [line for line, from_end in starts.items() if from_end <= last_bytes]
-    assert list(transcript.read_lines(path, last_bytes)) == wanted
+    assert list(fields.read_lines(path, last_bytes)) == wanted
 
 
 def places(value, path=()):
@@ -142,14 +145,14 @@ def test_a_field_of_any_wrong_type_raises_nothing(name):
                 for step in parents:
                     holder = holder[step]
                 holder[key] = value
-                for entry in load(name).parse_transcript([{"type": "gemini"}, record]):
+                for entry in load_client(name).parse_transcript([{"type": "gemini"}, record]):
                     assert all(isinstance(t, str) for t in (entry.text, entry.tool, *entry.paths))
 
 
 @given(st.lists(st.sampled_from(["<a>", "</a>", "<a", "x", "y"]), max_size=12))
 def test_tags_are_removed_as_a_lazy_pattern_would(pieces):
     text = "".join(pieces)
-    assert transcript.without_tags(text, ["a"]) == re.sub("<a.*?</a>", "", text)
+    assert fields.without_tags(text, ["a"]) == re.sub("<a.*?</a>", "", text)
 
 
 def hold_conversation(name, cwd, home, number, subagent=False):

@@ -12,7 +12,7 @@ from ldd_mcp.debate.decisions import decisions
 from ldd_mcp.debate.report import markdown
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
-from ldd_mcp.store import records
+from ldd_mcp.store.database import now
 from tests.support.client import PROGRAM, cli, connect
 from tests.support.debate import CRUX, FRAMING, RULING, TURNS, argue, claim, furnish, reply
 
@@ -26,7 +26,7 @@ def evidence(root, workspace):
     output = f"warming up\r\x1b[31mlost 7\x1b[0m of 1000 jobs\nkey {KEY}\n"
     with workspace.store.write() as db:
         for run_id in ("r_ab12cd", "r_ffffff"):
-            run_storage.add(db, Run(run_id, records.now(), ("python", "load.py"), "k", 1, output))
+            run_storage.add(db, Run(run_id, now(), ("python", "load.py"), "k", 1, output))
 
 
 def answer(point, stance, **more):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from ldd_mcp.clients.transcript import Entry
+from ldd_mcp.clients.fields import Entry
 from ldd_mcp.hooks.chains import _is_move
 from tests.support.hooks import BAD, GOOD, ROUND, QuickChat, commit, git, share
 from tests.support.project_files import write

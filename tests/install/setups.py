@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from ldd_mcp.clients.registry import load
+from ldd_mcp.clients.client import load_client
 from ldd_mcp.clients.settings import Scope
 from ldd_mcp.install.hooks import placed_hooks
 from tests.support.client import cli
@@ -27,7 +27,7 @@ def git(root, *words):
 
 
 def hook_files(root, name, user=False):
-    return load(name).settings(Scope(root, user)).hook_files
+    return load_client(name).settings(Scope(root, user)).hook_files
 
 
 def hooks(root, name, user=False):

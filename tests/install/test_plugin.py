@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ldd_mcp import __version__, guides
-from ldd_mcp.clients.registry import load
+from ldd_mcp.clients.client import load_client
 from ldd_mcp.clients.settings import FORWARDED, PLUGIN
 from ldd_mcp.install.hooks import placed_hooks
 from tests.support.client import cli
@@ -64,7 +64,7 @@ def test_the_manifests_agree_with_the_package():
 
 @pytest.mark.parametrize(("name", "flag"), [("claude", ""), ("codex", " --client codex")])
 def test_each_client_s_plugin_has_all_of_its_hooks(name, flag):
-    client, manifest = load(name), read(REPOSITORY / f".{name}-plugin/plugin.json")
+    client, manifest = load_client(name), read(REPOSITORY / f".{name}-plugin/plugin.json")
     assert manifest["hooks"] == f"./{client.plugin_hooks}"
     for key in ("name", "version", "mcpServers"):
         assert manifest[key] == MANIFEST[key]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from ldd_mcp.clients.registry import NAMES, load
+from ldd_mcp.clients.client import CLIENT_NAMES, load_client
 from ldd_mcp.install import command
 from tests.install.setups import (
     LESSON,
@@ -40,7 +40,7 @@ def committed_text(root):
 @pytest.mark.parametrize("folder", [".", "packages/api"])
 def test_no_path_of_this_machine_can_be_committed(root, folder):
     (project := root / folder).mkdir(parents=True, exist_ok=True)
-    ok(project, "install", *NAMES)
+    ok(project, "install", *CLIENT_NAMES)
     text = committed_text(root)
     assert "ldd-mcp hook stop --client codex" in text
     assert sys.prefix not in text
@@ -60,8 +60,10 @@ def test_a_committed_local_settings_file_gets_no_path_either(root):
 def test_each_event_has_its_hook_and_the_brief_arrives(root, name, user):
     ok(root, "install", name, *(["--user"] if user else []))
     placed = [(hook.place[1], hook.matcher or "") for hook in hooks(root, name, user)]
-    assert sorted(placed) == sorted((h.name, h.matcher) for _, h in load(name).registrations())
-    assert {"start", "prompt", "edit", "command", "failure", "stop"} <= set(load(name).hooks)
+    assert sorted(placed) == sorted(
+        (h.name, h.matcher) for _, h in load_client(name).registrations()
+    )
+    assert {"start", "prompt", "edit", "command", "failure", "stop"} <= set(load_client(name).hooks)
     teach(root)
     (subfolder := root / "src").mkdir()
     (start,) = hooks_for("start", root, name, user)
@@ -215,7 +217,7 @@ def test_it_says_when_the_agent_s_shell_would_not_find_the_program(root):
 
 
 def test_no_shell_command_is_approved_on_the_user_s_behalf(root):
-    ok(root, "install", *NAMES)
+    ok(root, "install", *CLIENT_NAMES)
     settings = [data for name, data in tree(root).items() if data and "skills" not in name]
     for word in (b"permissions", b'"allow', b"autoApprove", b"approval", b"ldd-mcp run"):
         assert not [data for data in settings if word in data]

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ldd_mcp.diff.file_kinds import BRIEF_END, BRIEF_START
 from ldd_mcp.instructions import StatedRules
 from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.instruction_files import instruction_candidates
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, rules_in
-from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START
 
 A, B = "Keep money in whole cents.", "Never log a card number."
 CODE = "```py\n# no heading\n- no bullet\n```"

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ldd_mcp.diff.file_kinds import BRIEF_END, BRIEF_START
 from ldd_mcp.lessons.brief import compose
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import inline
-from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START
 from tests.support.client import cli
 from tests.support.hooks import FORCE, ROUND, Chat, share
 from tests.support.project_files import write

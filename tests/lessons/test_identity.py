@@ -7,8 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ldd_mcp.lessons import editing, team_file
-from ldd_mcp.lessons.identity import exact_id, repeats
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import LessonFields, exact_id, repeats
 from tests.support.lessons import THESIS, recalled, record, stored, teach
 
 DIFFERENT = [

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons.identity import lesson_id
-from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting
+from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting, lesson_id
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.lessons.transfer import dump_lessons, restore_lesson
 from ldd_mcp.project import Project

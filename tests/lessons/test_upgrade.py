@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.lessons.identity import lesson_id
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import LessonFields, lesson_id
 from ldd_mcp.lessons.sharing import export_team_file
 from tests.support.client import cli
 from tests.support.lessons import recalled, stored

@@ -205,7 +205,7 @@ def furnished(root, chains=12):
     def clock():
         return f"{start + timedelta(hours=2 * next(ticks)):%Y-%m-%dT%H:%M:%S.%f}Z"
 
-    with patch("ldd_mcp.store.records.now", clock), Workspace(find_project(root)) as workspace:
+    with patch("ldd_mcp.store.database.now", clock), Workspace(find_project(root)) as workspace:
         asyncio.run(live(workspace, chains))
     return root
 

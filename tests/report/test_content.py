@@ -90,7 +90,7 @@ def test_a_project_with_only_lessons_has_no_empty_section(workspace, root):
 
 
 async def test_a_lesson_from_a_chain_has_that_chains_date(workspace, root, monkeypatch):
-    monkeypatch.setattr("ldd_mcp.store.records.now", lambda: "2026-02-03T10:00:00.000000Z")
+    monkeypatch.setattr("ldd_mcp.store.database.now", lambda: "2026-02-03T10:00:00.000000Z")
     async with connect(workspace) as agent:
         await finished(agent, False, lesson="Count the fences.")
     monkeypatch.undo()

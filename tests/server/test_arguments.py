@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.server.results import fit
+from ldd_mcp.server.tool import fit
 from ldd_mcp.server.tools import TOOLS
 from ldd_mcp.text import compact_json
 from tests.support.chains import open_chain, step

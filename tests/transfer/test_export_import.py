@@ -24,6 +24,7 @@ from ldd_mcp.project import find_project
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
+from ldd_mcp.store.database import now
 from ldd_mcp.transfer import export as transfer_export
 from ldd_mcp.transfer import import_ as transfer_import
 from ldd_mcp.workspace import Workspace
@@ -71,7 +72,7 @@ def history(tmp_path_factory):
         )
         lesson_storage.change(db, workspace.project, named["retired"].id, {"retired": True})
         lesson_storage.delete(db, workspace.project, named["deleted"].id)
-        run_storage.add(db, Run("r_ab12", records.now(), ("pytest", "-q"), "key", 1, "1 failed"))
+        run_storage.add(db, Run("r_ab12", now(), ("pytest", "-q"), "key", 1, "1 failed"))
         run_storage.cite(db, "r_ab12", records.newest(db, 1)[0]["id"])
         attempt = batch_attempts.FinishedAttempt(key="task", ended="complete", calls=3)
         dismissals.restore(db, {"id": "AGENTS.md#3bc95c2bfe02"})

@@ -1,7 +1,6 @@
 import pytest
 
-from ldd_mcp.words.similarity import split_words
-from ldd_mcp.words.stemming import stem
+from ldd_mcp.words.similarity import split_words, stem
 
 
 def stems(text):

@@ -8,10 +8,9 @@ from math import comb
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.auto.attempts import Attempt, Method, Setup, run_chain, run_greedy
 from ldd_mcp.chain.auto.tasks import Task
-from ldd_mcp.store import records, repeated_calls
-from ldd_mcp.store.threads import writing
+from ldd_mcp.store import records
 from ldd_mcp.text import Json
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, writing
 
 # One failure may be caused by its task. This many in a row mean that the endpoint is down.
 _FAULTS_IN_A_ROW = 3
@@ -94,7 +93,7 @@ def _key(setup: Setup, task: Task, repeat: int, method: Method) -> str:
     facts = {**task.model_dump(), "repeat": repeat, "model": setup.endpoint.model}
     if method == "dialectical":
         facts |= {"adversary": setup.adversary_model, "max_steps": setup.max_steps}
-    return repeated_calls.fingerprint(method, facts)
+    return records.fingerprint(method, facts)
 
 
 def _quiet(_: str) -> None:

@@ -14,9 +14,8 @@ from ldd_mcp.chain.rules import MAX_STEPS
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.model.chat import Model
 from ldd_mcp.model.play import EXPLORING, JUDGING, A, T, as_given, play
-from ldd_mcp.store.threads import writing
 from ldd_mcp.text import Json, compact_json, one_line
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, writing
 
 
 class Player:

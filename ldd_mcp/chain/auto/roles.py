@@ -10,8 +10,7 @@ from ldd_mcp import guides
 from ldd_mcp.arguments import Arguments, Count, Label, Number, Probability, Text, Verbatim
 from ldd_mcp.config import Settings
 from ldd_mcp.model.tokens import Message, estimate_messages, estimate_tokens
-from ldd_mcp.shrink import first_that_fits
-from ldd_mcp.text import clip, compact_json
+from ldd_mcp.text import clip, compact_json, first_that_fits
 
 _ROLES = "dialectical-cot/references/roles.md"
 _MOVE_TOKENS = 2000

@@ -18,8 +18,7 @@ from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.index import EVERY
 from ldd_mcp.store import records
 from ldd_mcp.store.database import Db
-from ldd_mcp.store.long_writes import write_in_batches
-from ldd_mcp.store.store import Store
+from ldd_mcp.store.store import Store, write_in_batches
 from ldd_mcp.workspace import Workspace
 
 SUMMARY_NAME = "cot_memory.json"

@@ -18,9 +18,8 @@ from ldd_mcp.debate.auto.player import make_move
 from ldd_mcp.debate.state import AcceptedRuling, Debate
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.model.chat import Model
-from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import pluralize, quoted
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, reading, writing
 
 _Moves = dict[tuple[Path, str], asyncio.Task[LddError | None]]
 _RUNNING_MOVES: RunVar[_Moves] = RunVar("debate moves")

@@ -17,11 +17,9 @@ from ldd_mcp.model.failures import BadReply
 from ldd_mcp.model.play import EXPLORING, JUDGING, play, shrinking
 from ldd_mcp.model.structured import read_shape
 from ldd_mcp.model.tokens import Message, estimate_tokens
-from ldd_mcp.shrink import first_that_fits
-from ldd_mcp.store.threads import reading, writing
-from ldd_mcp.text import clip, one_line, pluralize, quoted
+from ldd_mcp.text import clip, first_that_fits, one_line, pluralize, quoted
 from ldd_mcp.verify.cited_files import Sources, Unreadable
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, reading, writing
 
 ROUNDS = 3
 LOOKUPS = 3

@@ -35,9 +35,8 @@ from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply, ModelError, ModelTimeout
 from ldd_mcp.model.play import A, T, as_given, play, play_text, shrinking
 from ldd_mcp.model.tokens import Message
-from ldd_mcp.store.threads import writing
 from ldd_mcp.text import MAX_TEXT, clip, printable
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, writing
 
 EXTRACT_TEMPERATURE, SUMMARY_TEMPERATURE, QUESTION_TEMPERATURE = 0.0, 0.3, 0.8
 #: The share of the remaining time that an optional stage may take. The rest is for the question.

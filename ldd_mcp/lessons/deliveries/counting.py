@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ldd_mcp import files
 from ldd_mcp.diff.change import new_file, split_lines
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import text_on_disk
 from ldd_mcp.lessons.lesson import Lesson, LessonFields
 from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.firing import Finding, fires
@@ -291,15 +291,13 @@ def _first_reading(group: list[Flagged]) -> _Reading | None:
 
 def _read(lesson: Lesson, root: Path, name: str, *, hidden: bool = False) -> _Reading | None:
     """The whole file, or None if it cannot be read. With `hidden`, `unless` is counted apart."""
-    path = root / name
+    if not lesson.when or (text := text_on_disk(root / name)) is None:
+        return None
     try:
-        if not lesson.when or not path.is_file() or path.stat().st_size > files.MAX_BYTES:
-            return None
-        text = files.decode(path.read_bytes())
         # A waiver mends nothing, and cannot name a trigger that has no id.
         trigger = replace(LessonFields(**lesson.values()), unless="" if hidden else lesson.unless)
         found = fires(trigger, new_file(name, text))
         complying = Searchable(split_lines(text)).matches(lesson.unless) if hidden else []
-    except (OSError, ValueError, CutOff, InvalidPattern):
+    except (CutOff, InvalidPattern):
         return None
     return _Reading(Counter(shown_line(each.text) for each in found), len(complying))

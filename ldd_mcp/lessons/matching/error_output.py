@@ -15,8 +15,17 @@ from itertools import chain
 
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.lessons.matching.runner_lines import sort_lines
-from ldd_mcp.lessons.matching.scorer import GENERIC, Query, Scorer, word_weight
-from ldd_mcp.lessons.matching.terms import SearchTerms, file_terms, identifiers_of, stems, words_of
+from ldd_mcp.lessons.matching.scorer import (
+    GENERIC,
+    Query,
+    Scorer,
+    SearchTerms,
+    file_terms,
+    identifiers_of,
+    stems,
+    word_weight,
+    words_of,
+)
 from ldd_mcp.text import printable
 
 _NOISE = stems(vocabulary.LOG_NOISE)

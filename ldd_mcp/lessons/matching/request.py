@@ -13,11 +13,20 @@ from itertools import chain, pairwise
 from typing import Protocol, TypeVar
 
 from ldd_mcp.lessons.matching import vocabulary
-from ldd_mcp.lessons.matching.scorer import CHORES, GENERIC, Query, Scorer, rarity, word_weight
-from ldd_mcp.lessons.matching.terms import SKIPPED, SearchTerms, stems, words_of
-from ldd_mcp.shrink import ends
-from ldd_mcp.words.similarity import STOPWORDS, split_words
-from ldd_mcp.words.stemming import stem
+from ldd_mcp.lessons.matching.scorer import (
+    CHORES,
+    GENERIC,
+    SKIPPED,
+    Query,
+    Scorer,
+    SearchTerms,
+    rarity,
+    stems,
+    word_weight,
+    words_of,
+)
+from ldd_mcp.text import ends
+from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
 _UPKEEP = CHORES - stems(vocabulary.CHORES_IN_CODE)
 _EVERYDAY = GENERIC | stems(vocabulary.EVERYDAY)

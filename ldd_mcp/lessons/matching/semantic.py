@@ -8,9 +8,9 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from ldd_mcp.errors import LddError, StoreError
+from ldd_mcp.lessons.index import LessonView
 from ldd_mcp.lessons.lesson import COLUMNS, Lesson
 from ldd_mcp.lessons.matching.embedding import Embedder, Vector
-from ldd_mcp.lessons.view import LessonView
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import one_line, quoted

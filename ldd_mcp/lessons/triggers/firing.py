@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.diff.change import Change, example, new_file
+from ldd_mcp.diff.file_kinds import is_own_file
 from ldd_mcp.lessons.lesson import Lesson, LessonFields
 from ldd_mcp.lessons.triggers.globs import folder_matches, path_matches
-from ldd_mcp.lessons.triggers.own_text import allowed_ids, is_own_file
 from ldd_mcp.lessons.triggers.patterns import (
     DEFAULT_TIMEOUT,
     CutOff,
@@ -248,7 +248,7 @@ class _Asking:
         return answer
 
     def passes_over(self, lesson: LessonFields) -> bool:
-        from ldd_mcp.lessons.triggers.scope import passes_over
+        from ldd_mcp.lessons.triggers.reading import passes_over
 
         return bool(self.change.path) and passes_over(lesson, self.change)
 
@@ -275,8 +275,11 @@ class _Asking:
             return _Answer([], [])
         number, text = change.added[0] if change.added else (1, "")
         found = [Finding(_id(lesson), change.path, number, clean(text))]
-        if any(_id(lesson) in allowed_ids(line) for _, line in change.added if "ldd:" in line):
-            return _Answer([], found)
+        if marked := [line for _, line in change.added if "ldd:" in line]:
+            from ldd_mcp.lessons.triggers.reading import allowed_ids
+
+            if any(_id(lesson) in allowed_ids(line) for line in marked):
+                return _Answer([], found)
         return _Answer(found, [])
 
     def _on_command(self, lesson: LessonFields, limit: Limit) -> _Answer:

@@ -1,22 +1,59 @@
 """Searching lines with an untrusted pattern, under a time limit.
 
 Patterns are in the dialect of `re`. They are run by `regex`, which can be cut off on any thread.
+Compiling one takes about half a millisecond, which a hook cannot spend on each of 1,000 triggers.
+So most are ruled out by their plain text, and what was prepared is kept between hooks.
 """
 
+import os
+import pickle
 import re
 import threading
 import time
 import warnings
-from collections.abc import Sequence
-from functools import cached_property
+import zlib
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache, wraps
 from itertools import accumulate, islice, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
-from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
-from ldd_mcp.lessons.triggers.memo import kept
+from ldd_mcp.project import cache_folder
 
 if TYPE_CHECKING:
     import regex
+
+#: Any one branch must be met. A branch is met if its strings and nested needs are, in order.
+Need = list[list["str | Need"]]
+
+# The parts of a pattern, as verbose regular expressions.
+_PLAIN = r"(?: [^\\.^$*+?{\[()|]+ | \\[^0-9A-Za-z] | \{ (?![0-9]*,?[0-9]*\}) )++"
+_REPEAT = r"(?: [*+?] | \{ (?: [0-9]+ (?:,[0-9]*)? | ,[0-9]* ) \} ) [?+]?"
+#: A class, an anchor or a back reference: it matches text that is not known in advance.
+_UNKNOWN = r"""(?: \\[AbBdDsSwWZafnrtv] | \\[1-9] (?![0-9]) | [.^$]
+    | \[ \^?+ \]?+ (?: [^\\\]\[] | \\. )*+ \] )"""
+_OPENING = r"\( (?: \? (?: [:=!>] | <[=!] | P<\w+> | [aimsu]+[:)] ) | (?!\?) )"
+
+_QUOTE = r"""\[ (?: "' | '" ) \]"""
+# Few and long tokens are quicker to read, so each takes its repeat with it.
+_TOKEN = rf"""(?xs) (?: ( {_PLAIN} )
+    | \( (?:\?:)? ( [\w|]+ ) \) | ( {_QUOTE} )
+    | (?: (?!{_QUOTE}) {_UNKNOWN} (?:{_REPEAT})? )++
+    | ( {_OPENING} | . )
+) ( {_REPEAT} )?"""
+_EITHER_QUOTE: Need = [['"'], ["'"]]
+_IGNORES_CASE = re.compile(r"\(\?[amsu]*i")
+# `re` takes these for ASCII letters when it ignores case, and `str.lower` does not.
+_ODD_CASES = {0x130: "i", 0x131: "i", 0x17F: "s"}
+_MAX_DEPTH = 20
+
+_MAX_ENTRIES = 30_000
+
+_Entries = dict[tuple[str, ...], bytes]
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_in_use: list[_Entries] = []
 
 DEFAULT_TIMEOUT = 0.25
 _MAX_PATTERN = 2000
@@ -34,6 +71,175 @@ _MAX_PARTS = 50_000
 _PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\{([0-9]+)(?:,[0-9]*)?\}|.", re.DOTALL)
 #: Warning filters belong to the whole process.
 _WARNINGS = threading.Lock()
+
+
+class Lines:
+    """Lines joined for searching, with a lower-case copy that is made when first needed."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.exact = "\n".join(lines)
+        self.starts = list(accumulate((len(line) + 1 for line in lines[:-1]), initial=0))
+        self._folded = ""
+
+    def text(self, folded: bool) -> str:
+        if folded and not self._folded:
+            self._folded = self.exact.translate(_ODD_CASES).lower()
+        return self._folded if folded else self.exact
+
+
+class Prefilter:
+    """Rules a pattern out, without compiling it, by the plain text that any match must hold.
+
+    Syntax that is not understood here rules nothing out.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self._ignores_case = "(?" in pattern and bool(_IGNORES_CASE.search(pattern))
+        # Only for ASCII is it simple to say which letters `re` takes to be the same.
+        known = pattern.isascii() or not self._ignores_case
+        self._need = _need(pattern, self._ignores_case) if known else None
+
+    def clues(self) -> tuple[tuple[str, ...], bool]:
+        """Strings of which any match holds one, and whether they are for text in lower case."""
+        return _clues_in(self._need) if self._need else ("",), self._ignores_case
+
+    def first_candidate(self, lines: Lines) -> int | None:
+        """The index of the first line that the pattern may match. None if it matches none."""
+        if self._need is None:
+            return 0
+        text = lines.text(self._ignores_case)
+        index = 0
+        while (end := _earliest_end(self._need, text, lines.starts[index])) >= 0:
+            # No line before the one where the needed text ends can hold all of it.
+            reached = bisect_right(lines.starts, end) - 1
+            if reached == index:
+                return index
+            index = reached
+        return None
+
+
+def _clues_in(need: Need) -> tuple[str, ...]:
+    found: list[str] = []
+    for branch in need:
+        choices = [(item,) if isinstance(item, str) else _clues_in(item) for item in branch]
+        found += max(choices, key=lambda strings: min(map(len, strings)), default=("",))
+    return tuple(dict.fromkeys(found))
+
+
+def _unescape(plain: str) -> str:
+    """The text that a `_PLAIN` part matches."""
+    return "\\".join([part.replace("\\", "") for part in plain.split("\\\\")])
+
+
+def _earliest_end(need: Need, text: str, start: int) -> int:
+    """Where the soonest way to meet a need ends, or -1 if there is none."""
+    earliest = -1
+    for branch in need:
+        end = start
+        for item in branch:
+            if not isinstance(item, str):
+                end = _earliest_end(item, text, end)
+            elif (end := text.find(item, end)) >= 0:
+                end += len(item)
+            if end < 0:
+                break
+        else:
+            if earliest < 0 or end < earliest:
+                earliest = end
+    return earliest
+
+
+def _need(pattern: str, fold: bool) -> Need | None:
+    branch: list[str | Need] = []
+    need: Need = [branch]
+    outer: list[tuple[Need, str]] = []
+    for plain, words, quote, sign, repeat in re.findall(_TOKEN, pattern):
+        required = not repeat or repeat[0] == "+"
+        if plain:
+            text = _unescape(plain) if "\\" in plain else plain
+            # A repeat applies to the last character only.
+            text = text if required else text[:-1]
+            branch.append(text.lower() if fold else text)
+        elif words:
+            if required:
+                branch.append([[word] for word in (words.lower() if fold else words).split("|")])
+        elif quote:
+            if required:
+                branch.append(_EITHER_QUOTE)
+        elif sign == ")" and outer:
+            group = need
+            need, opening = outer.pop()
+            branch = need[-1]
+            looks_around = opening.endswith(("=", "!"))
+            if required and not looks_around:
+                branch.append(group)
+        elif not sign and not repeat:
+            continue
+        elif repeat or sign[0] not in "(|" or len(outer) == _MAX_DEPTH:
+            return None
+        elif sign == "|":
+            branch = []
+            need.append(branch)
+        elif not sign.endswith(")"):
+            outer.append((need, sign))
+            branch = []
+            need = [branch]
+    return None if outer else need
+
+
+def kept(function: _Function) -> _Function:
+    """Cache a function of strings in this process, and within `kept_on_disk` on disk too."""
+
+    @wraps(function)
+    def lookup(*arguments: str) -> object:
+        if not _in_use:
+            return function(*arguments)
+        entries, key = _in_use[-1], (function.__name__, *arguments)
+        if key in entries:
+            return pickle.loads(entries[key])
+        result = function(*arguments)
+        entries[key] = pickle.dumps(result)
+        return result
+
+    return cast(_Function, lru_cache(maxsize=_MAX_ENTRIES)(lookup))
+
+
+@contextmanager
+def kept_on_disk(root: Path) -> Iterator[None]:
+    """For a hook, which is a new process and has one thread.
+
+    The file is only a cache: if it is missing or damaged, the work is redone.
+    """
+    entries: _Entries = {}
+    with suppress(OSError, RuntimeError), cache_file(root).open("rb") as file:
+        # Loading a pickle can run code, so it must not be another user's.
+        is_own = not hasattr(os, "getuid") or os.fstat(file.fileno()).st_uid == os.getuid()
+        saved = file.read()
+        # The checksum also rejects a file that another hook is still writing.
+        if is_own and saved[:4] == _checksum(saved[4:]):
+            entries = pickle.loads(saved[4:])
+    known = len(entries)
+    _in_use.append(entries)
+    try:
+        yield
+    finally:
+        _in_use.pop()
+    if len(entries) > known:
+        data = pickle.dumps(entries if len(entries) <= _MAX_ENTRIES else {})
+        with suppress(OSError, RuntimeError):
+            cache_file(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            cache_file(root).touch(mode=0o600)
+            cache_file(root).write_bytes(_checksum(data) + data)
+
+
+def cache_file(root: Path) -> Path:
+    return cache_folder() / "patterns" / f"{zlib.crc32(os.fsencode(root)):x}"
+
+
+def _checksum(data: bytes) -> bytes:
+    # What is kept is no use once this file has changed.
+    stamp = repr(Path(__file__).stat().st_mtime_ns)
+    return zlib.crc32(data, zlib.crc32(stamp.encode())).to_bytes(4)
 
 
 class CutOff(Exception):

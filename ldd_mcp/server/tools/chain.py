@@ -10,14 +10,19 @@ from ldd_mcp.chain.moves import (
 )
 from ldd_mcp.chain.stats import health
 from ldd_mcp.server.tool import Call, Tool
-from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
+from ldd_mcp.workspace import reading, writing
 
 
 async def _prime(call: Call, arguments: PrimeArguments) -> Json:
     attacks = await _attack(call, arguments) if arguments.attack else []
     return await writing(
-        service.prime, call.workspace, arguments, call.client, attacks, call.seen_primers
+        service.prime,
+        call.workspace,
+        arguments,
+        call.client,
+        attacks,
+        call.seen_primers[call.client],
     )
 
 
@@ -44,7 +49,7 @@ async def _synthesize(call: Call, arguments: SynthesisArguments) -> Json:
 
 async def _log_step(call: Call, arguments: StepArguments) -> Json:
     return await writing(
-        service.log_step, call.workspace, arguments, call.client, call.seen_primers
+        service.log_step, call.workspace, arguments, call.client, call.seen_primers[call.client]
     )
 
 

@@ -9,8 +9,8 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.debate.moves import DebateMode, Role, Ruling, Turn
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.server.tool import Call, Tool
-from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
+from ldd_mcp.workspace import reading, writing
 
 if TYPE_CHECKING:
     from ldd_mcp.debate.state import Debate, Framing

@@ -4,8 +4,8 @@ import anyio
 
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.server.tool import Call, Tool
-from ldd_mcp.store.threads import writing
 from ldd_mcp.text import Json
+from ldd_mcp.workspace import writing
 
 #: Some clients give up on a call after 60 seconds, and the last writes need a moment too.
 AUTO_SECONDS = 45

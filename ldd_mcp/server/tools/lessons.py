@@ -11,9 +11,8 @@ from ldd_mcp.lessons.lesson import BY_AGENT
 from ldd_mcp.lessons.personal import install_hint
 from ldd_mcp.lessons.recording import Draft, Recorded, record
 from ldd_mcp.server.tool import Call, Tool
-from ldd_mcp.store.threads import reading, writing
 from ldd_mcp.text import Json
-from ldd_mcp.workspace import Workspace
+from ldd_mcp.workspace import Workspace, reading, writing
 
 _PROJECTS = r"(projects?|repos?|repositor(y|ies))\b"
 _EVERY_PROJECT = rf"(?i)\b(all|every|any|across)( of)?( my| our)? {_PROJECTS}"

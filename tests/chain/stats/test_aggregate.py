@@ -12,7 +12,7 @@ from ldd_mcp.chain.stats.aggregate import aggregate
 from ldd_mcp.forget import forget
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.project import find_project
-from ldd_mcp.store import long_writes
+from ldd_mcp.store import store
 from ldd_mcp.workspace import Workspace
 from tests.support.chains import doubt, finished, open_chain, primers, settled
 from tests.support.client import cli, connect
@@ -107,7 +107,7 @@ def test_other_agents_write_during_a_rebuild_and_are_counted(root, workspace, mo
 
     owner, name = {
         "counting": (aggregating, "tally"),
-        "between transactions": (long_writes.time, "sleep"),
+        "between transactions": (store.time, "sleep"),
         "calibrating": (calibration_storage, "learn"),
     }[stage]
     original, seen = getattr(owner, name), []
@@ -119,8 +119,8 @@ def test_other_agents_write_during_a_rebuild_and_are_counted(root, workspace, mo
         return original(*arguments)
 
     anyio.run(work, workspace, 3)
-    monkeypatch.setattr(long_writes, "_TRANSACTION_SECONDS", 0)
-    monkeypatch.setattr(long_writes, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(store, "_TRANSACTION_SECONDS", 0)
+    monkeypatch.setattr(store, "_PAUSE_SECONDS", 0)
     monkeypatch.setattr(owner, name, meanwhile)
     aggregate(workspace)
     assert seen == [anyio.run(work, workspace, 0)]

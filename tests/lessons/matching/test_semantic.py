@@ -8,8 +8,7 @@ import pytest
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.lesson import LessonFields
 from ldd_mcp.lessons.matching import semantic
-from ldd_mcp.lessons.matching.scorer import Query, Scorer
-from ldd_mcp.lessons.matching.terms import SearchTerms
+from ldd_mcp.lessons.matching.scorer import Query, Scorer, SearchTerms
 from ldd_mcp.workspace import Workspace
 from tests.support.chains import finished
 from tests.support.client import connect

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ldd_mcp.diff.change import Change, new_file
+from ldd_mcp.diff.file_kinds import BRIEF_END, BRIEF_START
 from ldd_mcp.lessons.triggers.firing import (
     Finding,
     Unchecked,
@@ -13,7 +14,6 @@ from ldd_mcp.lessons.triggers.firing import (
     scan,
     scan_command,
 )
-from ldd_mcp.lessons.triggers.own_text import BRIEF_END, BRIEF_START
 from ldd_mcp.lessons.triggers.patterns import InvalidPattern, Searchable, check_syntax
 from tests.support.triggers import BAIT, RUNAWAY, trigger
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.lessons.triggers.literals import Lines, Prefilter
+from ldd_mcp.lessons.triggers.patterns import Lines, Prefilter
 
 SYNTAX = r"""
     \b \w \s \. \\ \( \1 \x61 \141 \0 \n \u0061 \] \é

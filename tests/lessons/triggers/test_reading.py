@@ -9,7 +9,7 @@ from ldd_mcp.diff.change import Change, edited, new_file
 from ldd_mcp.diff.file_kinds import LANGUAGES
 from ldd_mcp.diff.parser import parse_saved_diff
 from ldd_mcp.lessons.triggers.firing import fires, scan
-from ldd_mcp.lessons.triggers.scope import reads
+from ldd_mcp.lessons.triggers.reading import reads
 from tests.support.repository import commit, git, write
 from tests.support.triggers import trigger
 

@@ -9,11 +9,10 @@ from typing import Any
 from sqlite_utils import Database
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons import identity, sightings, storage, team_file
-from ldd_mcp.lessons.curation import Curation
-from ldd_mcp.lessons.field_checks import read_field, storable
+from ldd_mcp.lessons import lesson, sightings, storage, team_file
+from ldd_mcp.lessons.field_checks import read_field, relative_files, storable
 from ldd_mcp.lessons.lesson import FIELDS
-from ldd_mcp.lessons.paths import relative_files
+from ldd_mcp.lessons.sources import Curation
 from ldd_mcp.lessons.transfer import from_format_4
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
@@ -124,7 +123,7 @@ def _clean_sightings(db: Db, project: Project | None) -> None:
         if new != old:
             db.execute(
                 "UPDATE lesson_sightings SET body = ?, digest = ? WHERE rowid = ?",
-                (storage.as_body(new), identity.lesson_id(task_type, new), rowid),
+                (storage.as_body(new), lesson.lesson_id(task_type, new), rowid),
             )
 
 
@@ -152,7 +151,7 @@ def _split_lookalikes(
     seen = [(source_id, storage.as_sighting(*rest)) for source_id, *rest in rows]
     kept = [curation.added or seen[0][1], *([line.lesson] if line else [])]
     for source_id, sighting in seen:
-        if any(identity.repeats(sighting, fields) for fields in kept):
+        if any(lesson.repeats(sighting, fields) for fields in kept):
             continue
         own_id = storage.id_for(db, task_type, sighting)
         own = storage.curation_of(db, own_id)

@@ -1,4 +1,4 @@
-from ldd_mcp.lessons.triggers.survey import MATCHES, Survey, survey, surveys
+from ldd_mcp.lessons.feedback import MATCHES, Survey, survey, surveys
 from tests.support.repository import commit, git, write
 from tests.support.triggers import BAIT, RUNAWAY, trigger
 

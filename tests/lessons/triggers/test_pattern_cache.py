@@ -1,6 +1,6 @@
 import pytest
 
-from ldd_mcp.lessons.triggers import memo
+from ldd_mcp.lessons.triggers import patterns
 
 
 @pytest.fixture
@@ -9,14 +9,14 @@ def doubling(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     calls = []
 
-    @memo.kept
+    @patterns.kept
     def work(text):
         calls.append(text)
         return text * 2
 
     def in_a_new_hook(text):
         work.cache_clear()
-        with memo.for_project(tmp_path):
+        with patterns.kept_on_disk(tmp_path):
             return work(text)
 
     return in_a_new_hook, calls
@@ -34,7 +34,7 @@ def test_work_is_done_once_across_hooks(doubling):
 def test_a_damaged_cache_is_made_again(doubling, tmp_path, damage):
     ask, calls = doubling
     ask("a")
-    path = memo.file_for(tmp_path)
+    path = patterns.cache_file(tmp_path)
     path.write_bytes(damage(path.read_bytes()))
     assert [ask("a"), ask("a")] == ["aa", "aa"]
     assert calls == ["a", "a"]
