@@ -1,11 +1,15 @@
 import json
 import sys
 
+import anyio
 import click
 
 from ldd_mcp.cli.options import check_option, say_json, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import decode
+from ldd_mcp.server.tool import Call
+from ldd_mcp.server.tools import find_tool
 from ldd_mcp.workspace import Workspace
 
 
@@ -24,19 +28,12 @@ def command(
     JSON holds the tool's arguments; `-` reads them from standard input. The result is printed
     as JSON. A refusal goes to standard error, with exit status 1.
     """
-    import anyio
-
-    from ldd_mcp.files import encoding_of
-    from ldd_mcp.server.tool import Call
-    from ldd_mcp.server.tools import find_tool
-
     chosen = find_tool(tool)
     if schema:
         say_json(chosen.definition(has_model=endpoint is not None))
         return
     if arguments == "-":
-        data = sys.stdin.buffer.read()
-        arguments = data.decode(encoding_of(data), errors="replace")
+        arguments = decode(sys.stdin.buffer.read())
     try:
         values = json.loads(arguments)
     except (ValueError, RecursionError) as error:

@@ -1,13 +1,18 @@
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import anyio
 import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_endpoint, with_workspace
 from ldd_mcp.config import Endpoint
+from ldd_mcp.debate import service
+from ldd_mcp.debate.auto.loop import advance, headline
+from ldd_mcp.debate.report import report, safe_line
+from ldd_mcp.debate.result import result
+from ldd_mcp.debate.state import AcceptedTurn, Debate, Framing
+from ldd_mcp.model.chat import require
+from ldd_mcp.server.tools.debate import DialecticArguments
 from ldd_mcp.workspace import Workspace
-
-if TYPE_CHECKING:
-    from ldd_mcp.debate.state import Debate
 
 _KEYLESS = (
     "With no model or key, ask your coding agent for a refereed debate: it calls run_dialectic "
@@ -38,13 +43,6 @@ def command(
     stored as it comes, so a failure or Ctrl-C loses none. Progress goes to standard error, and the
     report to standard output.
     """
-    import anyio
-
-    from ldd_mcp.debate import service
-    from ldd_mcp.debate.report import report
-    from ldd_mcp.debate.result import result
-    from ldd_mcp.model.chat import require
-
     given = {
         name: value for name, value in given.items() if value is not None and value is not False
     }
@@ -69,11 +67,7 @@ def command(
         say(f"\nThe whole record: ldd-mcp show {debate.id}")
 
 
-def _start(workspace: Workspace, endpoint: Endpoint, given: dict[str, Any]) -> "Debate":
-    from ldd_mcp.debate import service
-    from ldd_mcp.debate.state import Framing
-    from ldd_mcp.server.tools.debate import DialecticArguments
-
+def _start(workspace: Workspace, endpoint: Endpoint, given: dict[str, Any]) -> Debate:
     # Read as the tool reads them, with the same limits.
     read = DialecticArguments.parse({"max_turns": workspace.settings.max_turns} | given)
     framing = Framing(**read.model_dump(exclude_none=True), mode="auto", model=endpoint.model)
@@ -83,12 +77,9 @@ def _start(workspace: Workspace, endpoint: Endpoint, given: dict[str, Any]) -> "
     return debate
 
 
-async def _play(workspace: Workspace, endpoint: Endpoint, debate: "Debate") -> "Debate":
-    from ldd_mcp.debate.auto.loop import advance, headline
-    from ldd_mcp.debate.report import safe_line
-    from ldd_mcp.debate.state import AcceptedTurn
+async def _play(workspace: Workspace, endpoint: Endpoint, debate: Debate) -> Debate:
 
-    async def on_move(now: "Debate") -> None:
+    async def on_move(now: Debate) -> None:
         say(headline(now), err=True)
         if isinstance(move := now.moves[-1], AcceptedTurn):
             for claim in move.claims:
@@ -100,5 +91,5 @@ async def _play(workspace: Workspace, endpoint: Endpoint, debate: "Debate") -> "
     return await advance(workspace, endpoint, debate, on_move, resume=_resume(debate))
 
 
-def _resume(debate: "Debate") -> str:
+def _resume(debate: Debate) -> str:
     return f"run `ldd-mcp debate --resume {debate.id}`"

@@ -3,9 +3,11 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+import anyio
 import click
 
 from ldd_mcp.cli.options import say
+from ldd_mcp.demo.script import run
 from ldd_mcp.project import from_environment
 from ldd_mcp.text import printable
 
@@ -16,10 +18,6 @@ _MARGIN = 7
 @click.command("demo")
 def command() -> None:
     """Watch a scripted agent be corrected once, and be told the next time."""
-    import anyio
-
-    from ldd_mcp.demo.script import run
-
     say("The agent below is a script, not a model. The server, the hooks and the tests are real,")
     say("and run in a temporary project.")
     with tempfile.TemporaryDirectory(prefix="ldd-demo-") as folder:

@@ -1,10 +1,20 @@
 from dataclasses import asdict
 
+import anyio
 import click
 
 from ldd_mcp.cli.options import json_option, project_option, say, say_json, with_endpoint
 from ldd_mcp.config import Endpoint
+from ldd_mcp.doctor.clients import check_clients
 from ldd_mcp.doctor.diagnosis import Diagnosis
+from ldd_mcp.doctor.lessons import check_lessons
+from ldd_mcp.doctor.project import (
+    check_embedding,
+    check_git,
+    check_model,
+    check_settings,
+    check_store,
+)
 from ldd_mcp.project import find_project
 from ldd_mcp.text import pluralize
 
@@ -20,18 +30,6 @@ def command(project: str | None, as_json: bool, endpoint: Endpoint | None) -> No
     would. A model, if one is named, is sent one short request. Changes nothing. Exit status 1
     means a fault.
     """
-    import anyio
-
-    from ldd_mcp.doctor.clients import check_clients
-    from ldd_mcp.doctor.lessons import check_lessons
-    from ldd_mcp.doctor.project import (
-        check_embedding,
-        check_git,
-        check_model,
-        check_settings,
-        check_store,
-    )
-
     place = find_project(project)
     diagnoses: list[Diagnosis] = []
 

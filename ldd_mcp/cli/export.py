@@ -4,7 +4,10 @@ import click
 
 from ldd_mcp.cli.backup import save_personal
 from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.lessons import sources
+from ldd_mcp.lessons.sharing import export_team_file
 from ldd_mcp.text import pluralize
+from ldd_mcp.transfer.export import describe_counts, export
 from ldd_mcp.workspace import Workspace
 
 
@@ -27,9 +30,6 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool, user: b
         save_personal(workspace, file)
         return
     if only_lessons:
-        from ldd_mcp.lessons import sources
-        from ldd_mcp.lessons.sharing import export_team_file
-
         with workspace.store.read() as db:
             conflicts = sources.shared(db, workspace.project).conflicts
         path, count = export_team_file(workspace.store, file)
@@ -37,7 +37,6 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool, user: b
             say(f"Conflict: {conflict}", err=True)
         say(f"Wrote {pluralize(count, 'lesson')} to {path}. Commit it to share them.")
         return
-    from ldd_mcp.transfer.export import describe_counts, export
 
     path, written = export(workspace, file)
     say(f"Exported {describe_counts(written) or 'an empty store'} to {path}.")

@@ -1,6 +1,7 @@
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.forget import forget
 from ldd_mcp.workspace import Workspace
 
 
@@ -13,8 +14,6 @@ def command(workspace: Workspace, item_id: str) -> None:
     It leaves recall, the statistics, the store's file and its automatic copies. A chain takes its
     lessons with it.
     """
-    from ldd_mcp.forget import forget
-
     forgotten = forget(workspace, item_id)
     say(
         f"Forgot {forgotten.kind} {item_id}. "

@@ -4,6 +4,8 @@ import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_workspace
 from ldd_mcp.text import pluralize
+from ldd_mcp.transfer.export import describe_counts
+from ldd_mcp.transfer.import_ import import_file
 from ldd_mcp.workspace import Workspace
 
 _ALWAYS_COUNTED = ("chain", "debate", "dialogue", "lesson")
@@ -20,9 +22,6 @@ def command(workspace: Workspace, file: Path, as_json: bool) -> None:
     FILE may also be a saved dialogue or a team's lessons file. What is already here is not added
     again. A bad line is named and left out, the rest is imported, and the exit status is 1.
     """
-    from ldd_mcp.transfer.export import describe_counts
-    from ldd_mcp.transfer.import_ import import_file
-
     result = import_file(workspace, file)
     counts = {"added": result.added, "updated": result.updated, "unchanged": result.unchanged}
     if as_json:

@@ -12,6 +12,7 @@ from ldd_mcp.install.environment import path_caution, require_lasting_installati
 from ldd_mcp.install.pending_edits import PendingEdits
 from ldd_mcp.install.plan import Plan, plan_install
 from ldd_mcp.install.target import Target, clients_in_use
+from ldd_mcp.learn.service import count_candidates
 from ldd_mcp.project import Project, find_project
 from ldd_mcp.text import pluralize
 
@@ -128,8 +129,6 @@ def command(
 
 
 def _invitation_to_learn(project: Project) -> str:
-    from ldd_mcp.learn.service import count_candidates
-
     try:
         count = count_candidates(project)
     except LddError as error:

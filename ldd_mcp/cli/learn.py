@@ -3,6 +3,7 @@ import textwrap
 from functools import partial
 from itertools import groupby
 
+import anyio
 import click
 
 from ldd_mcp.cli.options import json_option, say, say_json, with_endpoint, with_workspace
@@ -10,7 +11,9 @@ from ldd_mcp.config import Endpoint
 from ldd_mcp.errors import LddError
 from ldd_mcp.learn import github, service
 from ldd_mcp.learn.candidate import Candidate, Instance
+from ldd_mcp.learn.model_learner import Learned, learn
 from ldd_mcp.learn.service import Page, Sources
+from ldd_mcp.model.chat import require
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -83,8 +86,6 @@ def command(
             say(f"{done.capitalize()} {pluralize(len(changed), 'candidate')}.")
         return
     if auto:
-        from ldd_mcp.model.chat import require
-
         endpoint = require(endpoint, keyless=f"Your agent needs no key. {_ASK_AGENT}")
     sources = Sources(conversations, progress=_ProgressLine())
     if reviews:
@@ -200,10 +201,6 @@ def _learn_by_model(
     unsent: int,
     as_json: bool,
 ) -> None:
-    import anyio
-
-    from ldd_mcp.learn.model_learner import Learned, learn
-
     learned = Learned()
     report = partial(say, err=True)
     try:

@@ -1,5 +1,7 @@
 import click
 
+from ldd_mcp.chain import service as chain_service
+from ldd_mcp.chain.moves import PrimeArguments
 from ldd_mcp.cli.options import json_option, say, say_json, with_workspace
 from ldd_mcp.text import one_line
 from ldd_mcp.workspace import Workspace
@@ -25,9 +27,6 @@ def command(
     **named: str | None,
 ) -> None:
     """Show the primers for a thesis, without opening a chain."""
-    from ldd_mcp.chain import service as chain_service
-    from ldd_mcp.chain.moves import PrimeArguments
-
     if more_files and not files:
         raise click.UsageError(f"Unexpected {more_files[0]!r}. Put the thesis in quotes.")
     paths = [path for listed in (*files, *more_files) for path in listed.split(",") if path.strip()]

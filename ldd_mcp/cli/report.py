@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.report.page import write
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
@@ -16,8 +17,6 @@ def command(workspace: Workspace, file: Path | None, whole: bool) -> None:
 
     Default FILE: .ldd/report.html.
     """
-    from ldd_mcp.report.page import write
-
     path, lists = write(workspace, file, whole=whole)
     say(f"Wrote {path}. Open it in a browser.")
     cuts = [

@@ -5,6 +5,8 @@ import click
 from ldd_mcp.cli.options import project_option, say
 from ldd_mcp.project import find_project
 from ldd_mcp.text import pluralize
+from ldd_mcp.transfer import restore
+from ldd_mcp.transfer.export import describe_counts
 from ldd_mcp.workspace import Workspace
 
 
@@ -20,9 +22,6 @@ def command(file: Path | None, discard: bool, project: str | None) -> None:
     FILE is a backup. Default: the automatic copy in the git folder. What has been stored since
     is kept.
     """
-    from ldd_mcp.transfer import restore
-    from ldd_mcp.transfer.export import describe_counts
-
     if file and discard:
         raise click.UsageError("--discard takes no FILE.")
     with Workspace(find_project(project)) as workspace:

@@ -1,5 +1,7 @@
 import click
 
+from ldd_mcp import browse
+from ldd_mcp.chain import branch_report
 from ldd_mcp.cli.options import say, with_workspace
 from ldd_mcp.workspace import Workspace
 
@@ -16,11 +18,7 @@ def command(workspace: Workspace, item_id: str | None, limit: int, since: str | 
 
     Without ID, list the newest chains, debates, dialogues and runs.
     """
-    from ldd_mcp import browse
-
     if since is not None:
-        from ldd_mcp.chain import branch_report
-
         if item_id is not None:
             raise click.UsageError("Give an ID or --since, not both.")
         say(branch_report.markdown(workspace, since).rstrip())

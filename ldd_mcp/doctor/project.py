@@ -12,6 +12,8 @@ from ldd_mcp.config import Endpoint, Settings, load_settings
 from ldd_mcp.doctor.diagnosis import Diagnosis
 from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.run import switched_off
+from ldd_mcp.model.chat import Model
+from ldd_mcp.model.failures import BadReply
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.store import copies
 from ldd_mcp.store.database import Damaged, read_file, require_sqlite
@@ -75,8 +77,6 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Diagnosi
         unused = " OPENAI_API_KEY alone names none." if from_environment("OPENAI_API_KEY") else ""
         text = f"None is named, and only auto mode needs one (set LDD_MODEL).{unused}"
         return Diagnosis("ok", "Model", text)
-    from ldd_mcp.model.chat import Model
-    from ldd_mcp.model.failures import BadReply
 
     seconds = min(settings.model_timeout, _MODEL_SECONDS)
     try:

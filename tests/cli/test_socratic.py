@@ -192,7 +192,7 @@ def test_a_pipe_gives_one_turn_a_line_and_plain_text(root, workspace):
         )
     assert (done.returncode, done.stderr, b"\x1b" in done.stdout) == (0, b"", False)
     assert b"/nope is not a command" in done.stdout
-    assert messages(workspace) == ["yes", "yes", "/etc/hosts caf\ufffd", "/quit", "last"]
+    assert messages(workspace) == ["yes", "yes", "/etc/hosts café", "/quit", "last"]
 
 
 def test_a_pipe_that_gets_no_questions_fails_with_every_line_stored(root, workspace):

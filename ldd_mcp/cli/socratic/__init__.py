@@ -1,7 +1,12 @@
 import click
 
 from ldd_mcp.cli.options import with_endpoint, with_workspace
+from ldd_mcp.cli.socratic.session import TerminalSession
 from ldd_mcp.config import Endpoint
+from ldd_mcp.dialogue import service
+from ldd_mcp.dialogue.moves import DialogueMove
+from ldd_mcp.errors import LddError
+from ldd_mcp.model.chat import require
 from ldd_mcp.workspace import Workspace
 
 _KEYLESS = (
@@ -40,12 +45,6 @@ def command(
     A model asks about what you say and never answers for you. Every turn is stored. Type /help
     for the commands. With piped input, each line is one turn.
     """
-    from ldd_mcp.cli.socratic.session import TerminalSession
-    from ldd_mcp.dialogue import service
-    from ldd_mcp.dialogue.moves import DialogueMove
-    from ldd_mcp.errors import LddError
-    from ldd_mcp.model.chat import require
-
     if topic and resume is not None:
         raise click.UsageError("A resumed dialogue keeps its topic. Drop TOPIC or --resume.")
     endpoint = require(endpoint, keyless=_KEYLESS)

@@ -5,10 +5,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.shortcuts import CompleteStyle
 from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
+from ldd_mcp.files import decode
 from ldd_mcp.text import printable
 
 _WIDTH = 100
@@ -16,9 +22,6 @@ _WIDTH = 100
 
 class Screen:
     def __init__(self) -> None:
-        # A character that the terminal's encoding lacks must not end the dialogue.
-        if reconfigure := getattr(sys.stdout, "reconfigure", None):
-            reconfigure(errors="replace")
         self._terminal = sys.stdout.isatty()
         plain = bool(os.environ.get("NO_COLOR")) or not self._terminal
         self._console = Console(
@@ -74,11 +77,6 @@ class Keyboard:
         self.interactive = sys.stdin.isatty() and sys.stdout.isatty()
         if not self.interactive:
             return
-        from prompt_toolkit import PromptSession
-        from prompt_toolkit.completion import WordCompleter
-        from prompt_toolkit.history import InMemoryHistory
-        from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-        from prompt_toolkit.shortcuts import CompleteStyle
 
         keys = KeyBindings()
 
@@ -109,4 +107,4 @@ class Keyboard:
         line = sys.stdin.buffer.readline()
         if not line:
             raise EOFError
-        return line.decode("utf-8-sig", errors="replace")
+        return decode(line)
