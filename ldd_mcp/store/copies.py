@@ -20,6 +20,9 @@ from ldd_mcp.store.database import Db, check_pages, connect_to_read, folder_lock
 _NOTICE_SECONDS = 24 * 3600
 #: Lets the call reply first, and lets one copy serve many lessons.
 _DELAY_SECONDS = 1.0
+#: Copies begin this many times their own length apart, or a run of lessons would keep a large
+#: store copying all the time.
+_SPACING, _WIDEST_SECONDS = 30, 60.0
 #: Copying takes a few milliseconds a megabyte, which each `run` would pay as it exits.
 _LARGE_BYTES = 4 * 2**20
 _LARGE_INTERVAL_SECONDS = 3600
@@ -34,6 +37,8 @@ class Keeper:
         self._lacks_write = self._lacks_lesson = False
         self._timer: threading.Timer | None = None
         self._copying = threading.RLock()
+        #: When the latest copy began, and how long the latest finished one took.
+        self._began = self._took = 0.0
 
     def watch(self, db: Db) -> None:
         """Have a connection tell of each lesson that it writes."""
@@ -52,7 +57,9 @@ class Keeper:
     def note_write(self) -> None:
         self._lacks_write = True
         if self._lacks_lesson and self._timer is None:
-            timer = self._timer = threading.Timer(_DELAY_SECONDS, self._copy_if_behind)
+            due = self._began + min(_SPACING * self._took, _WIDEST_SECONDS)
+            delay = max(_DELAY_SECONDS, due - time.monotonic())
+            timer = self._timer = threading.Timer(delay, self._copy_if_behind)
             timer.daemon = True
             # With no thread to spare, `finish` still makes the copy.
             with suppress(RuntimeError):
@@ -91,9 +98,10 @@ class Keeper:
 
     def _copy_if_behind(self) -> None:
         with self._copying, suppress(*_FAILURES):
-            self._timer = None
+            self._timer, self._began = None, time.monotonic()
             if self._lacks_write and folder_of(self._project):
                 self._copy_now()
+                self._took = time.monotonic() - self._began
 
     def _copy_now(self) -> None:
         with self._copying:

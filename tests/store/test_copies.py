@@ -6,10 +6,15 @@ import re
 import shlex
 import shutil
 import subprocess
+import threading
+import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
+from ldd_mcp.lessons import recording
+from ldd_mcp.lessons.bulk import as_draft
 from ldd_mcp.project import find_project
 from ldd_mcp.store import copies, records
 from ldd_mcp.store.store import Store
@@ -182,6 +187,30 @@ def test_a_large_store_is_copied_on_exit_for_a_lesson_but_not_for_every_write(ro
     os.utime(*copies.all_copies(find_project(root)), (0, 0))
     write("Third")
     assert b"Third" in copied(root)
+
+
+@pytest.mark.parametrize(("took", "delay"), [(0.01, 1), (0.5, 14.5), (20, 40)])
+def test_a_slow_copy_puts_off_the_next_but_not_the_one_at_exit(root, monkeypatch, took, delay):
+    clock, timers, write_copy = [100.0], [], copies.write_copy
+
+    def slowly(*arguments):
+        write_copy(*arguments)
+        clock[0] += took
+
+    def timer(seconds, function):
+        timers.append((seconds, function))
+        return Mock()
+
+    monkeypatch.setattr(copies, "write_copy", slowly)
+    monkeypatch.setattr(copies, "time", Mock(wraps=time, monotonic=lambda: clock[0]))
+    monkeypatch.setattr(copies, "threading", Mock(wraps=threading, Timer=timer))
+    with closing(Store(find_project(root))) as store:
+        recording.record(store, as_draft({"lesson": "Quokkas need UTC."}), timeout=1)
+        timers[0][1]()
+        recording.record(store, as_draft({"lesson": "Wombats need locks."}), timeout=1)
+        assert [seconds for seconds, _ in timers] == [1, delay]
+        assert (b"Quokkas" in copied(root), b"Wombats" in copied(root)) == (True, False)
+    assert b"Wombats" in copied(root)
 
 
 def test_a_git_folder_that_takes_no_copy_fails_no_work(root):
