@@ -24,14 +24,9 @@ from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label
 
 _MAX_FAULTS = 4
-
-_Shape = Literal["list", "object", "choice", "flag", "number", "text"]
-
-
-# The debaters' names are the only choices that are not lower case.
-_CHOICE_CASE = {"a": "A", "b": "B"}
-
-_SCALARS = {str: "string", float: "number", int: "integer", bool: "boolean"}
+#: The kinds whose empty value is 0.
+_ZEROED = ("number", "integer", "boolean")
+_SCALARS = {float: "number", int: "integer", bool: "boolean"}
 
 # Known additions of clients and proxies, as `_letters` spells them. They need no mention.
 _CLIENTS_OWN = frozenset(
@@ -115,7 +110,7 @@ class Arguments(BaseModel):
         `given` has the fields that hold real values. By default a `0` is a filler and a `false`
         is kept, since dropping it could lose a verdict.
         """
-        return _fields(cls)[name].shape == "flag"
+        return _fields(cls)[name].kind == "boolean"
 
     @model_validator(mode="before")
     @classmethod
@@ -128,7 +123,7 @@ class Arguments(BaseModel):
             if name not in fields:
                 raise ValueError(_unknown(str(name), list(fields)))
         read = cls._without_fillers(
-            {name: _reshaped(value, fields[name].shape) for name, value in data.items()}
+            {name: _reshaped(value, fields[name]) for name, value in data.items()}
         )
         return cls.implied(read) | read
 
@@ -157,10 +152,12 @@ class Arguments(BaseModel):
 
 
 class _Field(NamedTuple):
-    shape: _Shape
+    kind: str
+    """Its type, as JSON Schema names it."""
     optional: bool = False
+    choices: tuple[str, ...] = ()
     item: "_Field | None" = None
-    """Of a list."""
+    """Of an array."""
     model: type[BaseModel] | None = None
     """Of an object."""
 
@@ -178,19 +175,17 @@ def _describe(annotation: Any) -> _Field:
     if origin in (Annotated, Union, types.UnionType):
         return _describe(get_args(annotation)[0])
     if origin in (list, tuple):
-        return _Field("list", item=_describe(get_args(annotation)[0]))
+        return _Field("array", item=_describe(get_args(annotation)[0]))
     if origin is Literal:
-        return _Field("choice")
+        return _Field("string", choices=get_args(annotation))
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return _Field("object", model=annotation)
-    if annotation is bool:
-        return _Field("flag")
-    return _Field("number" if annotation in (int, float) else "text")
+    return _Field(_SCALARS.get(annotation, "string"))
 
 
 def _is_empty(value: Any, field: _Field, *, in_filled: bool = False) -> bool:
     """Whether a value holds nothing. With `in_filled`, neither does a `0` or a `false`."""
-    if field.shape == "object":
+    if field.model:
         value = _decoded(value)
     if isinstance(value, str):
         return not value.strip()
@@ -205,18 +200,19 @@ def _is_empty(value: Any, field: _Field, *, in_filled: bool = False) -> bool:
         return all(
             name in inner
             and (
-                (in_filled and inner[name].shape == "choice")
+                (in_filled and inner[name].choices)
                 or _is_empty(each, inner[name], in_filled=in_filled)
             )
             for name, each in value.items()
         )
-    return value is None or (in_filled and value == 0 and field.shape in ("number", "flag"))
+    return value is None or (in_filled and value == 0 and field.kind in _ZEROED)
 
 
-def _reshaped(value: Any, shape: _Shape) -> Any:
-    if shape == "choice" and isinstance(value, str):
-        return _CHOICE_CASE.get(value.strip().lower(), value.strip().lower())
-    if shape == "list":
+def _reshaped(value: Any, field: _Field) -> Any:
+    if field.choices and isinstance(value, str):
+        typed = value.strip().lower()
+        return next((choice for choice in field.choices if choice.lower() == typed), typed)
+    if field.item:
         value = _decoded(value)
         return value if value is None or isinstance(value, list | tuple) else [value]
     return value
@@ -264,33 +260,27 @@ def _is_small(value: Any) -> bool:
     )
 
 
-def portable_schema(model: type[BaseModel]) -> dict[str, Any]:
-    """Types, choices and descriptions, with no `$ref`, union, title or default.
+def portable_schema(model: type[BaseModel]) -> Json:
+    """In the small subset of JSON Schema that every client and provider takes.
 
     Read straight from the fields: pydantic's generator would first build every validator,
     which would slow start-up. Ranges belong in descriptions, as some clients hide keywords.
     """
-    properties = {}
-    for name, field in model.model_fields.items():
-        properties[name] = _schema(field.annotation)
-        if field.description:
-            properties[name]["description"] = field.description
-    required = [name for name, field in model.model_fields.items() if field.is_required()]
+    fields, properties = _fields(model), {}
+    for name, field in fields.items():
+        description = model.model_fields[name].description
+        properties[name] = _schema(field) | ({"description": description} if description else {})
+    required = [name for name, field in fields.items() if not field.optional]
     schema = {"type": "object", "properties": properties}
     return schema | {"required": required} if required else schema
 
 
-def _schema(annotation: Any) -> dict[str, Any]:
-    origin, members = get_origin(annotation), get_args(annotation)
-    if origin in (Annotated, Union, types.UnionType):
-        return _schema(members[0])
-    if origin in (list, tuple):
-        return {"type": "array", "items": _schema(members[0])}
-    if origin is Literal:
-        return {"type": "string", "enum": list(members)}
-    if issubclass(annotation, BaseModel):
-        return portable_schema(annotation)
-    return {"type": _SCALARS[annotation]}
+def _schema(field: _Field) -> Json:
+    if field.model:
+        return portable_schema(field.model)
+    if field.item:
+        return {"type": "array", "items": _schema(field.item)}
+    return {"type": field.kind} | ({"enum": list(field.choices)} if field.choices else {})
 
 
 def without_extras(model: type[Arguments], sent: Json) -> tuple[Json, list[str]]:
@@ -301,7 +291,7 @@ def without_extras(model: type[Arguments], sent: Json) -> tuple[Json, list[str]]
     unknown = [name for name in sent if name not in model.model_fields]
     if not unknown:
         return sent, []
-    nested = set(_names(portable_schema(model)))
+    nested = set(_names(model))
     silent = {name for name in unknown if _letters(name) in _CLIENTS_OWN}
     dropped = [
         name
@@ -315,10 +305,11 @@ def without_extras(model: type[Arguments], sent: Json) -> tuple[Json, list[str]]
     return kept, [name for name in dropped if not name.startswith(("_", "$"))]
 
 
-def _names(schema: Json) -> Iterator[str]:
-    for name, inner in schema.get("items", schema).get("properties", {}).items():
+def _names(model: type[BaseModel]) -> Iterator[str]:
+    for name, field in _fields(model).items():
         yield name
-        yield from _names(inner)
+        if inner := (field.item or field).model:
+            yield from _names(inner)
 
 
 def _resembles(name: str, ours: str) -> bool:
