@@ -80,11 +80,6 @@ def put(
         _relearn(db, changed_type, (earliest, chain_id), when)
 
 
-def clear(db: Db) -> None:
-    for table in ("observations", "snapshots", "backlog"):
-        db.execute(f"DELETE FROM calibration_{table}")
-
-
 def start_over(db: Db) -> None:
     """Drop the observations of chains that are gone, and have `catch_up` learn everything again."""
     db.execute(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ldd_mcp.chain.score import Calibrate
 from ldd_mcp.chain.state import Chain, Primer
@@ -9,6 +10,8 @@ from ldd_mcp.chain.stats.scorecard import Confidence, FailureCount, StepRecord, 
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.text import pluralize, quoted
 from ldd_mcp.words.similarity import overlap, same_polarity, word_set
+
+CALIBRATION = Primer("calibration", "calibration")
 
 _NEARLY_THE_SAME = 0.6
 _NOTICEABLE_GAP = 0.03
@@ -93,7 +96,7 @@ def calibration(record: Confidence, calibrate: Calibrate, *, min_n: int) -> Prim
         f"You are {verdict} here by {gap}: your chains averaged {record.stated:.0%} "
         f"and {record.observed:.0%} were right ({sample(record.n, record.reported)})."
     )
-    return Primer("calibration", "calibration", text)
+    return replace(CALIBRATION, text=text)
 
 
 def catalog(entries: Mapping[str, str], thesis: str) -> list[Primer]:

@@ -71,9 +71,11 @@ def choose(
 ) -> tuple[Primer, ...]:
     """The most specific first: about this chain, this thesis, this agent, then this task type."""
     settings, task_type = workspace.settings, chain.task_type
-    card = stats_storage.scorecard(db, task_type)
     found = [primers.refuted(chain, thesis), *recalled(workspace, db, chain, probe, files)]
-    if record := card.agents.get(chain.agent):
+    # It is shown once, so it is not worked out again.
+    if seen.is_new(chain, primers.CALIBRATION) and (
+        record := stats_storage.scorecard(db, task_type).agents.get(chain.agent)
+    ):
         found.append(primers.calibration(record, calibrate, min_n=settings.min_outcomes))
     if step_type:
         found.append(
@@ -85,7 +87,7 @@ def choose(
             )
         )
     found.append(_failure_modes(db, task_type))
-    if card.totals["outcomes"] < settings.min_outcomes:
+    if stats_storage.total(db, task_type, "outcomes") < settings.min_outcomes:
         found.extend(primers.catalog(catalog().get(task_type, {}), thesis))
     fresh = (primer for primer in found if primer and seen.is_new(chain, primer))
     return tuple(fresh)[: settings.max_primers]
@@ -143,7 +145,7 @@ def notes(workspace: Workspace, db: Db, chain: Chain, probe: Probe, event: Primi
 
 def _similar_type_note(db: Db, task_type: str) -> str | None:
     """A warning when a new task type looks like another spelling of one in use."""
-    if stats_storage.has_chains(db, task_type):
+    if stats_storage.total(db, task_type, "chains"):
         return None
     in_use = stats_storage.task_types(db)
     entries = catalog().get(task_type, {}).keys()

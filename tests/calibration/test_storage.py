@@ -53,13 +53,18 @@ contents = st.tuples(
 )
 
 
+def clear(db):
+    for table in ("observations", "snapshots", "backlog"):
+        db.execute(f"DELETE FROM calibration_{table}")
+
+
 @settings(max_examples=20)
 @given(
     st.sampled_from([0, 5, 64, 79, 80, 81, 150]),
     st.lists(st.tuples(numbers, contents), max_size=6),
 )
 def test_any_puts_give_what_learning_in_order_gives(db, size, changes):
-    calibration_storage.clear(db)
+    clear(db)
     random = Random(size)
     start = [
         (n, (random.choice([RIGHT, WRONG]), random.choices(AGENTS, [20, 5, 1, 1])[0], "code", n))
@@ -70,7 +75,7 @@ def test_any_puts_give_what_learning_in_order_gives(db, size, changes):
     found = everything(db)
     ordered = sorted(dict(start + changes).items(), key=lambda item: (item[1][3], f"c{item[0]}"))
     assert found == learned_without_a_store(ordered)
-    calibration_storage.clear(db)
+    clear(db)
     for number, content in ordered:
         put(db, number, *content)
     assert found == everything(db)

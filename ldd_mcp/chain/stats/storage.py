@@ -38,10 +38,6 @@ def shift(db: Db, task_type: str, old: Tally, new: Tally) -> None:
     )
 
 
-def clear(db: Db) -> None:
-    db.execute("DELETE FROM tallies")
-
-
 def task_types(db: Db, limit: int | None = None) -> list[str]:
     """The task types in use, those with most chains first."""
     # Hops from one task type to the next along the key, instead of reading every row.
@@ -60,8 +56,9 @@ def task_types(db: Db, limit: int | None = None) -> list[str]:
     return [name for (name,) in rows]
 
 
-def has_chains(db: Db, task_type: str) -> bool:
-    return _value(db, task_type, "total", "chains") > 0
+def total(db: Db, task_type: str, name: str) -> int:
+    """One of a scorecard's `totals`."""
+    return _value(db, task_type, "total", name)
 
 
 def scorecard(db: Db, task_type: str) -> Scorecard:
@@ -72,8 +69,8 @@ def scorecard(db: Db, task_type: str) -> Scorecard:
     for name, key, value in db.execute(query, (task_type, *_CARD)):
         sums[name][key] = value
     agents = {}
-    for agent, total in sums["agent_n"].most_common():
-        verified = sums["reported_agent_n"][agent] < total
+    for agent, every in sums["agent_n"].most_common():
+        verified = sums["reported_agent_n"][agent] < every
         n, raw, right, steps = (
             sums[name][agent] - verified * sums[f"reported_{name}"][agent] for name in _AGENT
         )
