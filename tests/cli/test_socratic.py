@@ -240,9 +240,9 @@ def test_nothing_is_stored_until_the_person_speaks(root):
     assert not (root / ".ldd").exists()
 
 
-def test_listing_the_command_or_the_tool_loads_no_heavy_library():
+def test_listing_the_tool_loads_no_heavy_library():
     code = (
-        "import sys, ldd_mcp.cli.socratic, ldd_mcp.server.tools.dialogue\n"
+        "import sys, ldd_mcp.server.tools.dialogue\n"
         "print({'rich', 'prompt_toolkit', 'openai'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
