@@ -35,6 +35,18 @@ class Sign:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Gate:
+    """Something in a project that can fail or end a run, though its summary says passed."""
+
+    setting: str
+    """A pattern for it in the command, or in the runner's settings files."""
+    clear: str = ""
+    """A line after which its complaint would be printed. Unset, that is beside the summary."""
+    source: tuple[str, str] | None = None
+    """A glob, and a pattern for `git grep -E` that finds it in such files."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Runner:
     name: str
     command: str = ""
@@ -93,9 +105,7 @@ class Runner:
     many_summaries: bool = False
     test_source: tuple[str, str] | None = None
     """With those: a glob, and a pattern for `git grep -E` that any source of a test matches."""
-    gate: tuple[str, str] | None = None
-    """A setting that can fail a run after its summary says passed, and a line after which
-    that failure would be printed."""
+    gates: tuple[Gate, ...] = ()
     set_up: str = ""
     """A pattern for the names of its settings files."""
     skip: Patterns = ()

@@ -10,6 +10,7 @@ from ldd_mcp.runners.runner import (
     NO_TESTS,
     NOT_SET_UP,
     RUNNER_BROKE,
+    Gate,
     Runner,
     Sign,
 )
@@ -54,6 +55,9 @@ _ANY = Runner(
     ),
 )
 
+#: It counts the tests that had passed, and reads the same if the run was cut short.
+_PYTEST_PASSED = r"=* ?(?:\d+ [a-z]+,? )*[1-9]\d* passed\b(?!.*error).* in \d"
+
 _PYTHON = (
     Runner(
         "pytest",
@@ -68,8 +72,18 @@ _PYTHON = (
         narrowing="-k= -m= --deselect= --ignore= --ignore-glob= --lf --last-failed --sw --stepwise",
         other="-c= -o= --rootdir=",
         idle="--co --collect-only --fixtures --markers --setup-plan",
-        ends_well=(r"=* ?(?:\d+ [a-z]+,? )*[1-9]\d* passed\b.* in \d",),
-        gate=(r"fail[-_]under", r"Required test coverage of .* reached|.*\[100%\]$"),
+        ends_well=(_PYTEST_PASSED,),
+        gates=(
+            Gate(r"fail[-_]under", r"Required test coverage of .* reached|.*\[100%\]$"),
+            Gate(
+                r"session[-_]timeout|max[-_]warnings",
+                source=(
+                    "*.py",
+                    r"pytest\.exit|pytest import .*exit|_pytest\.outcomes|\.should(stop|fail)"
+                    r"|(raise |=) *KeyboardInterrupt|(kill|signal\()[^#]*SIGINT *\)|interrupt_main",
+                ),
+            ),
+        ),
         set_up=r"conftest\.py|pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|\.coveragerc",
         skip=(
             r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\(|allow_module_level",
@@ -78,12 +92,17 @@ _PYTHON = (
         untested=(
             Sign(INTERRUPTED, r"!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)", overrides=True),
             Sign(
+                INTERRUPTED,
+                rf"(?:.* !+|(?:\(to show .* on|\S+:\d+:) KeyboardInterrupt.*)\n{_PYTEST_PASSED}",
+                overrides=True,
+            ),
+            Sign(
                 NOT_SET_UP,
                 r"ImportError while loading conftest.*\n(?:.*\n){0,60}E +ModuleNotFound",
                 overrides=True,
             ),
             Sign(MISUSED, r"ERROR: (?:file or directory not found|not found: |usage: )"),
-            Sign(RUNNER_BROKE, r"INTERNALERROR> "),
+            Sign(RUNNER_BROKE, r"INTERNALERROR>", overrides=True),
             Sign(NO_TESTS, r"=* ?no tests ran in \d"),
             Sign(NO_TESTS, r"=* ?(?:\d+ (?:skipped|deselected|xfailed|warnings?),? )+in \d"),
             Sign(NO_TESTS, r"=* ?(?:no|[\d/]+) tests? collected"),
@@ -94,6 +113,7 @@ _PYTHON = (
         progress=(r"(?:\S+\.py )?([.FEsxX]+) +\[ *\d+%\]$",),
         failed=(
             r"ImportError while loading conftest|FAIL Required test coverage|FAILED \S+\.py::",
+            r"Tests pass, but maximum allowed warnings exceeded",
         ),
         failed_test=(r"(?:FAILED|ERROR) (\S+?\.py(?:::\w+)+)", r"ERROR (\S+\.py)(?: - |$)"),
         listed_failure=(r"(\S+\.py::.+?) FAILED(?: +\[ *\d+%\])?$",),
@@ -274,8 +294,9 @@ _JAVASCRIPT = (
         idle="--listTests --showConfig --clearCache --init",
         rewriting="-u --updateSnapshot",
         failed=(r"Test Suites: +[1-9]\d* failed", r"Jest: .*threshold"),
-        ends_well=(r"Test Suites: +(?:\d+ skipped, )?[1-9]\d* passed, ",),
-        gate=(r"coverageThreshold", r"-+\|-+\||PASS |✓ "),
+        # Cut short, it says `1 passed, 1 of 3 total`.
+        ends_well=(r"Test Suites: +(?:\d+ skipped, [1-9]\d* passed|[1-9]\d* passed, \d+ total)",),
+        gates=(Gate(r"coverageThreshold", r"-+\|-+\||PASS |✓ "),),
         set_up=r"(?:jest|babel)\.(?:config|setup)\.\w+|setupTests\.\w+",
         skip=(r"\b(?:it|test|describe)\.(?:skip|todo|only|failing)\b|\bx(?:it|test|describe)\(",),
         failed_test=(r"● (?!Test suite failed|Console$)(?:.* › )?(.+)",),
@@ -297,7 +318,8 @@ _JAVASCRIPT = (
         idle="--ui watch list init bench",
         rewriting="-u --update",
         failed=(r"(?:Test Files +[1-9]\d* failed|Errors +[1-9]\d* error)", r"ERROR: Coverage for "),
-        ends_well=(r"Test Files +[1-9]\d* passed",),
+        # Cut short, it says `1 passed (3)`.
+        ends_well=(r"Test Files +(?P<files>[1-9]\d*) passed (?:\| |\((?P=files)\))",),
         last_word="Errors  1 error",
         set_up=r"vite(?:st)?\.(?:config|setup|workspace)\.\w+",
         failed_test=(r"FAIL +\S+ > (?:.* > )?(.+)",),
@@ -603,7 +625,7 @@ _OTHERS = (
         stricter=_CARGO_BUILD.stricter,
         idle="--no-run --list",
         failed=(*_CARGO_BUILD.failed, r"error: (?:(?:doc)?test failed|\d+ targets? failed)"),
-        ends_well=(r"test result: ok\. ",),
+        ends_well=(r"test result: ok\. (?![\s\S]*\nrunning \d)",),
         last_word="error: test failed, to rerun pass `--lib`",
         many_summaries=True,
         test_source=("*.rs", r"#\[.*test|```"),

@@ -8,12 +8,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
+from pathlib import Path
 
-from ldd_mcp import files
+from ldd_mcp import files, git
 from ldd_mcp.errors import LddError
+from ldd_mcp.project import worktree_top
 from ldd_mcp.runners.invocation import Invocation
 from ldd_mcp.runners.output import Output
+from ldd_mcp.runners.runner import Gate
 from ldd_mcp.runs import lines
+from ldd_mcp.runs.judge import stopped_by
 from ldd_mcp.runs.lines import Check
 from ldd_mcp.shell import Command, Line, parse
 
@@ -22,6 +27,7 @@ _TROUBLE = r"(?m)command not found$|: not found$|^(?:Killed|Terminated|Aborted|S
 _COMPLAINT = r"(?im)^\W*(?:error|fatal)\b|not found\.?$"
 _LAST_LINES = 5
 _MAX_SCRIPTS = 3
+_SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 _FILE_READERS = ("cat", "tail", "head", "grep", "egrep", "rg")
 
 
@@ -47,6 +53,7 @@ class _View:
     seen: bool = True
     has_start: bool = True
     has_end: bool = True
+    one_line: bool = False
     greps: tuple[Command, ...] = ()
 
     @property
@@ -58,10 +65,19 @@ class _View:
 
 
 def endings(
-    line: Line, checks: Sequence[Check], status: int | None, output: str, *, cut: bool = False
+    line: Line,
+    checks: Sequence[Check],
+    status: int | None,
+    output: str,
+    *,
+    cut: bool = False,
+    seconds: float = inf,
 ) -> dict[int, Ending]:
-    """By each check's index. One that a failure before it kept from running is left out."""
-    reader = _Reader(line, checks, status, output, cut)
+    """By each check's index. One that a failure before it kept from running is left out.
+
+    The line took at most `seconds`.
+    """
+    reader = _Reader(line, checks, status, output, cut, seconds)
     found: dict[int, Ending] = {}
     for check in checks:
         earlier = (found[index] for index in check.command.after_passing if index in found)
@@ -86,6 +102,7 @@ class _Reader:
     status: int | None
     text: str
     cut: bool
+    seconds: float
 
     def ending(self, check: Check, view: _View, earlier: dict[int, Ending]) -> Ending:
         command, what = check.command, check.what
@@ -159,7 +176,7 @@ class _Reader:
                 what.runner.last_word
             )
             return None if doubted or announces else False
-        if what.lenient or re.search(_TROUBLE, self.text):
+        if what.lenient or self._may_be_stopped(check.command):
             return None
         if twins and anyones.shows_known_failures:
             return None
@@ -182,10 +199,12 @@ class _Reader:
             return False
         output = Output(text, runner)
         if output.good_endings >= copies:
-            if view.is_whole or not runner.gate or not _is_gated(command, what):
-                return True
-            return not view.greps and view.has_end and output.has(runner.gate[1])
-        if self._ended_by_itself(command):
+            sees_beside = view.has_end and not (view.greps or view.one_line)
+            return view.is_whole or all(
+                (sees_beside and output.has(gate.clear)) or not _is_gated(command, what, gate)
+                for gate in runner.gates
+            )
+        if self._has_run(command):
             is_quiet = {"-q", "--quiet", "-s", "--silent"}.intersection(command.words)
             # A task runner's complaint about its own file takes up several lines.
             sees_enough = not view.greps and (view.has_start or text.count("\n") >= _LAST_LINES)
@@ -198,13 +217,22 @@ class _Reader:
             return self._shows_pass(command, last, view, text, copies, depth + 1)
         return False
 
-    def _ended_by_itself(self, command: Command) -> bool:
-        """Silence means nothing from a command that may not have started, or was ended."""
+    def _may_be_stopped(self, command: Command) -> bool:
+        """A runner that is stopped may have reported only the tests that had passed by then."""
+        if stopped_by(self.status or 0) or re.search(_TROUBLE, self.text):
+            return True
+        _, timeout, rest = " ".join([*command.wrappers, ""]).partition("timeout ")
+        limit = re.match(r"(?:-[ks] \S+ |--(?:kill-after|signal) \S+ |-\S+ )*(\d+)([smh]?) ", rest)
+        return bool(timeout) and not (
+            limit and self.seconds < int(limit[1]) * _SECONDS_IN[limit[2]]
+        )
+
+    def _has_run(self, command: Command) -> bool:
+        """Silence means nothing from a command that may not have started."""
         waited_for = command.after_passing
         return (
             self.status == 0
             and not (command.conditional or command.joined_by == "||")
-            and not any("timeout" in word for word in command.wrappers)
             and all(
                 index in self.line.passed_if_zero or _cannot_fail(self.line.commands[index])
                 for index in waited_for
@@ -225,14 +253,23 @@ def _may_print_alike(other: Invocation, what: Invocation) -> bool:
     return other.runner is what.runner or other.starts_others or what.starts_others
 
 
-def _is_gated(command: Command, what: Invocation) -> bool:
-    assert what.runner.gate
+def _is_gated(command: Command, what: Invocation, gate: Gate) -> bool:
     texts = [" ".join(command.words)]
     with suppress(OSError, LddError):
         for path in what.folder.iterdir():
             is_settings = re.fullmatch(rf"{what.runner.set_up}|package\.json|tox\.ini", path.name)
             texts += [files.read_text(path)] if is_settings and path.is_file() else []
-    return any(re.search(what.runner.gate[0], text) for text in texts)
+    if any(re.search(gate.setting, text) for text in texts):
+        return True
+    return bool(
+        gate.source and source_holds(worktree_top(what.folder) or what.folder, *gate.source)
+    )
+
+
+def source_holds(folder: Path, glob: str, pattern: str) -> bool:
+    """Whether a file there that git does not ignore has a line with this extended pattern."""
+    search = ("--no-literal-pathspecs", "grep", "--no-index", "--exclude-standard", "-qE")
+    return git.ask(folder, *search, pattern, "--", glob) is not None
 
 
 def _end_of_script(what: Invocation) -> Invocation | None:
@@ -275,7 +312,8 @@ def _view(line: Line, command: Command, output: str, *, cut: bool) -> _View:
         ):
             return _View(seen=False)
         if each.program == "tail":
-            view = replace(view, has_start=view.has_start and not may_cut)
+            one_line = view.one_line or "-c" in options or bool(count and int(count[1]) < 2)
+            view = replace(view, has_start=view.has_start and not may_cut, one_line=one_line)
         elif each.program == "head":
             view = replace(view, has_end=view.has_end and not may_cut)
         elif each.program in ("grep", "egrep", "rg"):

@@ -10,6 +10,13 @@ _WINDOWS_CTRL_C = 0xC000013A
 _TIMED_OUT = 124
 
 
+def stopped_by(status: int) -> str | None:
+    if status == _WINDOWS_CTRL_C:
+        return "Ctrl-C"
+    # A shell reports the signal that ended its child as 128 + n.
+    return _STOPPED_BY.get(-status) or _STOPPED_BY.get(status - 128)
+
+
 def why_no_verdict(
     status: int, command: str, output: Output, *, partial: bool = False
 ) -> str | None:
@@ -19,11 +26,8 @@ def why_no_verdict(
     """
     if status in _NEVER_RAN:
         return f"exited with status {status}: a command in it {_NEVER_RAN[status]}"
-    # A shell reports the signal that ended its child as 128 + n.
-    if signal := _STOPPED_BY.get(-status) or _STOPPED_BY.get(status - 128):
+    if signal := stopped_by(status):
         return f"was stopped by {signal}"
-    if status == _WINDOWS_CTRL_C:
-        return "was stopped by Ctrl-C"
     if status == _TIMED_OUT and names(command, "g?timeout"):
         return "was ended by its own `timeout`"
     if cause := output.why_untested(status, command, partial=partial):

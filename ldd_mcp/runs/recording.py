@@ -19,7 +19,7 @@ from ldd_mcp.project import worktree_top
 from ldd_mcp.runners import invocation
 from ldd_mcp.runners.output import Output
 from ldd_mcp.runs import artifacts, fixes, lines, storage
-from ldd_mcp.runs.endings import endings
+from ldd_mcp.runs.endings import endings, source_holds
 from ldd_mcp.runs.judge import why_no_verdict
 from ldd_mcp.runs.run import Run, line_of
 from ldd_mcp.runs.watch import Seen
@@ -137,9 +137,7 @@ def _may_have_tests(seen: Seen) -> bool:
     what = invocation.read(list(seen.command), seen.folder)
     if not (what and what.runner.test_source and seen.after):
         return True
-    files, pattern = what.runner.test_source
-    search = ("--no-literal-pathspecs", "grep", "-qE", "--untracked", pattern, "--", files)
-    return git.ask(seen.root, *search) is not None
+    return source_holds(seen.root, *what.runner.test_source)
 
 
 def _why_hidden(seen: Seen, line: str) -> str | None:
@@ -147,7 +145,8 @@ def _why_hidden(seen: Seen, line: str) -> str | None:
     if not (hidden := lines.hidden_status(line)):
         return None
     parsed = shell.parse(line)
-    ended = endings(parsed, lines.checks_in(parsed, seen.folder), 0, printable(seen.output))
+    checks = lines.checks_in(parsed, seen.folder)
+    ended = endings(parsed, checks, 0, printable(seen.output), seconds=seen.seconds)
     return None if all(each.passed for each in ended.values()) else f"exited with 0, but {hidden}"
 
 

@@ -51,7 +51,7 @@ def record_line(
 ) -> list[Run]:
     line, placed = shell.parse(text), _checks(store.project, text, cwd, required)
     checks = [check for check, _ in placed]
-    output = result.output
+    output, seconds = result.output, max(time.time() - start["at"], 0)
     if is_huge := len(output) > _READ_OUTPUT:
         # The first word may be half of a secret, which masking would not recognise.
         output = output[-_READ_OUTPUT:].partition("\n")[2]
@@ -59,7 +59,9 @@ def record_line(
     if result.background:
         ended = {c.command.index: Ending(unknown="ran in the background") for c in checks}
     else:
-        ended = endings(line, checks, result.status, output, cut=result.cut or is_huge)
+        ended = endings(
+            line, checks, result.status, output, cut=result.cut or is_huge, seconds=seconds
+        )
     after = {root: tree_of(root, _GIT_SECONDS) for root in {root for _, root in placed}}
     runs = []
     with storage.opened(store) as holder:
@@ -84,7 +86,7 @@ def record_line(
                 before,
                 left,
                 started=start["at"],
-                seconds=max(time.time() - start["at"], 0),
+                seconds=seconds,
                 commit=checkout.commit(root),
                 cut_short=unknown,
                 tree_fault=fault,

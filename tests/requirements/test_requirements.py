@@ -349,3 +349,27 @@ def test_a_users_later_edit_does_not_send_the_agent_back(top, lesson):
     agent.write("src/price.py", "PRICE = 3\n")
     agent.write("src/price.py", "PRICE = 4\n")
     assert "stale" in agent.stop()
+
+
+@pytest.mark.parametrize(
+    ("ending", "line", "is_refused"),
+    [
+        ("pass", "pytest -q | tail -1", False),
+        ("pass", "timeout -k 1 10m pytest -q | tail -1", False),
+        ("pytest.exit('no database')", "echo Start; pytest | tail -1", True),
+        ("pytest.exit('no\\ndatabase')", "pytest -q | tail -2", True),
+        ("pytest.exit('enough', 0)", "pytest -q | grep passed", True),
+        ("raise KeyboardInterrupt", "pytest -q | tail -2", True),
+        ("os.kill(os.getpid(), signal.SIGINT)", "pytest -q | tail -1", True),
+        ("time.sleep(60)", "timeout -s INT 3 pytest -q | tail -1", True),
+        ("0 and pytest.exit('never')", "pytest -q | tail -3", False),
+    ],
+)
+def test_a_run_that_was_cut_short_is_no_pass(top, monkeypatch, ending, line, is_refused):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    agent = project(top, BLOCKING | {"must_pass": "pytest"})
+    imports = "import os, pytest, signal, time; signal.signal(2, signal.default_int_handler)"
+    write(top / "test_price.py", f"{imports}\ndef test_a(): pass\ndef test_b(): {ending}\n")
+    agent.sh(line)
+    refusal = agent.command(COMMIT)
+    assert "no verdict" in refusal if is_refused else refusal is None
