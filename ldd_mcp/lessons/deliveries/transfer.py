@@ -2,18 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator
-from typing import Annotated, Literal
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.deliveries.counting import Catch, insert_catch, select_catches
+from ldd_mcp.lessons.lesson import digest
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
 
 _Count = Annotated[int, Field(ge=0, lt=2**40, strict=True)]
+_NEVER = "9999"
 
 
 class _Entry(BaseModel, str_max_length=100_000):
@@ -73,6 +76,18 @@ _Any = _Message | _Catch | _Interruption | _CutOff | _Totals
 _ENTRY: TypeAdapter[_Any] = TypeAdapter(Annotated[_Any, Field(discriminator="kind")])
 
 
+class _Tally(NamedTuple):
+    """What an entry adds to the counts."""
+
+    kind: str
+    id: str
+    at: str
+    summed: bool
+    counts: dict[tuple[str, str], int]
+    """By a field of `_Totals`, and a key of that."""
+    until: str = ""
+
+
 def dump(db: Db) -> Iterator[Json]:
     """Without this machine's paths."""
     rows = db.execute("SELECT * FROM deliveries ORDER BY at, id")
@@ -117,6 +132,33 @@ def restore(db: Db, data: object) -> bool:
     return insert_catch(db, catch._replace(text=mask(catch.text)))
 
 
+def less_counted(db: Db, numbered: Sequence[tuple[int, object]]) -> list[tuple[int, object]]:
+    """One file's entries, by line, less what the store has counted in another form.
+
+    Format 4 summed the start of its log from time to time, and a sum does not name its entries.
+    So the store and the file may each hold that start, summed up to a different point.
+    """
+    by_entry = [_tallies(data) for _, data in numbered]
+    theirs = list(chain.from_iterable(by_entry))
+    has_sums = db.execute("SELECT 1 FROM deliveries WHERE summed").fetchone()
+    if not theirs or not (has_sums or any(each.summed for each in theirs)):
+        return list(numbered)
+    start = min(each.at for each in theirs)
+    ours = [each for data in dump(db) for each in _tallies(data) if each.at >= start]
+    # Two copies of one log begin in the same second. A teammate's is another log.
+    if all(each.at != start for each in ours):
+        return list(numbered)
+    counted: set[str] = set()
+    rest: list[tuple[int, object]] = []
+    for kind in ("message", "catch"):
+        here, there = ([each for each in side if each.kind == kind] for side in (ours, theirs))
+        ids, missing = _compared(here, there)
+        counted |= ids
+        rest += [(0, missing)] if missing else []
+    pairs = zip(numbered, by_entry, strict=True)
+    return [entry for entry, own in pairs if counted.isdisjoint(x.id for x in own)] + rest
+
+
 def forget(db: Db, lesson_ids: Collection[str]) -> None:
     """Remove every trace of these lessons, with the lines at which they were told."""
     for lesson_id in lesson_ids:
@@ -159,3 +201,62 @@ def _add_totals(db: Db, totals: _Totals) -> bool:
         catch = Catch(f"{totals.id} {key}", since, "", lesson_id, "", outcome=outcome, times=times)
         added |= insert_catch(db, catch)
     return added
+
+
+def _tallies(data: object) -> list[_Tally]:
+    try:
+        entry = _ENTRY.validate_python(data)
+    except ValidationError:
+        return []
+    if isinstance(entry, _Message):
+        counts = {("told", f"{id_} {entry.route}"): n for id_, n in Counter(entry.lessons).items()}
+        counts["characters", entry.route] = entry.characters
+        return [_Tally("message", entry.id, entry.at, isinstance(entry.lessons, dict), counts)]
+    if isinstance(entry, _Catch):
+        counts = {("outcomes", f"{entry.lesson_id} {entry.outcome}"): entry.times}
+        return [_Tally("catch", entry.id, entry.at, not entry.route, counts)]
+    if not isinstance(entry, _Totals):
+        return []
+    return [
+        _Tally(kind, entry.id, entry.since or entry.at, True, counts, entry.at)
+        for kind, names in (("message", ("characters", "told")), ("catch", ("outcomes",)))
+        if (counts := {(name, k): n for name in names for k, n in getattr(entry, name).items()})
+    ]
+
+
+def _compared(ours: list[_Tally], theirs: list[_Tally]) -> tuple[set[str], Json | None]:
+    """The ids of theirs up to where either side has summed, and totals of what ours lacks there."""
+    if not (end := max(_end_of_sums(ours), _end_of_sums(theirs))):
+        return set(), None
+    shared = set.intersection(*({x.id for x in side if not x.summed} for side in (ours, theirs)))
+
+    def summed_part(side: list[_Tally]) -> list[_Tally]:
+        # Within that second, only the side that has summed knows what came after.
+        last = end if _end_of_sums(side) < end else ""
+        return [x for x in side if x.id not in shared and (x.summed or x.at < end or x.at == last)]
+
+    here, there = summed_part(ours), summed_part(theirs)
+    more: Counter[tuple[str, str]] = Counter()
+    for sign, side in ((1, there), (-1, here)):
+        for each in side:
+            more.update({key: sign * n for key, n in each.counts.items()})
+    # A catch may have had another outcome when it was counted here.
+    for name, key in [each for each in -more if each[0] == "outcomes"]:
+        for other in [x for x in +more if x[1].partition(" ")[0] == key.partition(" ")[0]]:
+            moved = min(more[other], -more[name, key])
+            more.update({other: -moved, (name, key): moved})
+    at = end if end != _NEVER else max(each.at for each in here + there)
+    totals: Json = {"characters": {}, "told": {}, "outcomes": {}}
+    for (name, key), n in (+more).items():
+        totals[name][key] = n
+    heading = {"kind": "totals", "id": f"t_{digest([at, totals])}", "at": at, "since": at}
+    return {each.id for each in there}, heading | totals if +more else None
+
+
+def _end_of_sums(side: list[_Tally]) -> str:
+    """The time of the first entry that was left as it was. Empty if none was summed."""
+    if not (sums := [each for each in side if each.summed]):
+        return ""
+    last = max(sums, key=lambda each: each.at)
+    later = (each.at for each in side if not each.summed and each.at >= last.at)
+    return min(later, default=last.until or _NEVER)
