@@ -91,7 +91,7 @@ def between(
 
 
 def in_commits(
-    root: Path, commits: Sequence[str], *, timeout: float = git.TIMEOUT
+    root: Path, commits: Sequence[str], *, paths: Sequence[str] = (), timeout: float = git.TIMEOUT
 ) -> Generator[tuple[str, Iterator[Change]], None, None]:
     """Each commit's id with its changes, in the given order. A merge is left out.
 
@@ -100,7 +100,8 @@ def in_commits(
     if not commits:
         return
     log = ["log", "--no-walk=unsorted", "--no-merges", "--root", "--format=commit %H"]
-    lines = _output(root, [*log, "--encoding=UTF-8", *_PATCH, *commits, "--"], timeout, git.OFFLINE)
+    arguments = [*log, "--encoding=UTF-8", *_PATCH, *commits, "--", *paths]
+    lines = _output(root, arguments, timeout, git.OFFLINE)
     current = ""
 
     def commit_of(line: str) -> str:

@@ -390,7 +390,7 @@ def _merge(
                 names = ["text" if name == "lesson" else name for name in line.conflicts]
                 merged.disputed[id_] = names
                 if unsettled := set(names).difference(curation.unexported if curation else ()):
-                    named = {name if name in FIELDS else "another field" for name in unsettled}
+                    named = {n if n in (*FIELDS, "retired") else "another field" for n in unsettled}
                     said = _LINES_DISAGREE.format(id=id_, fields=", ".join(sorted(named)))
                     # Only one side's trigger is applied.
                     differs = not named.isdisjoint({*TRIGGER_FIELDS} - {"severity", "bad", "good"})

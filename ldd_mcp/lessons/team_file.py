@@ -3,6 +3,9 @@
 A union merge leaves two lines for one lesson. So a line lists, under `was`, a digest of each value
 that its fields have had. A value that the other line has had and moved on from gives way; two
 values that do not know of each other are a conflict, which is named.
+
+A line that `git revert` put back reads exactly like one that was never edited. Only the commits
+tell the two apart, so they are read where a line is about to give way.
 """
 
 import json
@@ -11,6 +14,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -67,6 +71,9 @@ class Line:
     def past(self, name: str) -> Counter[str]:
         return Counter(self.data.get("was", {}).get(name, "").split())
 
+    def pasts(self) -> dict[str, Counter[str]]:
+        return {name: self.past(name) for name in self.data.get("was", ())}
+
     @property
     def lost_block(self) -> bool:
         """Whether its author seems to have meant more than the warning that it is."""
@@ -109,16 +116,23 @@ def read(path: Path, *, masked: bool = True, source: Source = "team") -> Content
     try:
         if not path.exists():
             return Contents()
-        if path.is_file() and path.stat().st_size <= MAX_BYTES:
-            return parse(path.read_bytes(), masked, source)
+        if path.is_file() and (status := path.stat()).st_size <= MAX_BYTES:
+            return _read(path, status.st_mtime_ns, path.read_bytes(), masked, source)
         why = f"it is no file of up to {MAX_BYTES >> 20} MB"
     except OSError as error:
         why = f"it cannot be read ({error.strerror})"
     return Contents(faults=[Fault(0, f"all of it, as {why}.", may_block=True)])
 
 
-# Keyed by the bytes, since a checkout can change a file and keep its size and time.
+# A checkout can change the bytes and keep the time, or change the commits and keep the bytes.
 @lru_cache(maxsize=8)
+def _read(path: Path, _time: int, content: bytes, masked: bool, source: Source) -> Contents:
+    contents = parse(content, masked, source)
+    if source == "team" and (doubled := {i: x for i, x in contents.lines.items() if _outdated(x)}):
+        contents.lines |= _with_reverts(path, doubled, masked)
+    return contents
+
+
 def parse(content: bytes, masked: bool = True, source: Source = "team") -> Contents:
     contents = Contents()
     try:
@@ -270,9 +284,7 @@ def merge(lines: Sequence[Line], *, masked: bool = True) -> Line:
     sides = sorted(lines, key=_precedence, reverse=True)
     data: Json = {}
     was, conflicts = {}, []
-    for name in sorted({name for x in sides for name in (*x.data, *x.data.get("was", ()))}):
-        if name in (*_HISTORY, "proven", "id"):
-            continue
+    for name in _names_in(sides):
         current = [a for a in sides if not any(_follows(b, a, name) for b in sides)] or sides
         if len({_digest_of(each, name) for each in current}) > 1:
             conflicts.append(name)
@@ -298,11 +310,97 @@ def merge(lines: Sequence[Line], *, masked: bool = True) -> Line:
 
 def _follows(later: Line, earlier: Line, name: str) -> bool:
     """Whether `later` has changed the field since it was as `earlier` has it."""
+    if name == "retired":
+        return later.turns > earlier.turns
     if later.revision and "was" not in later.data:
         # It does not say what was edited, so it follows only a line that never was.
         unblocks = name == "severity" and earlier.lesson.severity == "block"
         return not earlier.revision and not unblocks
-    return earlier.past(name) + Counter([_digest_of(earlier, name)]) <= later.past(name)
+    return _past_and_present(earlier, name) <= later.past(name)
+
+
+def _outdated(line: Line) -> list[str]:
+    """The fields in which one of its sides gives way to another."""
+    pairs = permutations(line.sides, 2)
+    return sorted({name for a, b in pairs for name in _changed(a, b) if _follows(a, b, name)})
+
+
+def _with_reverts(path: Path, doubled: dict[str, Line], masked: bool) -> dict[str, Line]:
+    """These lines merged again, with each revert as an edit back to the earlier value."""
+    # Imported late: it starts git, and an export leaves no such lines.
+    from ldd_mcp.lessons import team_history
+
+    def lines_in(texts: list[str]) -> dict[str, Line]:
+        wanted = (x for x in texts if '"id"' not in x or any(id_ in x for id_ in doubled))
+        return parse("\n".join(wanted).encode(errors="replace"), masked=False).lines
+
+    steps, is_cut = team_history.steps(path)
+    # By lesson and field: the line that was reverted, and the one that came back.
+    undone: dict[str, dict[str, tuple[Line, Line]]] = {id_: {} for id_ in doubled}
+    edited: set[str] = set()
+    unsure: set[str] = set()
+    for step in steps:
+        before, after = lines_in(step.removed), lines_in(step.added)
+        for id_ in doubled.keys() & before.keys() & after.keys():
+            _note_change(undone[id_], before[id_], after[id_])
+            edited.add(id_)
+            unsure -= set() if after[id_].sides else {id_}
+        behind = {id_ for id_ in edited & after.keys() if _is_behind(after[id_], doubled[id_])}
+        if len(behind) == len(step.added) and not step.removed and not step.reverts:
+            # A rebase makes this of a revert by hand, but also of removing the next line.
+            unsure |= behind
+    unsure |= doubled.keys() - edited if is_cut else set()
+    merged = {}
+    for id_, line in doubled.items():
+        line = merge([_as_edited_back(side, undone[id_]) for side in line.sides], masked=masked)
+        conflicts = {*line.conflicts, *(_outdated(line) if id_ in unsure else ())}
+        merged[id_] = replace(line, conflicts=tuple(sorted(conflicts)))
+    return merged
+
+
+def _note_change(undone: dict[str, tuple[Line, Line]], old: Line, new: Line) -> None:
+    for name in _changed(old, new):
+        # Whoever changes the value that came back has seen the revert.
+        has_seen = name in undone and name not in _changed(undone[name][1], old)
+        reverted = undone.pop(name)[0] if has_seen else old
+        if _follows(old, new, name):
+            undone[name] = reverted, new
+
+
+def _as_edited_back(side: Line, undone: dict[str, tuple[Line, Line]]) -> Line:
+    was, revision, turns = side.pasts(), side.revision, side.turns
+    for name, (reverted, back) in undone.items():
+        if name in _changed(back, side):
+            continue
+        if name == "retired":
+            turns = reverted.turns + (reverted.lesson.retired != side.lesson.retired)
+        else:
+            was[name] = _past_and_present(reverted, name)
+            revision = max(revision, reverted.revision + 1)
+    return replace(side, data=side.data | _history(was, revision, turns))
+
+
+def _is_behind(line: Line, merged: Line) -> bool:
+    return any(_follows(merged, line, name) for name in _changed(merged, line))
+
+
+def _changed(one: Line, other: Line) -> list[str]:
+    """The fields whose value or past differs, and `retired`."""
+    names = [
+        name
+        for name in _names_in([one, other])
+        if (_digest_of(one, name), one.past(name)) != (_digest_of(other, name), other.past(name))
+    ]
+    return names + ["retired"] * (one.turns != other.turns)
+
+
+def _names_in(lines: Sequence[Line]) -> list[str]:
+    names = {name for line in lines for name in (*line.data, *line.data.get("was", ()))}
+    return sorted(names - {*_HISTORY, "proven", "id"})
+
+
+def _past_and_present(line: Line, name: str) -> Counter[str]:
+    return line.past(name) + Counter([_digest_of(line, name)])
 
 
 def _digest_of(line: Line, name: str) -> str:
@@ -329,12 +427,10 @@ def rewritten(old: Line | None, lesson: Lesson, settled: Sequence[str] = ()) -> 
     changes = {n: v for n, v in lesson.values().items() if v != getattr(old.lesson, n)}
     changes |= {name: getattr(lesson, name) for name in settled if name in FIELDS}
     names = ["lesson" if name == "text" else name for name in changes if name != "proven"]
-    was = {name: old.past(name) for name in old.data.get("was", ())}
+    was = old.pasts()
     for name in names:
         for side in (old, *old.sides):
-            was[name] = was.get(name, Counter()) | side.past(name) + Counter(
-                [_digest_of(side, name)]
-            )
+            was[name] = was.get(name, Counter()) | _past_and_present(side, name)
     turns = old.turns + (lesson.retired != old.lesson.retired)
     lines = []
     for side in old.sides if set(old.conflicts) - set(names) else [old]:
@@ -342,8 +438,7 @@ def rewritten(old: Line | None, lesson: Lesson, settled: Sequence[str] = ()) -> 
         # A trigger that was skipped stays on its line until a working one replaces it.
         replaced = {*names, *(TRIGGER_FIELDS if "when" in names or "paths" in names else ())}
         unused = (side.data.keys() - _KNOWN) | (side.data.keys() & side.skipped.keys() - replaced)
-        past = {name: side.past(name) for name in side.data.get("was", ())}
-        past |= {name: was[name] for name in names}
+        past = side.pasts() | {name: was[name] for name in names}
         data = _as_data(own) | {name: side.data[name] for name in sorted(unused)}
         lines.append(Line(own, data | _history(past, side.revision + bool(names), turns)))
     return lines
