@@ -40,16 +40,12 @@ def to_event(item: AcceptedMove | TokensUsed) -> Event:
     return _EVENTS.encode(item)
 
 
-def framing_of(head: Json) -> Framing:
-    return codec.decode(Framing, head, "head")
-
-
 def from_record(record: Record) -> Debate:
     """The debate that a record holds. Nothing is judged again, but its shape is checked."""
     try:
         events = _EVENTS.decode_all(record.events)
         moves = (event for event in events if not isinstance(event, TokensUsed))
-        debate = _in_order(Debate(record.id, framing_of(record.head)), moves)
+        debate = _in_order(Debate(record.id, codec.decode(Framing, record.head, "head")), moves)
         if debate.state != record.state:
             raise ValueError(f"its moves leave it {debate.state}, but its state says otherwise")
     except ValueError as error:

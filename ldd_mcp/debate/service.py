@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from ldd_mcp.debate import record_format, rules
@@ -78,7 +79,7 @@ def submit(
             run_storage.cite(db, run.id, debate_id)
         # The result is rebuilt from the state, so only the call's fingerprint is kept.
         records.save_result(db, debate_id, call, {})
-        return from_record(records.load(db, debate_id, "debate"))
+    return moved
 
 
 def _citations(workspace: Workspace, move: Turn | Ruling) -> list[Citation]:
@@ -117,21 +118,23 @@ def earlier(workspace: Workspace, debate: Debate) -> list[Json]:
     """Other debates on the same question, closed ones first. None of their text is given."""
     with workspace.store.read() as db:
         rows = db.execute(
-            "SELECT id, state, opened_at, head FROM records WHERE kind = 'debate' AND id != ? "
+            "SELECT id, state, opened_at, json_extract(head, '$.question', '$.side_a', '$.side_b') "
+            "FROM records WHERE kind = 'debate' AND id != ? "
             "ORDER BY state = 'open', opened_at DESC",
             (debate.id,),
-        ).fetchall()
-    return [
-        {"debate_id": debate_id, "state": state, "opened_at": opened_at}
-        for debate_id, state, opened_at, head in rows
-        if _same_question(debate.framing, record_format.framing_of(json.loads(head)))
-    ][:_MAX_EARLIER]
+        )
+        same = (
+            {"debate_id": debate_id, "state": state, "opened_at": opened_at}
+            for debate_id, state, opened_at, texts in rows
+            if _same_question(debate.framing, *json.loads(texts))
+        )
+        return list(islice(same, _MAX_EARLIER))
 
 
-def _same_question(one: Framing, other: Framing) -> bool:
-    similarity = overlap(one.question, other.question)
+def _same_question(framing: Framing, question: str, side_a: str, side_b: str) -> bool:
+    similarity = overlap(framing.question, question)
     if similarity < _NEAR_QUESTION:
         return False
-    sides = overlap(f"{one.side_a}\n{one.side_b}", f"{other.side_a}\n{other.side_b}")
+    sides = overlap(f"{framing.side_a}\n{framing.side_b}", f"{side_a}\n{side_b}")
     # A reworded question counts if its sides are the same too, in either order.
     return similarity >= _SAME_QUESTION or (similarity + sides) / 2 >= _SAME_QUESTION

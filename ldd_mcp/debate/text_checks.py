@@ -10,7 +10,7 @@ from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.state import AcceptedClaim, Debate, opponent_of
 from ldd_mcp.text import normalized
 from ldd_mcp.words.contrast import contrasts
-from ldd_mcp.words.similarity import NEGATIONS, STOPWORDS, same_claim, split_words
+from ldd_mcp.words.similarity import NEGATIONS, same_claim, word_set
 
 _POINT = re.compile(r"(?<![A-Z0-9])([AB])[\s._-]?0*([0-9]{1,6})(?![A-Z0-9])")
 _NAMED_POINT = re.compile(r"(?<![A-Z0-9])[AB][0-9]{1,6}(?![A-Z0-9])")
@@ -33,9 +33,6 @@ _POLITE_WORDS = """a b
     think time tired too totally true up valid very view want way well whatever whole win wins wish
     withdraw won wrap wrong yeah yes yield yours"""
 _REPEAT_OVERLAP = 0.8
-# Part of the released rules. `similarity.stem` equates more forms, such as `drop` and `dropped`,
-# and so would refuse turns that programs rely on being accepted.
-_IGNORED_ENDING = re.compile(r"(?:(?<=\w{3})(?:ing|ed|es|ly|e)|(?<=\w\w[^s])s)$")
 _OWN_WORDS = 3
 
 
@@ -56,7 +53,7 @@ def points_named(text: str, among: Collection[str]) -> tuple[str, ...]:
 
 def restated(texts: Sequence[str], earlier: Sequence[AcceptedClaim]) -> list[list[AcceptedClaim]]:
     """For each text, the earlier claims that say the same."""
-    known = [(claim, _words(claim.text)) for claim in earlier] if texts else []
+    known = [(claim, word_set(claim.text)) for claim in earlier] if texts else []
     return [
         [
             claim
@@ -65,20 +62,15 @@ def restated(texts: Sequence[str], earlier: Sequence[AcceptedClaim]) -> list[lis
             and same_claim(claim.text, text)
             and not contrasts(claim.text, text)
         ]
-        for text, words in zip(texts, map(_words, texts), strict=True)
+        for text, words in zip(texts, map(word_set, texts), strict=True)
     ]
 
 
-def _nearly_equal(one: set[str], other: set[str]) -> bool:
+def _nearly_equal(one: frozenset[str], other: frozenset[str]) -> bool:
     # `utf8` against `utf16` is another claim, however long the sentence around it.
     return 2 * len(one & other) >= _REPEAT_OVERLAP * (len(one) + len(other)) and not any(
         word.isascii() and not word.isalpha() for word in one ^ other
     )
-
-
-def _words(text: str) -> set[str]:
-    words = (word for word in split_words(text) if word not in STOPWORDS)
-    return {word if word in NEGATIONS else _IGNORED_ENDING.sub("", word) for word in words}
 
 
 def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_point: bool) -> bool:
@@ -88,17 +80,17 @@ def gives_reason(concession: str, debate: Debate, side: Side, *, concedes_a_poin
         return True
     framing = debate.framing
     # Naming the winning side is not a reason, so the framing's words do not count.
-    given = _words(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
-    own = _words(concession) - _words(_POLITE_WORDS) - NEGATIONS - given
+    given = word_set(f"{framing.question}\n{framing.side_a}\n{framing.side_b}")
+    own = word_set(concession) - word_set(_POLITE_WORDS) - NEGATIONS - given
     # Real ids were accepted above, so any id that is left names no claim.
-    own = {word for word in own if not _NAMED_POINT.fullmatch(word.upper())}
+    own -= {word for word in own if _NAMED_POINT.fullmatch(word.upper())}
     their_texts = [
         text for claim in theirs for text in (claim.text, claim.source, claim.quote) if text
     ]
     their_texts += [
         answer.text for turn in debate.turns_of(opponent_of(side)) for answer in turn.answers
     ]
-    if any(not own.isdisjoint(_words(text)) for text in their_texts):
+    if any(not own.isdisjoint(word_set(text)) for text in their_texts):
         return True
     if any(
         " " in claim.text and claim.text.casefold() in concession.casefold() for claim in theirs

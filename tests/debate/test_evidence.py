@@ -158,11 +158,9 @@ async def test_decisions_give_each_closed_debates_ruling_in_words(workspace):
         await argue(agent, TURNS)
     with workspace.store.read() as db:
         crux, advised, settled = decisions(db)
-    assert [each.settled for each in (crux, advised, settled)] == [False, False, True]
-    assert (settled.chosen, settled.rejected) == ("Move it to Redis", "Keep it in SQLite")
-    assert "Decided: Move it to Redis" in settled.text
-    assert "Decided" not in advised.text
-    assert crux.chosen is None
+    assert "Decided: Move it to Redis | Rejected: Keep it in SQLite" in settled.text
+    assert "for a person to decide: Move it to Redis" in advised.text
+    assert "Decided" not in advised.text + crux.text
     assert "leaned to: Keep it in SQLite" in crux.text
 
 

@@ -265,6 +265,6 @@ def test_the_same_words_with_another_meaning_are_a_new_claim(opening, later):
     ("opening", "later"),
     [("Writers drop jobs", "Writers dropped jobs"), ("Backups copy files", "Backups copied files")],
 )
-def test_a_turn_that_an_earlier_release_accepted_still_is(opening, later):
-    debate = play({"claims": [claim(opening)]}, reply(["A1"], "So what?"), reply(["B1"], later))
-    assert debate.turns[-1].claims[0].repeats is None
+def test_another_tense_is_no_new_claim(opening, later):
+    start = play({"claims": [claim(opening)]}, reply(["A1"], "So what?"))
+    assert "only repeat your opening" in refusal(reply(["B1"], later), start=start)

@@ -21,8 +21,7 @@ from ldd_mcp.model.chat import Model
 from ldd_mcp.text import pluralize, quoted
 from ldd_mcp.workspace import Workspace, reading, writing
 
-_Moves = dict[tuple[Path, str], asyncio.Task[LddError | None]]
-_RUNNING_MOVES: RunVar[_Moves] = RunVar("debate moves")
+_RUNNING_MOVES = RunVar[dict[tuple[Path, str], asyncio.Task[LddError | None]]]("debate moves")
 
 
 async def advance(
@@ -48,7 +47,8 @@ async def advance(
             "Name that model again, or open a new debate",
         )
     deadline = anyio.current_time() + deadline
-    moves, key = _running_moves(), (workspace.store.path, debate.id)
+    moves, key = _RUNNING_MOVES.get({}), (workspace.store.path, debate.id)
+    _RUNNING_MOVES.set(moves)
     may_stop_waiting = can_finish_later
     while debate.state == "open":
         if key not in moves:
@@ -86,14 +86,6 @@ def headline(debate: Debate) -> str:
     parts.append(f"{pluralize(len(move.claims), 'claim')} ({verified} verified)")
     parts += ["a concession"] * bool(move.concession) + ["a crux"] * bool(move.crux)
     return f"Turn {len(debate.turns)}, side {move.side}: {', '.join(parts)}"
-
-
-def _running_moves() -> _Moves:
-    moves = _RUNNING_MOVES.get(None)
-    if moves is None:
-        moves = {}
-        _RUNNING_MOVES.set(moves)
-    return moves
 
 
 async def _move(workspace: Workspace, endpoint: Endpoint, debate_id: str) -> LddError | None:
