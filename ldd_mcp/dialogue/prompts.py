@@ -5,7 +5,6 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from ldd_mcp import guides
-from ldd_mcp.dialogue.rules import unlinked_negations
 from ldd_mcp.dialogue.state import Contradiction, Dialogue, Position
 from ldd_mcp.text import Json, clip, compact_json, first_that_fits, map_strings, take_within
 from ldd_mcp.words.similarity import content_words
@@ -34,7 +33,7 @@ def state(dialogue: Dialogue, room: int, cost: Cost, **extra: str) -> Json:
     texts = {"topic": dialogue.topic, **extra}
     if dialogue.summaries:
         texts["summary"] = dialogue.summaries[-1].text
-    if negations := unlinked_negations(dialogue)[:MAX_NEGATIONS]:
+    if negations := dialogue.possible_contradictions[:MAX_NEGATIONS]:
         texts["seems_to_contradict"] = "; ".join(f"{old.id} and {new.id}" for old, new in negations)
     head: Json = {"turn": dialogue.turn}
     for name, text in texts.items():
@@ -60,7 +59,7 @@ def positions(dialogue: Dialogue) -> list[Json]:
         for found in dialogue.unresolved[:-4:-1]
         for side in (found.earlier, found.later)
     ]
-    negated = [earlier for earlier, _ in unlinked_negations(dialogue)[:MAX_NEGATIONS]]
+    negated = [earlier for earlier, _ in dialogue.possible_contradictions[:MAX_NEGATIONS]]
     ranked = dict.fromkeys([*newest, *negated, *disputed, *by_relevance(dialogue.live, message)])
     return [{"id": position.id, "text": position.text} for position in ranked]
 
@@ -70,7 +69,7 @@ def by_relevance(held: Sequence[Position], text: str) -> list[Position]:
     words = _words(text)
 
     def shared(position: Position) -> float:
-        own = _words(position.text)
+        own = _words(position.text[:_LONG])
         return len(own & words) / (len(own) + 1)
 
     scores = {position.id: shared(position) for position in held}

@@ -5,7 +5,7 @@ import json
 from ldd_mcp.dialogue import prompts
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.prompts import stage, with_state
-from ldd_mcp.dialogue.rules import summary_due, unlinked_negations
+from ldd_mcp.dialogue.rules import summary_due
 from ldd_mcp.dialogue.state import Dialogue
 from ldd_mcp.dialogue.text_checks import why_not_a_question
 from ldd_mcp.text import RESULT_ROOM, Json, compact_json, quoted
@@ -30,7 +30,7 @@ def result(dialogue: Dialogue, move: DialogueMove, every: int) -> Json:
     shown |= kept
     cut = [said for name in lists if (said := _cut(name, lists[name], kept[name]))]
 
-    if negations := unlinked_negations(dialogue)[: prompts.MAX_NEGATIONS]:
+    if negations := dialogue.possible_contradictions[: prompts.MAX_NEGATIONS]:
         pairs = [{"earlier": earlier.id, "later": later.id} for earlier, later in negations]
         shown["possible_contradictions"] = pairs
     if notes := _notes(dialogue, move):
@@ -84,7 +84,7 @@ def _notes(dialogue: Dialogue, move: DialogueMove) -> list[str]:
     if move.question and (fault := why_not_a_question(move.question)):
         notes.append(f"Your last reply left the method: {fault}. Ask, and let them answer.")
     if move.mode == "refereed":
-        for earlier, later in unlinked_negations(dialogue)[:1]:
+        for earlier, later in dialogue.possible_contradictions[:1]:
             notes.append(
                 f"{later.id} seems to negate {earlier.id} {quoted(earlier.text, 100)}. Ask which "
                 f"they hold. Then put the other in resolves, or if both, send {later.id}'s text "

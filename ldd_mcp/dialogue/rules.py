@@ -20,7 +20,6 @@ from ldd_mcp.dialogue.state import (
 from ldd_mcp.dialogue.text_checks import is_repeat, may_restate
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.text import quoted
-from ldd_mcp.words.contrast import negates
 
 _IDS_NAMED = 12
 
@@ -96,20 +95,6 @@ def judge_stages(
         )
     # Unknown ids in `resolves` are ignored here: refusing them would lose the turn's positions.
     return _analyse(dialogue, turn, stated, extraction.assumptions, extraction.resolves, True)
-
-
-def unlinked_negations(dialogue: Dialogue) -> list[tuple[Position, Position]]:
-    """(earlier, later) for each position of the last turn that plainly negates a live one, with
-    no contradiction recorded between them. Words can mislead, so these are never recorded."""
-    linked = {frozenset((found.earlier, found.later)) for found in dialogue.contradictions}
-    live = dialogue.live
-    return [
-        (earlier, later)
-        for at, later in enumerate(live)
-        if later.turn == dialogue.turn
-        for earlier in live[:at]
-        if negates(earlier.text, later.text) and frozenset((earlier.id, later.id)) not in linked
-    ]
 
 
 def label_new_positions(extraction: Extraction) -> dict[str, str]:

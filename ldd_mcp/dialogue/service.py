@@ -32,8 +32,9 @@ def load_record(workspace: Workspace, dialogue_id: str) -> Record:
 def latest(workspace: Workspace) -> Dialogue | None:
     """The dialogue in which something was last said."""
     with workspace.store.read() as db:
-        record = max(records.scan(db, "dialogue"), key=lambda r: r.updated_at, default=None)
-    return from_record(record) if record else None
+        query = "SELECT id FROM records WHERE kind = 'dialogue' ORDER BY updated_at DESC LIMIT 1"
+        row = db.execute(query).fetchone()
+        return _current(db, row[0]) if row else None
 
 
 def recent_messages(workspace: Workspace, limit: int) -> list[str]:

@@ -4,7 +4,10 @@ The events' field names are part of the store's format.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Protocol, TypeVar
+
+from ldd_mcp.words.contrast import negates
 
 DialogueMode = Literal["refereed", "auto"]
 
@@ -178,6 +181,20 @@ class Dialogue:
     @property
     def unresolved(self) -> list[Contradiction]:
         return [found for found in self.contradictions if found.resolution is None]
+
+    @cached_property
+    def possible_contradictions(self) -> list[tuple[Position, Position]]:
+        """(earlier, later) for each position of the last turn that plainly negates a live one, with
+        no contradiction recorded between them. Words can mislead, so these are never recorded."""
+        linked = [{found.earlier, found.later} for found in self.contradictions]
+        live = self.live
+        return [
+            (earlier, later)
+            for at, later in enumerate(live)
+            if later.turn == self.turn
+            for earlier in live[:at]
+            if negates(earlier.text, later.text) and {earlier.id, later.id} not in linked
+        ]
 
     @property
     def owes_question(self) -> bool:

@@ -10,10 +10,9 @@ import anyio.to_thread
 from ldd_mcp.arguments import Arguments
 from ldd_mcp.config import Endpoint, Settings
 from ldd_mcp.errors import LddError
-from ldd_mcp.model.capabilities import Capabilities
-from ldd_mcp.model.completion import Completion, read_completion
 from ldd_mcp.model.failures import BadReply, BudgetSpent, ContextOverflow, ModelError, ModelTimeout
-from ldd_mcp.model.structured import A, read_shape
+from ldd_mcp.model.reply import A, Completion, read_completion, read_shape
+from ldd_mcp.model.request import Capabilities
 from ldd_mcp.model.tokens import Message, Usage, estimate_messages, estimate_tokens, was_truncated
 from ldd_mcp.model.transport import RequestFailed, Transport, address
 

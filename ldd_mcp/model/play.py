@@ -1,7 +1,7 @@
-"""Getting one acceptable reply out of a model. Every feature retries through this module.
+"""Getting one acceptable reply out of a model.
 
-`Model` repeats a request that the endpoint failed to answer. `play` and `play_text` send back a
-reply that cannot be used. `shrinking` sends a smaller request when one is too long.
+`Model` repeats a request that the endpoint failed to answer. `play` sends back a reply that
+cannot be used. `shrinking` sends a smaller request when one is too long.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,14 +15,13 @@ from ldd_mcp.model.tokens import Message
 from ldd_mcp.text import clip
 
 A = TypeVar("A", bound=Arguments)
-R = TypeVar("R")
 T = TypeVar("T")
 
 #: Temperatures. Proposing, attacking and debating should vary; judging should not.
 EXPLORING, JUDGING = 0.7, 0.2
 TRIES = 3
 # Characters of a refused reply that go back with the reason, so the request grows only a little.
-_MOVE_ECHO, _TEXT_ECHO = 2000, 400
+_ECHO = 2000
 
 
 async def play(
@@ -39,38 +38,31 @@ async def play(
     A reply that is unreadable, or that `apply` refuses with `RuleViolation`, goes back to the model
     with the reason. After `TRIES` replies, `BadReply` is raised.
     """
-    return await _until_accepted(
-        model,
-        lambda correction: model.structured(
-            [*messages, *correction], shape, temperature=temperature, max_tokens=max_tokens
-        ),
-        apply,
-        as_text=lambda move: move.model_dump_json(exclude_defaults=True),
-        correct=lambda reply, fault: _sent_back(
-            reply, f"Refused. {fault}\nSend the whole JSON object again.", _MOVE_ECHO
-        ),
-    )
+    correction: list[Message] = []
+    fault: BadReply | RuleViolation
+    for _ in range(TRIES):
+        try:
+            move = await model.structured(
+                [*messages, *correction], shape, temperature=temperature, max_tokens=max_tokens
+            )
+        except BadReply as error:
+            reply, fault = error.reply, error
+        else:
+            try:
+                return await apply(move)
+            except RuleViolation as violation:
+                reply, fault = move.model_dump_json(exclude_defaults=True), violation
+        why = f"Refused. {fault}\nSend the whole JSON object again."
+        correction = sent_back(clip(reply, _ECHO), why)
+    raise BadReply(f"{model.name} made no valid move in {TRIES} tries. The last: {fault}", reply)
 
 
-async def play_text(
-    model: Model,
-    messages: Sequence[Message],
-    apply: Callable[[str], Awaitable[T]],
-    *,
-    temperature: float,
-    max_tokens: int | None = None,
-    ask_again: Callable[[BadReply | RuleViolation], str] = "Refused. {}".format,
-) -> T:
-    """`play`, for a reply in prose. `ask_again` words the reason that goes back to the model."""
-    return await _until_accepted(
-        model,
-        lambda correction: model.text(
-            [*messages, *correction], temperature=temperature, max_tokens=max_tokens
-        ),
-        apply,
-        as_text=str,
-        correct=lambda reply, fault: _sent_back(reply, ask_again(fault), _TEXT_ECHO),
-    )
+def sent_back(reply: str, why: str) -> list[Message]:
+    """The messages that return a reply for another try."""
+    return [
+        {"role": "assistant", "content": reply or "(nothing)"},
+        {"role": "user", "content": why},
+    ]
 
 
 async def shrinking(attempt: Callable[[], Awaitable[T]], shrink: Callable[[], bool]) -> T:
@@ -83,38 +75,6 @@ async def shrinking(attempt: Callable[[], Awaitable[T]], shrink: Callable[[], bo
                 raise
 
 
-async def as_given(move: R) -> R:
+async def as_given(move: T) -> T:
     """The `apply` for a reply that has no rule beyond its shape."""
     return move
-
-
-async def _until_accepted(
-    model: Model,
-    ask: Callable[[list[Message]], Awaitable[R]],
-    apply: Callable[[R], Awaitable[T]],
-    *,
-    as_text: Callable[[R], str],
-    correct: Callable[[str, BadReply | RuleViolation], list[Message]],
-) -> T:
-    correction: list[Message] = []
-    fault: BadReply | RuleViolation
-    for _ in range(TRIES):
-        try:
-            move = await ask(correction)
-        except BadReply as error:
-            reply, fault = error.reply, error
-        else:
-            try:
-                return await apply(move)
-            except RuleViolation as violation:
-                reply, fault = as_text(move), violation
-        correction = correct(reply, fault)
-    raise BadReply(f"{model.name} made no valid move in {TRIES} tries. The last: {fault}", reply)
-
-
-def _sent_back(reply: str, why: str, limit: int) -> list[Message]:
-    """The messages that return a reply, cut to `limit`, for another try."""
-    return [
-        {"role": "assistant", "content": clip(reply, limit) or "(nothing)"},
-        {"role": "user", "content": why},
-    ]

@@ -10,7 +10,6 @@ from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import learning, record_format
 from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_attempts
-from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.jsonl import JsonLine, entries
 from ldd_mcp.learn import dismissals
@@ -20,13 +19,14 @@ from ldd_mcp.lessons.transfer import restore_lesson, team_items
 from ldd_mcp.project import Project
 from ldd_mcp.runs import transfer as runs
 from ldd_mcp.store import records
+from ldd_mcp.store.codec import ShapeError
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.records import Record
 from ldd_mcp.store.store import write_in_batches
 from ldd_mcp.text import Json
-from ldd_mcp.transfer import ldd_trace
+from ldd_mcp.transfer import dialogue_files, ldd_trace
 from ldd_mcp.transfer.export import FORMAT, VERSION
-from ldd_mcp.transfer.validate import Malformed, checked_record, sanitize_json
+from ldd_mcp.transfer.validate import checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
 #: Kinds of line that their own module checks. Each function tells whether it added anything.
@@ -60,9 +60,9 @@ def import_file(workspace: Workspace, path: Path) -> Imported:
         _refuse_newer(entry.value, path)
         try:
             if entry.fault:
-                raise Malformed(entry.fault)
+                raise LddError(entry.fault)
             items.append((entry.line, _read(entry.value)))
-        except LddError as error:
+        except (LddError, ShapeError) as error:
             result.faults.append((entry.line, str(error)))
     items.sort(key=lambda each: _storing_order(each[1]))
     try:
@@ -111,11 +111,11 @@ def _refuse_newer(value: Any, path: Path) -> None:
 
 def _read(value: Any) -> _Item:
     if not isinstance(value, dict):
-        raise Malformed("is not a JSON object")
+        raise LddError("is not a JSON object")
     written_as = value.get("format")
     if isinstance(written_as, str) and written_as in _VERSIONS:
         if type(value.get("version")) is not int or value["version"] < 1:
-            raise Malformed("version must be a whole number, 1 or more")
+            raise LddError("version must be a whole number, 1 or more")
         item = {key: value[key] for key in value if key not in ("format", "version")}
         if written_as != FORMAT:
             return checked_record(sanitize_json(item.get("dialogue")))
@@ -123,8 +123,8 @@ def _read(value: Any) -> _Item:
     if ldd_trace.is_trace(value):
         return record_format.to_record(ldd_trace.to_chain(value))
     if "common_failure_modes" in value:
-        raise Malformed("holds statistics, not chains; import cot_traces.jsonl instead")
-    raise Malformed("is neither from an export of ldd-mcp nor a chain of ldd_trace")
+        raise LddError("holds statistics, not chains; import cot_traces.jsonl instead")
+    raise LddError("is neither from an export of ldd-mcp nor a chain of ldd_trace")
 
 
 def _read_export_line(item: Json) -> _Item:
@@ -178,7 +178,7 @@ def _store_record(db: Db, record: Record) -> _Status:
     else:
         shared = min(len(here.events), len(record.events))
         if _prefix(here, shared) != _prefix(record, shared):
-            raise Malformed(
+            raise LddError(
                 f"{record.kind} {record.id} differs from the one in this project, which is kept; "
                 f"to take the file's, run `ldd-mcp forget {record.id}` and import again"
             )

@@ -14,6 +14,7 @@ from annotated_types import Interval
 
 from ldd_mcp.chain.score import Antithesis, Decision, Impact, Probability
 from ldd_mcp.chain.state import MAX_BACKTRACKS, Chain, Outcome, Step, VerifiedBy
+from ldd_mcp.store.codec import decode
 from ldd_mcp.text import Json, one_line, pluralize
 from ldd_mcp.transfer import validate
 
@@ -65,8 +66,8 @@ def is_trace(data: Json) -> bool:
 
 
 def to_chain(data: Json) -> Chain:
-    trace = validate.typed(_Trace, validate.sanitize_json(data), allow_unknown=True)
-    validate.require_short("", task=trace.task)
+    trace = decode(_Trace, validate.sanitize_json(data), strict=True)
+    validate.require_short(trace.task, "task")
     at = opened = _opened(trace)
     steps: list[Step] = []
     length = 0
@@ -93,7 +94,8 @@ def _opened(trace: _Trace) -> str:
 
 
 def _step(old: _Step, number: int, at: str, where: str) -> Step:
-    validate.require_short(where, thesis=old.thesis, synthesis=old.synthesis)
+    validate.require_short(old.thesis, f"{where}thesis")
+    validate.require_short(old.synthesis, f"{where}synthesis")
     antitheses = tuple(
         _antithesis(each, f"{where}antitheses[{index}].")
         for index, each in enumerate(old.antitheses)
@@ -117,7 +119,7 @@ def _step(old: _Step, number: int, at: str, where: str) -> Step:
 
 
 def _antithesis(old: _Antithesis, where: str) -> Antithesis:
-    validate.require_short(where, content=old.content)
+    validate.require_short(old.content, f"{where}content")
     antithesis = Antithesis(old.content, old.prob_applies, old.impact)
     if old.source == "primer":
         return replace(antithesis, primer_id=_PRIMER)
@@ -133,7 +135,8 @@ def _quotes_a_primer(text: str, antitheses: tuple[Antithesis, ...]) -> bool:
 
 def _outcome(trace: _Trace, at: str, *, has_path: bool) -> Outcome:
     answer, truth = _as_text(trace.final_answer), _as_text(trace.ground_truth)
-    validate.require_short("", final_answer=answer, ground_truth=truth)
+    validate.require_short(answer, "final_answer")
+    validate.require_short(truth, "ground_truth")
     predicted = trace.predicted_chain_correct if has_path else None
     verified_by: VerifiedBy = "reported" if truth is None else "ground_truth"
     detail = None

@@ -1,26 +1,28 @@
-"""What a record from a file must satisfy, so that no later command fails on it."""
+"""What a record from a file must satisfy, so that no later command fails on it.
+
+A fault is a `ShapeError`, or the `LddError` of a debate's or dialogue's own format.
+"""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any
+
+from annotated_types import MaxLen
 
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain.moves import MAX_FILES
 from ldd_mcp.chain.rules import MAX_STEPS
 from ldd_mcp.chain.score import MAX_ANTITHESES
-from ldd_mcp.chain.state import BugClosed, Chain, ChainEvent, Outcome, Priming, Step
+from ldd_mcp.chain.state import Chain, ChainEvent, Outcome, Step
 from ldd_mcp.debate import record_format as debate_format
 from ldd_mcp.dialogue import record_format as dialogue_format
-from ldd_mcp.errors import LddError
 from ldd_mcp.masking.mask import MASK, mask
 from ldd_mcp.store import records
 from ldd_mcp.store.codec import ShapeError, decode
 from ldd_mcp.store.database import format_time
-from ldd_mcp.store.records import Event, Record
-from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, label, one_line
-
-T = TypeVar("T")
+from ldd_mcp.store.records import Record
+from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, label
 
 _MAX_DEPTH = 12
 # Primers and a model's replies are not bound by the limit on arguments.
@@ -29,10 +31,18 @@ _MAX_NUMBER = 2**53
 # `ldd_trace` lists its primers among a step's antitheses.
 _MAX_ANTITHESES = 2 * MAX_ANTITHESES
 _YEARS = range(1970, 9999)
+#: The fields of a chain's events that come from a tool's arguments.
+_LABELS = ("step_type", "failure_mode", "flags")
+_TEXTS = (
+    *("thesis", "synthesis", "files", "text", "evidence"),
+    *("lesson", "answer", "ground_truth", "reason"),
+)
 
 
-class Malformed(LddError):
-    """One record cannot be imported. The rest of its file still can."""
+@dataclass(frozen=True)
+class _Head:
+    task: str
+    agent: Annotated[str, MaxLen(2 * MAX_LABEL)]
 
 
 def sanitize_json(value: Any, where: str = "", depth: int = 0, *, masked: bool = True) -> Any:
@@ -58,21 +68,13 @@ def sanitize_json(value: Any, where: str = "", depth: int = 0, *, masked: bool =
     ]
 
 
-def typed(kind: type[T], data: Any, where: str = "", *, allow_unknown: bool = False) -> T:
-    """Sanitized data as a dataclass."""
-    try:
-        return decode(kind, data, where, strict=True, allow_unknown=allow_unknown)
-    except ShapeError as error:
-        raise _fault(error.where, error.rule) from None
-
-
 def parse_timestamp(text: str, where: str) -> str:
     """A time in the store's own form. One without a zone is UTC, as both tools write it."""
     try:
         time = datetime.fromisoformat(text)
         time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
-        raise _fault(where, "must be a time such as 2026-05-06T09:30:00Z") from None
+        raise ShapeError(where, "must be a time such as 2026-05-06T09:30:00Z") from None
     _require(time.year in _YEARS, where, f"must lie between {_YEARS[0]} and {_YEARS[-1]}")
     return format_time(time)
 
@@ -84,11 +86,10 @@ def checked_label(text: str, where: str) -> str:
     return spelled
 
 
-def require_short(where: str, **texts: str | None) -> None:
-    for field, text in texts.items():
-        # A mask may be longer than the secret that it replaced.
-        fits = len((text or "").replace(MASK, "*")) <= MAX_TEXT
-        _require(fits, f"{where}{field}", f"is over {MAX_TEXT:,} characters long")
+def require_short(text: str | None, where: str) -> None:
+    # A mask may be longer than the secret that it replaced.
+    fits = len((text or "").replace(MASK, "*")) <= MAX_TEXT
+    _require(fits, where, f"is over {MAX_TEXT:,} characters long")
 
 
 def is_valid_id(record: Record) -> bool:
@@ -97,7 +98,7 @@ def is_valid_id(record: Record) -> bool:
 
 def checked_record(data: Json) -> Record:
     """The record that sanitized `data` describes, in the form in which it is stored."""
-    record = typed(Record, data)
+    record = decode(Record, data, strict=True, allow_unknown=False)
     prefix = records.PREFIXES[record.kind]
     _require(is_valid_id(record), "id", f"must be {prefix}_ and then hex digits")
     record = replace(
@@ -128,90 +129,61 @@ def require_step_limits(steps: int, antitheses: int, where: str) -> None:
 
 
 def _chain(record: Record) -> Chain:
-    _require(record.head.keys() == {"task", "agent"}, "head", "must hold task and agent")
-    task, agent = (typed(str, record.head[key], f"head.{key}") for key in ("task", "agent"))
-    require_short("head.", task=task)
-    _require(len(agent) <= 2 * MAX_LABEL, "head.agent", "is too long for a name")
-    chain = Chain(
-        record.id, task, checked_label(record.task_type or "", "task_type"), agent, record.opened_at
-    )
+    head = decode(_Head, record.head, "head", strict=True, allow_unknown=False)
+    require_short(head.task, "head.task")
     events: list[ChainEvent] = []
     steps, length, ended = 0, 0, False
     for index, stored in enumerate(record.events):
         where = f"events[{index}]"
-        event = _event(stored, where)
+        stored = replace(stored, body=_within_limits(stored.body, where))
+        event = record_format.EVENTS.decode(stored, where, strict=True)
         if isinstance(event, Step):
             steps += 1
             _require(not ended, where, "is a step after the chain ended")
             require_step_limits(steps, len(event.antitheses), where)
-            _require(1 <= event.number <= length + 1, f"{where}.number", "is out of order")
+            _check_step(event, length, where)
             length, ended = event.number - 1 + event.joined, event.exhausted
         elif isinstance(event, Outcome):
             ended = True
-            named = event.failed_step is None or 1 <= event.failed_step <= steps
-            _require(named, f"{where}.failed_step", "is not a step of the chain")
-            _require(steps > 0 or event.raw is None, f"{where}.raw", "has no steps to rest on")
+            _check_outcome(event, steps, where)
         events.append(event)
-    return chain.then(*events)
+    task_type = checked_label(record.task_type or "", "task_type")
+    return Chain(record.id, head.task, task_type, head.agent, record.opened_at, tuple(events))
 
 
-def _event(stored: Event, where: str) -> ChainEvent:
-    try:
-        event = record_format.EVENTS.decode(stored, where, strict=True)
-    except ShapeError as error:
-        raise _fault(error.where, error.rule) from None
-    where += "."
-    if isinstance(event, BugClosed):
-        require_short(where, reason=event.reason)
-        return event
-    if not isinstance(event, Priming):
-        event = replace(
-            event, flags=tuple(checked_label(flag, f"{where}flags") for flag in event.flags)
-        )
-    if isinstance(event, Outcome):
-        return _outcome(event, where)
-    require_short(where, thesis=event.thesis, files=max(event.files, key=len, default=None))
-    _require(len(event.files) <= MAX_FILES, f"{where}files", f"lists over {MAX_FILES} paths")
-    event = replace(event, step_type=_optional_label(event.step_type, f"{where}step_type"))
-    return _step(event, where) if isinstance(event, Step) else event
+def _within_limits(value: Any, where: str, field: str = "") -> Any:
+    """A chain's event with its labels in their canonical spelling, if a tool would take it."""
+    if isinstance(value, str):
+        if field in _TEXTS:
+            require_short(value, where)
+        return checked_label(value, where) if field in _LABELS else value
+    if isinstance(value, list) and field != "primers":
+        _require(field != "files" or len(value) <= MAX_FILES, where, f"has over {MAX_FILES} paths")
+        return [_within_limits(item, f"{where}[{at}]", field) for at, item in enumerate(value)]
+    if isinstance(value, dict):
+        return {key: _within_limits(item, f"{where}.{key}", key) for key, item in value.items()}
+    return value
 
 
-def _step(step: Step, where: str) -> Step:
-    require_short(where, synthesis=step.synthesis)
-    _require(
-        not step.joined or step.decision != "reject", f"{where}joined", "is of a rejected step"
-    )
-    antitheses = []
+def _check_step(step: Step, length: int, where: str) -> None:
+    _require(1 <= step.number <= length + 1, f"{where}.number", "is out of order")
+    is_rejected = step.decision == "reject"
+    _require(not (step.joined and is_rejected), f"{where}.joined", "is of a rejected step")
     for index, each in enumerate(step.antitheses):
-        at = f"{where}antitheses[{index}]."
-        require_short(at, text=each.text, evidence=each.evidence)
         supported = each.status == "open" or bool(each.evidence or each.run)
-        _require(supported, f"{at}evidence", "is missing")
-        mode = _optional_label(each.failure_mode, f"{at}failure_mode")
-        antitheses.append(replace(each, failure_mode=mode))
-    return replace(step, antitheses=tuple(antitheses))
+        _require(supported, f"{where}.antitheses[{index}].evidence", "is missing")
 
 
-def _outcome(outcome: Outcome, where: str) -> Outcome:
-    require_short(where, evidence=outcome.evidence, lesson=outcome.lesson)
-    require_short(where, answer=outcome.answer, ground_truth=outcome.ground_truth)
+def _check_outcome(outcome: Outcome, steps: int, where: str) -> None:
+    named = outcome.failed_step is None or 1 <= outcome.failed_step <= steps
+    _require(named, f"{where}.failed_step", "is not a step of the chain")
+    _require(steps > 0 or outcome.raw is None, f"{where}.raw", "has no steps to rest on")
     has_verdict, has_source = outcome.correct is not None, outcome.verified_by != "none"
-    _require(has_verdict == has_source, f"{where}verified_by", "does not fit `correct`")
+    _require(has_verdict == has_source, f"{where}.verified_by", "does not fit `correct`")
     both_or_neither = (outcome.raw is None) == (outcome.predicted is None)
-    _require(both_or_neither, f"{where}predicted", "and raw go together")
-    return replace(
-        outcome, failure_mode=_optional_label(outcome.failure_mode, f"{where}failure_mode")
-    )
-
-
-def _optional_label(text: str | None, where: str) -> str | None:
-    return None if text is None else checked_label(text, where)
+    _require(both_or_neither, f"{where}.predicted", "and raw go together")
 
 
 def _require(holds: bool, where: str, rule: str) -> None:
     if not holds:
-        raise _fault(where, rule)
-
-
-def _fault(where: str, rule: str) -> Malformed:
-    return Malformed(f"{one_line(where, 80) or 'the record'} {rule}")
+        raise ShapeError(where, rule)

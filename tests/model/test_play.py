@@ -4,7 +4,7 @@ from ldd_mcp.arguments import Arguments, Count
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply, ContextOverflow, ModelError
-from ldd_mcp.model.play import play, play_text, shrinking
+from ldd_mcp.model.play import play, shrinking
 from tests.support.endpoint import OVERFLOW, serve, status
 
 
@@ -28,19 +28,6 @@ async def test_each_fault_goes_back_to_the_model():
         assert await pick(server) == 2
     assert "number: is odd. Pick an even one." in server.requests[1].text
     assert "number: must be a valid integer" in server.requests[2].text
-
-
-async def test_prose_is_sent_back_in_the_caller_s_words():
-    async def question(reply):
-        if not reply.endswith("?"):
-            raise RuleViolation("reply", "is no question", "Ask one")
-        return reply
-
-    with serve(["It is so.", "Is it?"]) as server:
-        async with Model(server.endpoint, timeout=60, budget=10_000) as model:
-            asked = await play_text(model, [], question, temperature=0, ask_again="No: {}".format)
-    assert asked == "Is it?"
-    assert server.requests[1].text == "It is so.\nNo: reply: is no question. Ask one."
 
 
 async def test_a_request_is_shrunk_for_as_long_as_it_can_be():

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from ldd_mcp.arguments import Arguments, Probability, Text
 from ldd_mcp.model.failures import BadReply
-from ldd_mcp.model.structured import read_shape, strict_schema
+from ldd_mcp.model.reply import read_shape
+from ldd_mcp.model.request import strict_schema
 from ldd_mcp.model.tokens import estimate_tokens
 
 

@@ -14,7 +14,6 @@ from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.auto import batch_attempts
 from ldd_mcp.chain.stats.aggregate import rebuild
-from ldd_mcp.dialogue import files as dialogue_files
 from ldd_mcp.errors import LddError
 from ldd_mcp.jsonl import entries
 from ldd_mcp.learn import dismissals
@@ -25,6 +24,7 @@ from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
 from ldd_mcp.store import records
 from ldd_mcp.store.database import now
+from ldd_mcp.transfer import dialogue_files
 from ldd_mcp.transfer import export as transfer_export
 from ldd_mcp.transfer import import_ as transfer_import
 from ldd_mcp.workspace import Workspace
@@ -388,3 +388,25 @@ def test_any_bytes_are_read_as_values_or_faults(tmp_path, data):
         found = []
     assert [entry.line for entry in found] == sorted(entry.line for entry in found)
     assert all(entry.fault is None or entry.value is None for entry in found)
+
+
+@pytest.mark.parametrize(
+    ("edit", "fault"),
+    [
+        ({"step_type": "Root Cause"}, None),
+        ({"step_type": " - "}, ".step_type needs 1 to 200"),
+        ({"thesis": "x" * 20_001}, ".thesis is over 20,000"),
+        ({"files": ["a.py"] * 101}, ".files has over 100"),
+        ({"number": 3}, ".number is out of order"),
+        ({"decision": "reject", "joined": True}, ".joined is of a rejected step"),
+    ],
+    ids=range(6),
+)
+def test_an_edited_step_is_held_to_the_tools_limits(source, root, edit, fault):
+    chain = next(item for item in items(exported(source)) if item.get("state") == "complete")
+    next(event for event in chain["events"] if event["kind"] == "step")["body"] |= edit
+    result = cli(root, "import", saved(root / "edited", chain))
+    if fault:
+        assert (result.exit_code, fault in result.stderr) == (1, True)
+    else:
+        assert "- Type: root_cause" in cli(root, "show", chain["id"]).stdout

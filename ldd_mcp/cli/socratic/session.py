@@ -6,15 +6,16 @@ from pathlib import Path
 
 import anyio
 
-from ldd_mcp.cli.socratic import loading, views
+from ldd_mcp.cli.socratic import views
 from ldd_mcp.cli.socratic.terminal import Keyboard, Screen
 from ldd_mcp.config import Endpoint
-from ldd_mcp.dialogue import files, service
+from ldd_mcp.dialogue import service
 from ldd_mcp.dialogue.auto.player import Interlocutor
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.state import Dialogue, DialogueClosed
 from ldd_mcp.errors import LddError
 from ldd_mcp.text import one_line
+from ldd_mcp.transfer import dialogue_files
 from ldd_mcp.workspace import Workspace
 
 COMMANDS = {
@@ -187,19 +188,19 @@ class TerminalSession:
     def _save(self, path: Path | None) -> None:
         dialogue = self._require_turns("save")
         path = path or Path(f"{dialogue.id}.json")
-        files.save(self._workspace, dialogue.id, path)
+        dialogue_files.save(self._workspace, dialogue.id, path)
         self._screen.show(f"Saved to {path}", indent=2)
 
     def _export(self, path: Path | None) -> None:
         dialogue = self._require_turns("export")
         path = path or Path(f"{dialogue.id}.md")
-        files.export(self._workspace, dialogue.id, path)
+        dialogue_files.export(self._workspace, dialogue.id, path)
         self._screen.show(f"Exported to {path}", indent=2)
 
     def _load(self, path: Path | None) -> None:
         if path is None:
             raise LddError("/load needs a file, as in /load dialogue.json")
-        loaded = loading.load(self._workspace, path)
+        loaded = dialogue_files.load(self._workspace, path)
         if loaded.id != self._id:
             self._say_goodbye()
         self._id = loaded.id

@@ -2,7 +2,6 @@
 
 from ldd_mcp.cli.socratic.terminal import Screen
 from ldd_mcp.dialogue.report import assumption_status, position_status
-from ldd_mcp.dialogue.rules import unlinked_negations
 from ldd_mcp.dialogue.state import Contradiction, Dialogue, Exchange
 from ldd_mcp.text import one_line, pluralize
 
@@ -50,7 +49,7 @@ def changes(screen: Screen, before: Dialogue, after: Dialogue) -> None:
             screen.show(f"Contradiction {now.id} is resolved.", "green", indent=2)
     for found in after.contradictions[len(before.contradictions) :]:
         _contradiction(screen, after, found)
-    for earlier, later in unlinked_negations(after):
+    for earlier, later in after.possible_contradictions:
         line = f"Position {later.id} seems to negate {earlier.id}: {one_line(earlier.text, 200)}"
         screen.show(line, "magenta", indent=2)
     if len(after.summaries) > len(before.summaries):

@@ -15,7 +15,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply
 from ldd_mcp.model.play import EXPLORING, JUDGING, play, shrinking
-from ldd_mcp.model.structured import read_shape
+from ldd_mcp.model.reply import read_shape
 from ldd_mcp.model.tokens import Message, estimate_tokens
 from ldd_mcp.text import clip, first_that_fits, one_line, pluralize, quoted
 from ldd_mcp.verify.cited_files import Sources, Unreadable

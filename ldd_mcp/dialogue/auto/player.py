@@ -7,7 +7,7 @@ Only the question's failure reaches the caller, and by then the message is long 
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import anyio
@@ -33,7 +33,7 @@ from ldd_mcp.errors import RuleViolation
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply, ModelError, ModelTimeout
-from ldd_mcp.model.play import A, T, as_given, play, play_text, shrinking
+from ldd_mcp.model.play import TRIES, A, T, as_given, play, sent_back, shrinking
 from ldd_mcp.model.tokens import Message
 from ldd_mcp.text import MAX_TEXT, clip, printable
 from ldd_mcp.workspace import Workspace, writing
@@ -41,6 +41,8 @@ from ldd_mcp.workspace import Workspace, writing
 EXTRACT_TEMPERATURE, SUMMARY_TEMPERATURE, QUESTION_TEMPERATURE = 0.0, 0.3, 0.8
 #: The share of the remaining time that an optional stage may take. The rest is for the question.
 _STAGE_SHARE = 1 / 3
+#: Characters of a refused question that go back with the reason.
+_ECHO = 400
 
 
 class Interlocutor:
@@ -63,7 +65,8 @@ class Interlocutor:
             if not dialogue.turns[-1].extracted:
                 await work.read()
             summarised = any(summary.turn == dialogue.turn for summary in dialogue.summaries)
-            if summary_due(dialogue.turn, work.every) and not summarised:
+            every = self._workspace.settings.summary_every
+            if summary_due(dialogue.turn, every) and not summarised:
                 await work.optional("No summary this turn", work.summarise)
             await work.ask()
             return work.dialogue
@@ -81,150 +84,128 @@ class Interlocutor:
             )
 
 
+@dataclass
 class _TurnStages:
     """The stages of one turn."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        model: Model,
-        window: ContextWindow,
-        on_stage: Callable[[str], Awaitable[None]],
-        dialogue: Dialogue,
-        deadline: float,
-    ) -> None:
-        self.dialogue, self.every = dialogue, workspace.settings.summary_every
-        self._workspace, self._model, self._window = workspace, model, window
-        self._on_stage, self._deadline, self._turn = on_stage, deadline, dialogue.turn
-        self._notes: list[str] = []
+    workspace: Workspace
+    model: Model
+    window: ContextWindow
+    on_stage: Callable[[str], Awaitable[None]]
+    dialogue: Dialogue
+    deadline: float
+    notes: list[str] = field(default_factory=list)
 
     async def read(self) -> None:
         extraction = await self.optional("No positions were noted this turn", self._extract)
         if extraction is None:
             return
-        comparison = None
+        turn, comparison = self.dialogue.turn, None
         # Nothing of this turn is in the state yet, so it is compared with earlier turns alone.
-        if extraction.positions and self.dialogue.positions_before(self._turn):
+        if extraction.positions and self.dialogue.positions_before(turn):
             compare = partial(self._compare, extraction)
             comparison = await self.optional(
                 "This turn was not checked for contradictions", compare
             )
         try:
-            await self._amend(lambda now: [judge_stages(now, self._turn, extraction, comparison)])
+            await self._amend(lambda now: [judge_stages(now, turn, extraction, comparison)])
         except RuleViolation as violation:
-            self._notes.append(f"No positions were noted this turn: {violation}")
+            self.notes.append(f"No positions were noted this turn: {violation}")
 
     async def summarise(self) -> None:
-        await self._on_stage("Summing up")
-        build = partial(requests.summarise, self._window, every=self.every)
-        await self._store(
-            SummaryWritten(self._turn, await self._send_within_window(build, self._sum_up))
+        await self.on_stage("Summing up")
+        build = partial(
+            requests.summarise, self.window, every=self.workspace.settings.summary_every
         )
+        text = await self._send_within_window(build, self._text)
+        await self._amend(lambda _: [SummaryWritten(self.dialogue.turn, text)])
 
     async def ask(self) -> None:
-        build = partial(requests.ask, self._window)
+        build = partial(requests.ask, self.window)
         question = await self._before(
-            self._deadline,
+            self.deadline,
             lambda: self._send_within_window(build, self._question, prepare=self._make_room),
         )
         # Notes are stored only with the question, since a retry may make them untrue.
-        notes = [NoteAdded(self._turn, note) for note in dict.fromkeys(self._notes)]
-        await self._amend(
-            lambda now: (
-                []
-                if now.turns[self._turn - 1].question
-                else [*notes, QuestionAsked(self._turn, question)]
-            )
-        )
+        turn = self.dialogue.turn
+        notes = [NoteAdded(turn, note) for note in dict.fromkeys(self.notes)]
+        asked = QuestionAsked(turn, question)
+        await self._amend(lambda now: [] if now.turns[turn - 1].question else [*notes, asked])
 
     async def optional(self, without: str, run: Callable[[], Awaitable[T]]) -> T | None:
         """Run a stage that the turn can do without."""
         now = anyio.current_time()
         try:
-            return await self._before(now + (self._deadline - now) * _STAGE_SHARE, run)
+            return await self._before(now + (self.deadline - now) * _STAGE_SHARE, run)
         except ModelError as error:
-            self._notes.append(f"{without}: {error}")
+            self.notes.append(f"{without}: {error}")
             return None
 
     async def _extract(self) -> Extraction:
-        await self._on_stage("Noting your positions")
-        build = partial(requests.extract, self._window)
+        await self.on_stage("Noting your positions")
+        build = partial(requests.extract, self.window)
         return await self._send_within_window(build, partial(self._move, Extraction, as_given))
 
     async def _compare(self, extraction: Extraction) -> Comparison:
         async def check(comparison: Comparison) -> Comparison:
-            judge_stages(self.dialogue, self._turn, extraction, comparison)
+            judge_stages(self.dialogue, self.dialogue.turn, extraction, comparison)
             return comparison
 
-        await self._on_stage("Comparing them with earlier ones")
-        build = partial(requests.compare, self._window, new=label_new_positions(extraction))
+        await self.on_stage("Comparing them with earlier ones")
+        build = partial(requests.compare, self.window, new=label_new_positions(extraction))
         return await self._send_within_window(build, partial(self._move, Comparison, check))
 
     async def _move(
         self, shape: type[A], check: Callable[[A], Awaitable[A]], messages: list[Message]
     ) -> A:
         return await play(
-            self._model,
+            self.model,
             messages,
             shape,
             check,
             temperature=EXTRACT_TEMPERATURE,
-            max_tokens=self._window.reply,
+            max_tokens=self.window.reply,
         )
 
     async def _make_room(self) -> None:
-        if turns := requests.to_compress(self._window, self.dialogue):
+        if turns := requests.to_compress(self.window, self.dialogue):
             compress = partial(self._compress, turns)
             await self.optional("Older turns were set aside without a summary", compress)
-        await self._on_stage("Finding a question")
+        await self.on_stage("Finding a question")
 
     async def _compress(self, turns: Sequence[Exchange]) -> None:
-        await self._on_stage("Condensing older turns")
-        build = partial(requests.compress, self._window, turns=turns)
-        await self._store(
-            HistoryCompressed(turns[-1].number, await self._send_within_window(build, self._sum_up))
-        )
+        await self.on_stage("Condensing older turns")
+        build = partial(requests.compress, self.window, turns=turns)
+        text = await self._send_within_window(build, self._text)
+        await self._amend(lambda _: [HistoryCompressed(turns[-1].number, text)])
 
-    async def _sum_up(self, messages: list[Message]) -> str:
-        reply = await self._model.text(
-            messages, temperature=SUMMARY_TEMPERATURE, max_tokens=self._window.reply
+    async def _text(self, messages: list[Message], temperature: float = SUMMARY_TEMPERATURE) -> str:
+        reply = await self.model.text(
+            messages, temperature=temperature, max_tokens=self.window.reply
         )
-        if text := _showable(reply):
+        if text := clip(mask(printable(reply)).strip(), MAX_TEXT):
             return text
-        raise BadReply(f"{self._model.name} sent nothing that can be shown. Try again.")
+        raise BadReply(f"{self.model.name} sent nothing that can be shown. Try again.")
 
     async def _question(self, messages: list[Message]) -> str:
-        embedded_question = fault = None
-
-        async def check(reply: str) -> str:
-            nonlocal embedded_question, fault
-            reply = _showable(reply)
-            if (fault := why_not_a_question(reply)) is None:
-                return unquoted(reply)
-            embedded_question = question_within(reply) or embedded_question
-            raise RuleViolation("reply", fault, "Ask one question")
-
-        def ask_again(error: BadReply | RuleViolation) -> str:
-            reason = error.rule if isinstance(error, RuleViolation) else "it was empty or cut off"
-            return stage("ask again", fault=reason)
-
-        try:
-            return await play_text(
-                self._model,
-                messages,
-                check,
-                temperature=QUESTION_TEMPERATURE,
-                max_tokens=self._window.reply,
-                ask_again=ask_again,
-            )
-        except BadReply as error:
-            if embedded_question:
-                self._notes.append("The model kept answering, so only its question is shown.")
-                return embedded_question
-            if fault:
-                failure = f"{self._model.name} kept answering instead of asking ({fault})."
-                raise BadReply(failure) from error
-            raise
+        """Unlike other replies, a refused one may hold a question that can be used."""
+        correction: list[Message] = []
+        embedded_question = None
+        for _ in range(TRIES):
+            try:
+                reply = await self._text([*messages, *correction], QUESTION_TEMPERATURE)
+            except BadReply as error:
+                reply, fault, failure = error.reply, "it was empty or cut off", error
+            else:
+                if not (fault := why_not_a_question(reply) or ""):
+                    return unquoted(reply)
+                embedded_question = question_within(reply) or embedded_question
+                failure = BadReply(f"{self.model.name} kept answering instead of asking ({fault}).")
+            correction = sent_back(clip(reply, _ECHO), stage("ask again", fault=fault))
+        if embedded_question is None:
+            raise failure
+        self.notes.append("The model kept answering, so only its question is shown.")
+        return embedded_question
 
     async def _send_within_window(
         self,
@@ -239,32 +220,25 @@ class _TurnStages:
             nonlocal request
             if prepare:
                 await prepare()
-            request, calls = build(self.dialogue), self._model.usage.calls
+            request, calls = build(self.dialogue), self.model.usage.calls
             reply = await send(request.messages)
             # After a correction, the reported count is for a longer request than this one.
-            if self._model.usage.calls == calls + 1:
-                self._window.observe(request.messages, self._model.usage.last_prompt_tokens)
-            self._notes += request.notes
+            if self.model.usage.calls == calls + 1:
+                self.window.observe(request.messages, self.model.usage.last_prompt_tokens)
+            self.notes += request.notes
             return reply
 
-        return await shrinking(attempt, lambda: self._window.narrow(request.messages))
+        return await shrinking(attempt, lambda: self.window.narrow(request.messages))
 
     async def _before(self, deadline: float, run: Callable[[], Awaitable[T]]) -> T:
         with anyio.CancelScope(deadline=deadline):
             return await run()
         raise ModelTimeout(
-            f"{self._model.name} is too slow for one tool call. `ldd-mcp socratic --resume "
+            f"{self.model.name} is too slow for one tool call. `ldd-mcp socratic --resume "
             f"{self.dialogue.id}` waits longer."
         )
 
-    async def _store(self, event: DialogueEvent) -> None:
-        await self._amend(lambda _: [event])
-
     async def _amend(self, judge: Callable[[Dialogue], list[DialogueEvent]]) -> None:
-        dialogue = await writing(service.amend, self._workspace, self.dialogue.id, judge)
+        dialogue = await writing(service.amend, self.workspace, self.dialogue.id, judge)
         # Another process may have added a turn meanwhile, and will answer that turn itself.
-        self.dialogue = replace(dialogue, turns=dialogue.turns[: self._turn])
-
-
-def _showable(reply: str) -> str:
-    return clip(mask(printable(reply)).strip(), MAX_TEXT)
+        self.dialogue = replace(dialogue, turns=dialogue.turns[: self.dialogue.turn])

@@ -1,17 +1,21 @@
-"""What one endpoint accepts in a request, learned from what it refuses."""
+"""A request in a form that its endpoint accepts, which is learned from what it refuses."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 from ldd_mcp.arguments import Arguments
-from ldd_mcp.model.structured import strict_schema
 from ldd_mcp.model.tokens import Message
 from ldd_mcp.text import compact_json
 
 _NAMES_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured|grammar")
 _RAISED_LIMIT = 4
+
+# Strict mode refuses a schema with any keyword that it does not know.
+_KEPT = ("type", "description", "enum", "minimum", "maximum", "minItems", "maxItems")
+_NULL = {"type": "null"}
 
 
 @dataclass(frozen=True)
@@ -78,3 +82,29 @@ def _with_schema(messages: Sequence[Message], shape: type[Arguments]) -> list[Me
     if messages and messages[0]["role"] == "system":
         return [{"role": "system", "content": f"{messages[0]['content']}\n\n{note}"}, *messages[1:]]
     return [{"role": "system", "content": note}, *messages]
+
+
+@cache
+def strict_schema(shape: type[Arguments]) -> dict[str, Any]:
+    """The shape as OpenAI's strict mode wants it: every field required, optional ones nullable."""
+    schema = shape.model_json_schema()
+    return _strict(schema, schema.get("$defs", {}))
+
+
+def _strict(node: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
+    if "$ref" in node:
+        node = named[node["$ref"].rpartition("/")[2]] | node
+    strict = {key: node[key] for key in _KEPT if key in node}
+    if "const" in node:
+        strict["enum"] = [node["const"]]
+    if "anyOf" in node:
+        strict["anyOf"] = [_strict(option, named) for option in node["anyOf"]]
+    if "items" in node:
+        strict["items"] = _strict(node["items"], named)
+    if "properties" in node:
+        fields = {name: _strict(field, named) for name, field in node["properties"].items()}
+        for name, field in fields.items():
+            if name not in node.get("required", ()) and _NULL not in field.get("anyOf", ()):
+                fields[name] = {"anyOf": [field, _NULL]}
+        strict |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+    return strict

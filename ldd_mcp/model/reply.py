@@ -1,9 +1,13 @@
-"""Reads a chat completion, in which any field may be missing or of another type."""
+"""Reading a chat completion, in which any field may be missing, and the object that it holds."""
 
+import json
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from ldd_mcp.arguments import Arguments
+from ldd_mcp.errors import RuleViolation
+from ldd_mcp.model.failures import BadReply
 from ldd_mcp.model.tokens import estimate_tokens
 from ldd_mcp.model.transport import as_object
 from ldd_mcp.text import clean
@@ -15,6 +19,10 @@ _THINKING = re.compile(
 )
 # Fewer unseen tokens than this may be an error of our estimate.
 _UNSEEN_TOKENS = 100
+
+A = TypeVar("A", bound=Arguments)
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_MAX_STARTS = 50
 
 
 @dataclass(frozen=True)
@@ -62,3 +70,35 @@ def _text(content: object) -> str:
         parts = (as_object(part) for part in content)
         content = "".join(str(part.get("text", "")) for part in parts if part.get("type") == "text")
     return clean(content) if isinstance(content, str) else ""
+
+
+def read_shape(reply: str, shape: type[A]) -> A:
+    """The last object in `reply` that fits, whatever prose or code fence surrounds it."""
+    faults = []
+    for candidate in reversed(_objects(reply)):
+        try:
+            return shape.parse(candidate)
+        except RuleViolation as violation:
+            faults.append(violation)
+    if faults:
+        raise BadReply(f"The model's reply does not fit: {faults[0]}", reply)
+    raise BadReply("The model's reply holds no complete JSON object.", reply)
+
+
+def _objects(text: str) -> list[Any]:
+    # Not strict, because models write raw line breaks inside strings.
+    decoder = json.JSONDecoder(strict=False)
+    found, position = [], 0
+    for _ in range(_MAX_STARTS):
+        start = _OBJECT_START.search(text, position)
+        if not start:
+            break
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+            found.append(value)
+        except json.JSONDecodeError as error:
+            # Past the fault, so that a part of a broken object is not taken for the whole.
+            position = max(error.pos, start.end())
+        except (ValueError, RecursionError):
+            break
+    return found

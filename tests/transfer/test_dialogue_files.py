@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.cli.socratic.loading import load
-from ldd_mcp.dialogue import files, service
+from ldd_mcp.dialogue import service
 from ldd_mcp.dialogue.moves import DialogueMove
 from ldd_mcp.dialogue.report import markdown
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import find_project
+from ldd_mcp.transfer.dialogue_files import export, load, save
 from ldd_mcp.workspace import Workspace
 from tests.support.dialogue import long_dialogue
 
@@ -20,7 +20,7 @@ from tests.support.dialogue import long_dialogue
 @pytest.fixture
 def saved(workspace, tmp_path):
     path = tmp_path / "saved.json"
-    files.save(workspace, long_dialogue(workspace, 10).id, path)
+    save(workspace, long_dialogue(workspace, 10).id, path)
     return path
 
 
@@ -104,7 +104,7 @@ def test_whatever_is_damaged_a_file_is_refused_or_sound(workspace, saved, at, va
     assert "## Dialectical appendix" in markdown(stored)
 
 
-@pytest.mark.parametrize("write", [files.save, files.export])
+@pytest.mark.parametrize("write", [save, export])
 def test_only_our_own_files_are_overwritten(workspace, tmp_path, write):
     dialogue, path = long_dialogue(workspace, 2), tmp_path / "file"
     write(workspace, dialogue.id, path)
