@@ -34,6 +34,15 @@ def said(line):
         ("é 2>&1 | b | c\nd x && e > f", ["é", "b", "c", "d x", "e"]),
         ("a | b | c\n\n# note\nd | e | f > g", list("abcdef")),
         ("git commit -m '' -n", ["git commit -m  -n"]),
+        (
+            r"find -ok a {} \; -exec b + {} + -print",
+            ["a {}", "b + {}", "find -ok a {} ; -exec b + {} + -print"],
+        ),
+        ("flock -w 5 lock ionice -c 3 make", ["make"]),
+        ("git -c alias.c='commit -a' -c alias.CM='c -m' cm 'a b'", ["git commit -a -m a b"]),
+        ("git -c alias.up='!git fetch && make' up -k", ["git fetch", "make -k"]),
+        ("git -c alias.push=status push", ["git push"]),
+        ("git -c alias.a=b -c alias.b=a a", ["git b"]),
         ("exit ²", ["exit ²"]),
         ("", []),
     ],
@@ -63,7 +72,9 @@ def test_a_line_that_cannot_be_parsed_says_so(line):
     ],
 )
 def test_folder(tmp_path, line, folder):
-    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git/objects").mkdir(parents=True)
+    # A client's sandbox leaves these.
+    (tmp_path / "sub/.git").mkdir(parents=True)
     assert parse(line).commands[-1].folder_from(tmp_path / "sub") == (folder and tmp_path / folder)
 
 

@@ -427,10 +427,10 @@ def _age(path: Path) -> float:
 
 
 def _shared_git_folder(top: Path) -> Path | None:
-    return Project(top, top).git_folder if (top / ".git").exists() else None
+    return Project(top, top).git_folder if worktree_top(top) == top else None
 
 
 def _is_nested_repository(folder: Path) -> bool:
     """A linked worktree that is kept inside another is not part of it."""
-    own = git_folder_of(folder) if (folder / ".git").exists() else None
+    own = git_folder_of(folder) if worktree_top(folder) == folder else None
     return own is not None and (own / "HEAD").exists() and not (own / "commondir").exists()

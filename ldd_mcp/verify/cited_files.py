@@ -165,7 +165,7 @@ def _is_file(path: Path) -> bool:
 
 
 def _is_repository(folder: Path) -> bool:
-    return os.path.lexists(folder / ".git")
+    return worktree_top(folder) == folder
 
 
 def _text(path: Path, limit: int) -> str:

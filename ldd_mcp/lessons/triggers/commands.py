@@ -15,7 +15,7 @@ _DATA = '"…"'
 #: Even one word that is quoted for these is only text.
 _TAKE_TEXT = ("echo", "printf", "grep", "egrep", "rg", "ag", "sed", "awk", "jq", "pgrep")
 #: These run what is quoted for them, in a way that we do not follow.
-_RUN_TEXT = ("sh", "bash", "zsh", "ssh", "su", "watch", "parallel", "pwsh", "powershell", "cmd")
+_RUN_TEXT = ("sh", "bash", "zsh", "ssh", "su", "parallel", "pwsh", "powershell", "cmd")
 _MAX_SPANNED = 12
 
 

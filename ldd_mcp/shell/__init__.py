@@ -5,10 +5,14 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from ldd_mcp.project import worktree_top
+from ldd_mcp.shell import starters
+from ldd_mcp.shell.starters import EACH_SUBMODULE, TOP_LEVEL, program_of
 
 if TYPE_CHECKING:
     from ast_grep_py import Rule, SgNode
@@ -16,25 +20,6 @@ if TYPE_CHECKING:
 MAX_LINE = 500_000
 _MAX_NESTING = 5
 _MAX_MENDED = 20
-_TOP_LEVEL = "$(git rev-parse --show-toplevel)"
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
-#: Programs that run the rest of their words, with their options that take a value.
-_WRAPPERS = {
-    "builtin": "",
-    "command": "",
-    "doas": "-u -C",
-    "env": "-u --unset -C --chdir",
-    "exec": "-a",
-    "gtimeout": "-k --kill-after -s --signal",
-    "nice": "-n --adjustment",
-    "nohup": "",
-    "stdbuf": "-i -o -e",
-    "sudo": "-u --user -g --group -h -p -C -D --chdir -R -T -U",
-    "time": "-f --format -o --output",
-    "timeout": "-k --kill-after -s --signal",
-    "xargs": "-a -d -E -I -L -n -P -s --max-args --max-procs",
-}
-_GIT_VALUES = "-C -c --git-dir --work-tree --namespace --config-env"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", "&": "&"}
 _SIMPLE = ("command", "declaration_command", "unset_command", "test_command")
@@ -52,7 +37,7 @@ _FAILS, _EXITS = -1, -2
 
 @dataclass
 class Command:
-    """A simple command. Those of `sh -c` and `eval` stand in the place of that command."""
+    """A simple command. Those of `sh -c`, `eval` and a git alias stand in that command's place."""
 
     words: list[str]
     """Unquoted, with the line's own variables filled in; other `$X` and `$(...)` stay as typed.
@@ -78,12 +63,11 @@ class Command:
     negated: bool = False
     background: bool = False
     substituted: bool = False
-    """It is in `$(...)` or `<(...)`, and is listed before the command that holds that."""
+    """It is in `$(...)`, `<(...)` or `find -exec`, and comes before the command that holds that."""
     in_loop: bool = False
     conditional: bool = False
     """It is in an `if` or a `case`, or in a function's body."""
     pipefail: bool = False
-    errexit: bool = False
     redirections: list[tuple[str, str]] = field(default_factory=list)
     """Such as `("2>&", "1")` and `(">", "log")`, those of its group too."""
     stdin: str = ""
@@ -92,7 +76,7 @@ class Command:
     @property
     def program(self) -> str:
         """Without its folder. Empty for a bare redirection."""
-        return _program(self.words)
+        return program_of(self.words)
 
     @property
     def writes(self) -> list[str]:
@@ -107,10 +91,10 @@ class Command:
 
     def folder_from(self, start: Path) -> Path | None:
         """Where it runs if the line starts in `start`. None if only running the line can tell."""
-        before, top_level, folder = self.folder.rpartition(_TOP_LEVEL)
+        before, top_level, folder = self.folder.rpartition(TOP_LEVEL)
         if top_level:
             start = Path(os.path.normpath(start / before))
-            start = next((up for up in (start, *start.parents) if (up / ".git").exists()), start)
+            start = worktree_top(start) or start
             folder = folder.lstrip("/")
         folder = os.path.expanduser(os.path.expandvars(folder))  # noqa: PTH111
         return None if re.search(r"[$`*]", folder) else Path(os.path.normpath(start / folder))
@@ -126,11 +110,11 @@ class Line(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def parse(line: str) -> Line:
-    """Never raises."""
+def parse(line: str, *aliases: tuple[str, str]) -> Line:
+    """Never raises. `aliases` are git's, each a name and its value."""
     if len(line) > MAX_LINE:
         return Line([], False)
-    reader, shell = _Reader(), _Shell()
+    reader, shell = _Reader(), _Shell(aliases=dict(aliases))
     try:
         passed = shell.ended(reader.script(line, shell, Command([])))
     except RecursionError:
@@ -146,6 +130,7 @@ class _Shell:
     earlier_folders: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
     exported: frozenset[str] = frozenset()
+    aliases: dict[str, str] = field(default_factory=dict)
     pipefail: bool = False
     errexit: bool = False
     depth: int = 0
@@ -160,6 +145,15 @@ class _Shell:
     def child(self) -> "_Shell":
         return replace(self, variables=dict(self.variables), may_have_left=False)
 
+    def started_by(self, command: Command, folder: str) -> "_Shell":
+        """A new shell. `folder` is from that of the command."""
+        return _Shell(
+            _moved(command.folder, folder),
+            variables=dict(command.environment),
+            aliases=self.aliases,
+            depth=self.depth + 1,
+        )
+
     def set_options(self, words: Sequence[str]) -> None:
         for word, following in zip(words, [*words[1:], ""], strict=False):
             if re.fullmatch(r"[-+][a-zA-Z]+", word):
@@ -171,7 +165,7 @@ class _Shell:
 
     def apply(self, words: Sequence[str]) -> None:
         """Follow one of the shell's own commands."""
-        name = _program(words)
+        name = program_of(words)
         operands = [word for word in words[1:] if word == "-" or not word.startswith("-")]
         if name == "popd" or (name == "cd" and operands == ["-"]):
             self.folder = self.earlier_folders[-1] if self.earlier_folders else "$OLDPWD?$"
@@ -361,6 +355,13 @@ class _Reader:
             position = start + len(part.text())
         return value + text[position:]
 
+    def _repeated(self, command: Command, shell: _Shell) -> None:
+        joined_by = self._joined_by
+        for script, folder in starters.repeated_by(command.words):
+            around = replace(command, substituted=True, in_loop=True, redirections=[], stdin="")
+            self.script(script, shell.started_by(command, folder), around)
+        self._joined_by = joined_by
+
     def _simple(self, words: list[str], shell: _Shell, command: Command) -> _Passed:
         # Outside quotes, a variable's value is split into words.
         if "$" in command.source:
@@ -373,22 +374,29 @@ class _Reader:
         exported = {n: shell.variables[n] for n in shell.exported if n in shell.variables}
         command.environment = command.environment | exported
         _unwrap(command)
-        if (inner := _inner_script(command, shell)) and shell.depth < _MAX_NESTING:
-            script, inner_shell = inner
-            wrappers = command.wrappers + [word for word in command.words if word != script][:2]
-            around = replace(command, stdin="", wrappers=wrappers, git_options=[])
-            return inner_shell.ended(self.script(script, inner_shell, around))
+        if shell.depth < _MAX_NESTING:
+            if inner := _inner_script(command, shell):
+                script, inner_shell = inner
+                around = replace(command)
+                # An alias passes on its input and git's options, and is no wrapper.
+                if command.program != "git":
+                    around.stdin = ""
+                    around.wrappers = [
+                        *command.wrappers,
+                        *[w for w in command.words if w != script][:2],
+                    ]
+                return inner_shell.ended(self.script(script, inner_shell, around))
+            self._repeated(command, shell)
+        command.git_options = command.git_options if command.program == "git" else []
         command.index, command.joined_by = len(self.commands), self._joined_by
         command.after_passing -= {_FAILS, _EXITS}
-        command.pipefail, command.errexit = shell.pipefail, shell.errexit
+        command.pipefail = shell.pipefail
         self.commands.append(command)
         shell.apply(command.words)
         if command.program == "exit":
             status = command.words[1] if command.words[1:] else "$?"
-            if (re.fullmatch("[1-9][0-9]?[0-9]?", status)) or (status, command.joined_by) == (
-                "$?",
-                "||",
-            ):
+            passes_on_failure = status == "$?" and command.joined_by == "||"
+            if passes_on_failure or re.fullmatch("[1-9][0-9]{0,2}", status):
                 return frozenset((_FAILS, _EXITS))
             shell.may_have_left = True
             return frozenset((_EXITS,))
@@ -473,60 +481,34 @@ def _split(stages: Sequence[_Stage], operators: Sequence[str]) -> Iterator[Seque
 def _unwrap(command: Command) -> None:
     """Move assignments, wrappers and git's own options out of a command's words."""
     while words := command.words:
-        name = _program(words)
-        if _ASSIGNMENT.match(words[0]):
-            end = 1
-            command.environment.update(_assigned(words[:1]))
-        elif name in _WRAPPERS and not (name == "command" and words[1:2] in (["-v"], ["-V"])):
-            end = _after_options(words, _WRAPPERS[name]) + name.endswith("timeout")
-            if end >= len(words):
-                break
-            _follow(command, words[:end], ("--chdir", "-C" if name == "env" else "-D"))
-            command.in_loop |= name == "xargs"
-        else:
+        end, folders = (1, []) if _ASSIGNMENT.match(words[0]) else starters.wrapper_in(words)
+        if not end:
             break
+        command.environment.update(_assigned(words[:1]))
+        command.in_loop |= command.program == "xargs"
+        command.folder = reduce(_moved, folders, command.folder)
         command.wrappers, command.words = command.wrappers + words[:end], words[end:]
-    if command.program == "git" and (end := _after_options(words, _GIT_VALUES)) < len(words):
-        command.git_options, command.words = words[1:end], [words[0], *words[end:]]
-        _follow(command, command.git_options, ("-C",))
-
-
-def _after_options(words: Sequence[str], with_value: str) -> int:
-    index = 1
-    while index < len(words) and words[index].startswith("-"):
-        index += 2 if words[index] in with_value.split() else 1
-    return index
-
-
-def _follow(command: Command, options: Sequence[str], names: Sequence[str]) -> None:
-    """Move a command to the folder that one of these options names."""
-    for option, following in zip(options, [*options[1:], ""], strict=False):
-        name, _, value = option.partition("=")
-        if name in names:
-            command.folder = _moved(command.folder, value or following)
+    if options := starters.git_options_in(words):
+        command.git_options = [*command.git_options, *options]
+        command.words = [words[0], *words[len(options) + 1 :]]
+        command.folder = reduce(_moved, starters.values_of(options, "-C"), command.folder)
 
 
 def _inner_script(command: Command, shell: _Shell) -> tuple[str, _Shell] | None:
-    """What `eval`, `sh -c` or `sh <<END` runs, and in which shell."""
+    """What `eval`, `sh -c`, `sh <<END` or a git alias runs, and in which shell."""
     words = command.words
     if command.program == "eval":
         return " ".join(words[1:]), replace(shell, depth=shell.depth + 1)
-    if command.program not in _SHELLS:
+    if command.program == "git":
+        shell.aliases = shell.aliases | starters.aliases_set_by(words, command.git_options)
+        alias = starters.alias_script(words, shell.aliases)
+        return alias and (alias[0], shell.started_by(command, alias[1]))
+    if command.program not in starters.SHELLS:
         return None
-    end = 1
-    while end < len(words) and words[end].startswith(("-", "+")):
-        end += 2 if re.fullmatch(r"[-+][a-z]*o", words[end], re.IGNORECASE) else 1
-    if any(re.fullmatch(r"-[a-z]*c[a-z]*", word) for word in words[1:end]):
-        script = "".join(words[end : end + 1])
-    else:
-        script = "" if words[end:] else command.stdin
-    inner = _Shell(command.folder, variables=dict(command.environment), depth=shell.depth + 1)
-    inner.set_options(words[1:end])
+    script, options = starters.shell_script(words, command.stdin)
+    inner = shell.started_by(command, ".")
+    inner.set_options(options)
     return (script, inner) if script else None
-
-
-def _program(words: Sequence[str]) -> str:
-    return words[0].rpartition("/")[2].removesuffix(".exe") if words else ""
 
 
 def _assigned(words: Sequence[str]) -> dict[str, str]:
@@ -535,7 +517,7 @@ def _assigned(words: Sequence[str]) -> dict[str, str]:
 
 def _moved(folder: str, target: str) -> str:
     target = re.sub(r"^(?:\$PWD\b|\$\{PWD\}|\$\(pwd\))", ".", target)
-    if target.startswith(("~", "$")) and not target.startswith(_TOP_LEVEL):
+    if target.startswith(("~", "$")) and not target.startswith((TOP_LEVEL, EACH_SUBMODULE)):
         return target
     joined = posixpath.join(folder, target)
     # `..` would cancel a part whose depth is not known yet.
