@@ -44,7 +44,7 @@ MAX_CACHE_BYTES = 200_000_000
 _HOUR, _DAY = 3600, 86_400
 #: How long an unused tree is kept: the first of these that fits the cache.
 _LIFETIMES = (14 * _DAY, _DAY, 2 * _HOUR)
-_SUBMODULE = "160000"
+SUBMODULE = "160000"
 
 #: A file's mode, size, two dates and inode. Empty if it is missing.
 _Stamp = tuple[int, ...]
@@ -135,6 +135,12 @@ class Trees:
             self._set_entries(self.top, environment, dict.fromkeys(paths))
             return self._write_tree(self.top, environment)
 
+    @contextmanager
+    def index_copy(self) -> Iterator[dict[str, str]]:
+        """An environment in which git stages on a copy of the index, and writes only here."""
+        with self._draft(_index_of(self.top)) as draft:
+            yield self.environment | {"GIT_INDEX_FILE": str(draft)}
+
     def keep(self, *trees: str) -> None:
         """Mark trees as in use, so that their lifetime in the cache starts again."""
         for tree in filter(str.isalnum, trees):
@@ -166,7 +172,7 @@ class Trees:
 
     def _look(self, top: Path) -> Tree:
         """The tree of one repository: the work tree itself, or one that is nested in it."""
-        index = (git_folder_of(top) or top) / "index"
+        index = _index_of(top)
         memo_path = self._folder / f"{_name_for(top)}.memo"
         memo = last = _load(memo_path)
         index_stamp = _stamp(index)
@@ -355,7 +361,7 @@ def _entries_and_files(
         if path.startswith(links) or not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
             entries[path] = None
         elif stat.S_ISREG(mode) and (size > MAX_FILE_BYTES or not os.access(top / path, os.R_OK)):
-            entries[path] = f"{_SUBMODULE} 1{size:016x}{abs(modified):020x}"
+            entries[path] = f"{SUBMODULE} 1{size:016x}{abs(modified):020x}"
         else:
             files.append(path)
             total += size
@@ -424,6 +430,10 @@ def _is_fresh(stamp: _Stamp, now: int) -> bool:
 
 def _age(path: Path) -> float:
     return time.time() - path.stat().st_mtime
+
+
+def _index_of(top: Path) -> Path:
+    return (git_folder_of(top) or top) / "index"
 
 
 def _shared_git_folder(top: Path) -> Path | None:

@@ -1,6 +1,8 @@
 """Refusing a commit, a push or a stop while a requirement is unmet."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +17,8 @@ if TYPE_CHECKING:
     from ldd_mcp.requirements.unmet import Missing, Moment
 
 _GIT_SECONDS = 3.0
-#: A line with none of these is not parsed.
-_SIGNS = {"commit": ("commit",), "push": ("push", "create")}
+#: No other line is parsed. A word after `git` may be an alias, unless it is one of the commonest.
+_MAY_COMMIT_OR_PUSH = r"commit|push|create|\bgit\b(?! (?:status|diff|log|show|add|branch)(?!\S))"
 _LET_THROUGH = "let through: "
 _TEXT_SHOWN, _COMMAND_SHOWN = 300, 200
 
@@ -37,30 +39,25 @@ _AT_STOP = "Do that before you finish, or tell the user why not."
 
 
 def refusal(call: HookCall) -> str | None:
-    line = call.hook.command
-    due = [kind for kind, signs in _SIGNS.items() if any(sign in line for sign in signs)]
-    if not (lessons := _falling_due(call, *due)):
+    lessons = _falling_due(call, "commit", "push")
+    if not lessons or not re.search(_MAY_COMMIT_OR_PUSH, call.hook.command):
         return None
     # Imported late: few commands commit or push.
-    from ldd_mcp import shell
     from ldd_mcp.diff.trees import Trees
-    from ldd_mcp.project import worktree_top
     from ldd_mcp.requirements.attempts import attempts_in, change_of
     from ldd_mcp.requirements.unmet import Moment
 
-    parsed = shell.parse(line)
-    roots = {worktree_top(each.root): each.root for each in call.project.worktrees()}
-    for attempt in attempts_in(parsed, Path(call.hook.command_folder).resolve()):
-        root = roots.get(worktree_top(attempt.folder_of(attempt.command)))
+    for attempt in attempts_in(call.hook.command, Path(call.hook.command_folder).resolve()):
         own = [each for each in lessons if each.before == attempt.before]
-        if not root or not own:
+        if not own or not (root := attempt.root_in(call.project)):
             continue
         try:
-            if not parsed.parsed:
+            if not attempt.line.parsed:
                 raise LddError("the command line could not be parsed.")
-            if trees := Trees.of(root, timeout=_GIT_SECONDS):
-                moment = Moment(call.store, root, trees, change_of(attempt, root, trees), attempt)
-                if text := _judge(call, moment, own):
+            trees = Trees.of(root, timeout=_GIT_SECONDS)
+            if trees or root in attempt.top.parents:
+                change = change_of(attempt, root, _GIT_SECONDS)
+                if text := _judge(call, Moment(call.store, root, trees, change, attempt), own):
                     return text
         except (LddError, OSError) as error:
             _unchecked(call, own, error)
@@ -108,8 +105,9 @@ def let_through(call: HookCall) -> list[str]:
 
 
 def _falling_due(call: HookCall, *moments: str) -> list[Lesson]:
-    lessons = call.lessons.values() if moments else ()
-    return [each for each in lessons if each.is_requirement and each.before in moments]
+    return [
+        each for each in call.lessons.values() if each.is_requirement and each.before in moments
+    ]
 
 
 def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
@@ -124,7 +122,12 @@ def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
     is_refused = blocks
     if missing:
         content = moment.tree.id if moment.tree else [each.added for each in moment.changes]
-        place = (call.audience, moment.root, moment.attempt and git.head(moment.root), content)
+        place = (
+            call.audience,
+            moment.root,
+            moment.attempt and git.head(moment.attempt.top),
+            content,
+        )
         keys = [(place, each.lesson.id, each.command, each.state) for each in missing]
         with call.conversation.update() as state:
             is_new = [state.remind_once(f"unmet {digest(ascii(key))}") for key in keys]
@@ -143,15 +146,14 @@ def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
 
 
 def _worded(missing: list["Missing"], before: str, blocks: bool) -> str:
-    from ldd_mcp.lessons.quoting import inline, quote, under_recorders
+    from ldd_mcp.lessons.quoting import inline, lesson_line, quote, under_recorders
 
     entries: dict[Lesson, list[str]] = {}
     for each in missing:
         lesson = each.lesson
-        required = "(required) " if lesson.severity == "block" else ""
-        lines = entries.setdefault(
-            lesson, [f"- {lesson.id} {required}{quote(lesson.text, _TEXT_SHOWN)}"]
-        )
+        # The sentences below say its terms.
+        bare = replace(lesson, paths=(), must_pass="", also_change=())
+        lines = entries.setdefault(lesson, [lesson_line(bare, _TEXT_SHOWN)])
         sentence = _WHAT_IS_MISSING[each.state].format(
             command=quote(each.command, _COMMAND_SHOWN),
             detail=quote(each.detail, _COMMAND_SHOWN),

@@ -3,11 +3,8 @@
 import glob
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +12,10 @@ from typing import NamedTuple
 from ldd_mcp import git, shell
 from ldd_mcp.diff import changes
 from ldd_mcp.diff.change import Change, new_file
-from ldd_mcp.diff.trees import Trees
-from ldd_mcp.project import git_folder_of
+from ldd_mcp.diff.trees import SUBMODULE, Trees
+from ldd_mcp.project import Project, holds_unrelated_projects, worktree_top
 from ldd_mcp.runs.lines import files_written
+from ldd_mcp.shell.starters import EACH_SUBMODULE, may_be_alias
 
 #: Options that take a value, by the command's second word.
 _WITH_VALUE = {
@@ -59,9 +57,30 @@ class Attempt:
     def folder_of(self, command: shell.Command) -> Path:
         return (command.folder_from(self.start) or self.start).resolve()
 
+    @property
+    def top(self) -> Path:
+        """That of the work tree in which it is made."""
+        folder = self.folder_of(self.command)
+        return worktree_top(folder) or folder
+
+    def is_in_its_repository(self, command: shell.Command) -> bool:
+        return worktree_top(self.folder_of(command)) == self.top
+
+    def root_in(self, project: Project) -> Path | None:
+        """The project's folder, if this is its repository, or one in it that it does not ignore."""
+        top = self.top
+        if worktree_top(top) != top:
+            return None
+        if own := [each.root for each in project.worktrees() if worktree_top(each.root) == top]:
+            return own[0]
+        outer = project.worktree_of(top)
+        if not outer or holds_unrelated_projects(outer.root):
+            return None
+        return outer.root if _unignored(outer.root, [top]) else None
+
     def written_by(self, command: shell.Command, root: Path) -> list[str] | None:
         """The project's files that a command writes or deletes. None unless the line shows them."""
-        if self._stays_at_head(command, root):
+        if self._stays_at_head(command):
             return []
         names, folder = files_written(command), command.folder_from(self.start)
         if names is None or folder is None or any(re.search("[$`{]", name) for name in names):
@@ -73,7 +92,7 @@ class Attempt:
         found = _unignored(root, [folder / path for path in paths])
         return None if any((root / path).is_dir() for path in found) else found
 
-    def _stays_at_head(self, command: shell.Command, root: Path) -> bool:
+    def _stays_at_head(self, command: shell.Command) -> bool:
         """Whether it only moves to another name for the commit that is checked out."""
         given = arguments_of(command)
         if not _switches(command) or not given.operands or "--" in command.words:
@@ -81,8 +100,9 @@ class Attempt:
         makes = given.options.keys() & {"-b", "-c"}
         if given.options.keys() - makes - {"-q"} or len(given.operands) != 1 + len(makes):
             return False
-        if commit := git.commit_id(root, given.operands[-1]):
-            return commit == git.head(root)
+        folder = self.folder_of(command)
+        if commit := git.commit_id(folder, given.operands[-1]):
+            return commit == git.head(folder)
         # As in `git switch -c topic || git switch topic`.
         earlier = map(arguments_of, filter(_switches, self.line.commands[: command.index]))
         return any(each.has("-b", "-c") and each.operands == given.operands for each in earlier)
@@ -102,7 +122,9 @@ def _unignored(root: Path, paths: Iterable[Path]) -> list[str]:
     return [name for name in names if name not in ignored.split("\n")]
 
 
-def attempts_in(line: shell.Line, start: Path) -> list[Attempt]:
+def attempts_in(text: str, start: Path) -> list[Attempt]:
+    line = shell.parse(text)
+    line = shell.parse(text, *_aliases(line, start))
     found, has_new_repository = [], False
     for each in line.commands:
         has_new_repository |= each.program == "git" and each.words[1:2] in (["init"], ["clone"])
@@ -110,8 +132,35 @@ def attempts_in(line: shell.Line, start: Path) -> list[Attempt]:
         folder = each.folder_from(start)
         is_elsewhere = has_new_repository and not (folder and folder.is_dir())
         if (kind := _kind(each)) and not is_elsewhere:
-            found.append(Attempt(kind, each, line, start))
+            lines = _in_each_submodule(line, each, start)
+            found += [Attempt(kind, one.commands[each.index], one, start) for one in lines]
     return found
+
+
+def _aliases(line: shell.Line, start: Path) -> list[tuple[str, str]]:
+    """Those that git's settings hold, wherever the line may use one."""
+    users = (each for each in line.commands if may_be_alias(each.words))
+    listing = ("config", "-z", "--get-regexp", r"^alias\.")
+    listed = (git.ask(each, *listing) for each in {c.folder_from(start) or start for c in users})
+    rows = (row.partition("\n") for each in listed if each for row in each.split("\0"))
+    return [(name.removeprefix("alias."), value) for name, _, value in rows if value]
+
+
+def _in_each_submodule(line: shell.Line, command: shell.Command, start: Path) -> list[shell.Line]:
+    """The line as it runs in each, if the command is under `git submodule foreach`."""
+    if EACH_SUBMODULE not in command.folder:
+        return [line]
+    outer = replace(command, folder=command.folder.partition(EACH_SUBMODULE)[0])
+    options = ["--recursive"] * any("--recursive" in each.words for each in line.commands)
+    listing = ("submodule", "foreach", "--quiet", *options, 'echo "$displaypath"')
+    return [
+        line._replace(
+            commands=[
+                replace(c, folder=c.folder.replace(EACH_SUBMODULE, path)) for c in line.commands
+            ]
+        )
+        for path in (git.ask(outer.folder_from(start) or start, *listing) or "").splitlines()
+    ]
 
 
 def arguments_of(command: shell.Command) -> Arguments:
@@ -150,19 +199,38 @@ def _kind(command: shell.Command) -> str | None:
     return None if sends_no_branch else "push"
 
 
-def change_of(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
-    """Paths are from `root`, the project's folder in the work tree. Raises GitError or OSError."""
+def change_of(attempt: Attempt, root: Path, timeout: float) -> list[Change]:
+    """Paths are from `root`, the project's folder. Raises GitError or OSError."""
+    trees = Trees(attempt.top, timeout=timeout)
+    if root.is_relative_to(attempt.top):
+        return _change_in(attempt, root, trees)
+    prefix, generated = _prefix(root, attempt.top), changes.generated_in(root)
+    return [
+        each._replace(
+            path=prefix + each.path,
+            moved_from=each.moved_from and prefix + each.moved_from,
+            generated=generated,
+        )
+        for each in _change_in(attempt, attempt.top, trees)
+    ]
+
+
+def _prefix(root: Path, nested: Path) -> str:
+    return f"{nested.relative_to(root).as_posix()}/"
+
+
+def _change_in(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
     empty, head = git.empty_tree(root), git.head(root)
     given = arguments_of(attempt.command)
     if attempt.before == "commit":
         base = git.commit_id(root, "HEAD^") if given.has("--amend") else head
         new = _next_tree(attempt, trees, head)
     else:
-        commits = [each for each in attempt.earlier if _kind(each) == "commit"]
+        commits = "commit" in map(_kind, filter(attempt.is_in_its_repository, attempt.earlier))
         refs = given.operands[1:] if attempt.command.program == "git" else []
         pushed = git.commit_id(root, refs[0].lstrip("+").partition(":")[0]) if refs else None
         target = [given.options.get(name) for name in ("--base", "-B", "--target-branch")]
-        base = branch_base(root, pushed or "HEAD", *filter(None, target))
+        base = _branch_base(root, pushed or "HEAD", *filter(None, target))
         if base == head and not git.ask(root, "rev-parse", "--verify", "-q", "@{upstream}"):
             # The first push of the main branch sends all of it.
             base = base if git.ask(root, "branch", "--remotes", "--contains", "HEAD") else None
@@ -170,7 +238,10 @@ def change_of(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
 
     def since(commit: str) -> Iterator[Change]:
         environment = trees.environment
-        return changes.between(root, commit, new, environment=environment, timeout=trees.timeout)
+        yield from changes.between(
+            root, commit, new, environment=environment, timeout=trees.timeout
+        )
+        yield from _moved_submodules(root, commit, new, trees)
 
     found = list(since(base or empty))
     if attempt.before == "commit" and (theirs := git.commit_id(root, "MERGE_HEAD")):
@@ -179,7 +250,7 @@ def change_of(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
     return [*found, *_still_to_be_written(attempt, root)]
 
 
-def branch_base(root: Path, tip: str = "HEAD", *targets: str) -> str | None:
+def _branch_base(root: Path, tip: str = "HEAD", *targets: str) -> str | None:
     """Where a branch left the one that it is for, or the repository's main branch."""
     for name in (*(f"origin/{each}" for each in targets), *targets, *_BASES, "@{upstream}"):
         if base := git.ask(root, "merge-base", "--end-of-options", name, tip):
@@ -189,35 +260,54 @@ def branch_base(root: Path, tip: str = "HEAD", *targets: str) -> str | None:
 
 def earlier_paths(root: Path) -> list[str]:
     """The files that the branch's commits have changed."""
-    base = branch_base(root)
+    base = _branch_base(root)
     listing = ("diff-tree", "-r", "-z", "--name-only", "--relative")
     return git.names(root, *listing, base, "HEAD", "--") if base else []
 
 
+def companion_paths(attempt: Attempt | None, root: Path) -> list[str]:
+    """The files outside a change that can meet `also_change`."""
+    found = earlier_paths(root)
+    if attempt and not root.is_relative_to(attempt.top):
+        prefix = _prefix(root, attempt.top)
+        found += [prefix + path for path in earlier_paths(attempt.top)]
+        # A nested repository's commit cannot hold the outer one's files, so they need only differ.
+        if worktree_top(root):
+            found += [each.path for each in changes.since(root, git.head(root))]
+    return found
+
+
+def _moved_submodules(root: Path, old: str, new: str, trees: Trees) -> list[Change]:
+    """A patch passes over them."""
+    if not (trees.top / ".gitmodules").exists():
+        return []
+    moved = (
+        p
+        for p, (_, entry) in trees.changes(old, new).items()
+        if (entry or "").startswith(SUBMODULE)
+    )
+    paths = (trees.top / path for path in moved)
+    return [Change(path.relative_to(root).as_posix()) for path in paths if root in path.parents]
+
+
 def _next_tree(attempt: Attempt, trees: Trees, head: str | None) -> str:
     """The tree that the line would commit: its staging is played on a copy of the index."""
-    with tempfile.TemporaryDirectory() as scratch:
-        index = Path(scratch, "index")
-        with suppress(FileNotFoundError):
-            shutil.copy2((git_folder_of(trees.top) or trees.top) / "index", index)
-        environment = trees.environment | {"GIT_INDEX_FILE": str(index)}
+    with trees.index_copy() as environment:
 
         def run(folder: Path, *words: str) -> str:
-            options = ("--no-literal-pathspecs", "-c", "core.splitIndex=false")
-            done = git.run(folder, *options, *words, timeout=trees.timeout, environment=environment)
+            words = ("--no-literal-pathspecs", *words)
+            done = git.run(folder, *words, timeout=trees.timeout, environment=environment)
             return done.decode().strip()
 
-        for command in (*attempt.earlier, attempt.command):
-            folder = attempt.folder_of(command)
-            if command.program == "git" and folder.is_relative_to(trees.top):
-                for words in _staging(command, head):
-                    try:
-                        run(folder, *words)
-                    except git.GitTimeout:
-                        raise
-                    except git.GitError:
-                        # It may name a file that the line has yet to make.
-                        continue
+        for command in filter(attempt.is_in_its_repository, (*attempt.earlier, attempt.command)):
+            for words in _staging(command, head):
+                try:
+                    run(attempt.folder_of(command), *words)
+                except git.GitTimeout:
+                    raise
+                except git.GitError:
+                    # It may name a file that the line has yet to make.
+                    continue
         if run(trees.top, "ls-files", "--unmerged"):
             run(trees.top, "add", "--update")
         return run(trees.top, "write-tree", "--missing-ok")
@@ -230,7 +320,7 @@ def _staging(command: shell.Command, head: str | None) -> list[Sequence[str]]:
     unknown = command.in_loop or any(re.search("[$`{]", path) for path in paths)
     if unknown or given.has("--pathspec-from-file", "-p", "--patch", "--interactive"):
         paths = [":/"]
-    if given.has(*_ONLY_LOOKS):
+    if command.program != "git" or given.has(*_ONLY_LOOKS):
         return []
     if action in ("add", "stage") and not given.has("-n"):
         mode = "--update" if given.has("-u", "--update") else "--all"
@@ -283,7 +373,7 @@ def _files_named(command: shell.Command, folder: Path) -> list[Path]:
 
 
 def _stages(command: shell.Command, folder: Path, file: Path) -> bool:
-    for action, mode, *rest in _staging(command, None) if command.program == "git" else ():
+    for action, mode, *rest in _staging(command, None):
         if action == "add" and (mode == "--all" or file.exists()):
             named = Path(os.path.normpath(folder / rest[-1]))
             if rest[-1] == ":/" or file.is_relative_to(named) or fnmatch(str(file), str(named)):

@@ -18,10 +18,10 @@ from ldd_mcp.requirements.attempts import Attempt, arguments_of
 _PUBLISHED = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
 
 
-def gating_commands(attempt: Attempt, top: Path) -> list[shell.Command]:
+def gating_commands(attempt: Attempt) -> list[shell.Command]:
     """The commands that must pass, at the work tree's top, for git to go ahead."""
-    name = f"pre-{attempt.before}"
-    hook = _hooks_folder(top) / name
+    top = attempt.top
+    hook = _hooks_folder(top) / f"pre-{attempt.before}"
     if attempt.command.program != "git" or _is_skipped(attempt) or not os.access(hook, os.X_OK):
         return []
     commands = []

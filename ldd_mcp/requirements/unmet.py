@@ -113,11 +113,11 @@ class Moment:
         def among(paths: Iterable[str]) -> bool:
             return any(path_matches(path, lesson.also_change) for path in paths)
 
-        return among(_paths_of(self.changes)) or among(self._earlier_paths)
+        return among(_paths_of(self.changes)) or among(self._companion_paths)
 
     @cached_property
-    def _earlier_paths(self) -> list[str]:
-        return attempts.earlier_paths(self.root)
+    def _companion_paths(self) -> list[str]:
+        return attempts.companion_paths(self.attempt, self.root)
 
     def _folders(self, lesson: Lesson) -> list[Path]:
         """The project's root, and the package to which the lesson is confined, if there is one."""
@@ -145,9 +145,9 @@ class Moment:
         stored = self._standing(lesson, required)
         if self.attempt is None:
             return stored.state, stored.detail
-        if any(self._is_run_of(required, each, top) for each, top in self._run_by_git):
-            return "passed", ""
         attempt = self.attempt
+        if any(self._is_run_of(required, each, attempt.top) for each in self._run_by_git):
+            return "passed", ""
         in_line = [c for c in attempt.earlier if self._is_run_of(required, c, attempt.start)]
         gating = [c.index for c in in_line if c.index in attempt.command.after_passing]
         edits = [
@@ -175,11 +175,8 @@ class Moment:
         return Present(self.store, self.root, self.trees, self.tree)
 
     @cached_property
-    def _run_by_git(self) -> list[tuple[shell.Command, Path]]:
-        if not (self.attempt and self.trees):
-            return []
-        top = self.trees.top
-        return [(each, top) for each in git_hooks.gating_commands(self.attempt, top)]
+    def _run_by_git(self) -> list[shell.Command]:
+        return git_hooks.gating_commands(self.attempt) if self.attempt else []
 
     @cached_property
     def _writers(self) -> list[tuple[shell.Command, list[str] | None]]:

@@ -80,10 +80,14 @@ def aliases_set_by(words: Sequence[str], git_options: Sequence[str]) -> dict[str
     return {name: value for (section, _, name), value in named if section == "alias"}
 
 
+def may_be_alias(words: Sequence[str]) -> bool:
+    return program_of(words) == "git" and bool(words[1:]) and words[1] not in _NO_ALIAS.split()
+
+
 def alias_script(words: Sequence[str], aliases: Mapping[str, str]) -> tuple[str, str] | None:
     """What a git alias runs, and in which folder."""
     name = "".join(words[1:2]).lower()
-    if name not in aliases or name in _NO_ALIAS.split():
+    if name not in aliases or not may_be_alias(words):
         return None
     if aliases[name].startswith("!"):
         return f"{aliases[name][1:]} {shlex.join(words[2:])}", TOP_LEVEL

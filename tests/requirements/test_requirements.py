@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp import shell
-from ldd_mcp.diff.trees import Trees
 from ldd_mcp.requirements.attempts import attempts_in, change_of
 from tests.support.hooks import QuickChat, commit, git, returns, share
 from tests.support.project_files import write
@@ -246,7 +244,7 @@ def test_a_stop_is_judged_on_the_conversation_s_own_work(top):
     "line", ["git commit --dry-run -a", "echo 'git commit -a'", "git log --grep commit"]
 )
 def test_what_commits_nothing_is_no_attempt(line):
-    assert attempts_in(shell.parse(line), Path()) == []
+    assert attempts_in(line, Path()) == []
 
 
 @pytest.mark.parametrize(
@@ -275,8 +273,8 @@ def test_the_change_is_what_git_then_commits(top, line):
     write(top / "NEWS.md", "# More\n")
     git(top, "add", "NEWS.md")
     before = git(top, "status", "--porcelain"), git(top, "count-objects")
-    (attempt,) = attempts_in(shell.parse(line), top)
-    expected = {change.path for change in change_of(attempt, top, Trees(top))}
+    (attempt,) = attempts_in(line, top)
+    expected = {change.path for change in change_of(attempt, top, 60)}
     assert (git(top, "status", "--porcelain"), git(top, "count-objects")) == before
     assert bash(top, line).returncode == 0
     assert expected == set(git(top, "show", "--name-only", "--no-renames", "--format=").split())
@@ -373,3 +371,100 @@ def test_a_run_that_was_cut_short_is_no_pass(top, monkeypatch, ending, line, is_
     agent.sh(line)
     refusal = agent.command(COMMIT)
     assert "no verdict" in refusal if is_refused else refusal is None
+
+
+@pytest.mark.parametrize(
+    ("aliases", "line"),
+    [
+        ({"ci": "commit"}, "git ci -am Work"),
+        ({"ci": "commit", "cam": "ci -a -m", "aa": "add -A"}, "git CAM Work"),
+        ({"aa": "add -A"}, "git aa && git commit -m Work"),
+        ({"save": '!f() { git add src && git commit -m "$1"; }; f'}, "cd src && git save Work"),
+        ({}, "git -c alias.x='commit -a' x -m Work"),
+        ({}, "git config alias.x 'commit -a' && git x -m Work"),
+    ],
+)
+def test_a_commit_through_an_alias_is_judged(top, aliases, line):
+    agent = project(top, BLOCKING | {"paths": ["src/*"]})
+    for name, value in aliases.items():
+        git(top, "config", "--global", f"alias.{name}", value)
+    assert "never run" in agent.sh(line)
+    assert agent.sh(f"{TESTS} && {line}") is None
+    assert git(top, "status", "--porcelain", "src") == ""
+
+
+def test_an_alias_is_judged_by_what_it_does(top):
+    agent = project(top, BLOCKING | {"before": "push"})
+    git(top, "config", "alias.ship", "!git push origin HEAD")
+    git(top, "config", "alias.pushed", "log @{push}..")
+    assert "a push here requires more" in agent.command("git ship")
+    assert agent.command("git pushed") is None
+
+
+def with_library(top, kind):
+    library = top / "lib" if kind == "clone" else top.parent / "lib"
+    write(library / "tax.py", "TAX = 1\n")
+    git(library, "init", "-qb", "main")
+    commit(library)
+    if kind == "submodule":
+        git(top, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "lib")
+        git(top, "commit", "-qm", "Library")
+    write(top / "lib/tax.py", "TAX = 2\n")
+
+
+@pytest.mark.parametrize(
+    ("kind", "line"),
+    [
+        ("submodule", f"cd lib && {COMMIT}"),
+        ("submodule", f"git submodule foreach '{COMMIT}'"),
+        ("clone", "git -C lib commit -qam Work"),
+    ],
+)
+def test_a_commit_in_a_nested_repository_is_judged_as_the_project_s(top, kind, line):
+    elsewhere = BLOCKING | {"id": "l_0000cc", "lesson": "No.", "must_pass": "x", "paths": ["src/*"]}
+    news = NEWS | {"severity": "block", "paths": ["lib/*"]}
+    agent = project(top, BLOCKING | {"paths": ["lib/*"]}, news, elsewhere)
+    with_library(top, kind)
+    refusal = agent.sh(line)
+    assert "never run" in refusal
+    assert "“lib/tax.py” changes, and “NEWS.md” does not" in refusal
+    write(top / "NEWS.md", "# More\n")
+    agent.sh(TESTS)
+    write(top / "lib/tax.py", "TAX = 3\n")
+    assert "stale: “lib/tax.py”" in agent.sh(line)
+    agent.sh(TESTS)
+    assert agent.sh(line) is None
+    assert git(top / "lib", "status", "--porcelain") == ""
+
+
+def test_pushing_a_submodule_or_moving_it_is_judged(top):
+    agent = project(
+        top, BLOCKING, BLOCKING | {"id": "l_0000cc", "lesson": "Too.", "before": "push"}
+    )
+    with_library(top, "submodule")
+    assert agent.command("git -C lib push") is None
+    commit(top / "lib")
+    assert "a push here requires more" in agent.command("git -C lib push")
+    assert "never run" in agent.command("git commit -m Move lib")
+
+
+def test_a_clone_that_the_project_ignores_is_left_alone(top):
+    agent = project(top, BLOCKING)
+    with_library(top, "clone")
+    write(top / ".gitignore", "lib/\n")
+    assert agent.command(f"cd lib && {COMMIT}") is None
+
+
+def test_staging_in_a_nested_repository_is_no_part_of_the_outer_commit(top):
+    agent = project(top, BLOCKING)
+    with_library(top, "clone")
+    assert agent.command("git -C lib add -A; git commit --allow-empty -m Nothing") is None
+
+
+def test_a_project_that_is_a_folder_of_repositories_judges_their_commits(top):
+    share(top, BLOCKING | {"must_pass": "cmp lib/tax.py lib/tax.py"})
+    with_library(top, "clone")
+    agent = Agent(top)
+    assert "never run" in agent.sh(f"cd lib && {COMMIT}")
+    agent.sh("cmp lib/tax.py lib/tax.py")
+    assert agent.sh(f"cd lib && {COMMIT}") is None
