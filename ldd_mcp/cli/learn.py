@@ -1,3 +1,4 @@
+import math
 import sys
 import textwrap
 from functools import partial
@@ -12,7 +13,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.learn import github, service
 from ldd_mcp.learn.candidate import Candidate, Instance
 from ldd_mcp.learn.model_learner import Learned, learn
-from ldd_mcp.learn.service import Page, Sources
+from ldd_mcp.learn.service import Sources
 from ldd_mcp.model.chat import require
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
@@ -87,7 +88,7 @@ def command(
         return
     if auto:
         endpoint = require(endpoint, keyless=f"Your agent needs no key. {_ASK_AGENT}")
-    sources = Sources(conversations, progress=_ProgressLine())
+    sources = Sources(conversations, progress=_show_progress)
     if reviews:
         sources.comments = github.saved_comments(reviews, sources.problems)
     elif reviews is not None:
@@ -102,37 +103,24 @@ def command(
         most = limit or (_MESSAGES_FOR_A_MODEL if has_messages else len(found))
         _learn_by_model(workspace, endpoint, found[:most], len(found[most:]), as_json)
         return
-    shown = Page.of(found, page or 1, limit or _PAGE_SIZE)
+    page, size = page or 1, limit or _PAGE_SIZE
+    shown, pages = found[(page - 1) * size : page * size], math.ceil(len(found) / size)
     if as_json:
-        say_json(_as_json(shown) | ({"read": sources.read} if sources.read else {}))
+        listed = {"candidates": [each.as_json() for each in shown], "total": len(found)}
+        place = {"page": page, "pages": pages, "next_page": page + 1 if page < pages else None}
+        say_json(listed | place | ({"read": sources.read} if sources.read else {}))
     else:
-        say(_as_text(shown, _UNDO if dismissed else _RECORD))
+        say(_as_text(shown, len(found), page, pages, _UNDO if dismissed else _RECORD))
         say(_what_was_read(sources))
 
 
-class _ProgressLine:
+def _show_progress(done: int, total: int) -> None:
     """One line that is redrawn on a terminal, and elsewhere a line for each fifth of the work."""
-
-    def __init__(self) -> None:
-        self._fifths = 0
-
-    def __call__(self, done: int, total: int) -> None:
-        line = f"Reading conversations: {done / 1e6:,.1f} of {total / 1e6:,.1f} MB"
-        if sys.stderr.isatty():
-            click.echo(f"\r{line}", err=True, nl=done == total)
-        elif (fifths := 5 * done // total if total else 5) > self._fifths:
-            self._fifths = fifths
-            say(line, err=True)
-
-
-def _as_json(page: Page) -> dict[str, object]:
-    return {
-        "candidates": [each.as_json() for each in page.candidates],
-        "total": page.total,
-        "page": page.number,
-        "pages": page.pages,
-        "next_page": page.number + 1 if page.number < page.pages else None,
-    }
+    line = f"Reading conversations: {done:,} of {total:,}"
+    if sys.stderr.isatty():
+        click.echo(f"\r{line}", err=True, nl=done == total)
+    elif 5 * done // total > 5 * (done - 1) // total:
+        say(line, err=True)
 
 
 def _what_was_read(sources: Sources) -> str:
@@ -147,20 +135,19 @@ def _what_was_read(sources: Sources) -> str:
     return line
 
 
-def _as_text(page: Page, next_step: str) -> str:
-    if not page.total:
+def _as_text(shown: list[Candidate], total: int, page: int, pages: int, next_step: str) -> str:
+    if not total:
         return "No candidates."
-    count = f"{pluralize(page.total, 'candidate')}"
-    if not page.candidates:
-        return f"There is no page {page.number:,}: {count} fill {pluralize(page.pages, 'page')}."
+    count = pluralize(total, "candidate")
+    if not shown:
+        return f"There is no page {page:,}: {count} fill {pluralize(pages, 'page')}."
     groups = (
-        "\n".join([heading, *map(_entry, members)])
-        for heading, members in groupby(page.candidates, _heading)
+        "\n".join([heading, *map(_entry, members)]) for heading, members in groupby(shown, _heading)
     )
-    if page.pages > 1:
-        count += f", page {page.number:,} of {page.pages:,}"
-    if page.number < page.pages:
-        count += f" (next: --page {page.number + 1})"
+    if pages > 1:
+        count += f", page {page:,} of {pages:,}"
+    if page < pages:
+        count += f" (next: --page {page + 1})"
     return "\n\n".join([*groups, f"{count}. {next_step}"])
 
 

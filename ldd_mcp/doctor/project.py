@@ -16,11 +16,12 @@ from ldd_mcp.model.chat import Model
 from ldd_mcp.model.failures import BadReply
 from ldd_mcp.project import Project, from_environment
 from ldd_mcp.store import copies
-from ldd_mcp.store.database import Damaged, read_file, require_sqlite
+from ldd_mcp.store.database import require_sqlite
 from ldd_mcp.text import pluralize
 from ldd_mcp.transfer.export import DEFAULT_NAME
+from ldd_mcp.transfer.restore import contents
 
-_MODEL_SECONDS = 30.0
+_MODEL_SECONDS, _LOCK_SECONDS = 30.0, 5.0
 _EMBEDDING_LIBRARIES = ("numpy", "onnxruntime", "tokenizers")
 
 
@@ -92,17 +93,10 @@ async def check_model(endpoint: Endpoint | None, settings: Settings) -> Diagnosi
 
 
 def _examine(project: Project) -> str:
-    try:
-        with read_file(project.store_path, 5) as db:
-            verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
-            held = dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind"))
-    except Damaged as error:
-        raise _damaged(project) from error
-    if verdict != "ok":
+    held = contents(project.store_path, _LOCK_SECONDS)
+    if held is None:
         raise _damaged(project)
-    totals = ", ".join(
-        pluralize(held.get(kind, 0), kind) for kind in ("chain", "debate", "dialogue")
-    )
+    totals = ", ".join(pluralize(held[kind], kind) for kind in ("chain", "debate", "dialogue"))
     return f"{project.store_path} is sound: {totals}."
 
 

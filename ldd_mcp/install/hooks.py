@@ -4,25 +4,29 @@ An entry is ours if its command is one that `install` writes, on any machine and
 One that runs our hook in some other way was edited by the user, and is never changed.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ldd_mcp import git
 from ldd_mcp.clients.client import DEFAULT_CLIENT, Hook
-from ldd_mcp.clients.settings import HookFile, PlacedHook
+from ldd_mcp.clients.settings import HOOK_TIMEOUT, HookFile, PlacedHook
 from ldd_mcp.errors import LddError
 from ldd_mcp.install import command
 from ldd_mcp.install.command import Invocation
 from ldd_mcp.install.environment import PROGRAM
-from ldd_mcp.install.hook_script import settle_script
 from ldd_mcp.install.pending_edits import Document, PendingEdits
+from ldd_mcp.install.skills import digest
 from ldd_mcp.install.target import Target
 from ldd_mcp.text import one_line
 
 _RUNS_OUR_HOOK = re.compile(r"""ldd[-_]mcp(?:\.exe)?["']?\s+hook\s+(\w+)""")
 _EXCLUDE_COMMENT = b"# ldd-mcp install: this file holds a path on this machine.\n"
+
+_SCRIPT = Path(__file__).with_name("opencode_plugin.js")
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def hooks_in(pending: PendingEdits, file: HookFile) -> list[FoundHook]:
 def install_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Returns a note on each edited entry. Only the command of one of ours is changed."""
     if not target.settings.hook_files:
-        return settle_script(pending, target, wanted=True)
+        return _settle_script(pending, target, wanted=True)
     main, *others = target.settings.hook_files
     for file in others:
         _remove_ours(pending, file)
@@ -90,7 +94,7 @@ def install_hooks(pending: PendingEdits, target: Target) -> list[str]:
 def uninstall_hooks(pending: PendingEdits, target: Target) -> list[str]:
     """Returns a note on each edited entry."""
     if not target.settings.hook_files:
-        return settle_script(pending, target, wanted=False)
+        return _settle_script(pending, target, wanted=False)
     for file in target.settings.hook_files:
         _remove_ours(pending, file)
     edited = _edited(pending, target)
@@ -209,3 +213,34 @@ def _exclude_from_git(pending: PendingEdits, target: Target, file: HookFile) -> 
 def _objects(value: Any) -> Iterator[tuple[int, dict[str, Any]]]:
     items = enumerate(value) if isinstance(value, list) else ()
     return ((at, item) for at, item in items if isinstance(item, dict))
+
+
+def _settle_script(pending: PendingEdits, target: Target, *, wanted: bool) -> list[str]:
+    """Write or remove the script of a client whose hooks are JavaScript. Returns a note.
+
+    Its first line holds a digest of the rest, by which a script that the user edited is known.
+    """
+    path = target.settings.hook_script
+    if path is None:
+        return []
+    current = pending.read(path)
+    header, _, body = (current or b"").partition(b"\n")
+    if current is not None and header.strip() != _script_header(body):
+        return [f"{target.scope.show(path)} was edited, so it is left alone."]
+    if not wanted:
+        pending.write(path, None)
+    elif digest(body) != digest(new := _script_body(target)):
+        pending.write(path, _script_header(new) + b"\n" + new)
+    return []
+
+
+def _script_header(body: bytes) -> bytes:
+    return f"// Written by `ldd-mcp install`: {digest(body)}".encode()
+
+
+def _script_body(target: Target) -> bytes:
+    start = {"posix": command.PORTABLE_HOOK, "windows": (PROGRAM,)}
+    if not target.scope.git_folder:
+        start = dict.fromkeys(start, command.local_start())
+    text = _SCRIPT.read_text(encoding="utf-8").replace("__TIMEOUT__", str(HOOK_TIMEOUT * 1000))
+    return text.replace("__START__", json.dumps(start)).encode()

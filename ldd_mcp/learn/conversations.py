@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +14,11 @@ from ldd_mcp.learn.candidate import Candidate
 from ldd_mcp.learn.corrections import correction_score
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
-from ldd_mcp.text import Json, clean, one_line
+from ldd_mcp.text import clean, one_line
 
-#: Gets the bytes read so far, and the bytes to read.
+#: Gets the number of transcripts read so far, and the number to read.
 Progress = Callable[[int, int], None]
 
-_PROGRESS_STEP = 1_000_000
 _ACTIONS_SHOWN = 3
 _LONGEST_ACTION = 200
 #: Characters kept from each end of a long message. What lies between is usually pasted.
@@ -53,10 +51,10 @@ def user_messages(project: Project, progress: Progress, problems: list[str]) -> 
     if not transcripts:
         problems.append(f"Found no conversation that was held in {project.root}.")
         return []
-    reader = _Reader((path for _, path in transcripts), progress)
     found: dict[str, Message] = {}
-    for client, path in transcripts:
-        for entry, actions in _turns(client.parse_transcript(reader.records(path))):
+    for done, (client, path) in enumerate(transcripts, 1):
+        records = filter(None, map(parse_object, read_lines(path)))
+        for entry, actions in _turns(client.parse_transcript(records)):
             text = _shortened(entry.text.strip())
             if _NOTHING_TO_LEARN.fullmatch(text):
                 continue
@@ -66,28 +64,8 @@ def user_messages(project: Project, progress: Progress, problems: list[str]) -> 
                 latest = max(message, earlier, key=lambda each: each.time)
                 message = latest._replace(repeats=earlier.repeats + 1)
             found[candidate.id] = message
-    progress(reader.total, reader.total)
+        progress(done, len(transcripts))
     return sorted(found.values(), key=lambda x: (x.score, x.repeats, x.time), reverse=True)
-
-
-class _Reader:
-    """Reads transcripts, and reports how far through all of them it is."""
-
-    def __init__(self, paths: Iterable[Path], progress: Progress) -> None:
-        self._progress = progress
-        self.total = self._done = self._reported = 0
-        for path in paths:
-            with suppress(OSError):
-                self.total += path.stat().st_size
-
-    def records(self, path: Path) -> Iterator[Json]:
-        for line in read_lines(path):
-            self._done += len(line)
-            if self._reported + _PROGRESS_STEP <= self._done < self.total:
-                self._reported = self._done
-                self._progress(self._done, self.total)
-            if record := parse_object(line):
-                yield record
 
 
 def _turns(entries: Iterable[Entry]) -> Iterator[tuple[Entry, list[Entry]]]:

@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from ldd_mcp.clients.client import all_clients
 from ldd_mcp.instructions import MARK_LENGTH, digest, opening_mark, read_rules, visible_lines
-from ldd_mcp.learn import coderabbit, front_matter
 from ldd_mcp.learn.candidate import Candidate, key_of
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, Rule, is_label, rules_in
 from ldd_mcp.learn.rule_files import RuleFile, rule_files
+from ldd_mcp.learn.rule_scopes import scoped_parts
 from ldd_mcp.masking.mask import mask, mask_words
 from ldd_mcp.project import Project
 from ldd_mcp.text import clean, clip, one_line
@@ -56,12 +56,8 @@ def personal_candidates(project: Project, problems: list[str], read: list[str]) 
 
 
 def _in_file(file: RuleFile, problems: list[str]) -> Iterator[Candidate]:
-    if file.source.endswith((".yaml", ".yml")):
-        parts = coderabbit.instructions(file.source, file.text, problems)
-    else:
-        parts = [front_matter.split(file.text)]
     marks = [opening_mark(line) for line, _ in visible_lines(file.text)]
-    for globs, body in parts:
+    for globs, body in scoped_parts(file.source, file.text, problems):
         paths = [_within(file.folder, glob) for glob in globs or ["*"]] if file.folder else globs
         # Masked before it is cut, or a secret could be parted from the line that marks it.
         for rule in rules_in("\n".join(mask_words(body.split("\n"), "\n"))):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.learn import dismissals, on_record
@@ -20,18 +19,6 @@ from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, quoted
 
 _READ_ON_REQUEST = re.compile("[ur]_[0-9a-f]{12}")
-
-
-class Page(NamedTuple):
-    candidates: list[Candidate]
-    number: int
-    pages: int
-    total: int
-
-    @classmethod
-    def of(cls, found: list[Candidate], number: int, size: int) -> "Page":
-        shown = found[(number - 1) * size : number * size]
-        return cls(shown, number, -(-len(found) // size), len(found))
 
 
 @dataclass

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ldd_mcp.chain import report as chain_report
 from ldd_mcp.chain.bugs import open_bugs
+from ldd_mcp.chain.stats.counts import failure_modes
 from ldd_mcp.chain.stats.scorecard import sample
 from ldd_mcp.chain.stats.summary import confidence
 from ldd_mcp.debate import report as debate_report
@@ -55,7 +56,7 @@ def environment(*, whole: bool) -> Environment:
         "citation_status": debate_report.citation_status,
         "code_span": code_span,
         "confidence": confidence,
-        "failure_modes": track_record.failure_modes,
+        "failure_modes": failure_modes,
         "fate": chain_report.fate,
         "open_bugs": open_bugs,
         "position_status": dialogue_report.position_status,

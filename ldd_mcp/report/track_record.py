@@ -11,7 +11,6 @@ from ldd_mcp.chain import bugs
 from ldd_mcp.chain import learning as chain_learning
 from ldd_mcp.chain import storage as chain_storage
 from ldd_mcp.chain.state import Chain
-from ldd_mcp.chain.stats import counts
 from ldd_mcp.chain.stats import storage as stats_storage
 from ldd_mcp.chain.stats.health import task_type_health
 from ldd_mcp.config import Settings
@@ -152,8 +151,3 @@ def open_bugs(db: Db, chain_limit: int | None) -> list[tuple[Chain, bugs.Bug]]:
     """The newest first."""
     chains = chain_storage.with_open_bugs(db, -1 if chain_limit is None else chain_limit)
     return [(chain, bug) for chain in chains for bug in bugs.open_bugs(chain)]
-
-
-def failure_modes(chain: Chain) -> list[str]:
-    """The modes that this chain is counted under, so that a mode's link finds all its chains."""
-    return sorted(counts.failure_modes(chain))

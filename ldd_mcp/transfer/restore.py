@@ -2,20 +2,14 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ldd_mcp.errors import LddError, StoreError
 from ldd_mcp.store import copies
 from ldd_mcp.store.backup import scratch_store, write_new
-from ldd_mcp.store.database import (
-    SQLITE_SUFFIXES,
-    Damaged,
-    Db,
-    folder_lock,
-    read_file,
-    set_log_aside,
-)
+from ldd_mcp.store.database import SQLITE_SUFFIXES, Damaged, folder_lock, read_file, set_log_aside
 from ldd_mcp.transfer.export import write_export
 from ldd_mcp.transfer.import_ import import_file
 from ldd_mcp.workspace import Workspace
@@ -34,7 +28,8 @@ class Restored:
 def restore(workspace: Workspace, backup: Path | None = None) -> Restored:
     """With no sound store, the copy becomes the store. Otherwise its contents are added."""
     project, result = workspace.project, Restored()
-    damaged = _is_damaged(workspace)
+    store, timeout = workspace.store, workspace.settings.lock_timeout
+    damaged = store.exists() and contents(store.path, timeout) is None
     automatic = copies.all_copies(project) if damaged else copies.lost_copies(project)
     # The largest first: it is put in place as a file, which is much quicker than adding to it.
     sources = [backup] if backup else sorted(automatic, key=lambda path: -path.stat().st_size)
@@ -44,14 +39,14 @@ def restore(workspace: Workspace, backup: Path | None = None) -> Restored:
     if damaged:
         result.set_aside = _set_aside(workspace)
     for source, counts in zip(sources, held, strict=True):
-        if not workspace.store.exists():
+        if not store.exists():
             _put_in_place(workspace, source)
             result.counts += counts
             continue
         faults = _merge(workspace, source, result.counts)
         result.faults += faults
         if not (faults or backup):
-            workspace.store.renew_copy()
+            store.renew_copy()
             source.unlink(missing_ok=True)
     return result
 
@@ -67,18 +62,15 @@ def discard(workspace: Workspace) -> int:
     return len(lost)
 
 
-def _is_damaged(workspace: Workspace) -> bool:
-    if not workspace.store.exists():
-        return False
-    try:
-        with read_file(workspace.store.path, workspace.settings.lock_timeout) as db:
-            return not _is_intact(db)
-    except Damaged:
-        return True
-
-
-def _is_intact(db: Db) -> bool:
-    return bool(db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+def contents(path: Path, timeout: float) -> Counter[str] | None:
+    """What a store or a backup holds, by kind. None if it is damaged."""
+    with suppress(Damaged), read_file(path, timeout) as db:
+        if db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+            counts = Counter(dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind")))
+            for kind in ("lesson", "run"):
+                (counts[kind],) = db.execute(f"SELECT count(*) FROM {kind}s").fetchone()
+            return counts
+    return None
 
 
 def _nothing_to_restore(workspace: Workspace, *, damaged: bool) -> LddError:
@@ -91,19 +83,12 @@ def _nothing_to_restore(workspace: Workspace, *, damaged: bool) -> LddError:
 
 def _check(source: Path) -> Counter[str]:
     """What a backup holds. Raises if it is not a sound one."""
-    refusal = LddError(
-        f"{source} is damaged, or is not a backup of ldd-mcp, so nothing was changed. "
-        "Name another backup. For an export, use `ldd-mcp import`."
-    )
-    try:
-        with read_file(source, 0) as db:
-            if not (source.stat().st_size and _is_intact(db)):
-                raise refusal
-            counts = Counter(dict(db.execute("SELECT kind, count(*) FROM records GROUP BY kind")))
-            for kind in ("lesson", "run"):
-                (counts[kind],) = db.execute(f"SELECT count(*) FROM {kind}s").fetchone()
-    except Damaged as error:
-        raise refusal from error
+    counts = contents(source, 0) if source.stat().st_size else None
+    if counts is None:
+        raise LddError(
+            f"{source} is damaged, or is not a backup of ldd-mcp, so nothing was changed. "
+            "Name another backup. For an export, use `ldd-mcp import`."
+        )
     if Path(f"{source}-wal").exists():
         raise LddError(
             f"{source} is a store with a log beside it, which may hold its latest writes. "

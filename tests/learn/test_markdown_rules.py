@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from ldd_mcp.diff.file_kinds import BRIEF_END, BRIEF_START
 from ldd_mcp.instructions import StatedRules
-from ldd_mcp.learn import front_matter
 from ldd_mcp.learn.instruction_files import instruction_candidates
 from ldd_mcp.learn.markdown_rules import LONGEST_RULE, rules_in
+from ldd_mcp.learn.rule_scopes import scoped_parts
 
 A, B = "Keep money in whole cents.", "Never log a card number."
 CODE = "```py\n# no heading\n- no bullet\n```"
@@ -96,14 +96,14 @@ def test_long_prose_is_split_between_sentences_and_none_is_lost():
     ],
 )
 def test_front_matter_gives_globs_and_no_rule(header, globs):
-    found, body = front_matter.split(f"---\n{header}\n---\n{A}")
+    [(found, body)] = scoped_parts("a.mdc", f"---\n{header}\n---\n{A}", [])
     assert found == globs
     assert [(rule.text, rule.line) for rule in rules_in(body)] == [(A, header.count("\n") + 4)]
 
 
 def test_rules_between_two_dividers_are_not_front_matter():
     text = f"---\n- {A}\n- {B}\n---\n"
-    assert front_matter.split(text) == ((), text)
+    assert scoped_parts("a.md", text, []) == [((), text)]
 
 
 PIECES = st.sampled_from(
