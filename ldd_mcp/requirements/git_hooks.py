@@ -13,9 +13,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
 from ldd_mcp.project import Project
 from ldd_mcp.requirements.attempts import Attempt, arguments_of
-
-#: Hooks of the pre-commit framework whose id is not their command.
-_PUBLISHED = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
+from ldd_mcp.runners.table import PUBLISHED_HOOKS
 
 
 def gating_commands(attempt: Attempt) -> list[shell.Command]:
@@ -75,7 +73,7 @@ def _of_pre_commit(config: dict[str, Any], stage: str, skipped: list[str]) -> It
             stages = str(hook.get("stages") or config.get("default_stages") or stage)
             name = str(hook.get("id"))
             if stage.removeprefix("pre-") in stages and name not in skipped:
-                yield str(hook.get("entry") or _PUBLISHED.get(name, name))
+                yield str(hook.get("entry") or PUBLISHED_HOOKS.get(name, name))
 
 
 def _of_lefthook(hook: dict[str, Any]) -> Iterator[str]:

@@ -19,14 +19,12 @@ from ldd_mcp.lessons.unchecked import Unchecked
 from ldd_mcp.requirements import attempts, git_hooks
 from ldd_mcp.requirements.attempts import Attempt
 from ldd_mcp.runners.invocation import Invocation
+from ldd_mcp.runners.table import RUNNERS
 from ldd_mcp.runs import lines
 from ldd_mcp.runs.standing import Present, Standing
 from ldd_mcp.store.store import Store
 
-_MANIFESTS = (
-    *("package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml"),
-    *("build.gradle", "build.gradle.kts", "Makefile", "justfile"),
-)
+_MANIFESTS = [name for runner in RUNNERS for name in runner.manifests.split()]
 _SCAN_SECONDS = 2.0
 
 

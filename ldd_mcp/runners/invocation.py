@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ldd_mcp.runners.runner import Kind, Runner
 from ldd_mcp.runners.table import (
@@ -15,31 +15,21 @@ from ldd_mcp.runners.table import (
     IDLE,
     LAUNCHER,
     LAUNCHERS_WITH_DASHES,
+    NO_CHECK,
+    PROGRAM_FOLDER,
     RUNNERS,
+    TASK_WORDS,
 )
 
 Likeness = Literal["same", "narrowed"]
 
 _UNKNOWN = Runner("unknown", kind=None, operands="filters")
-#: The words of a task's name that say what it does. The first kind that fits decides.
-_TASK_WORDS: dict[Kind, str] = {
-    "format": r"fmt|format|fix|prettier|apply",
-    "lint": r"lint\w*|vet|clippy|types?|typing|typecheck|tsc|mypy|ruff|flake8|style|checkstyle"
-    r"|spotless|spotbugs|pmd|detekt|ktlint",
-    "tests": r"tests?|t|spec|unit|e2e|integration|cov|coverage|check|verify|ci|py\d*",
-    "build": r"build|compile|assemble|package|jar|bundle|all",
-}
-_NO_CHECK = r"watch|dev|serve|ui|setup|clean|deps|install|init|update|deploy|publish|data|help"
 _SCRIPT = (
     r"(?:.*/)?(?:run[-_]?)?((?:tests?|lint|build|check|fmt|format)(?::\w+)?)(?:\.(?:sh|[cm]?js))?"
 )
-_PROGRAM_FOLDER = (
-    r"(?:.*[/\\])?(?:\.?bin|Scripts)[/\\]|\./(?=(?:gradlew|mvnw)\b)|.*/(?=manage\.py$)"
-)
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     runner: Runner
     program: str
     """Its name, with any subcommand."""
@@ -70,20 +60,17 @@ class Invocation:
         """Whether its output may be that of any runner."""
         return self.runner.operands in ("tasks", "script") or self.runner is _UNKNOWN
 
-    def moved_to(self, folder: Path) -> "Invocation":
-        return replace(self, folder=folder)
-
     def is_narrowed(self, files: Callable[[], Collection[Path]] | None = None) -> bool:
         """Whether it takes less than the bare command would. See `covers` for `files`."""
         tasks = self.operands if self.starts_others else ()
         whole = ("./...",) if self.runner.operands == "packages" else tasks
-        return self.covers(replace(self, operands=whole, narrowing=frozenset()), files) != "same"
+        return self.covers(self._replace(operands=whole, narrowing=frozenset()), files) != "same"
 
     def covers(
         self, required: "Invocation", files: Callable[[], Collection[Path]] | None = None
     ) -> Likeness | None:
         """`files` gives the test files, since naming the folder that has them all is no less."""
-        if (self.runner, self.program) != (required.runner, required.program) or self.idle:
+        if self.runner is not required.runner or self.program != required.program or self.idle:
             return None
         if self.options != required.options or not self.narrowing >= required.narrowing:
             return None
@@ -138,7 +125,7 @@ def read(words: Sequence[str], folder: Path) -> Invocation:
             return _parse(_UNKNOWN, words, 1, folder)
         tails = (read(words[at:], folder) for at in range(start + 1, min(len(words), 30)))
         kinds = next((each.kinds for each in tails if each.kinds), ())
-        return replace(_parse(_UNKNOWN, words, 1, folder), kinds=kinds)
+        return _parse(_UNKNOWN, words, 1, folder)._replace(kinds=kinds)
     runner, length, words = _runner_of(words)
     found = _parse(runner, words, length, folder)
     # A project's own script, told from the shell's `test` by its path or its launcher.
@@ -148,7 +135,7 @@ def read(words: Sequence[str], folder: Path) -> Invocation:
         and (script := re.fullmatch(_SCRIPT, words[0]))
     ):
         kinds = _task_kinds(runner, [script[1]])
-        return replace(found, kinds=kinds, rewrites="format" in kinds)
+        return found._replace(kinds=kinds, rewrites="format" in kinds)
     # A package manager also starts the programs that it installed.
     if runner.operands == "script" and found.operands and found.operands[0] in words[1:]:
         start = words.index(found.operands[0], 1)
@@ -156,7 +143,7 @@ def read(words: Sequence[str], folder: Path) -> Invocation:
         inner = read(words[start:], found.folder) if words[start:] else found
         if "run" not in words[:start] and inner.kinds and words[start] != "build":
             outer = _parse(runner, words[:start], length, folder)
-            return replace(inner, narrowing=inner.narrowing | outer.narrowing)
+            return inner._replace(narrowing=inner.narrowing | outer.narrowing)
     return found
 
 
@@ -165,7 +152,7 @@ def _within(path: Path, places: Sequence[Path]) -> bool:
 
 
 def _bare(program: str) -> str:
-    name = re.sub(rf"^(?:{_PROGRAM_FOLDER})|\.(?:exe|cmd|bat)$|(?<=\w)@[\w.^~]+$", "", program)
+    name = re.sub(rf"^(?:{PROGRAM_FOLDER})|\.(?:exe|cmd|bat)$|(?<=\w)@[\w.^~]+$", "", program)
     return (name.removesuffix(".js") if "node_modules" in program else name).removeprefix("./")
 
 
@@ -187,8 +174,7 @@ def _without_launchers(words: list[str], folder: Path) -> tuple[list[str], Path]
                 folder = Path(os.path.normpath(folder / value))
         if not rest or rest[0].startswith("-"):
             break
-        # `go run` names a tool by its module.
-        words = [rest[0].rpartition("/cmd/")[2] if words[0] == "go" else rest[0], *rest[1:]]
+        words = rest
     return words, folder
 
 
@@ -196,15 +182,14 @@ def _runner_of(words: list[str]) -> tuple[Runner, int, list[str]]:
     """The runner, how many words name it, and the words with those first."""
     if words[1:2] and words[1].startswith("+"):  # A toolchain.
         words = [words[0], *words[2:]]
-    if words[:2] == ["yarn", "workspace"]:
-        words = ["yarn", "--workspace", *words[2:]]
-    if words[:2] == ["go", "-C"]:
-        words = ["go", *words[3:4], *words[1:3], *words[4:]]
-    line = " ".join(words)
+    orders = [words]
+    if words[1:2] == ["-C"]:  # A folder, perhaps before a subcommand.
+        orders.append([words[0], *words[3:4], *words[1:3], *words[4:]])
     # Compiling every runner's pattern would take a hook 10 ms.
-    for runner in (each for each in RUNNERS if words[0] in each.command.replace("\\", "")):
-        if runner.command and (start := re.match(f"(?:{runner.command})(?= |$)", line)):
-            return runner, start[0].count(" ") + 1, words
+    likely = (r for r in RUNNERS if r.command and words[0] in r.command.replace("\\", ""))
+    for runner, order in product(likely, orders):
+        if start := re.match(f"(?:{runner.command})(?= |$)", " ".join(order)):
+            return runner, start[0].count(" ") + 1, order
     return _UNKNOWN, 1, words
 
 
@@ -237,15 +222,13 @@ def _parse(runner: Runner, words: list[str], length: int, folder: Path) -> Invoc
             given["operand"] += value.split(",")
         elif name.startswith("--watch") and value == "false":
             continue
-        elif name == "--watchAll":
-            given["idle"].append(name)
         elif role == "operand" and has_tasks and _is_argument(runner, name, given, passed_on):
             given["narrowing"].append(name)
         elif not (has_tasks and name.isdigit()):
             given[role].append(f"{name}={value}" if value else name)
     operands = given["operand"]
     if runner.operands == "script":
-        operands = _script_named(words[0], operands)
+        operands = _script_named(runner, operands)
     needs_a_mode = runner.rewriting and runner.checking
     idle = (
         given["idle"]
@@ -270,11 +253,9 @@ def _parse(runner: Runner, words: list[str], length: int, folder: Path) -> Invoc
 
 
 def _program(runner: Runner, words: list[str]) -> str:
-    """One spelling for `vitest run` and `vitest`, or `./gradlew` and `gradle`."""
-    if runner is _UNKNOWN:
-        return " ".join(words)
-    name = re.sub(r"(?<=gradle)w|(?<=mvn)w|^g(?=make)|(?<=^py)\.", "", words[0])
-    return " ".join([name, *(word for word in words[1:] if word not in ("run", "r", "discover"))])
+    """One spelling, whether or not a subcommand that only says "run" is typed."""
+    named = [words[0], *(word for word in words[1:] if word not in ("run", "r", "discover"))]
+    return " ".join(dict(runner.spellings).get(word, word) for word in named)
 
 
 def _split(words: Sequence[str], valued: dict[str, bool]) -> list[tuple[str, str]]:
@@ -308,14 +289,13 @@ def _is_argument(runner: Runner, word: str, given: dict[str, list[str]], passed_
     return bool(tasks) and (takes_arguments or "/" in word)
 
 
-def _script_named(manager: str, operands: list[str]) -> list[str]:
+def _script_named(runner: Runner, operands: list[str]) -> list[str]:
     if operands[:1] in (["run"], ["run-script"]):
         return operands[1:]
     if operands in (["t"], ["test"]):
         return ["test"]
-    # Without `run`, these are the package manager's own commands.
-    is_own = manager == "npm" or operands in (["ci"], ["check"])
-    return [f"{manager}:install:{each}" for each in operands] if is_own else operands
+    is_own = re.fullmatch(runner.own_commands, " ".join(operands))
+    return [f"install:{each}" for each in operands] if is_own else operands
 
 
 def _task_kinds(runner: Runner, tasks: Sequence[str]) -> tuple[Kind, ...]:
@@ -326,9 +306,9 @@ def _task_kinds(runner: Runner, tasks: Sequence[str]) -> tuple[Kind, ...]:
 
 def _task_kind(task: str) -> Kind | None:
     words = re.findall(r"[a-z][a-z\d]*", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", task).lower())
-    if any(re.fullmatch(_NO_CHECK, word) for word in words):
+    if any(re.fullmatch(NO_CHECK, word) for word in words):
         return None
-    for kind, pattern in _TASK_WORDS.items():
+    for kind, pattern in TASK_WORDS.items():
         if any(re.fullmatch(pattern, word) for word in words):
             return "lint" if kind == "format" and "check" in words else kind
     return None

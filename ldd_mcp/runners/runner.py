@@ -5,8 +5,7 @@ options is one string, in which those that take a value end in `=`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 NO_TESTS = "ran no tests"
 MISUSED = "could not start its tests, because of a wrong option, path or target"
@@ -20,8 +19,7 @@ Kind = Literal["tests", "lint", "build", "format"]
 Patterns = tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Sign:
+class Sign(NamedTuple):
     """A line that shows why nothing was tested."""
 
     cause: str
@@ -34,8 +32,7 @@ class Sign:
     """Whether it holds even if other lines show passes or failures."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Gate:
+class Gate(NamedTuple):
     """Something in a project that can fail or end a run, though its summary says passed."""
 
     setting: str
@@ -46,8 +43,7 @@ class Gate:
     """A glob, and a pattern for `git grep -E` that finds it in such files."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Runner:
+class Runner(NamedTuple):
     name: str
     command: str = ""
     """A pattern for the words that start it."""
@@ -70,16 +66,20 @@ class Runner:
     checking: str = ""
     """Options with which it does, or does not, change files. One that has both needs either."""
     spellings: tuple[tuple[str, str], ...] = ()
-    """An option, and the one that means the same."""
+    """An option or a name, and the one that means the same."""
     folder_option: str = ""
     task_option: str = ""
     tasks_take_arguments: bool = False
+    own_commands: str = ""
+    """A pattern for the words that, without `run`, name no script of the project's."""
+    manifests: str = ""
+    """The files that make a folder a package of its own."""
     build_tasks: str = ""
     """Those whose names do not say so."""
     report_option: str = ""
     """The option that names its JUnit report."""
     untested: tuple[Sign, ...] = ()
-    statuses: Mapping[int, str] = field(default_factory=dict)
+    statuses: Mapping[int, str] = {}
     """Those that mean that nothing was tested, each with its cause."""
 
     totals: Patterns = ()
@@ -122,6 +122,8 @@ class Runner:
     """Stack frames and quoted source."""
     heading: Patterns = ()
     """A group with a failed test's title, and perhaps one named `reason`."""
+    asserts: Patterns = ()
+    """Signs of an assertion. Without one, no line is a comparison."""
     comparison: Patterns = ()
     stock_phrase: Patterns = ()
     """What its assertions say around the values."""

@@ -1,7 +1,9 @@
-"""One record for each test runner, linter, builder and task runner. Nothing else names one."""
+"""One record for each test runner, linter, builder and task runner.
+
+Only the dialects of JUnit XML are elsewhere, in `verify/junit_results.py`: each takes code to read.
+"""
 
 import re
-from dataclasses import replace
 
 from ldd_mcp.runners.runner import (
     INTERRUPTED,
@@ -11,6 +13,7 @@ from ldd_mcp.runners.runner import (
     NOT_SET_UP,
     RUNNER_BROKE,
     Gate,
+    Kind,
     Runner,
     Sign,
 )
@@ -35,6 +38,19 @@ CONTAINER = r"(?:docker|podman)(?:[ -]compose)?(?: \S+)*? (?:run|exec)"
 #: Options that mean the same to every program.
 HARMLESS = "-v --verbose -q --quiet --silent --color --colors --no-color --no-colors --no-progress"
 IDLE = "-h --help -V --version --watch"
+#: What may come before a program's name. `go run` names a tool by its module.
+PROGRAM_FOLDER = r"(?:.*[/\\])?(?:\.?bin|Scripts)[/\\]|.*/(?=manage\.py$)|.*/cmd/(?=[\w-]+(?:@|$))"
+#: The words of a task's name that say what it does. The first kind that fits decides.
+TASK_WORDS: dict[Kind, str] = {
+    "format": r"fmt|format|fix|prettier|apply",
+    "lint": r"lint\w*|vet|clippy|types?|typing|typecheck|tsc|mypy|ruff|flake8|style|checkstyle"
+    r"|spotless|spotbugs|pmd|detekt|ktlint",
+    "tests": r"tests?|t|spec|unit|e2e|integration|cov|coverage|check|verify|ci|py\d*",
+    "build": r"build|compile|assemble|package|jar|bundle|all",
+}
+NO_CHECK = r"watch|dev|serve|ui|setup|clean|deps|install|init|update|deploy|publish|data|help"
+#: Hooks of the pre-commit framework whose id is not their command.
+PUBLISHED_HOOKS = {"ruff": "ruff check", "ruff-check": "ruff check", "ruff-format": "ruff format"}
 
 _ANY = Runner(
     "any runner",
@@ -49,6 +65,7 @@ _ANY = Runner(
     ),
     code=(r"^at \S", r"^(?:> *)?\d* *\|"),
     heading=(r"^(?:[✗✕×✖●]|\d+\)) (.+?)(?: \(?[\d.]+ ?ms\)?)?$",),
+    asserts=(r"[Aa]ssert",),
     comparison=(
         r"^(?:E +)?[-+?](?: |\S)| (?:==|!=)=? ",
         r"^(?:[Ee]xpected|[Rr]eceived|[Aa]ctual) ?:",
@@ -84,7 +101,9 @@ _PYTHON = (
                 ),
             ),
         ),
-        set_up=r"conftest\.py|pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|\.coveragerc",
+        set_up=r"conftest\.py|pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|\.coveragerc|tox\.ini",
+        manifests="pyproject.toml setup.py",
+        spellings=(("py.test", "pytest"),),
         skip=(
             r"\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\(|allow_module_level",
         ),
@@ -288,16 +307,16 @@ _JAVASCRIPT = (
         "Jest",
         "jest|react-scripts test",
         harmless="-i --runInBand -w= --maxWorkers= --ci --bail --coverage --no-coverage --no-cache "
-        "--forceExit --detectOpenHandles --reporters= --testTimeout= --watchAll=",
+        "--forceExit --detectOpenHandles --reporters= --testTimeout=",
         narrowing="-t= --testNamePattern= --testPathPattern= --testPathPatterns= -o --onlyChanged "
         "--findRelatedTests --changedSince= --selectProjects= --shard=",
-        idle="--listTests --showConfig --clearCache --init",
+        idle="--listTests --showConfig --clearCache --init --watchAll=",
         rewriting="-u --updateSnapshot",
         failed=(r"Test Suites: +[1-9]\d* failed", r"Jest: .*threshold"),
         # Cut short, it says `1 passed, 1 of 3 total`.
         ends_well=(r"Test Suites: +(?:\d+ skipped, [1-9]\d* passed|[1-9]\d* passed, \d+ total)",),
         gates=(Gate(r"coverageThreshold", r"-+\|-+\||PASS |✓ "),),
-        set_up=r"(?:jest|babel)\.(?:config|setup)\.\w+|setupTests\.\w+",
+        set_up=r"(?:jest|babel)\.(?:config|setup)\.\w+|setupTests\.\w+|package\.json",
         skip=(r"\b(?:it|test|describe)\.(?:skip|todo|only|failing)\b|\bx(?:it|test|describe)\(",),
         failed_test=(r"● (?!Test suite failed|Console$)(?:.* › )?(.+)",),
         untested=(
@@ -307,6 +326,7 @@ _JAVASCRIPT = (
         ),
         totals=(r"Tests: +(?P<counts>\d+ [a-z].*)",),
         noise=(r"^(?:Snapshots|Time):? +\d",),
+        asserts=(r"expect\(",),
         comparison=(r"^expect\(",),
         stock_phrase=(r"// (?:Object\.is|deep) equality", r"\bexpect\(received\)\S+"),
     ),
@@ -398,13 +418,17 @@ _JAVASCRIPT = (
         ),
     ),
     Runner(
-        "npm, Yarn and Bun",
-        "npm|yarn|bun",
+        "npm",
+        "npm",
         None,
         "script",
         harmless="-s --loglevel= --if-present --run --ci --bail "
-        "--reporter= --coverage --runInBand --watchAll= --no-watch",
-        narrowing="--filter= -F= -w= --workspace= -t=",
+        "--reporter= --coverage --runInBand --no-watch",
+        narrowing="--filter= -F= -w= --workspace= workspace= -t=",
+        idle="--watchAll=",
+        spellings=(("workspace", "--workspace"),),
+        own_commands=".*",
+        manifests="package.json",
         rewriting="--fix --write -u",
         folder_option="--prefix= -C= --dir= --cwd=",
         failed=(
@@ -423,9 +447,10 @@ _JAVASCRIPT = (
     ),
 )
 
+_YARN = _JAVASCRIPT[-1]._replace(name="Yarn and Bun", command="yarn|bun", own_commands="ci|check")
 _JAVASCRIPT_TOOLS = (
-    replace(
-        _JAVASCRIPT[-1],
+    _YARN,
+    _YARN._replace(
         name="pnpm",
         command="pnpm",
         last_word="ELIFECYCLE Command failed",
@@ -522,10 +547,11 @@ _CARGO_BUILD = Runner(
     failed=(r"error: (?:could not (?:compile|document)|failed to )", r"error\[E\d+\]"),
     ends_well=(r"Finished .* target\(s\) in ",),
     set_up=r"Cargo\.toml",
+    manifests="Cargo.toml",
 )
 _OTHERS = (
     _GO_BUILD,
-    replace(_GO_BUILD, name="go vet", command="go vet|staticcheck", kind="lint"),
+    _GO_BUILD._replace(name="go vet", command="go vet|staticcheck", kind="lint"),
     Runner(
         "gofmt",
         "gofmt|gofumpt|goimports",
@@ -553,8 +579,8 @@ _OTHERS = (
         silence="passes",
     ),
     _CARGO_BUILD,
-    replace(_CARGO_BUILD, name="cargo check", command="cargo (?:check|c)"),
-    replace(_CARGO_BUILD, name="Clippy", command="cargo clippy", kind="lint", rewriting="--fix"),
+    _CARGO_BUILD._replace(name="cargo check", command="cargo (?:check|c)"),
+    _CARGO_BUILD._replace(name="Clippy", command="cargo clippy", kind="lint", rewriting="--fix"),
     Runner(
         "rustfmt",
         "cargo fmt|rustfmt",
@@ -596,6 +622,7 @@ _OTHERS = (
         test_source=("*_test.go", "^func "),
         totals=(r"--- (?P<mark>PASS|FAIL|SKIP): ",),
         set_up=r"go\.(?:mod|work)",
+        manifests="go.mod",
         skip=(r"\bt\.Skip(?:f|Now)?\(|^//go:build ",),
         untested=(
             Sign(NO_TESTS, r"(?:\?|ok)\s.*\[no test(?: files|s to run)\]", only_on_success=True),
@@ -611,6 +638,7 @@ _OTHERS = (
             r"^exit status \d|^goroutine \d",
         ),
         heading=(r"^--- FAIL: (\S+)",),
+        asserts=(r"--- FAIL",),
         comparison=(r"^(?:got|want) ?:|, want ",),
         stock_phrase=(r"^(?:got|want):|, want\b",),
     ),
@@ -670,6 +698,8 @@ _OTHERS = (
         silence="passes",
         build_tasks="install",
         set_up=r"pom\.xml",
+        manifests="pom.xml",
+        spellings=(("mvnw", "mvn"),),
         skip=(r"@(?:Disabled|Ignore)\b|\bassume(?:True|False|That)\(",),
         failed_test=(r"\[ERROR\] +(?:\w+\.)+(\w+):\d+ ",),
         untested=(
@@ -708,6 +738,8 @@ _OTHERS = (
         failed=(r"BUILD FAILED\b|FAILURE: Build ",),
         ends_well=(r"BUILD SUCCESSFUL\b",),
         set_up=r"(?:build|settings)\.gradle(?:\.kts)?",
+        manifests="build.gradle build.gradle.kts",
+        spellings=(("gradlew", "gradle"),),
         failed_test=(r"\S+ > (\w+)(?:\(\))? FAILED$",),
         untested=(
             Sign(NO_TESTS, r"> No tests found for given includes", overrides=True),
@@ -773,6 +805,8 @@ _OTHERS = (
         last_word="make: *** [Makefile:2: test] Error 1",
         silence="ends well",
         set_up=r"(?:GNU)?[Mm]akefile",
+        manifests="Makefile",
+        spellings=(("gmake", "make"),),
         # It exits with 2, whatever the status of its recipe.
         untested=(
             Sign(
@@ -796,6 +830,7 @@ _OTHERS = (
         silence="ends well",
         tasks_take_arguments=True,
         set_up=r"\.?[Jj]ustfile",
+        manifests="justfile",
     ),
     Runner(
         "mise",

@@ -257,7 +257,7 @@ def _is_gated(command: Command, what: Invocation, gate: Gate) -> bool:
     texts = [" ".join(command.words)]
     with suppress(OSError, LddError):
         for path in what.folder.iterdir():
-            is_settings = re.fullmatch(rf"{what.runner.set_up}|package\.json|tox\.ini", path.name)
+            is_settings = re.fullmatch(what.runner.set_up, path.name)
             texts += [files.read_text(path)] if is_settings and path.is_file() else []
     if any(re.search(gate.setting, text) for text in texts):
         return True

@@ -1,13 +1,13 @@
 """The checks in a shell line, and what its other commands do to their status and their files."""
 
 import re
-import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp import shell
+from ldd_mcp.project import from_environment
 from ldd_mcp.runners import invocation
 from ldd_mcp.runners.invocation import Invocation
 from ldd_mcp.shell import Command, Line
@@ -78,7 +78,7 @@ def checks_in(line: Line, start: Path, required: Iterable[str] = ()) -> list[Che
         if is_set_up(command) or not (what := read(command, start)):
             continue
         # A requirement may belong to any folder of the project.
-        is_required = any(what.covers(each.moved_to(what.folder)) for each in wanted)
+        is_required = any(what.covers(each._replace(folder=what.folder)) for each in wanted)
         if what.kinds or is_required:
             found.append(Check(command, what, is_required))
     return found
@@ -142,7 +142,7 @@ def only_looks(text: str) -> bool:
 
 
 def _is_scratch(target: str) -> bool:
-    places = ("/tmp/", "/dev/", "$TMPDIR", f"{tempfile.gettempdir()}/")
+    places = ("/tmp/", "/dev/", "$TMPDIR", f"{Path(from_environment('TMPDIR') or '/tmp')}/")
     return target.startswith(places) or target.endswith((".log", ".out"))
 
 

@@ -11,7 +11,6 @@ from ldd_mcp.runners.output import pattern_for
 
 _LONGEST = 400
 
-_ASSERTS = re.compile(r"[Aa]ssert|expect\(|--- FAIL")
 _OTHER_ERROR = re.compile(r"(?:E +)?[\w.]*(?<!Assertion)(?<!AssertionFailed)(?:Error|Exception):")
 
 
@@ -29,7 +28,7 @@ class RunnerLines(NamedTuple):
 def sort_lines(output: str) -> RunnerLines:
     found = RunnerLines([], [], [], [])
     marks_errors = "\nE   " in output
-    asserts = bool(_ASSERTS.search(output))
+    asserts = bool(pattern_for("asserts").search(output))
     previous = ""
     for whole in output.splitlines():
         # Python quotes the source under each frame. A runner that marks errors quotes whole tests.
