@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.delivery import Row, lesson_id, new_project, read_rows
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching.request import score_request
 from tests.support.hooks import Chat
 
@@ -61,7 +61,7 @@ def right(asked: Sequence[Request], lessons: list[Row]) -> str:
 
 
 def milliseconds(request: str, lessons: list[Row]) -> str:
-    fields = [LessonFields(text=row["lesson"], topics=tuple(row["topics"])) for row in lessons]
+    fields = [Lesson(text=row["lesson"], topics=tuple(row["topics"])) for row in lessons]
     started = time.process_time()
     score_request(request, fields)
     return f"{1000 * (time.process_time() - started):.0f} ms of CPU"

@@ -5,9 +5,9 @@ import click
 from ldd_mcp.cli.options import project_option, say, warn_about
 from ldd_mcp.config import load_settings
 from ldd_mcp.instructions import StatedRules
-from ldd_mcp.lessons.brief import compose
-from ldd_mcp.lessons.brief_block import write_block
+from ldd_mcp.lessons.brief import compose, write_block
 from ldd_mcp.lessons.sources import active_lessons
+from ldd_mcp.lessons.unchecked import Unchecked, describe
 from ldd_mcp.project import find_project, worktree_top
 from ldd_mcp.text import pluralize
 
@@ -26,16 +26,16 @@ def command(file: Path | None, project: str | None) -> None:
     found = find_project(project)
     warn_about(found)
     budget = load_settings(found.config_path).brief_characters
-    problems: list[str] = []
+    unchecked: list[Unchecked] = []
     if file and file.resolve().is_relative_to(worktree_top(found.root) or found.root):
         # The file may be committed.
         found = found.without_personal()
-    lessons = active_lessons(found, problems=problems)
-    if file and problems:
+    lessons = active_lessons(found, unchecked=unchecked)
+    if file and unchecked:
         # This raises if the store cannot be read: the block would lose the store's lessons.
         active_lessons(found)
-    for problem in problems:
-        say(problem, err=True)
+    for line in describe(unchecked):
+        say(line, err=True)
     if file is None:
         if text := compose(lessons, budget).text:
             say(text)

@@ -13,7 +13,7 @@ from ldd_mcp.clients.fields import (
     objects_at,
     read_end,
     read_records,
-    replacement,
+    replacements,
     text_at,
     texts_at,
     without_tags,
@@ -28,7 +28,7 @@ from ldd_mcp.clients.settings import (
     newest_plugin,
     read_setting,
 )
-from ldd_mcp.diff.change import Change, overwritten, read_file, replaced, unnumbered, written
+from ldd_mcp.diff.change import Change, current_text, overwritten, replaced, unnumbered, written
 from ldd_mcp.text import Json
 
 _SHELL_TOOLS = ("Bash", "PowerShell")
@@ -96,14 +96,13 @@ class ClaudeCode(Client):
                 cell = unnumbered(path, before, text_at(given, "new_source"))
                 # Only the saved notebook tells a cell of prose from one of code.
                 is_saved = "tool_response" in hook.payload
-                yield cell._replace(text=lambda: read_file(path)) if is_saved else cell
+                yield cell._replace(text=lambda: current_text(path)) if is_saved else cell
         elif "content" in given and response.get("type") == "update" and not original:
             yield overwritten(path, text_at(given, "content"))
         elif "content" in given:
             yield written(path, text_at(given, "content"), original)
         else:
-            steps = objects_at(given, "edits") or [given]
-            yield replaced(path, list(map(replacement, steps)), original)
+            yield replaced(path, replacements(given), original)
 
     def result(self, hook: HookInput) -> CommandResult | None:
         if error := text_at(hook.payload, "error"):

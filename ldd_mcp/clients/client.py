@@ -1,4 +1,4 @@
-"""What every client's record holds. The defaults are the hook protocol that most of them share."""
+"""The coding clients, and what each one's record holds. The defaults are what most share."""
 
 from __future__ import annotations
 
@@ -13,23 +13,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from ldd_mcp.clients.fields import (
-    Entry,
-    locate,
-    object_at,
-    read_records,
-    text_at,
-    without_tags,
-)
+from ldd_mcp.clients.fields import Entry, locate, object_at, read_records, text_at, without_tags
 from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import from_environment
 from ldd_mcp.text import Json
-
-#: `write` comes before an edit tool, and `failure` after every shell command.
-EVENTS = ("start", "subagent", "prompt", "write", "edit", "command", "failure", "stop")
-#: How each message of our own hooks begins.
-OUR_OPENING = "ldd: "
 
 CLIENT_NAMES = ("claude", "codex", "gemini", "copilot", "cursor", "vscode", "opencode")
 #: Whose hook it is when the command line names no client.
@@ -37,106 +25,32 @@ DEFAULT_CLIENT = "claude"
 #: These also run hooks that were written for the default client.
 _BORROWERS = ("codex", "cursor", "copilot")
 
-
-class Hook:
-    """The client's name for one of our events, and the tools that it should fire for."""
-
-    def __init__(self, name: str, tools: Sequence[str] = ()) -> None:
-        self.name = name
-        self.matcher = "|".join(tools)
+#: `write` comes before an edit tool, and `failure` after every shell command.
+EVENTS = ("start", "subagent", "prompt", "write", "edit", "command", "failure", "stop")
+#: How each message of our own hooks begins.
+OUR_OPENING = "ldd: "
 
 
-class CommandResult(NamedTuple):
-    command: str
-    status: int | None
-    """Of the whole line. None if the client does not tell, or the command is still running."""
-    output: str = ""
-    cut: bool = False
-    """Some of the output is missing."""
-    background: bool = False
+def load_client(name: str) -> Client:
+    """The record of one of `CLIENT_NAMES`. Raises KeyError for any other name."""
+    if name not in CLIENT_NAMES:
+        raise KeyError(name)
+    client: Client = import_module(f"ldd_mcp.clients.{name}").CLIENT
+    return client
 
 
-class HookInput:
-    """A hook's payload, in the same terms for every client. Text that it lacks is empty."""
+def all_clients() -> list[Client]:
+    return [load_client(name) for name in CLIENT_NAMES]
 
-    def __init__(self, client: Client, payload: Json) -> None:
-        self.client = client
-        self.payload = payload
-        self.conversation_id = text_at(payload, "session_id", "sessionId", "conversation_id")
-        self.subagent_id = text_at(payload, "agent_id")
-        self.cwd = text_at(payload, "cwd")
-        #: Where the client was started, which is where its server looked for the project.
-        self.launch_folder = from_environment(client.folder_variable) or self.cwd
-        self.transcript = text_at(payload, "transcript_path")
-        self.resumed = payload.get("source") == "resume"
-        self.prompt = without_tags(text_at(payload, "prompt"), client.injected_tags)
-        self.tool = text_at(payload, "tool_name")
-        self.tool_input = object_at(payload, "tool_input")
-        # Some clients ignore a hook's matcher, and a patch may come in a field named `command`.
-        is_shell = not self.tool or self.tool in client.shell_tools
-        self.command = text_at(self.tool_input, "command") if is_shell else ""
-        #: The agent is only running because a stop hook sent it back.
-        self.stop_active = bool(payload.get("stop_hook_active"))
-        self.interrupted = bool(payload.get("is_interrupt"))
 
-    @cached_property
-    def edits(self) -> list[Change]:
-        """What an edit tool has just changed. Paths are absolute."""
-        return list(self.client.edits(self))
-
-    @cached_property
-    def targets(self) -> list[str]:
-        """The absolute paths that an edit tool is about to write, move or delete."""
-        return [str(locate(self.cwd, name)) for name in self.client.targets(self) if name]
-
-    @cached_property
-    def result(self) -> CommandResult | None:
-        """How a shell command ended. None for another tool, and if the user interrupted it."""
-        if self.interrupted or (self.tool and self.tool not in self.client.shell_tools):
-            return None
-        return self.client.result(self)
-
-    @property
-    def call_id(self) -> str:
-        """The same before and after a command. Its text stands in where the client has no id."""
-        digest = zlib.crc32(self.command.encode(errors="replace"))
-        return text_at(self.payload, "tool_use_id") or f"{self.subagent_id}/{digest:x}"
-
-    @property
-    def command_folder(self) -> str:
-        """Where a command is about to start."""
-        named = text_at(self.tool_input, "workdir", "dir_path", "working_directory")
-        return str(locate(self.cwd, named))
-
-    @property
-    def typed(self) -> bool:
-        """False for a prompt that is the client's own notice, or our stop message sent back."""
-        is_notice = not self.prompt and text_at(self.payload, "prompt").strip()
-        return not is_notice and not self.prompt.startswith(OUR_OPENING)
-
-    @cached_property
-    def compaction(self) -> str:
-        """Names the latest compaction that fired no `start`, if there has lately been one."""
-        return self.client.compaction(self)
-
-    def reply(self, event: str, text: str, notice: str = "") -> str:
-        """What the hook prints. `text` is for the agent, and `notice` for the user alone."""
-        client = self.client
-        fields = client.message(event, text) if text else {}
-        # A reply must name the event that fired, and one of ours may answer several.
-        fired = self.payload.get("hook_event_name")
-        names = [hook.name for ours, hook in client.registrations() if ours == event]
-        if "hookSpecificOutput" in fields and fired in names:
-            fields["hookSpecificOutput"]["hookEventName"] = fired
-        return client.printed(fields, notice if client.shows_notice(event) else "")
-
-    @property
-    def setup(self) -> str:
-        """Differs between two set-ups, such as the plugin and `install`, that both run a hook."""
-        words = sys.orig_argv
-        program = words[: words.index("hook")] if "hook" in words else words[:1]
-        named = [word for word in words if word.startswith("--client")]
-        return " ".join([*program, *named, from_environment("CLAUDE_PLUGIN_ROOT") or ""])
+def sender(name: str, payload: Json) -> Client:
+    """The client that sent `payload` to a hook whose command line says `name`."""
+    named = load_client(name)
+    if name != DEFAULT_CLIENT or named.recognizes(payload):
+        return named
+    return next(
+        (other for other in map(load_client, _BORROWERS) if other.recognizes(payload)), named
+    )
 
 
 class Client:
@@ -300,23 +214,102 @@ class Client:
         return None
 
 
-def load_client(name: str) -> Client:
-    """The record of one of `CLIENT_NAMES`. Raises KeyError for any other name."""
-    if name not in CLIENT_NAMES:
-        raise KeyError(name)
-    client: Client = import_module(f"ldd_mcp.clients.{name}").CLIENT
-    return client
+class Hook:
+    """The client's name for one of our events, and the tools that it should fire for."""
+
+    def __init__(self, name: str, tools: Sequence[str] = ()) -> None:
+        self.name = name
+        self.matcher = "|".join(tools)
 
 
-def all_clients() -> list[Client]:
-    return [load_client(name) for name in CLIENT_NAMES]
+class HookInput:
+    """A hook's payload, in the same terms for every client. Text that it lacks is empty."""
+
+    def __init__(self, client: Client, payload: Json) -> None:
+        self.client = client
+        self.payload = payload
+        self.conversation_id = text_at(payload, "session_id", "sessionId", "conversation_id")
+        self.subagent_id = text_at(payload, "agent_id")
+        self.cwd = text_at(payload, "cwd")
+        #: Where the client was started, which is where its server looked for the project.
+        self.launch_folder = from_environment(client.folder_variable) or self.cwd
+        self.transcript = text_at(payload, "transcript_path")
+        self.resumed = payload.get("source") == "resume"
+        self.prompt = without_tags(text_at(payload, "prompt"), client.injected_tags)
+        self.tool = text_at(payload, "tool_name")
+        self.tool_input = object_at(payload, "tool_input")
+        # Some clients ignore a hook's matcher, and a patch may come in a field named `command`.
+        is_shell = not self.tool or self.tool in client.shell_tools
+        self.command = text_at(self.tool_input, "command") if is_shell else ""
+        #: The agent is only running because a stop hook sent it back.
+        self.stop_active = bool(payload.get("stop_hook_active"))
+        self.interrupted = bool(payload.get("is_interrupt"))
+
+    @cached_property
+    def edits(self) -> list[Change]:
+        """What an edit tool has just changed. Paths are absolute."""
+        return list(self.client.edits(self))
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """The absolute paths that an edit tool is about to write, move or delete."""
+        return [str(locate(self.cwd, name)) for name in self.client.targets(self) if name]
+
+    @cached_property
+    def result(self) -> CommandResult | None:
+        """How a shell command ended. None for another tool, and if the user interrupted it."""
+        if self.interrupted or (self.tool and self.tool not in self.client.shell_tools):
+            return None
+        return self.client.result(self)
+
+    @property
+    def call_id(self) -> str:
+        """The same before and after a command. Its text stands in where the client has no id."""
+        digest = zlib.crc32(self.command.encode(errors="replace"))
+        return text_at(self.payload, "tool_use_id") or f"{self.subagent_id}/{digest:x}"
+
+    @property
+    def command_folder(self) -> str:
+        """Where a command is about to start."""
+        named = text_at(self.tool_input, "workdir", "dir_path", "working_directory")
+        return str(locate(self.cwd, named))
+
+    @property
+    def typed(self) -> bool:
+        """False for a prompt that is the client's own notice, or our stop message sent back."""
+        is_notice = not self.prompt and text_at(self.payload, "prompt").strip()
+        return not is_notice and not self.prompt.startswith(OUR_OPENING)
+
+    @cached_property
+    def compaction(self) -> str:
+        """Names the latest compaction that fired no `start`, if there has lately been one."""
+        return self.client.compaction(self)
+
+    def reply(self, event: str, text: str, notice: str = "") -> str:
+        """What the hook prints. `text` is for the agent, and `notice` for the user alone."""
+        client = self.client
+        fields = client.message(event, text) if text else {}
+        # A reply must name the event that fired, and one of ours may answer several.
+        fired = self.payload.get("hook_event_name")
+        names = [hook.name for ours, hook in client.registrations() if ours == event]
+        if "hookSpecificOutput" in fields and fired in names:
+            fields["hookSpecificOutput"]["hookEventName"] = fired
+        return client.printed(fields, notice if client.shows_notice(event) else "")
+
+    @property
+    def setup(self) -> str:
+        """Differs between two set-ups, such as the plugin and `install`, that both run a hook."""
+        words = sys.orig_argv
+        program = words[: words.index("hook")] if "hook" in words else words[:1]
+        named = [word for word in words if word.startswith("--client")]
+        return " ".join([*program, *named, from_environment("CLAUDE_PLUGIN_ROOT") or ""])
 
 
-def sender(name: str, payload: Json) -> Client:
-    """The client that sent `payload` to a hook whose command line says `name`."""
-    named = load_client(name)
-    if name != DEFAULT_CLIENT or named.recognizes(payload):
-        return named
-    return next(
-        (other for other in map(load_client, _BORROWERS) if other.recognizes(payload)), named
-    )
+class CommandResult(NamedTuple):
+    command: str
+    status: int | None
+    """Of the whole line. None if the client does not tell, or the command is still running."""
+    output: str = ""
+    cut: bool = False
+    """Some of the output is missing."""
+    background: bool = False

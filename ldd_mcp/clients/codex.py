@@ -8,14 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import (
-    Entry,
-    object_at,
-    read_records,
-    text_at,
-    texts_at,
-    without_tags,
-)
+from ldd_mcp.clients.fields import Entry, object_at, read_records, text_at, texts_at, without_tags
 from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import (
     FORWARDED,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import locate, object_at, read_end, replacement, text_at
+from ldd_mcp.clients.fields import locate, object_at, read_end, replacements, text_at
 from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import ClientSettings, HookFile, Scope, first_setting
 from ldd_mcp.diff.change import Change, replaced, written
@@ -64,7 +64,7 @@ class Copilot(Client):
         path = locate(hook.cwd, name)
         if "file_text" in given:
             return [written(path, text_at(given, "file_text"))]
-        return [replaced(path, [replacement(given)])]
+        return [replaced(path, replacements(given))]
 
     def targets(self, hook: HookInput) -> Iterable[str]:
         is_edit = hook.tool in self.edit_tools

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import locate, object_at, objects_at, replacement, text_at
+from ldd_mcp.clients.fields import locate, object_at, replacements, text_at
 from ldd_mcp.clients.settings import HOOK_TIMEOUT, ClientSettings, HookFile, Scope
 from ldd_mcp.diff.change import Change, overwritten, replaced
 from ldd_mcp.text import Json
@@ -57,8 +57,7 @@ class Cursor(Client):
         if content := text_at(given, "content", "contents"):
             yield overwritten(path, content)
         else:
-            steps = objects_at(given, "edits") or [given]
-            yield replaced(path, list(map(replacement, steps)))
+            yield replaced(path, replacements(given))
 
     def result(self, hook: HookInput) -> CommandResult | None:
         result = object_at(hook.payload, "tool_output")

@@ -18,7 +18,7 @@ from ldd_mcp.clients.fields import (
     parse_object,
     read_lines,
     read_records,
-    replacement,
+    replacements,
     text_at,
     texts_at,
     without_tags,
@@ -31,7 +31,7 @@ from ldd_mcp.clients.settings import (
     first_setting,
     read_setting,
 )
-from ldd_mcp.diff.change import Change, read_file, replaced, written
+from ldd_mcp.diff.change import Change, current_text, replaced, written
 from ldd_mcp.text import Json
 
 _SHELL_TOOLS = ("run_shell_command",)
@@ -83,7 +83,7 @@ class GeminiCli(Client):
         if "content" in given:
             yield written(path, text_at(given, "content"), original)
         else:
-            yield replaced(path, [replacement(given)], original)
+            yield replaced(path, replacements(given), original)
 
     def result(self, hook: HookInput) -> CommandResult | None:
         response = object_at(hook.payload, "tool_response")
@@ -202,7 +202,7 @@ def _is_sent_by_hook(message: Json, previous: Json) -> bool:
 
 @cache
 def _logged_prompts(home: Path) -> set[str]:
-    logs = (parse_object(f'{{"all": {read_file(log)}}}') for log in home.glob("tmp/*/logs.json"))
+    logs = (parse_object(f'{{"all": {current_text(log)}}}') for log in home.glob("tmp/*/logs.json"))
     return {text_at(each, "message").strip() for log in logs for each in objects_at(log, "all")}
 
 

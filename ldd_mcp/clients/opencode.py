@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from ldd_mcp.clients.client import Client, CommandResult, Hook, HookInput
-from ldd_mcp.clients.fields import locate, object_at, objects_at, read_end, replacement, text_at
+from ldd_mcp.clients.fields import locate, object_at, read_end, replacements, text_at
 from ldd_mcp.clients.patch import patch_edits, patch_targets
 from ldd_mcp.clients.settings import ClientSettings, Scope
 from ldd_mcp.diff.change import Change, overwritten, replaced, written
@@ -38,8 +38,7 @@ class Opencode(Client):
             return patch_edits(text_at(given, "patchText"), hook.cwd)
         path = locate(hook.cwd, name)
         if "content" not in given:
-            steps = objects_at(given, "edits") or [given]
-            return [replaced(path, list(map(replacement, steps)))]
+            return [replaced(path, replacements(given))]
         write = overwritten if _metadata(hook).get("exists") else written
         return [write(path, text_at(given, "content"))]
 

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ldd_mcp.clients.fields import locate
-from ldd_mcp.diff.change import UNKNOWN_LINE, Change, NumberedLine, read_file, split_lines, written
+from ldd_mcp.diff.change import (
+    UNKNOWN_LINE,
+    Change,
+    NumberedLine,
+    current_text,
+    split_lines,
+    written,
+)
 
 _HEADER = r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)"
 
@@ -73,7 +80,7 @@ def _sections(patch: str) -> list[_Section]:
 
 def _updated(path: Path, hunks: list[_Hunk]) -> Change:
     """A patch has no line numbers, so each hunk is looked for in the file, below the last."""
-    current = read_file(path)
+    current = current_text(path)
     text = _joined(split_lines(current))
     changed: dict[str, list[NumberedLine]] = {"+": [], "-": []}
     at, lines_above = 0, 0

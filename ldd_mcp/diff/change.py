@@ -1,4 +1,4 @@
-"""What was done to one file, which is the input of every trigger, and the ways to work it out."""
+"""What was done to one file, which is every trigger's input, and how it follows from its texts."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -9,16 +9,7 @@ from ldd_mcp.files import decode, text_on_disk, unix_lines
 
 #: A line without its end. Numbers are from 1, or `UNKNOWN_LINE` where a client does not tell.
 NumberedLine = tuple[int, str]
-
 UNKNOWN_LINE = 0
-
-
-def _unknown() -> None:
-    return None
-
-
-def _never(_path: str) -> bool:
-    return False
 
 
 class Change(NamedTuple):
@@ -28,7 +19,7 @@ class Change(NamedTuple):
     added: Sequence[NumberedLine] = ()
     removed: Sequence[NumberedLine] = ()
     """Each has the number of the line, in the new text, that now follows its place."""
-    text: Callable[[], str | None] = _unknown
+    text: Callable[[], str | None] = lambda: None
     """Reads the whole new file. None if it cannot be had, as for a saved diff."""
     deleted: bool = False
     moved_from: str | None = None
@@ -36,37 +27,8 @@ class Change(NamedTuple):
     """Why the file's lines are missing, if it may have some."""
     context: Sequence[NumberedLine] = ()
     """The unchanged lines that a saved diff shows."""
-    generated: Callable[[str], bool] = _never
+    generated: Callable[[str], bool] = lambda _: False
     """Asks whether the repository marks a path as generated or vendored."""
-
-
-def new_file(path: str, text: str) -> Change:
-    """A change in which every line is new."""
-    return Change(path, list(enumerate(split_lines(text), 1)), text=lambda: text)
-
-
-def edited(path: str, old: str, new: str) -> Change:
-    """How one text of a file differs from another, as git would tell it."""
-    from difflib import SequenceMatcher
-
-    before, after = split_lines(old), split_lines(new)
-    added: list[NumberedLine] = []
-    removed: list[NumberedLine] = []
-    for kind, old_start, old_end, start, end in SequenceMatcher(None, before, after).get_opcodes():
-        if kind != "equal":
-            removed += [(start + 1, line) for line in before[old_start:old_end]]
-            added += enumerate(after[start:end], start + 1)
-    return Change(path, added, removed, text=lambda: new)
-
-
-def example(text: str) -> Change:
-    """A lesson's `bad` or `good`. It has no path, so `paths` does not confine a trigger there."""
-    return new_file("", text)
-
-
-def split_lines(text: str) -> list[str]:
-    """Lines as git counts them: a form feed or U+2028 does not end one."""
-    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
 
 
 class Replacement(NamedTuple):
@@ -75,8 +37,18 @@ class Replacement(NamedTuple):
     everywhere: bool = False
 
 
-def written(path: Path, content: str, original: str = "") -> Change:
-    """For an edit tool. A line that only moved is neither added nor removed."""
+def new_file(path: str, text: str) -> Change:
+    """A change in which every line is new."""
+    return Change(path, list(enumerate(split_lines(text), 1)), text=lambda: text)
+
+
+def example(text: str) -> Change:
+    """A lesson's `bad` or `good`. It has no path, so `paths` does not confine a trigger there."""
+    return new_file("", text)
+
+
+def written(path: Path | str, content: str, original: str = "") -> Change:
+    """How a text differs from the one before. A line that only moved is not added or removed."""
     old, new = split_lines(original), split_lines(content)
     shorter = min(len(old), len(new))
     head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
@@ -109,7 +81,7 @@ def replaced(path: Path, steps: list[Replacement], original: str = "") -> Change
     """Replacements may cover parts of lines, so whole lines come from the file where possible."""
     if original and (after := _apply(unix_lines(original), steps)) is not None:
         return written(path, after, original)
-    current = read_file(path)
+    current = current_text(path)
     undo = [step._replace(old=step.new, new=step.old) for step in reversed(steps)]
     if (before := _apply(current, undo, only_if_unique=True)) is not None:
         return written(path, current, before)
@@ -129,8 +101,14 @@ def unnumbered(path: Path, before: str, after: str) -> Change:
     return Change(str(path), _below(None, part.added), _below(None, part.removed))
 
 
-def read_file(path: Path) -> str:
+def current_text(path: Path) -> str:
+    """Empty if the file is missing or is not text."""
     return unix_lines(text_on_disk(path) or "")
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines as git counts them: a form feed or U+2028 does not end one."""
+    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")] if text else []
 
 
 def _below(above: int | None, lines: Sequence[NumberedLine]) -> list[NumberedLine]:

@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 from ldd_mcp import git
-from ldd_mcp.diff.change import Change, edited, new_file
+from ldd_mcp.diff.change import Change, new_file, written
 from ldd_mcp.diff.file_kinds import is_text
 from ldd_mcp.diff.parser import parse_diff
 from ldd_mcp.files import as_text, decode, text_on_disk
@@ -19,7 +19,6 @@ from ldd_mcp.files import as_text, decode, text_on_disk
 Changes = Generator[Change, None, None]
 Environment = Mapping[str, str]
 
-_MAX_COMPARED_LINES = 50_000
 # Each option overrides a setting that would change the text of the diff.
 _PATCH = (
     "--patch",
@@ -181,11 +180,7 @@ class _Files:
             why = "it is too large, or holds bytes that are not text"
             return change._replace(unreadable=why if is_text(change.path) else None)
         before = self._text(old, change.moved_from or change.path) or ""
-        if min(before.count("\n"), after.count("\n")) > _MAX_COMPARED_LINES:
-            return change._replace(
-                unreadable="git takes it for binary, and it is too long to compare"
-            )
-        lines = edited(change.path, before, after)
+        lines = written(change.path, after, before)
         return change._replace(added=lines.added, removed=lines.removed, unreadable=None)
 
     def _text(self, tree: str | None, path: str) -> str | None:

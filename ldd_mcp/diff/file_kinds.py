@@ -38,8 +38,9 @@ _SUFFIXES = {
     "yaml": "yaml yml",
 }
 LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_PROSE = ("md", "mdx", "mdc", "markdown", "rst", "adoc")
 _OTHER_TEXT = "bat cfg cmd config csproj csv ini lock ps1 psm1 rc resx sql svg toml txt vb xaml xml"
+
+_PROSE = ("md", "mdx", "mdc", "markdown", "rst", "adoc")
 _NOTICE = r"(?:^|/)(?:README|CHANGELOG|CHANGES|NEWS|HISTORY|LICEN[CS]E|NOTICE|AUTHORS)$"
 _READ_BY_PROGRAMS = r"(?i)requirements|constraints|cmakelists|robots|templates?/"
 _TEST = (
@@ -47,9 +48,6 @@ _TEST = (
     r"|(?:^|/)(?:test[_-][^/]*|conftest\.py|tests?\.\w+)$"
     r"|(?:[._-](?:tests?|spec)|[a-z0-9]Tests?)\.\w+$"
 )
-
-BRIEF_START = "<!-- ldd-mcp brief: start -->"
-BRIEF_END = "<!-- ldd-mcp brief: end -->"
 
 #: Listed here, since hooks have no time to look them up.
 OWN_SKILLS = (
@@ -60,17 +58,19 @@ OWN_SKILLS = (
     "reviewing-changes",
     "socratic-dialogue",
 )
-
+BRIEF_START = "<!-- ldd-mcp brief: start -->"
+BRIEF_END = "<!-- ldd-mcp brief: end -->"
 #: Only a mark on a line of its own counts, and a lesson never has a line to itself.
 _MARK = rf"(?<![^\r\n\ufeff])({BRIEF_START}|{BRIEF_END})[ \t]*(?![^\r\n])"
 
 
-def _suffix(path: str) -> str:
-    return path.rpartition(".")[2].lower() if "." in path else ""
-
-
 def language_of(path: str) -> str | None:
     return LANGUAGES.get(_suffix(path))
+
+
+def is_text(path: str) -> bool:
+    """Whether the name alone says so."""
+    return bool(language_of(path)) or is_prose(path) or _suffix(path) in _OTHER_TEXT.split()
 
 
 def is_prose(path: str) -> bool:
@@ -83,28 +83,10 @@ def is_test(path: str) -> bool:
     return bool(re.search(_TEST, path))
 
 
-def is_text(path: str) -> bool:
-    """Whether the name alone says so."""
-    return bool(language_of(path)) or is_prose(path) or _suffix(path) in _OTHER_TEXT.split()
-
-
 def is_own_file(path: str) -> bool:
     """Our own folder, and our skills where `install` put them."""
     skill = path.partition("/skills/")[2].partition("/")[0]
     return "/.ldd/" in f"/{path}" or (path.startswith(".") and skill in OWN_SKILLS)
-
-
-def brief_marks(text: str) -> list[re.Match[str]]:
-    """The brief's marks in a file. Group 1 is the mark."""
-    return list(re.finditer(_MARK, text)) if BRIEF_START in text or BRIEF_END in text else []
-
-
-def brief_span(text: str) -> tuple[int, int] | None:
-    """Where the brief's block starts and ends, with its marks. None unless there is a whole one."""
-    for first, second in pairwise(brief_marks(text)):
-        if (first[1], second[1]) == (BRIEF_START, BRIEF_END):
-            return first.start(1), second.end(1)
-    return None
 
 
 class Brief:
@@ -120,3 +102,20 @@ class Brief:
     def holds(self, line: NumberedLine) -> bool:
         # A line's number may be unknown, or be that of another version of the file.
         return line in self._numbered or line[1] in self._only_here
+
+
+def brief_span(text: str) -> tuple[int, int] | None:
+    """Where the brief's block starts and ends, with its marks. None unless there is a whole one."""
+    for first, second in pairwise(brief_marks(text)):
+        if (first[1], second[1]) == (BRIEF_START, BRIEF_END):
+            return first.start(1), second.end(1)
+    return None
+
+
+def brief_marks(text: str) -> list[re.Match[str]]:
+    """The brief's marks in a file. Group 1 is the mark."""
+    return list(re.finditer(_MARK, text)) if BRIEF_START in text or BRIEF_END in text else []
+
+
+def _suffix(path: str) -> str:
+    return path.rpartition(".")[2].lower() if "." in path else ""

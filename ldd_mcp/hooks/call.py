@@ -143,6 +143,7 @@ class HookCall:
             self.after_reply.append(lambda: counting.record(self.store, *delivery))
 
     def contained(self) -> AbstractContextManager[None]:
+        """A fault skips the rest of the block, and is not said."""
         return contained(self.event)
 
     @contextmanager
@@ -168,11 +169,11 @@ class HookCall:
         from ldd_mcp.masking.mask import mask
 
         with self.conversation.update() as state:
-            known = set(state.reminded)
-            keyed = {f"unchecked {digest(_cause(each))}": each for each in self.unchecked}
-            new = {key: each for key, each in keyed.items() if key not in known}
-            state.reminded += new
-            lines = [f"ldd: {inline(mask(x), _UNCHECKED_SHOWN)}" for x in describe(new.values())]
+            causes = {digest(each.cause): each for each in self.unchecked}
+            known = set(state.causes)
+            state.causes += causes.keys() - known
+            new = (each for cause, each in causes.items() if cause not in known)
+            lines = [f"ldd: {inline(mask(x), _UNCHECKED_SHOWN)}" for x in describe(new)]
             if more := lines[_UNCHECKED_LINES:]:
                 lines[_UNCHECKED_LINES:] = [f"And {len(more):,} more. `ldd-mcp review` names them."]
             self.notices += lines
@@ -180,11 +181,6 @@ class HookCall:
             if self.adds_context:
                 self.say("\n".join(state.unsaid))
                 state.unsaid = []
-
-
-def _cause(each: Unchecked) -> str:
-    """A faulty trigger is named once, however many files it fails on."""
-    return each.lesson_id if each.why in ("invalid", "cut off") else each.key
 
 
 @contextmanager

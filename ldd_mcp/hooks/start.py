@@ -4,8 +4,7 @@ from ldd_mcp.hooks import chains, guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import TURN_CHARACTERS
 from ldd_mcp.hooks.work import Work
-from ldd_mcp.lessons.brief import compose
-from ldd_mcp.lessons.brief_block import lessons_in_blocks
+from ldd_mcp.lessons.brief import compose, lessons_in_blocks
 from ldd_mcp.lessons.unchecked import skipped
 from ldd_mcp.store.copies import loss_notice
 

@@ -7,8 +7,9 @@ from ldd_mcp.debate.decisions import decisions
 from ldd_mcp.instructions import digest, plain_words
 from ldd_mcp.learn.candidate import Candidate, key_of
 from ldd_mcp.learn.corrections import LIKELY, correction_score
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.sources import active_in, all_lessons
+from ldd_mcp.lessons.unchecked import Unchecked
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import clip
@@ -22,7 +23,7 @@ _QUOTATION_WORDS = 4
 class OnRecord:
     """The candidates that lessons were made from. A retired lesson counts: someone judged it."""
 
-    def __init__(self, lessons: Iterable[LessonFields]) -> None:
+    def __init__(self, lessons: Iterable[Lesson]) -> None:
         self._keys: set[str] = set()
         self._digests: set[str] = set()
         self._quotations: set[str] = set()
@@ -51,7 +52,10 @@ class OnRecord:
 
 def read(db: Db, project: Project, problems: list[str]) -> tuple[list[Candidate], OnRecord]:
     """Rulings, then lessons that nothing can deliver; and what is recorded."""
-    candidates = [*_rulings(db), *_bare_lessons(db, project, problems)]
+    unchecked: list[Unchecked] = []
+    in_use = active_in(db, project, others=_ALL, unchecked=unchecked)
+    problems += [each.detail for each in unchecked]
+    candidates = [*_rulings(db), *_bare_lessons(in_use)]
     return candidates, OnRecord(all_lessons(db, project))
 
 
@@ -61,8 +65,8 @@ def _rulings(db: Db) -> Iterator[Candidate]:
         yield Candidate(each.debate_id, "ruling", f"debate {each.debate_id}", text)
 
 
-def _bare_lessons(db: Db, project: Project, problems: list[str]) -> Iterator[Candidate]:
-    for lesson in reversed(active_in(db, project, others=_ALL, problems=problems)):
+def _bare_lessons(lessons: list[Lesson]) -> Iterator[Candidate]:
+    for lesson in reversed(lessons):
         # One with an origin was written from a candidate, so it is not offered again.
         if lesson.text and not (lesson.topics or lesson.has_trigger or lesson.origin):
             notes = {"Found while testing": lesson.thesis, "Files": ", ".join(lesson.files)}

@@ -1,13 +1,12 @@
-"""What an author is told about the lesson that they have just recorded."""
+"""What an author is told about a lesson: where its trigger fires, and which others it resembles."""
 
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from ldd_mcp import git
 from ldd_mcp.diff import changes
@@ -25,30 +24,23 @@ from ldd_mcp.lessons.triggers.patterns import DEFAULT_TIMEOUT, RUNAWAY_REPAIR
 from ldd_mcp.lessons.triggers.reading import reads
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
-from ldd_mcp.project_files import DEPENDENCY_FOLDERS, walk
+from ldd_mcp.project_files import list_files
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, one_line, pluralize, printable, quoted
 
-MATCHES = 5
-COMMITS = 200
-#: For each half of a survey. Each trigger after the first adds a share of it.
-SECONDS = 1.5
-_SHARE = 0.2
-_MATCHES_A_FILE = 2
-_PAST = 3
+#: How many lines are shown: of today's code, of one file there, and of past commits.
+MATCHES, _MATCHES_A_FILE, _PAST = 5, 2, 3
 _LINE_SHOWN = 100
-
-#: Told how many commits have been read, and of how many.
-Progress = Callable[[int, int], None]
-
-_SIMILAR_TEXT = 300
+_COMMITS = 200
+#: For each half of a survey. Each trigger after the first adds a share of it.
+_SECONDS, _SHARE = 1.5, 0.2
 _NOISIEST, _LISTING_SECONDS = 5, 3.0
-#: A place is worth leaving out if it holds this share of a trigger's findings.
-_WORTH_LEAVING_OUT = 0.25
 #: A trigger is called noisy above this share of commits, if enough were read or it fired on enough.
 _NOISY, _ENOUGH_COMMITS, _ENOUGH_FIRINGS = 0.1, 20, 5
+#: A place is worth leaving out if it holds this share of a trigger's findings.
+_WORTH_LEAVING_OUT = 0.25
 
-_SIMILAR_SHOWN = 3
+_SIMILAR_SHOWN, _SIMILAR_TEXT = 3, 300
 # The score is that of two lessons' words and topics, plus what their triggers show.
 _SIMILAR_ENOUGH = 1.5
 _SHARE_OF_BEST = 0.6
@@ -57,136 +49,8 @@ _CONTRADICTS, _OVERLAPS = 1.5, 0.9
 #: All the triggers together get this many times the limit of one.
 _TIMEOUTS = 8
 
-
-class Survey(NamedTuple):
-    matches: list[str]
-    """A few places in today's code, as `path:line: text`, with secrets masked."""
-    noise: float | None
-    """The share of recent commits on which it would have fired. None if none could be read."""
-    commits: int
-    """How many commits that share is of."""
-    warning: str | None = None
-    """A sentence for the author, if the trigger ran away."""
-    past: Sequence[str] = ()
-    """A few of the lines on which it would have fired, each after its commit's short id."""
-    places: Sequence[str] = ()
-    """The path of the first finding in each commit on which it would have fired."""
-
-
-@dataclass
-class _Seen:
-    matches: list[str] = field(default_factory=list)
-    in_commits: list[tuple[str, Finding]] = field(default_factory=list)
-    problem: str = ""
-
-
-def survey(
-    root: Path, lesson: Lesson, timeout: float = DEFAULT_TIMEOUT, seconds: float = SECONDS
-) -> Survey:
-    return surveys(root, [lesson], timeout, seconds=seconds)[lesson.id]
-
-
-def surveys(
-    root: Path,
-    lessons: Sequence[Lesson],
-    timeout: float = DEFAULT_TIMEOUT,
-    progress: Progress = lambda _done, _total: None,
-    seconds: float = SECONDS,
-    today: bool = True,
-) -> dict[str, Survey]:
-    """By id. One pass tries them all, so that short time means fewer commits, not fewer triggers.
-
-    Without `today` only history is read, within `seconds` however many triggers there are.
-    Never raises: whatever is slow or cannot be read is left out.
-    """
-    tried = [each for each in lessons if each.has_trigger and each.on != "command"]
-    found = {lesson.id: Survey([], None, 0) for lesson in lessons}
-    if not tried:
-        return found
-    scale = 1 + _SHARE * (len(tried) - 1) if today else 1
-    trial = _Trial(root, tried, timeout, seconds * scale)
-    if today:
-        trial.read_files()
-    commits = trial.read_history(progress)
-    for id_, seen in trial.seen.items():
-        found[id_] = Survey(
-            seen.matches[:MATCHES],
-            round(len(seen.in_commits) / commits, 3) if commits else None,
-            commits,
-            printable(f"The trigger {seen.problem}. {RUNAWAY_REPAIR}") if seen.problem else None,
-            tuple(f"{commit[:7]} {_describe(each)}" for commit, each in seen.in_commits[:_PAST]),
-            tuple(each.path for _, each in seen.in_commits),
-        )
-    return found
-
-
-class _Trial:
-    def __init__(self, root: Path, lessons: list[Lesson], timeout: float, seconds: float) -> None:
-        self._root, self._lessons, self._timeout, self._seconds = root, lessons, timeout, seconds
-        self.seen = {lesson.id: _Seen() for lesson in lessons}
-
-    def read_files(self) -> None:
-        deadline = time.monotonic() + self._seconds
-        for path in _files(self._root, deadline):
-            wanting = [each for each in self._lessons if len(self.seen[each.id].matches) < MATCHES]
-            if not wanting or time.monotonic() > deadline:
-                break
-            if here := [each for each in wanting if path_matches(path, each.paths)]:
-                found = self._ask(here, [changes.read_file(self._root, path)], deadline)
-                for id_, findings in (found or {}).items():
-                    self.seen[id_].matches += map(_describe, findings[:_MATCHES_A_FILE])
-
-    def read_history(self, progress: Progress) -> int:
-        """Returns how many commits there was time for."""
-        deadline, done = time.monotonic() + self._seconds, 0
-        with suppress(git.GitError):
-            commits = changes.recent_commits(self._root, COMMITS, timeout=self._seconds)
-            with closing(changes.in_commits(self._root, commits, timeout=self._seconds)) as history:
-                for commit, its_changes in history:
-                    found = self._ask(self._lessons, its_changes, deadline)
-                    if found is None:
-                        break
-                    for id_, findings in found.items():
-                        self.seen[id_].in_commits.append((commit, findings[0]))
-                    done += 1
-                    progress(done, len(commits))
-        return done
-
-    def _ask(
-        self, lessons: list[Lesson], some: Iterable[Change], deadline: float
-    ) -> dict[str, list[Finding]] | None:
-        """The findings by lesson. None if time ran out."""
-        result = scan(lessons, some, timeout=self._timeout, budget=deadline - time.monotonic())
-        for id_, problem in result.broken.items():
-            self.seen[id_].problem = self.seen[id_].problem or problem
-        found: dict[str, list[Finding]] = {}
-        for finding in result.findings:
-            found.setdefault(finding.lesson_id, []).append(finding)
-        return None if result.out_of_time else found
-
-
-def _files(root: Path, deadline: float) -> Iterator[str]:
-    try:
-        yield from git.list_files(root, timeout=deadline - time.monotonic())
-    except git.GitTimeout:
-        return
-    except git.GitError:
-        # With no ignore rules to go by, hidden files are left out, since they often hold secrets.
-        for paths in walk(root, skip=_is_hidden_or_foreign):
-            if time.monotonic() > deadline:
-                return
-            yield from (path for path in paths if not Path(path).name.startswith("."))
-
-
-def _is_hidden_or_foreign(folder: Path) -> bool:
-    return folder.name.startswith(".") or folder.name in DEPENDENCY_FOLDERS
-
-
-def _describe(finding: Finding) -> str:
-    text = one_line(mask(finding.text), _LINE_SHOWN)
-    return printable(
-        f"{one_line(finding.path, 2 * _LINE_SHOWN)}:{finding.line}: {text}".rstrip(": ")
-    )
+#: Told how many commits have been read, and of how many.
+Progress = Callable[[int, int], None]
 
 
 def feedback(store: Store, recorded: Recorded, *, timeout: float) -> Json:
@@ -196,29 +60,30 @@ def feedback(store: Store, recorded: Recorded, *, timeout: float) -> Json:
     notes = [_merge_note(recorded), result.pop("note", None)]
     if not lesson.is_checked and not lesson.topics:
         notes.append("With no topics or trigger, it is easily missed once there are many lessons.")
-    if similar := similar_lessons(store, lesson, timeout=timeout):
-        result["similar"] = [_as_similar(each) for each in similar]
+    if similar := _similar_lessons(store, lesson, timeout):
+        result["similar"] = [
+            {"lesson_id": each.id, "lesson": one_line(mask(each.text), _SIMILAR_TEXT)}
+            | ({"severity": "block"} if each.severity == "block" else {})
+            for each in similar
+        ]
     return result | _note(notes)
 
 
 def trigger_feedback(project: Project, lesson: Lesson, *, timeout: float) -> Json:
-    return _told(lesson, survey(project.root, lesson, timeout)) if lesson.has_trigger else {}
-
-
-def _told(lesson: Lesson, found: Survey) -> Json:
+    if not lesson.has_trigger:
+        return {}
+    found = surveys(project.root, [lesson], timeout)[lesson.id]
     result: Json = {"matches": found.matches} if lesson.on == "edit" else {}
     if lesson.on == "edit" and lesson.when:
         result["reads"] = reads(lesson)
     notes = [found.warning, _proof_note(lesson)]
-    if found.noise is not None:
+    if found.commits:
         result |= {"noise": found.noise, "commits": found.commits}
-    if found.past:
-        result["past"] = list(found.past)
-    if _is_noisy(found):
-        notes.append(
-            f"{_how_often(found)} If those did not break the rule, narrow `when` or add "
-            "`unless` or `paths`."
-        )
+    if found.fired:
+        result["past"] = found.past
+    if found.is_noisy:
+        advice = "If those did not break the rule, narrow `when` or add `unless` or `paths`."
+        notes += [found.how_often, advice]
     return result | _note(notes)
 
 
@@ -231,14 +96,14 @@ def batch_feedback(
     lines, quiet = [], 0
     for lesson in tried:
         its = found[lesson.id]
-        said = [its.warning, _proof_note(lesson), _how_often(its) if its.past else None]
+        said = [its.warning, _proof_note(lesson), its.how_often if its.past else None]
         if its.matches:
             said.append(f"It fires today, as at {its.matches[0]}")
         if any(said):
             name = f"{lesson.id} {quoted(mask(lesson.text), 50)}"
             lines += [f"{name}: {' '.join(filter(None, said))}"]
             lines += [f"  {line}" for line in its.past]
-        if _is_noisy(its):
+        if its.is_noisy:
             lines.append(f"  To narrow it: {_narrowing(lesson, its)}")
         quiet += bool(its.commits and not its.past)
     if quiet:
@@ -250,29 +115,120 @@ def batch_feedback(
 def noisiest(project: Project, lessons: Sequence[Lesson], *, timeout: float) -> str:
     """The triggers that fire on most recent commits, each with the command that narrows it."""
     found = surveys(project.root, lessons, timeout, seconds=_LISTING_SECONDS, today=False)
-    noisy = [each for each in lessons if _is_noisy(found[each.id])]
-    noisy.sort(key=lambda each: -len(found[each.id].places))
+    noisy = [(each, found[each.id]) for each in lessons if found[each.id].is_noisy]
     lines = [
-        f"  {each.id}: {_how_often(found[each.id])}\n    {found[each.id].past[0]}\n"
-        f"    {_narrowing(each, found[each.id])}"
-        for each in noisy[:_NOISIEST]
+        f"  {each.id}: {its.how_often}\n    {its.past[0]}\n    {_narrowing(each, its)}"
+        for each, its in sorted(noisy, key=lambda pair: -len(pair[1].fired))[:_NOISIEST]
     ]
     return "\n".join(["Noisiest:", *lines]) if lines else ""
 
 
-def _is_noisy(found: Survey) -> bool:
-    is_telling = found.commits >= _ENOUGH_COMMITS or len(found.places) >= _ENOUGH_FIRINGS
-    return is_telling and (found.noise or 0) > _NOISY
+@dataclass
+class Survey:
+    """How a trigger fares on today's code and on recent commits."""
+
+    matches: list[str] = field(default_factory=list)
+    """A few places in today's code, as `path:line: text`, with secrets masked."""
+    commits: int = 0
+    """How many there was time to read."""
+    fired: list[tuple[str, Finding]] = field(default_factory=list)
+    """Each commit on which it would have fired, with the first finding there."""
+    warning: str | None = None
+    """A sentence for the author, if the trigger ran away."""
+
+    @property
+    def noise(self) -> float:
+        return round(len(self.fired) / (self.commits or 1), 3)
+
+    @property
+    def is_noisy(self) -> bool:
+        is_telling = self.commits >= _ENOUGH_COMMITS or len(self.fired) >= _ENOUGH_FIRINGS
+        return is_telling and self.noise > _NOISY
+
+    @property
+    def past(self) -> list[str]:
+        return [f"{commit[:7]} {_describe(finding)}" for commit, finding in self.fired[:_PAST]]
+
+    @property
+    def how_often(self) -> str:
+        share = f"{self.noise:.0%}" if self.noise > 0.005 else "under 1%"
+        return f"It would have fired on {share} of {pluralize(self.commits, 'recent commit')}."
 
 
-def _how_often(found: Survey) -> str:
-    share = f"{found.noise:.0%}" if (found.noise or 0) > 0.005 else "under 1%"
-    return f"It would have fired on {share} of {pluralize(found.commits, 'recent commit')}."
+def surveys(
+    root: Path,
+    lessons: Sequence[Lesson],
+    timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = lambda _done, _total: None,
+    seconds: float = _SECONDS,
+    today: bool = True,
+) -> dict[str, Survey]:
+    """By id. One pass tries them all, so that short time means fewer commits, not fewer triggers.
+
+    Without `today` only history is read, within `seconds` however many triggers there are.
+    Never raises: whatever is slow or cannot be read is left out.
+    """
+    found = {lesson.id: Survey() for lesson in lessons}
+    tried = [each for each in lessons if each.has_trigger and each.on != "command"]
+    if not tried:
+        return found
+
+    def ask(asked: list[Lesson], some: Iterable[Change]) -> dict[str, list[Finding]] | None:
+        """The findings by lesson. None if time ran out."""
+        result = scan(asked, some, timeout=timeout, budget=deadline - time.monotonic())
+        for id_, problem in result.broken.items():
+            warning = printable(f"The trigger {problem}. {RUNAWAY_REPAIR}")
+            found[id_].warning = found[id_].warning or warning
+        by_lesson: dict[str, list[Finding]] = {}
+        for finding in result.findings:
+            by_lesson.setdefault(finding.lesson_id, []).append(finding)
+        return None if result.out_of_time else by_lesson
+
+    seconds *= 1 + _SHARE * (len(tried) - 1) if today else 1
+    deadline = time.monotonic() + seconds
+    for path in _searched_files(root) if today else ():
+        wanting = [each for each in tried if len(found[each.id].matches) < MATCHES]
+        if not wanting or time.monotonic() > deadline:
+            break
+        if here := [each for each in wanting if path_matches(path, each.paths)]:
+            for id_, findings in (ask(here, [changes.read_file(root, path)]) or {}).items():
+                room = min(_MATCHES_A_FILE, MATCHES - len(found[id_].matches))
+                found[id_].matches += map(_describe, findings[:room])
+
+    deadline = time.monotonic() + seconds
+    with suppress(git.GitError):
+        commits = changes.recent_commits(root, _COMMITS, timeout=seconds)
+        with closing(changes.in_commits(root, commits, timeout=seconds)) as history:
+            for done, (commit, its_changes) in enumerate(history, 1):
+                if (in_commit := ask(tried, its_changes)) is None:
+                    break
+                for lesson in tried:
+                    found[lesson.id].commits = done
+                for id_, findings in in_commit.items():
+                    found[id_].fired.append((commit, findings[0]))
+                progress(done, len(commits))
+    return found
+
+
+def _searched_files(root: Path) -> list[str]:
+    paths = list_files(root)[0]
+    with suppress(git.GitTimeout):
+        if git.prefix(root) is not None:
+            return paths
+    # With no ignore rules to go by, hidden files are left out, since they often hold secrets.
+    return [path for path in paths if "/." not in f"/{path}"]
+
+
+def _describe(finding: Finding) -> str:
+    text = one_line(mask(finding.text), _LINE_SHOWN)
+    return printable(
+        f"{one_line(finding.path, 2 * _LINE_SHOWN)}:{finding.line}: {text}".rstrip(": ")
+    )
 
 
 def _narrowing(lesson: Lesson, found: Survey) -> str:
     """Leave out the tests or the one file where it mostly fires. Else only a pattern can help."""
-    places = Counter(map(_place_of, found.places))
+    places = Counter(_place_of(finding.path) for _, finding in found.fired)
     place, count = places.most_common(1)[0]
     options = ["--unless", "REGEX"]
     if (
@@ -315,12 +271,7 @@ def _proof_note(lesson: Lesson) -> str | None:
     return f"Unproven: {why}."
 
 
-def _as_similar(lesson: Lesson) -> Json:
-    blocks = {"severity": "block"} if lesson.severity == "block" else {}
-    return {"lesson_id": lesson.id, "lesson": one_line(mask(lesson.text), _SIMILAR_TEXT), **blocks}
-
-
-def similar_lessons(store: Store, new: Lesson, *, timeout: float) -> list[Lesson]:
+def _similar_lessons(store: Store, new: Lesson, timeout: float) -> list[Lesson]:
     """The nearest few lessons in use, of any task type. Usually none."""
     with store.read() as db:
         view = LessonView(db, store.project)
@@ -347,8 +298,8 @@ def _trigger_scores(new: Lesson, others: Sequence[Lesson], timeout: float) -> di
     deadline = time.monotonic() + _TIMEOUTS * timeout
 
     def firing(lessons: Sequence[Lesson], text: str) -> set[str]:
-        changes = [example(text)] if text else []
-        found = scan(lessons, changes, timeout=timeout, budget=deadline - time.monotonic())
+        examples = [example(text)] if text else []
+        found = scan(lessons, examples, timeout=timeout, budget=deadline - time.monotonic())
         return {finding.lesson_id for finding in found.findings}
 
     on_good, on_bad = firing(others, new.good), firing(others, new.bad)

@@ -1,36 +1,89 @@
-"""Checking a lesson's fields, whether they come from a tool call, a command or a file."""
+"""Checking a lesson's fields, and making its paths relative, whoever gave them."""
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.lesson import (
-    DERIVED,
-    FIELDS,
-    STANDING,
-    LessonFields,
-    Scope,
-)
+from ldd_mcp.lessons.lesson import DERIVED, FIELDS, STANDING, Lesson, Scope
 from ldd_mcp.masking.mask import holds_secret, mask
 from ldd_mcp.project import Project
 from ldd_mcp.text import MAX_LABEL, MAX_TEXT, Json, clean, clip, label, quoted
 
 MAX_ITEMS = 100
+_MAX_COUNT = 1_000_000_000
+_KINDS = {name: each.metadata["kind"] for name, each in FIELDS.items()}
 CHOICES = {
     "event": ("edit", "command"),
     "severity": ("warn", "block"),
     "reading": ("code", "text", "auto"),
     "moment": ("commit", "push", "stop"),
 }
-_KINDS = {name: each.metadata["kind"] for name, each in FIELDS.items()}
-_MAX_COUNT = 1_000_000_000
+#: Each kind's pattern, and an example.
+_SHAPES = {
+    "author": (r"command|(?:agent|model):[A-Za-z0-9_./-]{1,40}", "agent:NAME"),
+    "time": (r"(?a)\d{4}-\d\d-\d\d[\dT:.+Z-]{0,25}", "2026-01-31"),
+}
 _ID = re.compile(r"l_[0-9a-f]{6,64}")
-_AUTHOR = re.compile(r"command|(?:agent|model):[A-Za-z0-9_./-]{1,40}")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d[\dT:.+Z-]{0,25}", re.ASCII)
+
+
+def checked_fields(project: Project, fields: Json) -> Json:
+    """The fields that an author may set, checked, with paths made relative."""
+    values = read_fields({name: v for name, v in fields.items() if name not in DERIVED})
+    if "topics" in values:
+        # Several often come in one text, which as a single phrase would match no request.
+        topics = [topic for listed in values["topics"] for topic in listed.split(",")]
+        values["topics"] = read_field("topics", topics)
+    if "files" in values:
+        values["files"] = relative_files(project, values["files"])
+    for name in values.keys() & {"paths", "also_change"}:
+        values[name] = _relative_globs(project, values[name], name)
+    return values
+
+
+def read_lesson(data: Any) -> Lesson:
+    lesson = Lesson(**read_fields(data))
+    require_words(lesson)
+    return lesson
+
+
+def read_fields(data: Any) -> Json:
+    """Those of a lesson's fields that `data` has."""
+    data = read_object(data, "lesson")
+    return {name: read_field(name, value) for name, value in data.items() if name in FIELDS}
+
+
+def read_field(name: str, value: Any, *, masked: bool = True) -> Any:
+    """One field, checked. Null, "" and [] give its default.
+
+    Without `masked`, secrets are not looked for, so the value must not be stored or shown as it is.
+    """
+    if not value and value in (None, "", [], ()):
+        return FIELDS[name].default
+    match _KINDS[name]:
+        case "text":
+            return read_text(value, name) if masked else _as_typed(value, name)
+        case "regex" | "code":
+            return _code(value, name) if masked else _as_typed(value, name)
+        case "paths" | "phrases":
+            return _list(value, name, masked)
+        case "globs":
+            return _globs(value, name, masked)
+        case "name":
+            return read_label(value, name) if read_text(value, name) else None
+        case "flag":
+            return read_flag(value, name)
+        case kind if kind in _SHAPES:
+            return _shaped(value, name, *_SHAPES[kind])
+        case kind:
+            return _choice(value, name, CHOICES[kind])
+
+
+def require_words(lesson: Lesson) -> None:
+    if not lesson.text.strip() and not lesson.thesis.strip():
+        raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
 
 
 def read_object(value: Any, name: str) -> Json:
@@ -55,6 +108,25 @@ def read_label(value: Any, name: str) -> str:
     return text
 
 
+def read_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise RuleViolation(name, "must be true or false", "Correct it")
+    return value
+
+
+def read_count(data: Mapping[str, Any], name: str) -> int:
+    value = data.get(name, 0)
+    if type(value) is not int or not 0 <= value <= _MAX_COUNT:
+        raise RuleViolation(name, "must be a whole number, 0 or more", "Correct or remove it")
+    return value
+
+
+def read_id(value: Any) -> str:
+    if not isinstance(value, str) or not _ID.fullmatch(value):
+        raise RuleViolation("id", "must be l_ and then hex digits", "Put the lesson's id back")
+    return value
+
+
 def read_task_type(value: Any) -> str:
     return STANDING if value in (None, STANDING) else read_label(value, "task_type")
 
@@ -72,184 +144,15 @@ def read_scope(value: Any) -> Scope:
     return "user" if scope == "user" else "project"
 
 
-def read_id(value: Any) -> str:
-    if not isinstance(value, str) or not _ID.fullmatch(value):
-        raise RuleViolation("id", "must be l_ and then hex digits", "Put the lesson's id back")
-    return value
-
-
-def read_count(data: Mapping[str, Any], name: str) -> int:
-    value = data.get(name, 0)
-    if type(value) is not int or not 0 <= value <= _MAX_COUNT:
-        raise RuleViolation(name, "must be a whole number, 0 or more", "Correct or remove it")
-    return value
-
-
-def read_field(name: str, value: Any, *, masked: bool = True) -> Any:
-    """One field, checked. Null, "" and [] give its default.
-
-    Without `masked`, secrets are not looked for, so the value must not be stored or shown as it is.
-    """
-    if not value and value in (None, "", [], ()):
-        return FIELDS[name].default
-    return (_READERS if masked else _UNMASKED_READERS)[_KINDS[name]](value, name)
-
-
-def read_fields(data: Any) -> Json:
-    """Those of a lesson's fields that `data` has."""
-    data = read_object(data, "lesson")
-    return {name: read_field(name, value) for name, value in data.items() if name in FIELDS}
-
-
-def checked_fields(project: Project, fields: Json) -> Json:
-    """The fields that an author may set, checked, with paths made relative."""
-    values = read_fields({name: v for name, v in fields.items() if name not in DERIVED})
-    if "topics" in values:
-        # Several often come in one text, which as a single phrase would match no request.
-        topics = [topic for listed in values["topics"] for topic in listed.split(",")]
-        values["topics"] = read_field("topics", topics)
-    if "files" in values:
-        values["files"] = relative_files(project, values["files"])
-    for name in values.keys() & {"paths", "also_change"}:
-        values[name] = relative_globs(project, values[name], name)
-    return values
-
-
-def read_lesson_fields(data: Any) -> LessonFields:
-    fields = LessonFields(**read_fields(data))
-    require_words(fields)
-    return fields
-
-
-def require_words(fields: LessonFields) -> None:
-    if not fields.text.strip() and not fields.thesis.strip():
-        raise RuleViolation("text", "is blank, and so is the thesis", "Write the lesson out")
-
-
 def author(prefix: str, name: str) -> str:
     """A value for `recorded_by`. Messages show it unquoted, so it is kept to one plain word."""
     return prefix + (re.sub(r"[^A-Za-z0-9_./-]+", "-", mask(name)).strip("-")[:40] or "unknown")
-
-
-def _as_typed(value: Any, name: str) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        raise RuleViolation(name, "must be text", "Put it in quotes")
-    if len(value) > MAX_TEXT:
-        raise RuleViolation(name, f"is longer than {MAX_TEXT:,} characters", "Shorten it")
-    return clean(value)
-
-
-def _name(value: Any, name: str) -> str | None:
-    return read_label(value, name) if read_text(value, name) else None
-
-
-def _code(value: Any, name: str) -> str:
-    """Masking would change what a pattern matches, so a secret is refused instead."""
-    text = _as_typed(value, name)
-    if holds_secret(text):
-        raise RuleViolation(
-            name,
-            "holds what looks like a secret, and it would be stored and shared as typed",
-            "Put a placeholder such as KEY in its place",
-        )
-    return text
-
-
-def _list(value: Any, name: str, read: Callable[[Any, str], str] = read_text) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list | tuple) or len(items) > MAX_ITEMS:
-        raise RuleViolation(name, f"must list at most {MAX_ITEMS} texts", "Correct it")
-    return tuple(filter(None, dict.fromkeys([read(item, name).strip() for item in items])))
-
-
-def _globs(value: Any, name: str, read: Callable[[Any, str], str] = read_text) -> tuple[str, ...]:
-    globs = _list(value, name, read)
-    if "," not in "".join(globs):
-        return globs
-    return _list([part for glob in globs for part in _split_globs(glob)], name, read)
-
-
-def _split_globs(text: str) -> list[str]:
-    """Several often come in one text. A comma in `{a,b}`, or in `docs/a,b.md`, is part of one."""
-    parts = re.split(r",(?![^{\[]*[}\]])", text)
-    signs = [{sign for sign in "/." if sign in part} for part in parts]
-    alike = not any(signs) or set.intersection(*signs)
-    return parts if alike or "*" in text or "/," in text or ", " in text else [text]
-
-
-def _choice(value: Any, name: str) -> str:
-    allowed = CHOICES[_KINDS[name]]
-    chosen = value.strip().lower() if isinstance(value, str) else ""
-    if chosen not in allowed:
-        raise RuleViolation(name, f"must be {' or '.join(allowed)}", "Correct it")
-    return "" if chosen == "auto" else chosen
-
-
-def _flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool):
-        raise RuleViolation(name, "must be true or false", "Correct it")
-    return value
-
-
-def _matching(pattern: re.Pattern[str], example: str) -> Callable[[Any, str], str]:
-    def read(value: Any, name: str) -> str:
-        if not isinstance(value, str) or not pattern.fullmatch(value):
-            raise RuleViolation(name, f"must look like {example}", "Correct or remove it")
-        return value
-
-    return read
-
-
-_READERS: dict[str, Callable[[Any, str], Any]] = {
-    "text": read_text,
-    "name": _name,
-    "paths": _list,
-    "phrases": _list,
-    "globs": _globs,
-    "regex": _code,
-    "code": _code,
-    "event": _choice,
-    "severity": _choice,
-    "reading": _choice,
-    "moment": _choice,
-    "flag": _flag,
-    "author": _matching(_AUTHOR, "agent:NAME"),
-    "time": _matching(_TIME, "2026-01-31"),
-}
-_UNMASKED_READERS: dict[str, Callable[[Any, str], Any]] = {
-    **_READERS,
-    **dict.fromkeys(("text", "regex", "code"), _as_typed),
-    **dict.fromkeys(("paths", "phrases"), partial(_list, read=_as_typed)),
-    "globs": partial(_globs, read=_as_typed),
-}
 
 
 def relative_files(project: Project, files: Iterable[str]) -> tuple[str, ...]:
     """A file outside the project keeps only its name, which is what recall matches on."""
     names = (_from_root(project, file) or PureWindowsPath(file).name for file in files)
     return tuple(filter(None, dict.fromkeys(names)))
-
-
-def relative_globs(project: Project, globs: Iterable[str], field: str) -> tuple[str, ...]:
-    relative = []
-    for given in globs:
-        sign, glob = _signed(given)
-        name = _from_root(project, glob)
-        if name is None:
-            # As in .gitignore, `/src/*` starts at the project's root.
-            first = glob.lstrip("/").partition("/")[0]
-            is_anchored = "*" in first or (project.root / first).exists()
-            name = glob.lstrip("/") if glob.startswith("/") and is_anchored else ".."
-        if ".." in name.replace("\\", "/").split("/"):
-            raise RuleViolation(
-                field,
-                f"{quoted(glob, 80)} is outside the project",
-                "Write it from the project's root, as in src/*.py",
-            )
-        relative.append(sign + ("*" if name == "." else name))
-    return tuple(dict.fromkeys(relative))
 
 
 def typed_in(project: Project, folder: Path, globs: Iterable[str]) -> tuple[str, ...]:
@@ -273,6 +176,84 @@ def typed_in(project: Project, folder: Path, globs: Iterable[str]) -> tuple[str,
         return sign + (here if is_local or fit(here) > fit(glob) else glob)
 
     return tuple(map(meant, globs))
+
+
+def _as_typed(value: Any, name: str) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise RuleViolation(name, "must be text", "Put it in quotes")
+    if len(value) > MAX_TEXT:
+        raise RuleViolation(name, f"is longer than {MAX_TEXT:,} characters", "Shorten it")
+    return clean(value)
+
+
+def _code(value: Any, name: str) -> str:
+    """Masking would change what a pattern matches, so a secret is refused instead."""
+    text = _as_typed(value, name)
+    if holds_secret(text):
+        raise RuleViolation(
+            name,
+            "holds what looks like a secret, and it would be stored and shared as typed",
+            "Put a placeholder such as KEY in its place",
+        )
+    return text
+
+
+def _list(value: Any, name: str, masked: bool) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, (list, tuple)) or len(items) > MAX_ITEMS:
+        raise RuleViolation(name, f"must list at most {MAX_ITEMS} texts", "Correct it")
+    read = read_text if masked else _as_typed
+    return tuple(filter(None, dict.fromkeys([read(item, name).strip() for item in items])))
+
+
+def _globs(value: Any, name: str, masked: bool) -> tuple[str, ...]:
+    globs = _list(value, name, masked)
+    if "," not in "".join(globs):
+        return globs
+    return _list([part for glob in globs for part in _split_globs(glob)], name, masked)
+
+
+def _split_globs(text: str) -> list[str]:
+    """Several often come in one text. A comma in `{a,b}`, or in `docs/a,b.md`, is part of one."""
+    parts = re.split(r",(?![^{\[]*[}\]])", text)
+    signs = [{sign for sign in "/." if sign in part} for part in parts]
+    alike = not any(signs) or set.intersection(*signs)
+    return parts if alike or "*" in text or "/," in text or ", " in text else [text]
+
+
+def _choice(value: Any, name: str, allowed: tuple[str, ...]) -> str:
+    chosen = value.strip().lower() if isinstance(value, str) else ""
+    if chosen not in allowed:
+        raise RuleViolation(name, f"must be {' or '.join(allowed)}", "Correct it")
+    return "" if chosen == "auto" else chosen
+
+
+def _shaped(value: Any, name: str, pattern: str, example: str) -> str:
+    if not isinstance(value, str) or not re.fullmatch(pattern, value):
+        raise RuleViolation(name, f"must look like {example}", "Correct or remove it")
+    return value
+
+
+def _relative_globs(project: Project, globs: Iterable[str], field: str) -> tuple[str, ...]:
+    relative = []
+    for given in globs:
+        sign, glob = _signed(given)
+        name = _from_root(project, glob)
+        if name is None:
+            # As in .gitignore, `/src/*` starts at the project's root.
+            first = glob.lstrip("/").partition("/")[0]
+            is_anchored = "*" in first or (project.root / first).exists()
+            name = glob.lstrip("/") if glob.startswith("/") and is_anchored else ".."
+        if ".." in name.replace("\\", "/").split("/"):
+            raise RuleViolation(
+                field,
+                f"{quoted(glob, 80)} is outside the project",
+                "Write it from the project's root, as in src/*.py",
+            )
+        relative.append(sign + ("*" if name == "." else name))
+    return tuple(dict.fromkeys(relative))
 
 
 def _signed(glob: str) -> tuple[str, str]:

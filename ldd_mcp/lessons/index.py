@@ -1,4 +1,4 @@
-"""The FTS5 index of lessons, and how many lessons hold each term.
+"""Finding lessons by their terms: the store's in its FTS5 index, and a file's in memory.
 
 Every token carries its task type as a prefix, so a search reads only that type's postings.
 Retired lessons have a partition of their own: repeats still merge into them, but they weigh on no
@@ -21,11 +21,10 @@ from ldd_mcp.store.database import Db
 
 #: Every lesson holds this term, so its count is the size of the partition.
 EVERY = ""
-
-_MAX_TERMS = 32
-_FEW = 4
-_TOGETHER = 12
-
+#: A search takes this many terms one by one. If under `_FEW` are rare enough, it asks for the
+#: lessons that hold the `_TOGETHER` rarest.
+_MAX_TERMS, _FEW, _TOGETHER = 32, 4, 12
+#: How many of a file's lessons a hook indexes.
 _SHORTLIST = 50
 # A server searches the same lines again and again.
 _terms_of = lru_cache(maxsize=2**14)(SearchTerms.of)
@@ -40,112 +39,6 @@ class IndexPartition(NamedTuple):
         return hashlib.blake2b(name.encode(), digest_size=5).hexdigest()
 
 
-def add(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) -> None:
-    db.execute(
-        "INSERT INTO lesson_index (rowid, terms) VALUES (?, ?)", (key, _text(partition, terms))
-    )
-    db.execute(
-        "INSERT INTO lesson_terms SELECT value, ?, ?, 1 FROM json_each(?) WHERE true "
-        "ON CONFLICT DO UPDATE SET lessons = lessons + 1",
-        (*partition, json.dumps([EVERY, *terms])),
-    )
-
-
-def remove(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) -> None:
-    db.execute(
-        "INSERT INTO lesson_index (lesson_index, rowid, terms) VALUES ('delete', ?, ?)",
-        (key, _text(partition, terms)),
-    )
-    where = "task_type = ? AND retired = ? AND term IN (SELECT value FROM json_each(?))"
-    values = (*partition, json.dumps([EVERY, *terms]))
-    db.execute(f"DELETE FROM lesson_terms WHERE lessons = 1 AND {where}", values)
-    db.execute(f"UPDATE lesson_terms SET lessons = lessons - 1 WHERE {where}", values)
-
-
-def rebuild(db: Db) -> None:
-    db.execute("INSERT INTO lesson_index (lesson_index) VALUES ('delete-all')")
-    db.execute("DELETE FROM lesson_terms")
-    for key, task_type, retired, terms in db.execute(
-        "SELECT key, task_type, retired, terms FROM lessons"
-    ):
-        add(db, key, IndexPartition(task_type, retired), SearchTerms.load(terms).terms())
-
-
-def counts(db: Db, partition: IndexPartition, terms: Iterable[str]) -> dict[str, int]:
-    """How many lessons hold each term. Terms that none holds are left out."""
-    rows = db.execute(
-        "SELECT term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
-        "ON term = value AND task_type = ? AND retired = ?",
-        (json.dumps([EVERY, *terms]), *partition),
-    )
-    return dict(rows)
-
-
-def counts_by_type(db: Db, terms: Iterable[str]) -> dict[str, dict[str, int]]:
-    """`counts` for the lessons in use of every task type."""
-    held: dict[str, dict[str, int]] = {}
-    for task_type, term, lessons in db.execute(
-        "SELECT task_type, term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
-        "ON term = value AND NOT retired",
-        (json.dumps([EVERY, *terms]),),
-    ):
-        held.setdefault(task_type, {})[term] = lessons
-    return held
-
-
-def candidates(
-    db: Db, partition: IndexPartition, held: Mapping[str, int], *, postings: int, limit: int
-) -> list[int]:
-    """Keys of the lessons that share most of these terms, reading about `postings` entries.
-
-    `held` is what `counts` gave. The rarest terms go first, as they say most and cost least.
-    """
-    ranked = sorted((n, term) for term, n in held.items() if term != EVERY)
-    if not ranked:
-        return []
-    prefix, weights, spent = partition.prefix(), {}, 0
-    for n, term in ranked[:_MAX_TERMS]:
-        spent += n
-        if spent > postings:
-            break
-        weights[f'"{prefix}{term}"'] = math.log(1 + held[EVERY] / n)
-    rows = db.execute(
-        "SELECT lesson_index.rowid FROM json_each(?) AS wanted CROSS JOIN lesson_index "
-        "ON lesson_index MATCH wanted.key GROUP BY 1 ORDER BY sum(wanted.value) DESC, 1 DESC "
-        "LIMIT ?",
-        (json.dumps(weights), limit),
-    )
-    keys = [key for (key,) in rows]
-    if len(weights) < min(_FEW, len(ranked)):
-        # Nearly every term is common, so only their combination can single a lesson out.
-        rarest = [term for _, term in ranked[:_TOGETHER]]
-        keys += _holding(db, partition, rarest, min(limit, _FEW))
-    return list(dict.fromkeys(keys))
-
-
-def holding_all(db: Db, partition: IndexPartition, terms: Collection[str], limit: int) -> list[int]:
-    """Keys of the newest lessons that hold every one of these terms."""
-    held = counts(db, partition, terms)
-    if not terms or len(held) <= len(terms):
-        return []
-    rarest = sorted(terms, key=lambda term: (held[term], term))[:_TOGETHER]
-    return _holding(db, partition, rarest, limit)
-
-
-def _holding(db: Db, partition: IndexPartition, terms: Iterable[str], limit: int) -> list[int]:
-    prefix = partition.prefix()
-    rows = db.execute(
-        "SELECT rowid FROM lesson_index WHERE lesson_index MATCH ? ORDER BY rowid DESC LIMIT ?",
-        (" AND ".join(f'"{prefix}{term}"' for term in terms), limit),
-    )
-    return [key for (key,) in rows]
-
-
-def _text(partition: IndexPartition, terms: Iterable[str]) -> str:
-    prefix = partition.prefix()
-    return " ".join(prefix + term for term in terms)
-
-
 class IndexedLesson(NamedTuple):
     id: str
     terms: SearchTerms
@@ -154,76 +47,9 @@ class IndexedLesson(NamedTuple):
     only_source: str | None = None
 
 
-class _FileIndex:
-    """The files' lessons that the store's index lacks, or has in other words."""
-
-    def __init__(self, db: Db | None, shared: sources.Shared, about: Collection[str] | None):
-        self.shared = shared
-        self.entries: dict[int, IndexedLesson] = {}
-        self.postings: dict[str, dict[str, list[int]]] = {}
-        #: What the store's counts of terms are out by, for each task type.
-        self.corrections: dict[str, Counter[str]] = defaultdict(Counter)
-        rows = shared.rows
-        differing = [
-            x
-            for x in shared.lessons.values()
-            if x.id not in rows or x != Lesson.from_row(rows[x.id])
-        ]
-        self.hidden = {each.id for each in differing} & rows.keys()
-        stored = {}
-        if db and self.hidden:
-            for id_, task_type, retired, terms, only_source in db.execute(
-                "SELECT id, task_type, retired, terms, only_source FROM lessons "
-                "WHERE id IN (SELECT value FROM json_each(?))",
-                (json.dumps(list(self.hidden)),),
-            ):
-                stored[id_] = SearchTerms.load(terms), only_source
-                if not retired:
-                    self.corrections[task_type].subtract((EVERY, *stored[id_][0].terms()))
-        in_use = [each for each in differing if not each.retired]
-        listed = in_use if about is None else _shortlist(in_use, about)
-        self.passed_over = len(in_use) - len(listed)
-        for number, lesson in enumerate(listed, 1):
-            terms, only_source = _terms_of(lesson.fields()), None
-            if lesson.id in stored:
-                # Its failures here still find it.
-                seen, only_source = stored[lesson.id]
-                terms = SearchTerms(terms.lesson, seen.evidence, terms.theses + seen.theses[1:])
-            self.entries[-number] = IndexedLesson(lesson.id, terms, -number, only_source)
-            self.corrections[lesson.task_type].update((EVERY, *terms.terms()))
-            postings = self.postings.setdefault(lesson.task_type, {})
-            for term in (EVERY, *terms.terms()):
-                postings.setdefault(term, []).append(-number)
-
-    def search(self, task_type: str, terms: Iterable[str], limit: int) -> list[int]:
-        postings = self.postings.get(task_type, {})
-        weights: dict[int, float] = defaultdict(float)
-        for term in sorted(postings.keys() & set(terms)):
-            weight = math.log(1 + len(postings[EVERY]) / len(postings[term]))
-            for key in postings[term]:
-                weights[key] += weight
-        return sorted(weights, key=lambda key: (-weights[key], key))[:limit]
-
-
-def _shortlist(lessons: list[Lesson], terms: Collection[str]) -> list[Lesson]:
-    def hits(lesson: Lesson) -> int:
-        said = (
-            lesson.text,
-            lesson.thesis,
-            lesson.failure_mode or "",
-            *lesson.topics,
-            *lesson.files,
-        )
-        bare = " ".join(said).casefold().replace("_", "")
-        return sum(term in bare for term in terms)
-
-    return sorted(lessons, key=hits, reverse=True)[:_SHORTLIST]
-
-
-_latest = _FileIndex(None, sources.Shared(), None)
-
-
 class LessonView:
+    """The lessons in use, for one search, whether the store or a file has them."""
+
     def __init__(self, db: Db | None, project: Project, about: Collection[str] | None = None):
         """A hook that searches once gives the terms that it is `about`. Then only the likeliest of
         a file's lessons are indexed, and they are not masked."""
@@ -241,11 +67,20 @@ class LessonView:
 
     def counts(self, task_type: str, terms: Collection[str]) -> Counter[str]:
         """How many lessons of a task type hold each term. `EVERY` counts the lessons."""
-        stored = counts(self.db, IndexPartition(task_type), terms) if self.db else {}
+        stored = _counts(self.db, IndexPartition(task_type), terms) if self.db else {}
         return self._corrected(task_type, stored, terms)
 
     def counts_by_type(self, terms: Collection[str]) -> dict[str, Counter[str]]:
-        stored = counts_by_type(self.db, terms) if self.db else {}
+        """`counts` for every task type that has a lesson in use."""
+        query = (
+            "SELECT task_type, term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
+            "ON term = value AND NOT retired"
+        )
+        stored: dict[str, dict[str, int]] = {}
+        for name, term, n in (
+            self.db.execute(query, (json.dumps([EVERY, *terms]),)) if self.db else ()
+        ):
+            stored.setdefault(name, {})[term] = n
         names = sorted({*stored, *self._files.postings})
         counts = {name: self._corrected(name, stored.get(name, {}), terms) for name in names}
         return {name: held for name, held in counts.items() if held}
@@ -263,7 +98,7 @@ class LessonView:
         keys = self._files.search(task_type, finders.keys() - {EVERY}, limit)
         if self.db:
             partition = IndexPartition(task_type)
-            keys += candidates(self.db, partition, finders, postings=postings, limit=limit)
+            keys += _sharing_most(self.db, partition, finders, postings=postings, limit=limit)
         return keys
 
     def candidates(self, task_type: str, keys: Collection[int]) -> Iterator[IndexedLesson]:
@@ -298,3 +133,167 @@ class LessonView:
     def _select(self, condition: str, *values: str) -> list[Lesson]:
         found = sources.select(self.db, f"{condition} AND NOT retired", *values)
         return [lesson for lesson in found if lesson.id not in self._shared]
+
+
+def holding_all(db: Db, partition: IndexPartition, terms: Collection[str], limit: int) -> list[int]:
+    """Keys of the newest lessons that hold every one of these terms."""
+    held = _counts(db, partition, terms)
+    if not terms or len(held) <= len(terms):
+        return []
+    rarest = sorted(terms, key=lambda term: (held[term], term))[:_TOGETHER]
+    return _holding(db, partition, rarest, limit)
+
+
+def add(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) -> None:
+    db.execute(
+        "INSERT INTO lesson_index (rowid, terms) VALUES (?, ?)", (key, _text(partition, terms))
+    )
+    db.execute(
+        "INSERT INTO lesson_terms SELECT value, ?, ?, 1 FROM json_each(?) WHERE true "
+        "ON CONFLICT DO UPDATE SET lessons = lessons + 1",
+        (*partition, json.dumps([EVERY, *terms])),
+    )
+
+
+def remove(db: Db, key: int, partition: IndexPartition, terms: Collection[str]) -> None:
+    db.execute(
+        "INSERT INTO lesson_index (lesson_index, rowid, terms) VALUES ('delete', ?, ?)",
+        (key, _text(partition, terms)),
+    )
+    where = "task_type = ? AND retired = ? AND term IN (SELECT value FROM json_each(?))"
+    values = (*partition, json.dumps([EVERY, *terms]))
+    db.execute(f"DELETE FROM lesson_terms WHERE lessons = 1 AND {where}", values)
+    db.execute(f"UPDATE lesson_terms SET lessons = lessons - 1 WHERE {where}", values)
+
+
+def rebuild(db: Db) -> None:
+    db.execute("INSERT INTO lesson_index (lesson_index) VALUES ('delete-all')")
+    db.execute("DELETE FROM lesson_terms")
+    for key, task_type, retired, terms in db.execute(
+        "SELECT key, task_type, retired, terms FROM lessons"
+    ):
+        add(db, key, IndexPartition(task_type, retired), SearchTerms.load(terms).terms())
+
+
+def _counts(db: Db, partition: IndexPartition, terms: Iterable[str]) -> dict[str, int]:
+    """How many lessons hold each term. Terms that none holds are left out."""
+    rows = db.execute(
+        "SELECT term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
+        "ON term = value AND task_type = ? AND retired = ?",
+        (json.dumps([EVERY, *terms]), *partition),
+    )
+    return dict(rows)
+
+
+def _sharing_most(
+    db: Db, partition: IndexPartition, held: Mapping[str, int], *, postings: int, limit: int
+) -> list[int]:
+    """Keys of the lessons that share most of these terms, reading about `postings` entries.
+
+    `held` is what `_counts` gave. The rarest terms go first, as they say most and cost least.
+    """
+    ranked = sorted((n, term) for term, n in held.items() if term != EVERY)
+    if not ranked:
+        return []
+    prefix, weights, spent = partition.prefix(), {}, 0
+    for n, term in ranked[:_MAX_TERMS]:
+        spent += n
+        if spent > postings:
+            break
+        weights[f'"{prefix}{term}"'] = math.log(1 + held[EVERY] / n)
+    rows = db.execute(
+        "SELECT lesson_index.rowid FROM json_each(?) AS wanted CROSS JOIN lesson_index "
+        "ON lesson_index MATCH wanted.key GROUP BY 1 ORDER BY sum(wanted.value) DESC, 1 DESC "
+        "LIMIT ?",
+        (json.dumps(weights), limit),
+    )
+    keys = [key for (key,) in rows]
+    if len(weights) < min(_FEW, len(ranked)):
+        # Nearly every term is common, so only their combination can single a lesson out.
+        rarest = [term for _, term in ranked[:_TOGETHER]]
+        keys += _holding(db, partition, rarest, min(limit, _FEW))
+    return list(dict.fromkeys(keys))
+
+
+def _holding(db: Db, partition: IndexPartition, terms: Iterable[str], limit: int) -> list[int]:
+    prefix = partition.prefix()
+    rows = db.execute(
+        "SELECT rowid FROM lesson_index WHERE lesson_index MATCH ? ORDER BY rowid DESC LIMIT ?",
+        (" AND ".join(f'"{prefix}{term}"' for term in terms), limit),
+    )
+    return [key for (key,) in rows]
+
+
+def _text(partition: IndexPartition, terms: Iterable[str]) -> str:
+    prefix = partition.prefix()
+    return " ".join(prefix + term for term in terms)
+
+
+class _FileIndex:
+    """The files' lessons that the store's index lacks, or has in other words."""
+
+    def __init__(self, db: Db | None, shared: sources.Shared, about: Collection[str] | None):
+        self.shared = shared
+        self.entries: dict[int, IndexedLesson] = {}
+        self.postings: dict[str, dict[str, list[int]]] = {}
+        #: What the store's counts of terms are out by, for each task type.
+        self.corrections: dict[str, Counter[str]] = defaultdict(Counter)
+        rows = shared.rows
+        differing = [
+            x
+            for x in shared.lessons.values()
+            if x.id not in rows or x != Lesson.from_row(rows[x.id])
+        ]
+        self.hidden = {each.id for each in differing} & rows.keys()
+        stored = {}
+        if db and self.hidden:
+            for id_, task_type, retired, terms, only_source in db.execute(
+                "SELECT id, task_type, retired, terms, only_source FROM lessons "
+                "WHERE id IN (SELECT value FROM json_each(?))",
+                (json.dumps(list(self.hidden)),),
+            ):
+                stored[id_] = SearchTerms.load(terms), only_source
+                if not retired:
+                    self.corrections[task_type].subtract((EVERY, *stored[id_][0].terms()))
+        in_use = [each for each in differing if not each.retired]
+        listed = in_use if about is None else _shortlist(in_use, about)
+        self.passed_over = len(in_use) - len(listed)
+        for number, lesson in enumerate(listed, 1):
+            terms, only_source = _terms_of(lesson), None
+            if lesson.id in stored:
+                # Its failures here still find it.
+                seen, only_source = stored[lesson.id]
+                terms = SearchTerms(terms.lesson, seen.evidence, terms.theses + seen.theses[1:])
+            self.entries[-number] = IndexedLesson(lesson.id, terms, -number, only_source)
+            self.corrections[lesson.task_type].update((EVERY, *terms.terms()))
+            postings = self.postings.setdefault(lesson.task_type, {})
+            for term in (EVERY, *terms.terms()):
+                postings.setdefault(term, []).append(-number)
+
+    def search(self, task_type: str, terms: Iterable[str], limit: int) -> list[int]:
+        postings = self.postings.get(task_type, {})
+        weights: dict[int, float] = defaultdict(float)
+        for term in sorted(postings.keys() & set(terms)):
+            weight = math.log(1 + len(postings[EVERY]) / len(postings[term]))
+            for key in postings[term]:
+                weights[key] += weight
+        return sorted(weights, key=lambda key: (-weights[key], key))[:limit]
+
+
+#: The last one that was made, which holds for as long as the files and their merge do.
+_latest = _FileIndex(None, sources.Shared(), None)
+
+
+def _shortlist(lessons: list[Lesson], terms: Collection[str]) -> list[Lesson]:
+    def hits(lesson: Lesson) -> int:
+        said = (
+            lesson.text,
+            lesson.thesis,
+            lesson.failure_mode or "",
+            *lesson.topics,
+            *lesson.files,
+        )
+        bare = " ".join(said).casefold().replace("_", "")
+        return sum(term in bare for term in terms)
+
+    return sorted(lessons, key=hits, reverse=True)[:_SHORTLIST]

@@ -1,6 +1,6 @@
 """What a lesson holds, its id, and whether two are the same.
 
-`LessonFields` is the one list of its fields. The checks, the store, the team file, exports and the
+`Lesson` is the one list of its fields. The checks, the store, the team file, exports and the
 command line all follow that list.
 """
 
@@ -15,20 +15,17 @@ from ldd_mcp.text import Json, compact_json, normalized
 
 #: The task type of a lesson that holds for the whole project.
 STANDING = "*"
-
 #: Values of `recorded_by`. An agent's or a model's name follows its prefix.
 BY_COMMAND, BY_AGENT, BY_MODEL = "command", "agent:", "model:"
-
+#: These are worked out on recording, whatever a caller sends.
+DERIVED = ("proven", "recorded_by", "recorded_at")
 Source = Literal["chain", "recorded", "team", "user"]
 Scope = Literal["project", "user"]
-
 _WHENCE = {"chain": "from a failed chain", "team": "from the team file", "user": "personal"}
 
 #: A lesson's row. `details` is a JSON object of all other fields, so a new one needs no migration.
 COLUMNS = "id, task_type, source, seen, confirmed, refuted, retired, thesis, text, details"
 _OWN_COLUMNS = COLUMNS.split(", ")[:-1]
-#: These are worked out on recording, whatever a caller sends.
-DERIVED = ("proven", "recorded_by", "recorded_at")
 
 # A token is a span in backticks, a word, or one sign. A comma or stop that ends a word is skipped.
 _TOKEN = r"(?<=[^\s.])[,.](?=\s|$)|[。、]|(`[^`\n]*`|\w+|\S)"
@@ -43,7 +40,9 @@ def _field(default: Any, kind: str, meaning: str = "", *, trigger: bool = False)
 
 
 @dataclass(frozen=True)
-class LessonFields:
+class Lesson:
+    """What its author wrote, which is `FIELDS`, and then what it has gained on record."""
+
     thesis: str = _field("", "text", "The claim that turned out wrong.")
     text: str = _field("", "text", "The rule and its reason.")
     failure_mode: str | None = _field(None, "name", "A short name for the mistake.")
@@ -68,54 +67,7 @@ class LessonFields:
     recorded_by: str = _field("", "author")
     recorded_at: str = _field("", "time")
 
-    @property
-    def is_requirement(self) -> bool:
-        """Then `when` and `paths` only say which changes it applies to."""
-        return bool(self.must_pass or self.also_change)
-
-    @property
-    def has_trigger(self) -> bool:
-        return bool(self.when or self.paths) and not self.is_requirement
-
-    @property
-    def is_checked(self) -> bool:
-        """Whether code, and not only a reader, can tell where it applies."""
-        return bool(self.when or self.paths or self.must_pass or self.also_change)
-
-    @property
-    def instruction_files(self) -> tuple[str, ...]:
-        """The instruction files, such as CLAUDE.md, that already state this lesson."""
-        return tuple(origin.rpartition("#")[0] for origin in self.origin if "#" in origin)
-
-    def values(self) -> Json:
-        return {name: getattr(self, name) for name in FIELDS}
-
-    def filled_in(self) -> Json:
-        """The fields that differ from their defaults."""
-        return {n: value for n, value in self.values().items() if value != DEFAULTS[n]}
-
-
-FIELDS = {each.name: each for each in fields(LessonFields)}
-DEFAULTS: Json = {name: each.default for name, each in FIELDS.items()}
-#: These are proven together.
-TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])
-
-
-def from_json(values: Json) -> Json:
-    """Fields that we stored ourselves, with JSON's lists as tuples again."""
-    return {name: tuple(v) if type(v) is list else v for name, v in values.items()}
-
-
-def digest(value: Any) -> str:
-    """Stands for a field's earlier value, without keeping its words."""
-    return f"{zlib.crc32(json.dumps(value or None, sort_keys=True).encode()):08x}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Lesson(LessonFields):
-    """A lesson as it reads now, with its counts."""
-
-    id: str
+    id: str = ""
     task_type: str = STANDING
     source: Source = "recorded"
     """Taught by a failure, recorded in this project's store, or only in a lessons file."""
@@ -156,8 +108,31 @@ class Lesson(LessonFields):
         """Whether someone meant it to be told, as opposed to a failure that a chain left."""
         return self.standing or bool(self.is_checked or self.topics or self.recorded_by)
 
-    def fields(self) -> LessonFields:
-        return LessonFields(**self.values())
+    @property
+    def is_requirement(self) -> bool:
+        """Then `when` and `paths` only say which changes it applies to."""
+        return bool(self.must_pass or self.also_change)
+
+    @property
+    def has_trigger(self) -> bool:
+        return bool(self.when or self.paths) and not self.is_requirement
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether code, and not only a reader, can tell where it applies."""
+        return bool(self.when or self.paths or self.must_pass or self.also_change)
+
+    @property
+    def instruction_files(self) -> tuple[str, ...]:
+        """The instruction files, such as CLAUDE.md, that already state this lesson."""
+        return tuple(origin.rpartition("#")[0] for origin in self.origin if "#" in origin)
+
+    def values(self) -> Json:
+        return {name: getattr(self, name) for name in FIELDS}
+
+    def filled_in(self) -> Json:
+        """The fields that differ from their defaults."""
+        return {n: value for n, value in self.values().items() if value != DEFAULTS[n]}
 
     def provenance(self) -> str:
         """Where it came from, such as `recorded by agent codex, 2026-01-31`.
@@ -178,7 +153,12 @@ class Lesson(LessonFields):
         return ", ".join(filter(None, parts))
 
 
-_UNSET: Json = vars(Lesson(id=""))
+FIELDS = {each.name: each for each in fields(Lesson) if each.metadata}
+DEFAULTS: Json = {name: each.default for name, each in FIELDS.items()}
+#: These are proven together.
+TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])
+_UNSET: Json = vars(Lesson())
+LessonFields = Lesson
 
 
 class Sighting(NamedTuple):
@@ -203,7 +183,7 @@ class Rating(NamedTuple):
     refuted: int = 0
 
 
-def lesson_id(task_type: str, fields: LessonFields | Sighting, *, personal: bool = False) -> str:
+def lesson_id(task_type: str, fields: Lesson | Sighting, *, personal: bool = False) -> str:
     """The same on every machine. A lesson with no text is identified by its thesis."""
     from hashlib import blake2b  # Slow to load, and a hook seldom makes an id.
 
@@ -213,17 +193,17 @@ def lesson_id(task_type: str, fields: LessonFields | Sighting, *, personal: bool
     return "l_" + blake2b(key.encode(), digest_size=6, salt=salt).hexdigest()
 
 
-def exact_id(task_type: str, fields: LessonFields, *, personal: bool = False) -> str:
+def exact_id(task_type: str, fields: Lesson, *, personal: bool = False) -> str:
     """`lesson_id`, unless that would drop a capital or a sign. So two people who record `Mb` and
     `MB` do not write one line of the team file."""
     plain = lesson_id(task_type, fields, personal=personal)
     said = " ".join(_tokens(fields.text or fields.thesis))
     if said == said.casefold().rstrip(".!"):
         return plain
-    return lesson_id(task_type, LessonFields(text=plain + said.encode().hex()), personal=personal)
+    return lesson_id(task_type, Lesson(text=plain + said.encode().hex()), personal=personal)
 
 
-def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> bool:
+def repeats(first: Lesson | Sighting, second: Lesson | Sighting) -> bool:
     """Whether two lessons have the same words and symbols in the same order.
 
     Only spacing, commas, stops and the capital that starts a sentence may differ. Anything else
@@ -236,6 +216,16 @@ def repeats(first: LessonFields | Sighting, second: LessonFields | Sighting) -> 
     if one == other or _letters(one) != _letters(other):
         return one == other
     return _tokens(one) == _tokens(other)
+
+
+def value_digest(value: Any) -> str:
+    """Stands for a field's earlier value, without keeping its words."""
+    return f"{zlib.crc32(json.dumps(value or None, sort_keys=True).encode()):08x}"
+
+
+def from_json(values: Json) -> Json:
+    """Fields that we stored ourselves, with JSON's lists as tuples again."""
+    return {name: tuple(v) if type(v) is list else v for name, v in values.items()}
 
 
 @lru_cache(maxsize=64)

@@ -15,7 +15,7 @@ from ldd_mcp.clients.settings import Scope
 from ldd_mcp.errors import LddError, RuleViolation
 from ldd_mcp.files import read_text, replacing
 from ldd_mcp.lessons import team_file
-from ldd_mcp.lessons.lesson import Lesson, LessonFields, exact_id, lesson_id, repeats
+from ldd_mcp.lessons.lesson import Lesson, exact_id, lesson_id, repeats
 from ldd_mcp.lessons.sources import user_files
 from ldd_mcp.lessons.weakening import note_personal_change
 from ldd_mcp.project import Project
@@ -28,7 +28,7 @@ def lessons(project: Project) -> dict[str, Lesson]:
     return {id_: line.lesson for contents in files for id_, line in contents.lines.items()}
 
 
-def id_for(project: Project, task_type: str, fields: LessonFields) -> str:
+def id_for(project: Project, task_type: str, fields: Lesson) -> str:
     """The id of the personal lesson that this one repeats, or else one that no project's has."""
     known = lessons(project)
     for each in known.values():
@@ -36,7 +36,7 @@ def id_for(project: Project, task_type: str, fields: LessonFields) -> str:
             return each.id
     own = exact_id(task_type, fields, personal=True)
     while own in known:
-        own = lesson_id(task_type, LessonFields(text=own), personal=True)
+        own = lesson_id(task_type, Lesson(text=own), personal=True)
     return own
 
 

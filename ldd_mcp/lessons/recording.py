@@ -7,15 +7,12 @@ from typing import NamedTuple
 
 from ldd_mcp.errors import RuleViolation
 from ldd_mcp.lessons import personal, sources, storage
-from ldd_mcp.lessons.field_checks import (
-    checked_fields,
-)
+from ldd_mcp.lessons.field_checks import checked_fields
 from ldd_mcp.lessons.lesson import (
     BY_COMMAND,
     DEFAULTS,
     TRIGGER_FIELDS,
     Lesson,
-    LessonFields,
     Scope,
     Source,
     repeats,
@@ -53,14 +50,39 @@ class Recorded(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    lesson_id: str
+    lesson: Lesson
+    """As it is to be recorded."""
     existing: Lesson | None
-    fields: LessonFields
     replaced: Lesson | None
-    restore: bool
-    scope: Scope = "project"
+    restore: bool = False
     moved: Lesson | None = None
     """The project's own copy of a lesson that becomes personal."""
+
+
+def record(store: Store, draft: Draft, *, timeout: float) -> Recorded:
+    """`timeout` is the seconds that a pattern may take on an example."""
+    given = Lesson(**checked_fields(store.project, draft.fields)).filled_in()
+    if "text" not in given:
+        raise RuleViolation("lesson", "is blank", "Write the lesson out")
+    if "severity" in given and draft.author != BY_COMMAND:
+        raise RuleViolation("severity", "only a person can set it", "Leave it out")
+    # Planned first without the write lock, so that a refusal holds nobody up and creates no store.
+    with store.read() as db:
+        plan = _plan(db, store.project, draft, given, timeout)
+    touched = [each.scope for each in (plan.lesson, plan.replaced, plan.moved) if each]
+    with writing(store, touched) as locked:
+        plan = _plan(locked, store.project, replace(draft, scope=plan.lesson.scope), given, timeout)
+        return _apply(locked, store.project, draft, given, plan)
+
+
+def find(db: Db | None, project: Project, lesson_id: str, field: str = "id") -> Lesson:
+    if lesson := sources.find(db, project, lesson_id.strip()):
+        return lesson
+    raise RuleViolation(
+        field,
+        f"this project has no lesson {quoted(lesson_id, 40)}",
+        "Run `ldd-mcp lessons list --all` to see the ids",
+    )
 
 
 @contextmanager
@@ -79,7 +101,7 @@ def add(db: Db | None, project: Project, lesson: Lesson) -> None:
     if lesson.scope == "user":
         personal.save(project, lesson)
     elif db:
-        storage.add(db, lesson.id, lesson.task_type, lesson.fields())
+        storage.add(db, lesson.id, lesson.task_type, lesson)
 
 
 def change(
@@ -92,35 +114,9 @@ def change(
         storage.change(db, project, lesson.id, values, agent=agent)
 
 
-def record(store: Store, draft: Draft, *, timeout: float) -> Recorded:
-    """`timeout` is the seconds that a pattern may take on an example."""
-    given = LessonFields(**checked_fields(store.project, draft.fields)).filled_in()
-    if "text" not in given:
-        raise RuleViolation("lesson", "is blank", "Write the lesson out")
-    if "severity" in given and draft.author != BY_COMMAND:
-        raise RuleViolation("severity", "only a person can set it", "Leave it out")
-    # Planned first without the write lock, so that a refusal holds nobody up and creates no store.
-    with store.read() as db:
-        plan = _plan(db, store.project, draft, given, timeout)
-    touched = [each.scope for each in (plan.replaced, plan.moved) if each]
-    with writing(store, [plan.scope, *touched]) as locked:
-        plan = _plan(locked, store.project, replace(draft, scope=plan.scope), given, timeout)
-        return _apply(locked, store.project, draft, given, plan)
-
-
-def find(db: Db | None, project: Project, lesson_id: str, field: str = "id") -> Lesson:
-    if lesson := sources.find(db, project, lesson_id.strip()):
-        return lesson
-    raise RuleViolation(
-        field,
-        f"this project has no lesson {quoted(lesson_id, 40)}",
-        "Run `ldd-mcp lessons list --all` to see the ids",
-    )
-
-
-def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFields:
+def with_changes(old: Lesson, changes: Json, timeout: float) -> Lesson:
     """`old` with these values. The trigger is proven again if they touch it."""
-    new = LessonFields(**old.values() | changes)
+    new = replace(old, **changes)
     is_same = all(getattr(old, name) == getattr(new, name) for name in TRIGGER_FIELDS)
     if is_same:
         return new
@@ -134,7 +130,7 @@ def with_changes(old: LessonFields, changes: Json, timeout: float) -> LessonFiel
 
 
 def _plan(db: Db | None, project: Project, draft: Draft, given: Json, timeout: float) -> _Plan:
-    words = LessonFields(**given)
+    words = Lesson(**given)
     replaced = find(db, project, draft.replaces, "replaces") if draft.replaces else None
     offered = _offered_lesson(db, project, given)
     mine = _personal_namesake(project, draft.task_type, words)
@@ -157,70 +153,59 @@ def _plan(db: Db | None, project: Project, draft: Draft, given: Json, timeout: f
             if n not in TRIGGER_FIELDS or not words.is_checked
         }
         given, replaced = inherited | given, None if replaced == moved else replaced
-    plan = _plan_fields(lesson_id, existing, replaced, draft, given, timeout)
-    return plan._replace(scope="user" if is_personal else "project", moved=moved)
-
-
-def _personal_namesake(project: Project, task_type: str, words: LessonFields) -> Lesson | None:
-    if not sources.user_files(project):
-        return None
-    return sources.find(None, project, personal.id_for(project, task_type, words))
-
-
-def _id_in_project(db: Db | None, project: Project, task_type: str, words: LessonFields) -> str:
-    shared = sources.shared(db, project.without_personal()).lessons
-    return storage.id_for(db, task_type, words, shared) if db else ""
-
-
-def _kept_only_here(
-    db: Db | None, project: Project, draft: Draft, words: LessonFields
-) -> Lesson | None:
-    lesson_id = _id_in_project(db, project, draft.task_type, words)
-    lesson = sources.find(db, project, lesson_id)
-    is_shared = lesson_id in sources.shared(db, project).lines
-    return lesson if lesson and not is_shared and not _is_protected(lesson, draft) else None
-
-
-def _plan_fields(
-    lesson_id: str,
-    existing: Lesson | None,
-    replaced: Lesson | None,
-    draft: Draft,
-    given: Json,
-    timeout: float,
-) -> _Plan:
     if replaced and _is_protected(replaced, draft):
         raise _blocks(replaced)
-    authorship = {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
-    if existing is None:
-        fields = with_changes(LessonFields(), given | authorship, timeout)
-        # A lesson that was retired and then forgotten is still marked as retired.
-        return _Plan(lesson_id, None, fields, replaced, restore=True)
-    # A retired lesson comes back only if the user has said it again, or it undoes a correction.
-    said_again = "said" in given and draft.author != BY_COMMAND
-    restore = existing.retired and bool(replaced or said_again)
-    if _is_protected(existing, draft):
-        if restore and replaced:
-            raise _blocks(existing)
-        return _Plan(lesson_id, existing, existing.fields(), replaced, restore=False)
-    if replaced and replaced.id == lesson_id:
-        changes = (
-            (_NO_TRIGGER if "when" in given and not existing.is_requirement else {})
-            | given
-            | authorship
-        )
-        changes["origin"] = _joined(existing.origin, given)
-        return _Plan(lesson_id, existing, with_changes(existing, changes, timeout), None, restore)
-    gains = _gains(existing, given, timeout)
-    if gains and not existing.recorded_by:
-        gains |= authorship
-    return _Plan(lesson_id, existing, with_changes(existing, gains, timeout), replaced, restore)
+    if existing:
+        return _plan_repeat(existing, replaced, draft, given, timeout)
+    source: Source = "user" if is_personal else "recorded"
+    blank = Lesson(id=lesson_id, task_type=draft.task_type, source=source)
+    lesson = with_changes(blank, given | _authorship(draft), timeout)
+    # A lesson that was retired and then forgotten is still marked as retired.
+    return _Plan(lesson, None, replaced, restore=True, moved=moved)
 
 
 def _offered_lesson(db: Db | None, project: Project, given: Json) -> Lesson | None:
     """`learn` offers a lesson that lacks topics and a trigger under that lesson's own id."""
     ids = (each for each in given.get("origin", ()) if each.startswith("l_") and "#" not in each)
     return next(filter(None, (sources.find(db, project, each) for each in ids)), None)
+
+
+def _personal_namesake(project: Project, task_type: str, words: Lesson) -> Lesson | None:
+    if not sources.user_files(project):
+        return None
+    return sources.find(None, project, personal.id_for(project, task_type, words))
+
+
+def _id_in_project(db: Db | None, project: Project, task_type: str, words: Lesson) -> str:
+    shared = sources.shared(db, project.without_personal()).lessons
+    return storage.id_for(db, task_type, words, shared) if db else ""
+
+
+def _kept_only_here(db: Db | None, project: Project, draft: Draft, words: Lesson) -> Lesson | None:
+    lesson_id = _id_in_project(db, project, draft.task_type, words)
+    lesson = sources.find(db, project, lesson_id)
+    is_shared = lesson_id in sources.shared(db, project).lines
+    return lesson if lesson and not is_shared and not _is_protected(lesson, draft) else None
+
+
+def _plan_repeat(
+    existing: Lesson, replaced: Lesson | None, draft: Draft, given: Json, timeout: float
+) -> _Plan:
+    # A retired lesson comes back only if the user has said it again, or it undoes a correction.
+    said_again = "said" in given and draft.author != BY_COMMAND
+    restore = existing.retired and bool(replaced or said_again)
+    if _is_protected(existing, draft):
+        if restore and replaced:
+            raise _blocks(existing)
+        return _Plan(existing, existing, replaced)
+    if replaced and replaced.id == existing.id:
+        cleared = _NO_TRIGGER if "when" in given and not existing.is_requirement else {}
+        changes = cleared | given | _authorship(draft) | {"origin": _joined(existing.origin, given)}
+        return _Plan(with_changes(existing, changes, timeout), existing, None, restore)
+    gains = _gains(existing, given, timeout)
+    if gains and not existing.recorded_by:
+        gains |= _authorship(draft)
+    return _Plan(with_changes(existing, gains, timeout), existing, replaced, restore)
 
 
 def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
@@ -232,13 +217,17 @@ def _gains(existing: Lesson, given: Json, timeout: float) -> Json:
     other_pattern = given.get("when", existing.when) != existing.when or "on" in gains
     if existing.when and other_pattern:
         # These examples belong to another pattern. It is still refused if it is unsound.
-        with_proof(LessonFields(**given), timeout)
+        with_proof(Lesson(**given), timeout)
         return {name: value for name, value in gains.items() if name not in TRIGGER_FIELDS}
     return gains
 
 
 def _joined(origin: tuple[str, ...], given: Json) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*origin, *given.get("origin", ()))))
+
+
+def _authorship(draft: Draft) -> Json:
+    return {"recorded_by": draft.author, "recorded_at": now()[:19] + "Z"}
 
 
 def _is_protected(lesson: Lesson, draft: Draft) -> bool:
@@ -254,30 +243,25 @@ def _blocks(lesson: Lesson) -> RuleViolation:
 
 
 def _apply(db: Db | None, project: Project, draft: Draft, given: Json, plan: _Plan) -> Recorded:
-    existing, values = plan.existing, plan.fields.values()
+    lesson, existing, values = plan.lesson, plan.existing, plan.lesson.values()
     changed = [name for name in given if existing and getattr(existing, name) != values[name]]
     ignored = [n for n in given if n not in ("text", "origin") and given[n] != values[n]]
-    if not repeats(LessonFields(text=given["text"]), plan.fields):
+    if not repeats(Lesson(text=given["text"]), lesson):
         ignored.insert(0, "lesson")
     agent = draft.author != BY_COMMAND
     if existing is None:
-        source: Source = "user" if plan.scope == "user" else "recorded"
-        add(
-            db,
-            project,
-            Lesson(**values, id=plan.lesson_id, task_type=draft.task_type, source=source),
-        )
+        add(db, project, lesson)
     elif not _is_protected(existing, draft):
         if db and existing.source == "chain":
             # Only the text is copied, so that the rest goes if the chain is forgotten.
-            storage.add(db, existing.id, existing.task_type, LessonFields(text=plan.fields.text))
+            storage.add(db, existing.id, existing.task_type, Lesson(text=lesson.text))
         gained = {name: v for name, v in values.items() if v != getattr(existing, name)}
         change(db, project, existing, gained, agent=agent)
     if plan.restore:
-        change(db, project, find(db, project, plan.lesson_id), {"retired": False}, agent=agent)
+        change(db, project, find(db, project, lesson.id), {"retired": False}, agent=agent)
     if plan.replaced:
         change(db, project, plan.replaced, {"retired": True}, agent=agent)
     if db and plan.moved:
         storage.delete(db, project, plan.moved.id)
     replaced = plan.replaced and replace(plan.replaced, retired=True)
-    return Recorded(find(db, project, plan.lesson_id), existing is None, changed, ignored, replaced)
+    return Recorded(find(db, project, lesson.id), existing is None, changed, ignored, replaced)

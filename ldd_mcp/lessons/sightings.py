@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ldd_mcp.lessons.field_checks import storable
-from ldd_mcp.lessons.lesson import Lesson, LessonFields, Rating, Sighting
+from ldd_mcp.lessons.lesson import Lesson, Rating, Sighting
 from ldd_mcp.lessons.lesson import lesson_id as id_from_words
 from ldd_mcp.lessons.sources import Curation
 from ldd_mcp.lessons.storage import (
@@ -97,12 +97,12 @@ def _withdraw(db: Db, lesson_id: str, task_type: str, gone: Sighting) -> None:
 
 def _adopted(curation: Curation, lesson: Lesson) -> Curation:
     """A lesson that a person set to block outlives its chain, which an agent can amend."""
-    own = curation.added or LessonFields()
-    kept = replace(lesson.fields(), failure_mode=own.failure_mode, files=own.files)
+    own = curation.added or Lesson()
+    kept = replace(Lesson(**lesson.values()), failure_mode=own.failure_mode, files=own.files)
     return replace(curation, added=replace(kept, thesis=own.thesis) if kept.text else kept)
 
 
-def _parts(fields: LessonFields | Sighting) -> set[str | None]:
+def _parts(fields: Lesson | Sighting) -> set[str | None]:
     return {fields.thesis, fields.text, fields.failure_mode, *fields.files} - {"", None}
 
 

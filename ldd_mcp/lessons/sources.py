@@ -4,6 +4,8 @@ A lessons file is read and never stored, so the checked-out file is the truth. T
 a line only with a change that is not yet exported. Nothing here writes.
 """
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Collection, Iterable
@@ -20,10 +22,9 @@ from ldd_mcp.lessons.lesson import (
     FIELDS,
     TRIGGER_FIELDS,
     Lesson,
-    LessonFields,
     Source,
-    digest,
     from_json,
+    value_digest,
 )
 from ldd_mcp.lessons.unchecked import Unchecked, skipped
 from ldd_mcp.project import Project
@@ -33,7 +34,7 @@ from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json, clean, map_strings, pluralize
 
 if TYPE_CHECKING:
-    from ldd_mcp.lessons.team_file import Contents
+    from ldd_mcp.lessons.team_file import Contents, Line
 
 #: How a stored lesson stands to the team file's line with its id:
 #: - `unmatched`: they have not met, so ours fills the line's blank fields;
@@ -41,142 +42,15 @@ if TYPE_CHECKING:
 #: - `forgotten`: the line is ignored, and the next export drops it;
 #: - `withdrawn`: its chain is gone, so the chain's words go: the whole line, if nothing else
 #:   taught it and it does not block.
-Line = Literal["unmatched", "ours", "theirs", "forgotten", "withdrawn"]
+LineState = Literal["unmatched", "ours", "theirs", "forgotten", "withdrawn"]
+#: A sentence, and whether it may affect a block.
+_Problem = tuple[str, bool]
 
 _LOCK_TIMEOUT = 1.0
 _NAMED_PROBLEMS = 3
 _SOURCE, _SEEN = map(COLUMNS.split(", ").index, ("source", "seen"))
 _FROM_CHAINS = ("thesis", "failure_mode", "files")
 _AMONG = "IN (SELECT value FROM json_each(?))"
-
-
-_LINES_DISAGREE = (
-    "the lines for {id} disagree on {fields}. Set that with `ldd-mcp lessons edit {id}`, "
-    "or keep one line."
-)
-_EDIT_OVERRIDES = (
-    "{id} has changed in {fields} since your edit, which is in use and replaces that when exported."
-)
-_AGENT_GAVE_WAY = "{id} blocks, so an agent's change to its {fields} is not used."
-
-
-@dataclass(frozen=True)
-class Curation:
-    added: LessonFields | None = None
-    """The lesson, if it was recorded in this store."""
-    edits: Json = field(default_factory=dict)
-    """Only the fields that were edited, so that the rest still go when a chain is forgotten."""
-    retired: bool = False
-    unexported: dict[str, str] = field(default_factory=dict)
-    """The edits, and `retired`, that override the team file, with a digest of what each changed."""
-    by_agent: tuple[str, ...] = ()
-    """Those of them that an agent made."""
-    line: Line = "unmatched"
-    revision: int = 0
-    """Counts the changes, so that an import can tell the later of two copies."""
-    deleted_at: int = 0
-    """The revision at which it was last deleted. An earlier copy is not imported."""
-    weakened: tuple[str, ...] = ()
-    """How and when, if it blocked and has been weakened since the last export."""
-
-    def fields(self, seen: LessonFields | None) -> LessonFields | None:
-        """The store's own version, where `seen` is what its sightings say."""
-        own = filled(self.added, seen) if self.added and seen else self.added or seen
-        return own and replace(own, **self.edits)
-
-    def changed(self, old: Lesson, changes: Json, line: Lesson | None, agent: bool) -> "Curation":
-        """With new values for some fields, or `retired`. `line` is the team file's version."""
-        state = self.line
-        if line and state == "unmatched":
-            # What ours filled in until now becomes an edit, so that it can be cleared too.
-            gains = {n: v for n, v in old.values().items() if v != getattr(line, n)}
-            changes, state = gains | changes, "theirs"
-        unexported = dict(self.unexported)
-        for name, value in changes.items():
-            before = digest(getattr(line or old, name))
-            unexported[name] = before if line else unexported.get(name, before)
-            if unexported[name] == digest(value):
-                del unexported[name]
-        edits = self.edits | changes
-        if not changes.keys().isdisjoint(TRIGGER_FIELDS):
-            edits |= {name: changes.get(name, getattr(old, name)) for name in TRIGGER_FIELDS}
-        by_agent = {*self.by_agent, *changes} if agent else set(self.by_agent) - changes.keys()
-        return replace(
-            self,
-            retired=edits.pop("retired", self.retired),
-            edits=edits,
-            unexported=unexported,
-            by_agent=tuple(sorted(by_agent & unexported.keys())),
-            line=state,
-            revision=self.revision + 1,
-        )
-
-    def overrides(self, names: Iterable[str]) -> Json:
-        return {name: self.retired if name == "retired" else self.edits[name] for name in names}
-
-    def erased(self, line: Line) -> "Curation":
-        """Without any text."""
-        revision = self.revision + 1
-        return Curation(retired=self.retired, line=line, revision=revision, deleted_at=revision)
-
-    def merged(self, other: "Curation") -> "Curation":
-        """With the decisions of an imported copy. On a tie, ours are kept."""
-        newer = other if other.revision > self.revision or self == Curation() else self
-        deleted_here = self.deleted_at > other.deleted_at
-        return replace(
-            newer,
-            added=self.added or (None if deleted_here else other.added),
-            deleted_at=max(self.deleted_at, other.deleted_at),
-        )
-
-    def dump(self) -> Json:
-        decided = {name: value for name, value in vars(self).items() if value}
-        if self.added:
-            decided["added"] = self.added.filled_in()
-        return dict(map_strings(decided, str))
-
-    @classmethod
-    def load(cls, body: str) -> "Curation":
-        """What `dump` gave to our own store, so it is not checked."""
-        values = from_json(json.loads(body))
-        values["edits"] = from_json(values.get("edits", {}))
-        if "added" in values:
-            values["added"] = LessonFields(**from_json(values["added"]))
-        return cls(**values)
-
-
-def filled(first: LessonFields, second: LessonFields) -> LessonFields:
-    """`first`, with its blank fields taken from `second`. Triggers are never mixed."""
-    kept: Json = first.filled_in() | {"text": first.text}
-    if first.is_checked:
-        kept |= {name: getattr(first, name) for name in TRIGGER_FIELDS}
-    return LessonFields(**second.values() | kept)
-
-
-@dataclass
-class Shared:
-    """The lessons that have a line in a file."""
-
-    lines: dict[str, Lesson] = field(default_factory=dict)
-    """As the file has them."""
-    lessons: dict[str, Lesson] = field(default_factory=dict)
-    """With this store's counts, and its changes that are not yet exported."""
-    rows: dict[str, tuple[Any, ...]] = field(default_factory=dict)
-    """The store's own version, of those that have one. Few are worth making a `Lesson` of."""
-    disputed: dict[str, list[str]] = field(default_factory=dict)
-    """The fields on which two lines disagree, by lesson."""
-    conflicts: list[str] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)
-    """What was skipped, and the conflicts."""
-
-    @property
-    def note(self) -> str | None:
-        return " ".join(each.detail for each in self.unchecked) or None
-
-
-def user_files(project: Project) -> list[Path]:
-    """Those that exist of the files with the user's own lessons."""
-    return [path for path in project.user_lessons_paths if os.path.lexists(path)]
 
 
 def active_lessons(
@@ -191,12 +65,11 @@ def active_lessons(
     """Every lesson in use that is standing, or has topics, a trigger or an author, oldest first.
 
     `others` adds up to that many of the newest remaining ones, which chains taught. `unchecked`
-    gets whatever could not be read, and `problems` the same as sentences. With neither, a store
-    that cannot be read raises. With `masked=False` files are not searched for secrets: that is
-    quicker, but the caller must mask what it shows. `store` is one that the caller has open.
+    gets whatever could not be read; without it, a store that cannot be read raises. With
+    `masked=False` files are not searched for secrets: that is quicker, but the caller must mask
+    what it shows. `store` is one that the caller has open.
     """
-    gaps: list[Unchecked] = []
-    read = partial(active_in, project=project, others=others, unchecked=gaps, masked=masked)
+    read = partial(active_in, project=project, others=others, unchecked=unchecked, masked=masked)
     try:
         with ExitStack() as stack:
             db = None
@@ -207,31 +80,13 @@ def active_lessons(
                 db = stack.enter_context(store.read())
             lessons = read(db)
     except StoreError as error:
-        if problems is None and unchecked is None:
+        if unchecked is None:
             raise
-        gaps[:] = [skipped(str(error), blocks=True)]
+        unchecked.append(skipped(str(error), blocks=True))
         lessons = read(None)
     if unchecked is not None:
-        unchecked += [*gaps, *_lost_store(project, lessons)]
-    if problems is not None:
-        problems += [each.detail for each in gaps]
+        unchecked += _lost_store(project, lessons)
     return lessons
-
-
-def _lost_store(project: Project, in_use: list[Lesson]) -> list[Unchecked]:
-    """After `git clean`, say so, unless the team file has all that the store's copy would tell."""
-    if not (notice := copies.loss_notice(project)):
-        return []
-    lost: list[Lesson] = []
-    for path in copies.lost_copies(project):
-        try:
-            with read_file(path, _LOCK_TIMEOUT) as db:
-                lost += active_in(db, project, masked=False)
-        except StoreError:
-            return [skipped(notice, blocks=True)]
-    now = {each.id: each for each in in_use}
-    lost = [x for x in lost if x.id not in now or x.severity != now[x.id].severity]
-    return [skipped(notice, blocks=any(x.severity == "block" for x in lost))] if lost else []
 
 
 def active_in(
@@ -255,12 +110,38 @@ def active_in(
             (lessons if lesson.is_deliberate else rest).append(lesson)
     lessons += [lesson for lesson in rest if lesson.text][:others]
     lessons, silenced = without_reversed(project, lessons)
-    gaps = [*merged.unchecked, *silenced]
-    if problems is not None:
-        problems += [each.detail for each in gaps]
     if unchecked is not None:
-        unchecked += gaps
+        unchecked += [*merged.unchecked, *silenced]
     return sorted(lessons, key=lambda lesson: (lesson.recorded_at, lesson.id))
+
+
+def all_lessons(db: Db | None, project: Project) -> list[Lesson]:
+    """Retired ones too. By task type, the most often seen first."""
+    lessons = {each.id: each for each in select(db, "true")} | shared(db, project).lessons
+    return sorted(lessons.values(), key=lambda each: (each.task_type, -each.seen, each.id))
+
+
+def find(db: Db | None, project: Project, lesson_id: str) -> Lesson | None:
+    """The lesson with this id, whatever its task type, retired or not."""
+    lesson_id = clean(lesson_id)
+    found = shared(db, project, only=[lesson_id]).lessons.get(lesson_id)
+    return found or next(iter(select(db, "id = ?", lesson_id)), None)
+
+
+def note(db: Db | None, project: Project) -> str | None:
+    """What is wrong with the lessons files, if anything."""
+    return shared(db, project).note
+
+
+def select(db: Db | None, condition: str, *values: str | int) -> list[Lesson]:
+    """From the store alone."""
+    query = f"SELECT {COLUMNS} FROM lessons WHERE {condition}"
+    return list(map(Lesson.from_row, db.execute(query, values))) if db else []
+
+
+def user_files(project: Project) -> list[Path]:
+    """Those that exist of the files with the user's own lessons."""
+    return [path for path in project.user_lessons_paths if os.path.lexists(path)]
 
 
 def without_reversed(
@@ -278,27 +159,41 @@ def without_reversed(
     return [each for each in lessons if each.id not in ids], silenced
 
 
-def all_lessons(db: Db | None, project: Project) -> list[Lesson]:
-    """Retired ones too. By task type, the most often seen first."""
-    lessons = {each.id: each for each in select(db, "true")} | shared(db, project).lessons
-    return sorted(lessons.values(), key=lambda each: (each.task_type, -each.seen, each.id))
+def _lost_store(project: Project, in_use: list[Lesson]) -> list[Unchecked]:
+    """After `git clean`, say so, unless the team file has all that the store's copy would tell."""
+    if not (notice := copies.loss_notice(project)):
+        return []
+    lost: list[Lesson] = []
+    for path in copies.lost_copies(project):
+        try:
+            with read_file(path, _LOCK_TIMEOUT) as db:
+                lost += active_in(db, project, masked=False)
+        except StoreError:
+            return [skipped(notice, blocks=True)]
+    now = {each.id: each for each in in_use}
+    lost = [x for x in lost if x.id not in now or x.severity != now[x.id].severity]
+    return [skipped(notice, blocks=any(x.severity == "block" for x in lost))] if lost else []
 
 
-def find(db: Db | None, project: Project, lesson_id: str) -> Lesson | None:
-    """The lesson with this id, whatever its task type, retired or not."""
-    lesson_id = clean(lesson_id)
-    found = shared(db, project, only=[lesson_id]).lessons.get(lesson_id)
-    return found or next(iter(select(db, "id = ?", lesson_id)), None)
+@dataclass
+class Shared:
+    """The lessons that have a line in a file."""
 
+    lines: dict[str, Lesson] = field(default_factory=dict)
+    """As the file has them."""
+    lessons: dict[str, Lesson] = field(default_factory=dict)
+    """With this store's counts, and its changes that are not yet exported."""
+    rows: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The store's own version, of those that have one. Few are worth making a `Lesson` of."""
+    disputed: dict[str, list[str]] = field(default_factory=dict)
+    """The fields on which two lines disagree, by lesson."""
+    conflicts: list[str] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    """What was skipped, and the conflicts."""
 
-def note(db: Db | None, project: Project) -> str | None:
-    return shared(db, project).note
-
-
-def select(db: Db | None, condition: str, *values: str | int) -> list[Lesson]:
-    """From the store alone."""
-    query = f"SELECT {COLUMNS} FROM lessons WHERE {condition}"
-    return list(map(Lesson.from_row, db.execute(query, values))) if db else []
+    @property
+    def note(self) -> str | None:
+        return " ".join(each.detail for each in self.unchecked) or None
 
 
 #: The last merge, with all that it was made from: each search of a server asks again.
@@ -343,7 +238,7 @@ def shared(
 
 
 def _merge(
-    files: "dict[Path, Contents]",
+    files: dict[Path, Contents],
     only: Collection[str] | None,
     rows: Iterable[Any],
     curations: Iterable[Any],
@@ -355,7 +250,7 @@ def _merge(
     matched = {id_ for (id_,) in matched_ids}
     counts = {id_: {"confirmed": up, "refuted": down} for id_, up, down in ratings}
     for path, contents in files.items():
-        conflicts: list[tuple[str, bool]] = []
+        conflicts: list[_Problem] = []
         for id_ in contents.lines.keys() & only if only else contents.lines:
             line, row, curation = contents.lines[id_], merged.rows.get(id_), overriding.get(id_)
             if line.lesson.source == "user":
@@ -369,32 +264,16 @@ def _merge(
             lesson = merged.lines[id_] = line.lesson
             values = counts.get(id_, {})
             if row:
-                values = values | {"source": row[_SOURCE], "seen": row[_SEEN]}
-                if id_ not in matched:
-                    values |= _gains(lesson, Lesson.from_row(row), line.data.get("was", ()))
-                elif curation and curation.line == "withdrawn":
-                    values |= {name: getattr(Lesson.from_row(row), name) for name in _FROM_CHAINS}
+                values = values | _from_row(line, row, curation, is_matched=id_ in matched)
             if values:
                 lesson = Lesson.of(vars(lesson) | values)
             if curation:
-                lesson, held_back, overridden = _with_changes(lesson, line.lesson, curation)
-                if held_back:
-                    conflicts.append(
-                        (_AGENT_GAVE_WAY.format(id=id_, fields=", ".join(held_back)), False)
-                    )
-                if overridden:
-                    conflicts.append(
-                        (_EDIT_OVERRIDES.format(id=id_, fields=", ".join(overridden)), False)
-                    )
+                lesson = _with_changes(lesson, line.lesson, curation, conflicts)
             if line.conflicts:
                 names = ["text" if name == "lesson" else name for name in line.conflicts]
                 merged.disputed[id_] = names
                 if unsettled := set(names).difference(curation.unexported if curation else ()):
-                    named = {n if n in (*FIELDS, "retired") else "another field" for n in unsettled}
-                    said = _LINES_DISAGREE.format(id=id_, fields=", ".join(sorted(named)))
-                    # Only one side's trigger is applied.
-                    differs = not named.isdisjoint({*TRIGGER_FIELDS} - {"severity", "bad", "good"})
-                    conflicts.append((said, differs and lesson.severity == "block"))
+                    conflicts.append(_disagreement(lesson, unsettled))
             merged.lessons[id_] = lesson
         name = path.name if path.parent.name == ".ldd" else str(path)
         faults = [(str(each), each.may_block) for each in contents.skipped()]
@@ -411,25 +290,42 @@ def _is_dropped(line: Lesson, curation: Curation, *, is_stored: bool) -> bool:
     return curation.line == "forgotten"
 
 
-def _gains(line: Lesson, own: Lesson, edited: Collection[str]) -> dict[str, Any]:
-    """What a lesson also learnt here adds to a teammate's line, but for what was cleared."""
-    cleared = {*edited, *(TRIGGER_FIELDS if {"when", "paths"} & set(edited) else ())}
-    return {name: v for name, v in filled(line, own).values().items() if name not in cleared}
+def _from_row(
+    line: Line, row: tuple[Any, ...], curation: Curation | None, *, is_matched: bool
+) -> Json:
+    """What the store's own version of a lesson gives to its line."""
+    values = {"source": row[_SOURCE], "seen": row[_SEEN]}
+    if not is_matched:
+        # It was also learnt here, which fills a teammate's line, but for what they cleared.
+        edited = set(line.data.get("was", ()))
+        cleared = edited.union(TRIGGER_FIELDS if edited & {"when", "paths"} else ())
+        both = _filled(line.lesson, Lesson.from_row(row))
+        values |= {name: getattr(both, name) for name in FIELDS.keys() - cleared}
+    elif curation and curation.line == "withdrawn":
+        values |= {name: getattr(Lesson.from_row(row), name) for name in _FROM_CHAINS}
+    return values
 
 
 def _with_changes(
-    lesson: Lesson, line: Lesson, curation: Curation
-) -> tuple[Lesson, list[str], list[str]]:
-    """Also gives the changes that were held back, and those whose field the file has changed."""
-    held_back = [name for name in curation.by_agent if line.severity == "block"]
-    changes = curation.overrides(name for name in curation.unexported if name not in held_back)
-    overridden = [
+    lesson: Lesson, line: Lesson, curation: Curation, conflicts: list[_Problem]
+) -> Lesson:
+    """With the changes that are not yet exported. Those at odds with `line` join `conflicts`."""
+    held_back = curation.by_agent if line.severity == "block" else ()
+    decided: Json = curation.edits | {"retired": curation.retired}
+    changes = {name: decided[name] for name in curation.unexported if name not in held_back}
+    if names := ", ".join(name for name in held_back if name not in DERIVED):
+        conflicts.append(
+            (f"{line.id} blocks, so an agent's change to its {names} is not used.", False)
+        )
+    if names := ", ".join(
         name
         for name, value in changes.items()
         if name not in DERIVED
-        and curation.unexported[name]
-        and digest(getattr(line, name)) not in (curation.unexported[name], digest(value))
-    ]
+        and (before := curation.unexported[name])
+        and value_digest(getattr(line, name)) not in (before, value_digest(value))
+    ):
+        effect = "which is in use and replaces that when exported"
+        conflicts.append((f"{line.id} has changed in {names} since your edit, {effect}.", False))
     lesson = replace(lesson, **changes)
     if not changes.keys().isdisjoint(TRIGGER_FIELDS) and any(
         getattr(lesson, name) != curation.edits.get(name) for name in TRIGGER_FIELDS
@@ -438,14 +334,117 @@ def _with_changes(
 
         # The file has changed another part of the trigger, so nobody has proven this one.
         lesson = proven_again(lesson)
-    return lesson, [name for name in held_back if name not in DERIVED], overridden
+    return lesson
 
 
-def _listed(heading: str, problems: list[tuple[str, bool]]) -> list[Unchecked]:
-    """Each problem comes with whether it may affect a block. Those are named first."""
+def _disagreement(lesson: Lesson, names: set[str]) -> _Problem:
+    named = {name if name in (*FIELDS, "retired") else "another field" for name in names}
+    said = (
+        f"the lines for {lesson.id} disagree on {', '.join(sorted(named))}. "
+        f"Set that with `ldd-mcp lessons edit {lesson.id}`, or keep one line."
+    )
+    # Only one side's trigger is applied.
+    differs = not named.isdisjoint({*TRIGGER_FIELDS} - {"severity", "bad", "good"})
+    return said, differs and lesson.severity == "block"
+
+
+def _listed(heading: str, problems: list[_Problem]) -> list[Unchecked]:
+    """Those that may affect a block are named first."""
     if not problems:
         return []
     first = sorted(problems, key=lambda each: not each[1])[:_NAMED_PROBLEMS]
     rest = len(problems) - len(first)
     more = f" And {pluralize(rest, 'more line')}." if rest else ""
     return [skipped(f"{heading}: {' '.join(said for said, _ in first)}{more}", blocks=first[0][1])]
+
+
+@dataclass(frozen=True)
+class Curation:
+    """What people have decided about a lesson in this store."""
+
+    added: Lesson | None = None
+    """The lesson, if it was recorded in this store."""
+    edits: Json = field(default_factory=dict)
+    """Only the fields that were edited, so that the rest still go when a chain is forgotten."""
+    retired: bool = False
+    unexported: dict[str, str] = field(default_factory=dict)
+    """The edits, and `retired`, that override the team file, with a digest of what each changed."""
+    by_agent: tuple[str, ...] = ()
+    """Those of them that an agent made."""
+    line: LineState = "unmatched"
+    revision: int = 0
+    """Counts the changes, so that an import can tell the later of two copies."""
+    deleted_at: int = 0
+    """The revision at which it was last deleted. An earlier copy is not imported."""
+    weakened: tuple[str, ...] = ()
+    """How and when, if it blocked and has been weakened since the last export."""
+
+    def fields(self, seen: Lesson | None) -> Lesson | None:
+        """The store's own version, where `seen` is what its sightings say."""
+        own = _filled(self.added, seen) if self.added and seen else self.added or seen
+        return own and replace(own, **self.edits)
+
+    def changed(self, old: Lesson, changes: Json, line: Lesson | None, agent: bool) -> Curation:
+        """With new values for some fields, or `retired`. `line` is the team file's version."""
+        state = self.line
+        if line and state == "unmatched":
+            # What ours filled in until now becomes an edit, so that it can be cleared too.
+            gains = {n: v for n, v in old.values().items() if v != getattr(line, n)}
+            changes, state = gains | changes, "theirs"
+        unexported = dict(self.unexported)
+        for name, value in changes.items():
+            before = value_digest(getattr(line or old, name))
+            unexported[name] = before if line else unexported.get(name, before)
+            if unexported[name] == value_digest(value):
+                del unexported[name]
+        edits = self.edits | changes
+        if not changes.keys().isdisjoint(TRIGGER_FIELDS):
+            edits |= {name: changes.get(name, getattr(old, name)) for name in TRIGGER_FIELDS}
+        by_agent = {*self.by_agent, *changes} if agent else set(self.by_agent) - changes.keys()
+        return replace(
+            self,
+            retired=edits.pop("retired", self.retired),
+            edits=edits,
+            unexported=unexported,
+            by_agent=tuple(sorted(by_agent & unexported.keys())),
+            line=state,
+            revision=self.revision + 1,
+        )
+
+    def erased(self, line: LineState) -> Curation:
+        """Without any text."""
+        revision = self.revision + 1
+        return Curation(retired=self.retired, line=line, revision=revision, deleted_at=revision)
+
+    def merged(self, other: Curation) -> Curation:
+        """With the decisions of an imported copy. On a tie, ours are kept."""
+        newer = other if other.revision > self.revision or self == Curation() else self
+        deleted_here = self.deleted_at > other.deleted_at
+        return replace(
+            newer,
+            added=self.added or (None if deleted_here else other.added),
+            deleted_at=max(self.deleted_at, other.deleted_at),
+        )
+
+    def dump(self) -> Json:
+        decided = {name: value for name, value in vars(self).items() if value}
+        if self.added:
+            decided["added"] = self.added.filled_in()
+        return dict(map_strings(decided, str))
+
+    @classmethod
+    def load(cls, body: str) -> Curation:
+        """What `dump` gave to our own store, so it is not checked."""
+        values = from_json(json.loads(body))
+        values["edits"] = from_json(values.get("edits", {}))
+        if "added" in values:
+            values["added"] = Lesson(**from_json(values["added"]))
+        return cls(**values)
+
+
+def _filled(first: Lesson, second: Lesson) -> Lesson:
+    """`first`, with its blank fields taken from `second`. Triggers are never mixed."""
+    kept: Json = first.filled_in() | {"text": first.text}
+    if first.is_checked:
+        kept |= {name: getattr(first, name) for name in TRIGGER_FIELDS}
+    return Lesson(**second.values() | kept)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ldd_mcp.lessons import index, sources
 from ldd_mcp.lessons.field_checks import MAX_ITEMS
 from ldd_mcp.lessons.index import IndexPartition
-from ldd_mcp.lessons.lesson import COLUMNS, Lesson, LessonFields, Sighting, exact_id, repeats
+from ldd_mcp.lessons.lesson import COLUMNS, Lesson, Sighting, exact_id, repeats
 from ldd_mcp.lessons.lesson import lesson_id as id_from_words
 from ldd_mcp.lessons.matching.scorer import SearchTerms, words_of
 from ldd_mcp.lessons.sources import Curation
@@ -74,13 +74,13 @@ def curation_of(db: Db, lesson_id: str) -> Curation:
 def id_for(
     db: Db,
     task_type: str,
-    fields: LessonFields | Sighting,
+    fields: Lesson | Sighting,
     shared: Mapping[str, Lesson] | None = None,
 ) -> str:
     """The id of the lesson that this one repeats, here or in `shared`, or else an id of its own."""
     shared = shared or {}
     own = id_from_words(task_type, fields)
-    if isinstance(fields, LessonFields):
+    if isinstance(fields, Lesson):
         own = exact_id(task_type, fields)
     # The id may be taken by a lesson that was reworded, moved to another task type in the team
     # file, or differs only in the case of its code.
@@ -91,18 +91,18 @@ def id_for(
                 break
             if repeats(known, fields) or _is_reworded_failure(db, own, fields):
                 return own
-        own = id_from_words(task_type, LessonFields(text=own))
+        own = id_from_words(task_type, Lesson(text=own))
     stored = (each for each in _with_its_words(db, task_type, fields) if each.id not in shared)
     others = (*stored, *(each for each in shared.values() if each.task_type == task_type))
     return next((each.id for each in others if repeats(each, fields)), own)
 
 
-def _is_reworded_failure(db: Db, lesson_id: str, fields: LessonFields | Sighting) -> bool:
+def _is_reworded_failure(db: Db, lesson_id: str, fields: Lesson | Sighting) -> bool:
     """A failure that recurs still counts toward its lesson after a person has reworded that."""
     return isinstance(fields, Sighting) and bool(curation_of(db, lesson_id).edits)
 
 
-def _with_its_words(db: Db, task_type: str, fields: LessonFields | Sighting) -> Iterator[Lesson]:
+def _with_its_words(db: Db, task_type: str, fields: Lesson | Sighting) -> Iterator[Lesson]:
     words = set(words_of(fields.text or fields.thesis))
     for retired in (False, True):
         partition = IndexPartition(task_type, retired)
@@ -110,10 +110,11 @@ def _with_its_words(db: Db, task_type: str, fields: LessonFields | Sighting) -> 
             yield from sources.select(db, "key = ?", key)
 
 
-def add(db: Db, lesson_id: str, task_type: str, fields: LessonFields) -> None:
+def add(db: Db, lesson_id: str, task_type: str, lesson: Lesson) -> None:
     """Keep a lesson even if it has no sightings. One that was already added stays as it is."""
     curation = curation_of(db, lesson_id)
-    curate(db, lesson_id, task_type, replace(curation, added=curation.added or fields))
+    added = curation.added or Lesson(**lesson.values())
+    curate(db, lesson_id, task_type, replace(curation, added=added))
 
 
 def change(db: Db, project: Project, lesson_id: str, values: Json, *, agent: bool = False) -> None:
@@ -210,8 +211,8 @@ def refresh(db: Db, lesson_id: str, task_type: str) -> None:
         db.execute("DELETE FROM lessons WHERE id = ?", (lesson_id,))
         return
     confirmed, refuted = _ratings(db, lesson_id)
-    lesson = Lesson(
-        **fields.values(),
+    lesson = replace(
+        fields,
         id=lesson_id,
         task_type=task_type,
         source="recorded" if curation.added else "chain",
@@ -267,9 +268,9 @@ def _first_and_latest(db: Db, lesson_id: str, count: int) -> list[Sighting]:
     return [as_sighting(*row) for row in rows]
 
 
-def _as_seen(sightings: list[Sighting]) -> LessonFields | None:
+def _as_seen(sightings: list[Sighting]) -> Lesson | None:
     if not sightings:
         return None
     files = dict.fromkeys(file for sighting in sightings for file in sighting.files)
     mode = next((s.failure_mode for s in sightings if s.failure_mode), None)
-    return LessonFields(sightings[0].thesis, sightings[0].text, mode, tuple(files)[:MAX_ITEMS])
+    return Lesson(sightings[0].thesis, sightings[0].text, mode, tuple(files)[:MAX_ITEMS])

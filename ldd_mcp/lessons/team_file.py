@@ -10,8 +10,9 @@ tell the two apart, so they are read where a line is about to give way.
 
 import json
 import re
+import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import permutations
@@ -27,16 +28,17 @@ from ldd_mcp.lessons.lesson import (
     STANDING,
     TRIGGER_FIELDS,
     Lesson,
-    LessonFields,
     Source,
-    digest,
     exact_id,
     lesson_id,
     repeats,
+    value_digest,
 )
 from ldd_mcp.text import Json, clean
 
 MAX_BYTES = 64 * 2**20
+#: For all of a file's triggers, which may all run away.
+_PROVING_SECONDS = 2.0
 #: What begins a comment, or the fence around a pasted block.
 REMARKS = ("#", "//", "```")
 _CONFLICT_MARKER = re.compile(r"([<=>|])\1{6}(?: |$)")
@@ -161,7 +163,7 @@ def parse(content: bytes, masked: bool = True, source: Source = "team") -> Conte
     contents.lines = {id_: merge(lines, masked=masked) for id_, lines in found.items()}
     # Hooks read unmasked, and have no time to compile every pattern.
     if masked:
-        _prove_examples(contents.lines)
+        _prove_examples(contents.lines.values())
     return contents
 
 
@@ -185,6 +187,84 @@ def as_object(text: str) -> Json:
     return data
 
 
+def proven_again(lesson: Lesson) -> Lesson:
+    """Whatever a file claims, only a trigger that its examples prove here can block."""
+    # Imported late: few lessons are worth a hook's time to prove again.
+    from ldd_mcp.lessons.triggers.trigger import may_block
+
+    if may_block(lesson):
+        return replace(lesson, proven=bool(lesson.when and lesson.bad and lesson.good))
+    return replace(lesson, proven=False, severity="warn")
+
+
+def merge(lines: Sequence[Line], *, masked: bool = True) -> Line:
+    """The lines for one lesson, field by field. Their order makes no difference."""
+    if len(lines) == 1:
+        return lines[0]
+    sides = sorted(lines, key=_precedence, reverse=True)
+    data: Json = {}
+    was, conflicts = {}, []
+    for name in _names_in(sides):
+        current = [a for a in sides if not any(_follows(b, a, name) for b in sides)] or sides
+        if len({_digest_of(each, name) for each in current}) > 1:
+            conflicts.append(name)
+        # A field that only one side has is kept while the conflict stands.
+        if holder := next((each for each in current if name in each.data), None):
+            data[name] = holder.data[name]
+        past: Counter[str] = Counter()
+        for each in sides:
+            past |= each.past(name)
+        was[name] = past
+    first = sides[0].lesson
+    data |= {"id": first.id} | _history(
+        was, max(x.revision for x in sides), max(x.turns for x in sides)
+    )
+    try:
+        merged = _read_line(data, masked, first.source)
+    except RuleViolation:
+        # One side cleared the text, and the other the thesis.
+        return replace(sides[0], conflicts=("lesson",), sides=sides)
+    lesson = proven_again(merged.lesson) if merged.lesson.when else merged.lesson
+    return replace(merged, lesson=lesson, conflicts=tuple(conflicts), sides=sides)
+
+
+def rewritten(old: Line | None, lesson: Lesson, settled: Sequence[str] = ()) -> list[Line]:
+    """The lesson's line, with its changes from `old` on record. While a conflict stands, there is
+    a line for each side. `settled` names the fields that a person has set since."""
+    if old is None:
+        return [Line(lesson, _as_data(lesson) | _history({}, 0, lesson.retired))]
+    changes = {n: v for n, v in lesson.values().items() if v != getattr(old.lesson, n)}
+    changes |= {name: getattr(lesson, name) for name in settled if name in FIELDS}
+    names = ["lesson" if name == "text" else name for name in changes if name != "proven"]
+    was = old.pasts()
+    for name in names:
+        for side in (old, *old.sides):
+            was[name] = was.get(name, Counter()) | _past_and_present(side, name)
+    turns = old.turns + (lesson.retired != old.lesson.retired)
+    lines = []
+    for side in old.sides if set(old.conflicts) - set(names) else [old]:
+        own = replace(side.lesson, **changes, retired=lesson.retired)
+        # A trigger that was skipped stays on its line until a working one replaces it.
+        replaced = {*names, *(TRIGGER_FIELDS if "when" in names or "paths" in names else ())}
+        unused = (side.data.keys() - _KNOWN) | (side.data.keys() & side.skipped.keys() - replaced)
+        past = side.pasts() | {name: was[name] for name in names}
+        data = _as_data(own) | {name: side.data[name] for name in sorted(unused)}
+        lines.append(Line(own, data | _history(past, side.revision + bool(names), turns)))
+    return lines
+
+
+def write(stream: TextIO, lines: Mapping[str, Sequence[Line]], unread: Sequence[str]) -> None:
+    for id_ in sorted(lines):
+        stream.writelines(f"{text}\n" for text in sorted(set(map(render, lines[id_]))))
+    stream.writelines(f"{text}\n" for text in unread)
+
+
+def render(line: Line) -> str:
+    # Some tools break lines at these three, which JSON leaves bare.
+    text = clean(json.dumps(line.data, ensure_ascii=False))
+    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
 def _known_as(name: str, data: Json) -> str:
     """`Severity` and `must-pass` are ours, and must not pass for a newer release's fields."""
     plain = re.sub("[ -]", "_", name.strip().lower())
@@ -199,8 +279,7 @@ def _may_hold_block(text: str) -> bool:
 def _read_line(data: Json, masked: bool, source: Source) -> Line:
     if not isinstance(data.get("lesson"), str):
         raise RuleViolation("lesson", "must be text", "Write the lesson out")
-    if not isinstance(retired := data.get("retired", False), bool):
-        raise RuleViolation("retired", "must be true or false", "Correct it")
+    retired = field_checks.read_flag(data.get("retired", False), "retired")
     field_checks.read_count(data, "revision")
     field_checks.read_count(data, "restored")
     was = data.get("was", {})
@@ -241,7 +320,7 @@ def _usable_fields(data: Json, masked: bool) -> tuple[Json, dict[str, str]]:
 def _id_of(task_type: str, values: Json, source: Source) -> str:
     # From the masked words, whoever reads the line, so that all readers agree on the id.
     thesis, text = (field_checks.storable(values.get(name, "")) for name in ("thesis", "text"))
-    return lesson_id(task_type, LessonFields(thesis, text), personal=source == "user")
+    return lesson_id(task_type, Lesson(thesis, text), personal=source == "user")
 
 
 def _set_apart(line: Line, namesake: Line) -> Line:
@@ -249,63 +328,28 @@ def _set_apart(line: Line, namesake: Line) -> Line:
     lesson = line.lesson
     if repeats(lesson, namesake.lesson):
         return line
-    words = LessonFields(text=lesson.id + exact_id(lesson.task_type, lesson))
+    words = Lesson(text=lesson.id + exact_id(lesson.task_type, lesson))
     return replace(line, lesson=replace(lesson, id=lesson_id(lesson.task_type, words)))
 
 
-def proven_again(lesson: Lesson) -> Lesson:
-    """Whatever a file claims, only a trigger that its examples prove here can block."""
-    # Imported late: few lessons are worth a hook's time to prove again.
-    from ldd_mcp.lessons.triggers.trigger import may_block
-
-    if may_block(lesson):
-        return replace(lesson, proven=bool(lesson.when and lesson.bad and lesson.good))
-    return replace(lesson, proven=False, severity="warn")
-
-
-def _prove_examples(lines: dict[str, Line]) -> None:
+def _prove_examples(lines: Iterable[Line]) -> None:
     """A line written by hand may give both examples without saying `proven`."""
-    unproven: dict[str, LessonFields] = {
-        id_: each
-        for id_, line in lines.items()
-        if (each := line.lesson).when and each.bad and each.good and not each.proven
-    }
-    if unproven:
-        from ldd_mcp.lessons.triggers.trigger import proven_among
-
-        for id_ in proven_among(unproven):
-            lines[id_].lesson = replace(lines[id_].lesson, proven=True)
+    give_up = time.monotonic() + _PROVING_SECONDS
+    for line in lines:
+        each = line.lesson
+        if each.when and each.bad and each.good and not each.proven and time.monotonic() < give_up:
+            line.lesson = proven_again(each)
 
 
-def merge(lines: Sequence[Line], *, masked: bool = True) -> Line:
-    """The lines for one lesson, field by field. Their order makes no difference."""
-    if len(lines) == 1:
-        return lines[0]
-    sides = sorted(lines, key=_precedence, reverse=True)
-    data: Json = {}
-    was, conflicts = {}, []
-    for name in _names_in(sides):
-        current = [a for a in sides if not any(_follows(b, a, name) for b in sides)] or sides
-        if len({_digest_of(each, name) for each in current}) > 1:
-            conflicts.append(name)
-        # A field that only one side has is kept while the conflict stands.
-        if holder := next((each for each in current if name in each.data), None):
-            data[name] = holder.data[name]
-        past: Counter[str] = Counter()
-        for each in sides:
-            past |= each.past(name)
-        was[name] = past
-    first = sides[0].lesson
-    data |= {"id": first.id} | _history(
-        was, max(x.revision for x in sides), max(x.turns for x in sides)
-    )
-    try:
-        merged = _read_line(data, masked, first.source)
-    except RuleViolation:
-        # One side cleared the text, and the other the thesis.
-        return replace(sides[0], conflicts=("lesson",), sides=sides)
-    lesson = proven_again(merged.lesson) if merged.lesson.when else merged.lesson
-    return replace(merged, lesson=lesson, conflicts=tuple(conflicts), sides=sides)
+def _as_data(lesson: Lesson) -> Json:
+    """Without counts, so a line changes only when someone changes its lesson."""
+    given = lesson.filled_in()
+    kind = {} if lesson.task_type == STANDING else {"task_type": lesson.task_type}
+    return {"id": lesson.id, **kind, "lesson": given.pop("text", ""), **given}
+
+
+def _precedence(line: Line) -> tuple[bool, int, str]:
+    return line.lesson.severity == "block", line.revision, json.dumps(line.data, sort_keys=True)
 
 
 def _follows(later: Line, earlier: Line, name: str) -> bool:
@@ -323,6 +367,41 @@ def _outdated(line: Line) -> list[str]:
     """The fields in which one of its sides gives way to another."""
     pairs = permutations(line.sides, 2)
     return sorted({name for a, b in pairs for name in _changed(a, b) if _follows(a, b, name)})
+
+
+def _is_behind(line: Line, merged: Line) -> bool:
+    return any(_follows(merged, line, name) for name in _changed(merged, line))
+
+
+def _changed(one: Line, other: Line) -> list[str]:
+    """The fields whose value or past differs, and `retired`."""
+    names = [
+        name
+        for name in _names_in([one, other])
+        if (_digest_of(one, name), one.past(name)) != (_digest_of(other, name), other.past(name))
+    ]
+    return names + ["retired"] * (one.turns != other.turns)
+
+
+def _names_in(lines: Sequence[Line]) -> list[str]:
+    names = {name for line in lines for name in (*line.data, *line.data.get("was", ()))}
+    return sorted(names - {*_HISTORY, "proven", "id"})
+
+
+def _past_and_present(line: Line, name: str) -> Counter[str]:
+    return line.past(name) + Counter([_digest_of(line, name)])
+
+
+def _digest_of(line: Line, name: str) -> str:
+    if name in line.skipped or name not in _KNOWN:
+        return value_digest(line.data.get(name))
+    return value_digest(getattr(line.lesson, "text" if name == "lesson" else name))
+
+
+def _history(was: dict[str, Counter[str]], revision: int, turns: int) -> Json:
+    past = {name: " ".join(sorted(was[name].elements())) for name in sorted(was) if was[name]}
+    values = (past, revision, turns // 2, turns % 2 == 1)
+    return {name: value for name, value in zip(_HISTORY, values, strict=True) if value}
 
 
 def _with_reverts(path: Path, doubled: dict[str, Line], masked: bool) -> dict[str, Line]:
@@ -378,86 +457,3 @@ def _as_edited_back(side: Line, undone: dict[str, tuple[Line, Line]]) -> Line:
             was[name] = _past_and_present(reverted, name)
             revision = max(revision, reverted.revision + 1)
     return replace(side, data=side.data | _history(was, revision, turns))
-
-
-def _is_behind(line: Line, merged: Line) -> bool:
-    return any(_follows(merged, line, name) for name in _changed(merged, line))
-
-
-def _changed(one: Line, other: Line) -> list[str]:
-    """The fields whose value or past differs, and `retired`."""
-    names = [
-        name
-        for name in _names_in([one, other])
-        if (_digest_of(one, name), one.past(name)) != (_digest_of(other, name), other.past(name))
-    ]
-    return names + ["retired"] * (one.turns != other.turns)
-
-
-def _names_in(lines: Sequence[Line]) -> list[str]:
-    names = {name for line in lines for name in (*line.data, *line.data.get("was", ()))}
-    return sorted(names - {*_HISTORY, "proven", "id"})
-
-
-def _past_and_present(line: Line, name: str) -> Counter[str]:
-    return line.past(name) + Counter([_digest_of(line, name)])
-
-
-def _digest_of(line: Line, name: str) -> str:
-    if name in line.skipped or name not in _KNOWN:
-        return digest(line.data.get(name))
-    return digest(getattr(line.lesson, "text" if name == "lesson" else name))
-
-
-def _precedence(line: Line) -> tuple[bool, int, str]:
-    return line.lesson.severity == "block", line.revision, json.dumps(line.data, sort_keys=True)
-
-
-def _history(was: dict[str, Counter[str]], revision: int, turns: int) -> Json:
-    past = {name: " ".join(sorted(was[name].elements())) for name in sorted(was) if was[name]}
-    values = (past, revision, turns // 2, turns % 2 == 1)
-    return {name: value for name, value in zip(_HISTORY, values, strict=True) if value}
-
-
-def rewritten(old: Line | None, lesson: Lesson, settled: Sequence[str] = ()) -> list[Line]:
-    """The lesson's line, with its changes from `old` on record. While a conflict stands, there is
-    a line for each side. `settled` names the fields that a person has set since."""
-    if old is None:
-        return [Line(lesson, _as_data(lesson) | _history({}, 0, lesson.retired))]
-    changes = {n: v for n, v in lesson.values().items() if v != getattr(old.lesson, n)}
-    changes |= {name: getattr(lesson, name) for name in settled if name in FIELDS}
-    names = ["lesson" if name == "text" else name for name in changes if name != "proven"]
-    was = old.pasts()
-    for name in names:
-        for side in (old, *old.sides):
-            was[name] = was.get(name, Counter()) | _past_and_present(side, name)
-    turns = old.turns + (lesson.retired != old.lesson.retired)
-    lines = []
-    for side in old.sides if set(old.conflicts) - set(names) else [old]:
-        own = replace(side.lesson, **changes, retired=lesson.retired)
-        # A trigger that was skipped stays on its line until a working one replaces it.
-        replaced = {*names, *(TRIGGER_FIELDS if "when" in names or "paths" in names else ())}
-        unused = (side.data.keys() - _KNOWN) | (side.data.keys() & side.skipped.keys() - replaced)
-        past = side.pasts() | {name: was[name] for name in names}
-        data = _as_data(own) | {name: side.data[name] for name in sorted(unused)}
-        lines.append(Line(own, data | _history(past, side.revision + bool(names), turns)))
-    return lines
-
-
-def _as_data(lesson: Lesson) -> Json:
-    """Without counts, so a line changes only when someone changes its lesson."""
-    given = lesson.filled_in()
-    kind = {} if lesson.task_type == STANDING else {"task_type": lesson.task_type}
-    return {"id": lesson.id, **kind, "lesson": given.pop("text", ""), **given}
-
-
-def write(stream: TextIO, lines: Mapping[str, Sequence[Line]], unread: Sequence[str]) -> None:
-    for id_ in sorted(lines):
-        stream.writelines(f"{text}\n" for text in sorted(set(map(render, lines[id_]))))
-    stream.writelines(f"{text}\n" for text in unread)
-
-
-def render(line: Line) -> str:
-    # Some tools break lines at these three, which JSON leaves bare.
-    text = clean(json.dumps(line.data, ensure_ascii=False))
-    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)

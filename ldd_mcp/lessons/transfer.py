@@ -12,12 +12,12 @@ from ldd_mcp.lessons.field_checks import (
     read_fields,
     read_id,
     read_label,
-    read_lesson_fields,
+    read_lesson,
     read_object,
     read_text,
 )
-from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, LessonFields, digest
-from ldd_mcp.lessons.sources import Curation, Line
+from ldd_mcp.lessons.lesson import TRIGGER_FIELDS, Lesson, value_digest
+from ldd_mcp.lessons.sources import Curation, LineState
 from ldd_mcp.lessons.triggers.trigger import may_block
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
@@ -97,7 +97,7 @@ def restore_lesson(db: Db, project: Project, item: Json) -> bool:
 
 def _with_team_version(curation: Curation, item: Json, *, is_taught: bool) -> Curation:
     """This project's team file lacks the lesson, so the store must hold all that its line said."""
-    fields = read_lesson_fields(item)
+    fields = read_lesson(item)
     curation = replace(curation, retired=item.get("retired") is True)
     if curation.added or not is_taught:
         edits = {name: getattr(fields, name) for name in curation.edits}
@@ -115,10 +115,10 @@ def _read_curation(data: Json) -> Curation:
         if name in edits or name == "retired"
     }
     by_agent, line = data.get("by_agent", []), data.get("line", "unmatched")
-    if not isinstance(by_agent, list) or line not in get_args(Line):
+    if not isinstance(by_agent, list) or line not in get_args(LineState):
         raise RuleViolation("curation", "is not as an export wrote it", "Export the lessons again")
     return Curation(
-        added=read_lesson_fields(data["added"]) if data.get("added") else None,
+        added=read_lesson(data["added"]) if data.get("added") else None,
         edits=edits,
         retired=data.get("retired") is True,
         unexported=unexported,
@@ -137,13 +137,13 @@ def from_format_4(
     `line` is that line now, which shows what has been exported since. `elsewhere` says
     that a file had it lately, so that if it is missing it is on another branch.
     """
-    added, team = (read_lesson_fields(data[n]) if data.get(n) else None for n in ("added", "team"))
+    added, team = (read_lesson(data[n]) if data.get(n) else None for n in ("added", "team"))
     edits = read_fields(data.get("edits", {}))
     revision, team_revision, deleted_at, turns = (
         read_count(data, name) for name in ("revision", "team_revision", "trusted_from", "flips")
     )
     line_revision = line.revision if line else -1
-    state: Line = "unmatched"
+    state: LineState = "unmatched"
     if line and line_revision < deleted_at:
         state, line = "forgotten", None
     elif team and (data.get("sent") is True or team_revision):
@@ -151,12 +151,12 @@ def from_format_4(
     base = team or (line.lesson if line else None)
     is_exported = revision <= max(team_revision, line_revision)
     unexported = {
-        name: digest(getattr(base, name)) if base else ""
+        name: value_digest(getattr(base, name)) if base else ""
         for name, value in ({} if is_exported else edits).items()
         if not base or getattr(base, name) != value
     }
     if turns > (line.turns if line else 0):
-        unexported["retired"] = digest(turns % 2 == 0)
+        unexported["retired"] = value_digest(turns % 2 == 0)
     if team and revision <= team_revision:
         edits = {}
     if team and (added or is_taught):
@@ -179,7 +179,7 @@ def from_format_4(
 
 
 def _require_proof(curation: Curation) -> None:
-    for fields in (curation.added, LessonFields(**curation.edits)):
+    for fields in (curation.added, Lesson(**curation.edits)):
         if fields and fields.severity == "block" and not may_block(fields):
             raise RuleViolation("severity", "only a proven trigger can block", "Set it to warn")
 

@@ -23,8 +23,10 @@ class Unchecked(NamedTuple):
     """Whether a lesson that blocks went unchecked, or may have."""
 
     @property
-    def key(self) -> str:
-        """The same for as long as the cause is, so that a hook can say it once."""
+    def cause(self) -> str:
+        """So that a hook can say it once: a faulty trigger, however many files it fails on."""
+        if self.why in ("invalid", "cut off"):
+            return self.lesson_id
         return f"{self.why}:{self.lesson_id}:{self.detail if self.why == 'skipped' else self.path}"
 
 

@@ -17,13 +17,13 @@ _CAMEL = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 # Russian й is a letter of its own, which endings are told by.
 _ACCENT = re.compile("[\u0300-\u036f](?<![иИ]\u0306)")
 _CONTRACTED_NOT = re.compile(r"(?:\b(?:ca|wo|sha))?n['’]t\b|\bcannot\b", re.IGNORECASE)
-_OPERATOR = re.compile(r"[<>!=]=+|[<>+*%]|&&|\|\||(?<=\s)[-/](?=\s)|(?<![\w.])-(?=\d)")
 
 NEGATIONS = frozenset(
     {"not", "no", "never", "none", "nothing", "nobody", "nowhere", "neither", "nor", "without"}
     | {"nicht", "kein", "keine", "nie", "pas", "jamais", "non", "nunca", "nao", "не", "нет"}
 )
 _UNSPACED_NEGATION = re.compile("ない|ません|[不没沒無无非]")
+_OPERATOR = re.compile(r"[<>!=]=+|[<>+*%]|&&|\|\||(?<=\s)[-/](?=\s)|(?<![\w.])-(?=\d)")
 _STOPWORDS = """a about also am an and are as at be because been being but by can could d did do
     does for from had has have he her here his how i if in into is it its just ll m may me might my
     of on or our re s she should so such than that the their them then there these they this those
@@ -52,7 +52,51 @@ _KOREAN_VERBS = "하한할함합해했되된될됨됩돼됐"
 # Snowball's Arabic gives a plural one stem with its article, and another without.
 _ARABIC_ARTICLES = ("وال", "بال", "كال", "فال", "ال", "لل")
 _ARABIC_ENDINGS = ("ات", "ون", "ين", "ها", "ة")
-_SHORTEST_STEM = 3
+_SHORTEST_ARABIC_STEM = 3
+
+
+def same_claim(first: str, second: str, threshold: float = 0.8) -> bool:
+    """Nearly the same words, and no difference in negation, numbers or operators."""
+    return (
+        overlap(first, second) >= threshold
+        and same_polarity(first, second)
+        and _figures(first) == _figures(second)
+    )
+
+
+def same_polarity(first: str, second: str) -> bool:
+    return _negations(first) == _negations(second)
+
+
+def overlap(first: str, second: str) -> float:
+    """The Dice coefficient of two texts' content words, from 0 to 1."""
+    a, b = word_set(first), word_set(second)
+    if not a or not b:
+        return float(first.casefold().split() == second.casefold().split())
+    return 2 * len(a & b) / (len(a) + len(b))
+
+
+def coverage(part: str, whole: str) -> float:
+    """The share of `part`'s content words that `whole` also has."""
+    words = word_set(part)
+    return len(words & word_set(whole)) / len(words) if words else 0.0
+
+
+@lru_cache(maxsize=256)
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(content_words(text))
+
+
+@lru_cache(maxsize=256)
+def content_words(text: str) -> tuple[str, ...]:
+    """The words that carry meaning, in order, with English endings removed.
+
+    Other languages keep theirs, which may say who does what to whom.
+    """
+    words = (word for word in split_words(text) if word not in STOPWORDS)
+    return tuple(
+        [stem(w) if w.isascii() and w.isalpha() and w not in NEGATIONS else w for w in words]
+    )
 
 
 def split_words(text: str) -> list[str]:
@@ -74,60 +118,6 @@ def split_words(text: str) -> list[str]:
     return words
 
 
-@lru_cache(maxsize=256)
-def content_words(text: str) -> tuple[str, ...]:
-    """The words that carry meaning, in order, with English endings removed.
-
-    Other languages keep theirs, which may say who does what to whom.
-    """
-    words = (word for word in split_words(text) if word not in STOPWORDS)
-    return tuple(
-        [stem(w) if w.isascii() and w.isalpha() and w not in NEGATIONS else w for w in words]
-    )
-
-
-@lru_cache(maxsize=256)
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(content_words(text))
-
-
-def overlap(first: str, second: str) -> float:
-    """The Dice coefficient of two texts' content words, from 0 to 1."""
-    a, b = word_set(first), word_set(second)
-    if not a or not b:
-        return float(first.casefold().split() == second.casefold().split())
-    return 2 * len(a & b) / (len(a) + len(b))
-
-
-def coverage(part: str, whole: str) -> float:
-    """The share of `part`'s content words that `whole` also has."""
-    words = word_set(part)
-    return len(words & word_set(whole)) / len(words) if words else 0.0
-
-
-def same_claim(first: str, second: str, threshold: float = 0.8) -> bool:
-    """Nearly the same words, and no difference in negation, numbers or operators."""
-    return (
-        overlap(first, second) >= threshold
-        and same_polarity(first, second)
-        and _figures(first) == _figures(second)
-    )
-
-
-def same_polarity(first: str, second: str) -> bool:
-    return _negations(first) == _negations(second)
-
-
-def _negations(text: str) -> int:
-    spaced = sum(word in NEGATIONS for word in content_words(text))
-    return spaced + len(_UNSPACED_NEGATION.findall(text))
-
-
-def _figures(text: str) -> set[str]:
-    numbers = {word for word in content_words(text) if word[0].isdigit()}
-    return numbers.union(_OPERATOR.findall(text))
-
-
 @lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """One form for `copy`, `copies` and `copied`. The word is in lower case.
@@ -145,6 +135,16 @@ def stem(word: str) -> str:
     return str(stemmer.stemWord(word))
 
 
+def _negations(text: str) -> int:
+    spaced = sum(word in NEGATIONS for word in content_words(text))
+    return spaced + len(_UNSPACED_NEGATION.findall(text))
+
+
+def _figures(text: str) -> set[str]:
+    numbers = {word for word in content_words(text) if word[0].isdigit()}
+    return numbers.union(_OPERATOR.findall(text))
+
+
 def _korean(word: str) -> str:
     verb = next((at for at in range(2, len(word)) if word[at] in _KOREAN_VERBS), None)
     word = word[:verb]
@@ -158,10 +158,10 @@ def _korean(word: str) -> str:
 
 def _arabic(word: str) -> str:
     for article in _ARABIC_ARTICLES:
-        if word.startswith(article) and len(word) - len(article) >= _SHORTEST_STEM:
+        if word.startswith(article) and len(word) - len(article) >= _SHORTEST_ARABIC_STEM:
             word = word.removeprefix(article)
             break
-    return _without_ending(word, _ARABIC_ENDINGS, _SHORTEST_STEM)
+    return _without_ending(word, _ARABIC_ENDINGS, _SHORTEST_ARABIC_STEM)
 
 
 def _without_ending(word: str, endings: tuple[str, ...], least: int) -> str:

@@ -98,7 +98,7 @@ def test_gemini_s_context_hooks_summaries_and_attached_files_are_not_the_user_s(
 
 
 def test_torn_and_giant_lines_are_skipped_in_bounded_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(fields, "LONGEST_LINE", 10_000)
+    monkeypatch.setattr(fields, "_LONGEST_LINE", 10_000)
     first, hidden, last = (json.dumps(said(text)).encode() for text in ("first", "hidden", "last"))
     giant = b" " * 5_000_000 + hidden
     lines = [b"\xef\xbb\xbf" + first + b"\r", giant, first[:30], b"\xff\xfe", b"[" * 9000, last]

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from ldd_mcp.lessons import editing, team_file
-from ldd_mcp.lessons.lesson import LessonFields, exact_id, repeats
+from ldd_mcp.lessons.lesson import Lesson, exact_id, repeats
 from tests.support.lessons import THESIS, recalled, record, stored, teach
 
 DIFFERENT = [
@@ -53,7 +53,7 @@ def test_lessons_that_differ_are_both_kept_and_both_shown(workspace, first, seco
 
 @pytest.mark.parametrize(("first", "second"), DIFFERENT)
 def test_lessons_that_differ_do_not_share_a_line(first, second):
-    assert len({exact_id("*", LessonFields(text=text)) for text in (first, second)}) == 2
+    assert len({exact_id("*", Lesson(text=text)) for text in (first, second)}) == 2
     lines = "\n".join(json.dumps({"lesson": text}) for text in (first, second, second))
     found = team_file.parse(lines.encode()).lines.values()
     assert [line.lesson.text for line in found] == [first, second]
@@ -68,12 +68,12 @@ def test_no_change_of_words_or_their_order_is_a_repeat(words, data):
         | WORDS.map(lambda new: [*words[:at], new, *words[at:]])
     )
     assume(changed and changed != words)
-    assert not repeats(*(LessonFields(THESIS, " ".join(each)) for each in (words, changed)))
+    assert not repeats(*(Lesson(THESIS, " ".join(each)) for each in (words, changed)))
 
 
 @given(st.lists(WORDS, min_size=1, max_size=12), st.sampled_from([" ", "  ", "\n", ", "]))
 def test_spacing_and_punctuation_alone_make_a_repeat(words, joint):
-    assert repeats(LessonFields(text=" ".join(words)), LessonFields(text=joint.join(words) + "."))
+    assert repeats(Lesson(text=" ".join(words)), Lesson(text=joint.join(words) + "."))
 
 
 def test_the_words_that_an_edit_replaced_can_be_recorded_again(workspace):

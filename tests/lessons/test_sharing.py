@@ -72,7 +72,7 @@ def test_every_field_travels(root, workspace, other, tmp_path, fields):
         cli(root, "export", tmp_path / "all.jsonl")
         (third := tmp_path / f"third{number}").mkdir()
         assert cli(third, "import", source).exit_code == 0
-        assert [each.fields() for each in active_lessons(find_project(third))] == [lesson.fields()]
+        assert [each.values() for each in active_lessons(find_project(third))] == [lesson.values()]
 
 
 def test_what_a_teammate_adds_to_a_lesson_comes_back(workspace, other):
@@ -105,11 +105,11 @@ def test_a_bad_trigger_costs_only_that_trigger_and_stays_in_the_file(workspace, 
         **fault,
     }
     write_lines(workspace.project, bad, {"lesson": MONEY, **TRIGGER})
-    problems = []
-    found = {each.text: each for each in active_lessons(workspace.project, problems=problems)}
+    unchecked = []
+    found = {each.text: each for each in active_lessons(workspace.project, unchecked=unchecked)}
     assert (found[TEXT].has_trigger, found[TEXT].topics) == (False, ("day",))
     assert found[MONEY].when == TRIGGER["when"]
-    assert f"l_aaaaaa, {next(iter(fault))}" in problems[0]
+    assert f"l_aaaaaa, {next(iter(fault))}" in unchecked[0].detail
     path, _ = export_team_file(workspace.store)
     assert bad in map(json.loads, path.read_text().splitlines())
 
@@ -155,10 +155,10 @@ def test_an_agents_earlier_changes_give_way_when_a_teammate_makes_a_lesson_block
     for glob in ("a/*", "b/*"):
         record(workspace, MONEY, replaces=line["id"], author="agent:any", paths=[glob])
     write_lines(workspace.project, line | {"severity": "block", "revision": 1})
-    problems = []
-    found = active_lessons(workspace.project, problems=problems)
+    unchecked = []
+    found = active_lessons(workspace.project, unchecked=unchecked)
     assert [(x.severity, x.paths) for x in found] == [("block", ())]
-    assert "an agent's change to its paths is not used" in problems[0]
+    assert "an agent's change to its paths is not used" in unchecked[0].detail
 
 
 def test_a_reader_that_skips_masking_gets_the_same_lessons_but_for_their_secrets(workspace):

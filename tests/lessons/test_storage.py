@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import storage as lesson_storage
-from ldd_mcp.lessons.lesson import LessonFields, Rating, Sighting, lesson_id
+from ldd_mcp.lessons.lesson import Lesson, Rating, Sighting, lesson_id
 from ldd_mcp.lessons.sightings import sync_source
 from ldd_mcp.lessons.transfer import dump_lessons, restore_lesson
 from ldd_mcp.project import Project
@@ -136,7 +136,7 @@ _sighting = st.builds(
     st.sampled_from(TEXTS),
 )
 _ratings = st.dictionaries(
-    st.sampled_from([lesson_id("code", LessonFields("", text)) for text in TEXTS]),
+    st.sampled_from([lesson_id("code", Lesson("", text)) for text in TEXTS]),
     st.builds(Rating, st.integers(0, 1), st.integers(0, 1)),
     max_size=2,
 )
@@ -168,7 +168,7 @@ def _play(db, moves):
             chains[name] = value
             sync_source(db, name, "code", *value)
         elif name == "add" or lesson is None:
-            fields = LessonFields(text=str(value))
+            fields = Lesson(text=str(value))
             lesson_storage.add(db, lesson_storage.id_for(db, "code", fields), "code", fields)
         elif name == "edit":
             lesson_storage.change(db, NO_FILE, lesson.id, {"text": value, "files": ("a.py",)})

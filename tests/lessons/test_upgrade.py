@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.lessons.lesson import LessonFields, lesson_id
+from ldd_mcp.lessons.lesson import Lesson, lesson_id
 from ldd_mcp.lessons.sharing import export_team_file
 from tests.support.client import cli
 from tests.support.lessons import recalled, stored
@@ -34,7 +34,7 @@ def curate(db, body, team_file=None, id_=ID):
 
 def sight(db, chain_id, id_, text, **more):
     body = json.dumps({"thesis": "It holds.", "text": text, "files": [], **more})
-    row = (chain_id, lesson_id("code", LessonFields(text=text)), id_, chain_id, body)
+    row = (chain_id, lesson_id("code", Lesson(text=text)), id_, chain_id, body)
     db.execute(
         "INSERT INTO lesson_sightings VALUES (?, 'outcome', ?, ?, 'live', 'code', ?, ?)", row
     )
@@ -88,7 +88,7 @@ def test_a_forgotten_line_stays_forgotten(workspace):
 @pytest.mark.parametrize("retired", [False, True])
 def test_lookalikes_that_were_merged_are_separated(workspace, retired):
     texts = ("Flush the buffer on shutdown", "Never flush the buffer on shutdown")
-    first, second = (lesson_id("code", LessonFields(text=text)) for text in texts)
+    first, second = (lesson_id("code", Lesson(text=text)) for text in texts)
     with old_store(workspace, "0.1.0") as db:
         for number, text in enumerate(texts * 2):
             sight(db, f"c_{number}", first, text)

@@ -16,13 +16,14 @@ from typing import NamedTuple
 from ldd_mcp.diff.change import new_file, split_lines
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import text_on_disk
-from ldd_mcp.lessons.lesson import Lesson, LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import inline
 from ldd_mcp.lessons.triggers.firing import Finding, fires
 from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Searchable
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.store.store import Store
+from ldd_mcp.text import clean
 
 #: What became of a flagged line or command. Only `mended` counts as heeded.
 MENDED, KEPT, UNKNOWN = "mended", "kept", "unknown"
@@ -120,7 +121,7 @@ def record_judged(store: Store, judged: Iterable[tuple[Lesson, Finding, bool]]) 
 
 def record_cut_offs(store: Store, reasons: Iterable[tuple[Lesson, str]]) -> None:
     """Triggers that a hook could not run, for `doctor` to name."""
-    rows = [(each.id, timestamp(), storable(why), trigger_digest(each)) for each, why in reasons]
+    rows = [(each.id, timestamp(), clean(why), trigger_digest(each)) for each, why in reasons]
     if rows and store.project.folder.is_dir():
         with suppress(LddError), store.write(optional=True) as db:
             db.executemany("REPLACE INTO cut_offs VALUES (?, ?, ?, ?)", rows)
@@ -190,17 +191,13 @@ def insert_catch(db: Db, catch: Catch, overwrite: bool = False) -> bool:
     """False if it is there already."""
     marks = ", ".join("?" * len(catch))
     query = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO catches VALUES ({marks})"
-    values = [storable(each) if isinstance(each, str) else each for each in catch]
+    # A file's name need not be valid Unicode, which SQLite requires.
+    values = [clean(each) if isinstance(each, str) else each for each in catch]
     return bool(db.execute(query, values).rowcount)
 
 
 def select_catches(db: Db, clauses: str, parameters: Sequence[object] = ()) -> list[Catch]:
     return list(map(Catch._make, db.execute(f"SELECT * FROM catches {clauses}", parameters)))
-
-
-def storable(text: str) -> str:
-    """A file's name need not be valid Unicode, which SQLite requires."""
-    return text.encode(errors="replace").decode()
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -236,7 +233,7 @@ def _add_catches(db: Db, blank: Catch, found: list[Finding], reading: _Reading |
     """Those of one lesson's findings, in one file or command, that are not open catches already."""
     from difflib import get_close_matches
 
-    place = blank.lesson_id, storable(blank.root), storable(blank.path), blank.trigger
+    place = blank.lesson_id, clean(blank.root), clean(blank.path), blank.trigger
     known = _open_catches(db, "(lesson_id, root, path, trigger) = (?, ?, ?, ?)", *place)
     if not blank.path:
         if all(each.conversation != blank.conversation for each in known):
@@ -295,7 +292,7 @@ def _read(lesson: Lesson, root: Path, name: str, *, hidden: bool = False) -> _Re
         return None
     try:
         # A waiver mends nothing, and cannot name a trigger that has no id.
-        trigger = replace(LessonFields(**lesson.values()), unless="" if hidden else lesson.unless)
+        trigger = replace(lesson, id="", unless="" if hidden else lesson.unless)
         found = fires(trigger, new_file(name, text))
         complying = Searchable(split_lines(text)).matches(lesson.unless) if hidden else []
     except (CutOff, InvalidPattern):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons.deliveries.counting import Catch, insert_catch, select_catches
-from ldd_mcp.lessons.lesson import digest
+from ldd_mcp.lessons.lesson import value_digest
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.store.database import Db
 from ldd_mcp.text import Json
@@ -249,7 +249,7 @@ def _compared(ours: list[_Tally], theirs: list[_Tally]) -> tuple[set[str], Json 
     totals: Json = {"characters": {}, "told": {}, "outcomes": {}}
     for (name, key), n in (+more).items():
         totals[name][key] = n
-    heading = {"kind": "totals", "id": f"t_{digest([at, totals])}", "at": at, "since": at}
+    heading = {"kind": "totals", "id": f"t_{value_digest([at, totals])}", "at": at, "since": at}
     return {each.id for each in there}, heading | totals if +more else None
 
 

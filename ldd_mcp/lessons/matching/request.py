@@ -10,8 +10,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
-from typing import Protocol, TypeVar
 
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.lessons.matching.scorer import (
     CHORES,
@@ -67,21 +67,7 @@ _SIGNED = re.compile(r"^[-_.@$]|[+#]$")
 _FIRST_CLAUSE = re.compile(r"[^\n]{0,200}?(?:[.?!;:,](?=\s)| and |\n|$)")
 
 
-class Topical(Protocol):
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def thesis(self) -> str: ...
-
-    @property
-    def topics(self) -> Sequence[str]: ...
-
-
-L = TypeVar("L", bound=Topical)
-
-
-def score_request(request: str, lessons: Sequence[L]) -> list[tuple[L, float]]:
+def score_request(request: str, lessons: Sequence[Lesson]) -> list[tuple[Lesson, float]]:
     """Each matching lesson with its score, which is 1 or more, best first. Often none.
 
     Pass every lesson in use, since the others show which words are rare.
@@ -128,7 +114,7 @@ class _Request:
 
 
 class _Matching:
-    def __init__(self, asked: _Request, lessons: Sequence[Topical]) -> None:
+    def __init__(self, asked: _Request, lessons: Sequence[Lesson]) -> None:
         self._asked = asked
         texts = [_word_set(f"{lesson.text} {lesson.thesis}") for lesson in lessons]
         topics = [_word_set(" ; ".join(lesson.topics)) for lesson in lessons]
@@ -146,7 +132,7 @@ class _Matching:
     def scores(self) -> list[float]:
         return [self._score(*candidate) for candidate in self._candidates]
 
-    def _score(self, lesson: Topical, in_text: set[str], in_topics: set[str]) -> float:
+    def _score(self, lesson: Lesson, in_text: set[str], in_topics: set[str]) -> float:
         shared = (in_text | in_topics) & self._asked.own_words
         score = self._by_topics(lesson, in_text, shared) / self._needed
         if len(shared) > 1:
@@ -156,7 +142,7 @@ class _Matching:
             return score / _FOR_UPKEEP
         return score
 
-    def _by_topics(self, lesson: Topical, in_text: set[str], shared: set[str]) -> float:
+    def _by_topics(self, lesson: Lesson, in_text: set[str], shared: set[str]) -> float:
         matched: dict[str, float] = {}
         for topic in lesson.topics:
             if topic not in self._topics:

@@ -11,27 +11,30 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from ldd_mcp.lessons.lesson import LessonFields, Sighting
+from ldd_mcp.lessons.lesson import Lesson, Sighting
 from ldd_mcp.lessons.matching import vocabulary
 from ldd_mcp.text import ends
 from ldd_mcp.words.similarity import STOPWORDS, split_words, stem
 
+SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
+GENERIC = frozenset(map(stem, vocabulary.GENERIC.split()))
+CHORES = frozenset(map(stem, vocabulary.CHORES.split()))
 # FTS5's ascii tokenizer keeps these signs inside a token, and no word can begin with one.
 _FAMILY_MARK, _FILE_MARK = "¤", "§"
-
-_LONGEST = 40
-_EVIDENCE_END = 600
-_EVIDENCES = 3
-SKIPPED = STOPWORDS | frozenset(vocabulary.FOREIGN_STOPWORDS.split())
-_TOKEN = re.compile(r"\w+")
-_COMPOUND = re.compile(r"[_A-Z](?:(?<=[^\W_]_)_*[^\W_]|(?<=[a-z0-9][A-Z])|(?<=[A-Z]{2})[a-z]{2})")
-
-
-FAMILY_OF = {
+_FAMILY_OF = {
     stem(word): _FAMILY_MARK + family.split()[0]
     for family in vocabulary.FAMILIES.strip().splitlines()
     for word in family.split()
 }
+
+_TOKEN = re.compile(r"\w+")
+_COMPOUND = re.compile(r"[_A-Z](?:(?<=[^\W_]_)_*[^\W_]|(?<=[a-z0-9][A-Z])|(?<=[A-Z]{2})[a-z]{2})")
+_CODE = re.compile(r"`([^`\n]{1,60})`|\b(\w{3,60})\(")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
+_LONGEST_NAME = 40
+#: Characters that are read from each end of a failure's output, and of a thesis's context.
+_EVIDENCE_END, _CONTEXT_END = 600, 400
+_EVIDENCES = 3
 
 # Weights are in units of one distinctive word that the thesis and a single lesson share.
 _ENOUGH = 1.43
@@ -51,118 +54,12 @@ _SHORT = 0.6
 # A store begins as if it held this many other lessons, each with a word at this rate.
 _PRIOR_LESSONS, _PRIOR_RATE = 10, 0.01
 _LEAST_RARITY = 0.05
-_CONTEXT_END = 400
 # A model's cosine adds to the score above this level, and takes from it below.
 _USUAL_NEARNESS, _MEANING = 0.3, 2.5
 # The nearest of n unrelated texts is about sqrt(2 ln n) deviations out, so the level grows.
 _NEARNESS_SPREAD, _USUAL_STORE = 0.1, 60
 # Once one lesson is worth showing, others are shown too if they score nearly 1, and near it.
 _NEARLY, _NEAR_BEST = 0.75, 0.5
-
-_CODE = re.compile(r"`([^`\n]{1,60})`|\b(\w{3,60})\(")
-_HIRAGANA = re.compile("[\u3040-\u309f]")
-
-
-def stems(words: str) -> frozenset[str]:
-    return frozenset(map(stem, words.split()))
-
-
-def words_of(text: str) -> list[str]:
-    return [stem(word) for word in split_words(text) if word not in SKIPPED]
-
-
-def identifiers_of(text: str) -> list[str]:
-    """Neighbouring parts of each identifier, joined: `parseDate` and `test_parse_date` both give
-    `parsedate`, which says more than the two words do apart."""
-    if not _COMPOUND.search(text):
-        return []
-    return [
-        stem(first + second)
-        for token in _TOKEN.findall(text)
-        if (not token.islower() or "_" in token) and _COMPOUND.search(token)
-        for first, second in pairwise(split_words(token))
-    ]
-
-
-def terms_of(text: str) -> set[str]:
-    words = set(words_of(text))
-    return words.union(identifiers_of(text), (FAMILY_OF[w] for w in words if w in FAMILY_OF))
-
-
-def file_terms(files: Iterable[str]) -> set[str]:
-    """Each file's name, alone and with its folder, so that absolute and relative paths match."""
-    terms = set()
-    for path in files:
-        parts = ["".join(split_words(part))[:_LONGEST] for part in re.split(r"[\\/]", path)[-2:]]
-        if parts[-1]:
-            terms |= {_FILE_MARK + parts[-1], _FILE_MARK + _FILE_MARK.join(filter(None, parts))}
-    return terms
-
-
-@dataclass(frozen=True)
-class SearchTerms:
-    lesson: list[str]
-    """From the lesson's text, failure mode and topics, with its files."""
-    evidence: list[str]
-    theses: list[list[str]]
-    """Kept apart, so that a lesson seen often does not come to resemble everything."""
-
-    @classmethod
-    def of(cls, fields: LessonFields, sightings: Sequence[Sighting] = ()) -> "SearchTerms":
-        mode = (fields.failure_mode or "").replace("_", " ")
-        theses = dict.fromkeys([fields.thesis, *(s.thesis for s in sightings)])
-        evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
-        return cls(
-            sorted(
-                terms_of(f"{fields.text} {mode} {' '.join(fields.topics)}")
-                | file_terms(fields.files)
-            ),
-            sorted(terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences))),
-            [sorted(terms_of(thesis)) for thesis in theses],
-        )
-
-    def terms(self) -> set[str]:
-        return set(self.lesson).union(self.evidence, *self.theses)
-
-    def dump(self) -> str:
-        return "\n".join(map(" ".join, (self.lesson, self.evidence, *self.theses)))
-
-    @classmethod
-    def load(cls, text: str) -> "SearchTerms":
-        lesson, evidence, *theses = map(str.split, text.split("\n"))
-        return cls(lesson, evidence, theses)
-
-
-GENERIC = stems(vocabulary.GENERIC)
-CHORES = stems(vocabulary.CHORES)
-
-
-@lru_cache(maxsize=512)
-def rarity(holders: float, lessons: int) -> float:
-    """Inverse document frequency, scaled so that a term which one lesson holds weighs 1.
-
-    The prior keeps it sound from the first lesson on. The scale makes a larger store, with its
-    greater chance of a coincidence, ask for more evidence.
-    """
-    unseen, size = _PRIOR_LESSONS * _PRIOR_RATE - 0.5, lessons + _PRIOR_LESSONS
-    surprise = math.log(size / (max(holders, 1) + unseen)) / math.log(size / (1 + unseen))
-    return max(surprise, _LEAST_RARITY)
-
-
-def word_weight(word: str) -> float:
-    """What a word is worth before any store has counted it."""
-    if word in GENERIC:
-        return _GENERIC_WORD
-    if word.isascii():
-        return _FRAGMENT if len(word) == 1 or (len(word) == 2 and word.isdigit()) else 1.0
-    if "가" <= word[0] <= "힣":
-        # Most Korean nouns have two syllables.
-        return 1.0 if len(word) > 1 else _GENERIC_WORD
-    if kana := len(_HIRAGANA.findall(word)):
-        # Hiragana mostly spells particles and endings.
-        return _FRAGMENT**kana
-    # Pairs of characters overlap, so each is less than a word.
-    return _GENERIC_WORD if len(word) <= 2 else 1.0
 
 
 @dataclass(frozen=True)
@@ -188,7 +85,7 @@ class Query:
         for quoted, called in _CODE.findall(thesis):
             if len(named := words_of(quoted or called)) == 1 and named[0] not in GENERIC:
                 words[named[0]] = _AS_CODE
-        extras = {FAMILY_OF[word]: 1.0 for word in words if word in FAMILY_OF}
+        extras = {_FAMILY_OF[word]: 1.0 for word in words if word in _FAMILY_OF}
         extras |= dict.fromkeys(set(identifiers_of(thesis)) - words.keys(), _IDENTIFIER)
         extras |= dict.fromkeys(paths, _FILE)
         around = set(words_of(context)).difference(GENERIC, words, extras)
@@ -199,8 +96,40 @@ class Query:
         return [*self.words, *self.extras]
 
 
-def _weighed(text: str) -> dict[str, float]:
-    return {word: word_weight(word) for word in words_of(text)}
+@dataclass(frozen=True)
+class SearchTerms:
+    """What a lesson is found by. The store keeps these beside its row."""
+
+    lesson: list[str]
+    """From the lesson's text, failure mode and topics, with its files."""
+    evidence: list[str]
+    theses: list[list[str]]
+    """Kept apart, so that a lesson seen often does not come to resemble everything."""
+
+    @classmethod
+    def of(cls, lesson: Lesson, sightings: Sequence[Sighting] = ()) -> "SearchTerms":
+        mode = (lesson.failure_mode or "").replace("_", " ")
+        theses = dict.fromkeys([lesson.thesis, *(s.thesis for s in sightings)])
+        evidences = list(dict.fromkeys(s.evidence for s in sightings if s.evidence))[:_EVIDENCES]
+        return cls(
+            sorted(
+                terms_of(f"{lesson.text} {mode} {' '.join(lesson.topics)}")
+                | file_terms(lesson.files)
+            ),
+            sorted(terms_of("\n".join(ends(evidence, _EVIDENCE_END) for evidence in evidences))),
+            [sorted(terms_of(thesis)) for thesis in theses],
+        )
+
+    def terms(self) -> set[str]:
+        return set(self.lesson).union(self.evidence, *self.theses)
+
+    def dump(self) -> str:
+        return "\n".join(map(" ".join, (self.lesson, self.evidence, *self.theses)))
+
+    @classmethod
+    def load(cls, text: str) -> "SearchTerms":
+        lesson, evidence, *theses = map(str.split, text.split("\n"))
+        return cls(lesson, evidence, theses)
 
 
 class Scorer:
@@ -236,7 +165,7 @@ class Scorer:
         if not shared:
             return 0.0
         # A family counts only where it joins two different words.
-        shared -= set(map(FAMILY_OF.get, shared))
+        shared -= set(map(_FAMILY_OF.get, shared))
         evidence = covered = 0.0
         for term in shared:
             evidence += self._weights[term] * (1 if term in in_thesis else _OUTSIDE_THESIS)
@@ -267,3 +196,73 @@ def least_shown(scores: Iterable[float]) -> float:
     """The least score that is shown among these. Infinite when the best is not enough."""
     best = max(scores, default=0.0)
     return max(_NEARLY, min(best * _NEAR_BEST, 2.0)) if best >= 1 else math.inf
+
+
+@lru_cache(maxsize=512)
+def rarity(holders: float, lessons: int) -> float:
+    """Inverse document frequency, scaled so that a term which one lesson holds weighs 1.
+
+    The prior keeps it sound from the first lesson on. The scale makes a larger store, with its
+    greater chance of a coincidence, ask for more evidence.
+    """
+    unseen, size = _PRIOR_LESSONS * _PRIOR_RATE - 0.5, lessons + _PRIOR_LESSONS
+    surprise = math.log(size / (max(holders, 1) + unseen)) / math.log(size / (1 + unseen))
+    return max(surprise, _LEAST_RARITY)
+
+
+def word_weight(word: str) -> float:
+    """What a word is worth before any store has counted it."""
+    if word in GENERIC:
+        return _GENERIC_WORD
+    if word.isascii():
+        return _FRAGMENT if len(word) == 1 or (len(word) == 2 and word.isdigit()) else 1.0
+    if "가" <= word[0] <= "힣":
+        # Most Korean nouns have two syllables.
+        return 1.0 if len(word) > 1 else _GENERIC_WORD
+    if kana := len(_HIRAGANA.findall(word)):
+        # Hiragana mostly spells particles and endings.
+        return _FRAGMENT**kana
+    # Pairs of characters overlap, so each is less than a word.
+    return _GENERIC_WORD if len(word) <= 2 else 1.0
+
+
+def terms_of(text: str) -> set[str]:
+    words = set(words_of(text))
+    return words.union(identifiers_of(text), (_FAMILY_OF[w] for w in words if w in _FAMILY_OF))
+
+
+def words_of(text: str) -> list[str]:
+    return [stem(word) for word in split_words(text) if word not in SKIPPED]
+
+
+def identifiers_of(text: str) -> list[str]:
+    """Neighbouring parts of each identifier, joined: `parseDate` and `test_parse_date` both give
+    `parsedate`, which says more than the two words do apart."""
+    if not _COMPOUND.search(text):
+        return []
+    return [
+        stem(first + second)
+        for token in _TOKEN.findall(text)
+        if (not token.islower() or "_" in token) and _COMPOUND.search(token)
+        for first, second in pairwise(split_words(token))
+    ]
+
+
+def file_terms(files: Iterable[str]) -> set[str]:
+    """Each file's name, alone and with its folder, so that absolute and relative paths match."""
+    terms = set()
+    for path in files:
+        parts = [
+            "".join(split_words(part))[:_LONGEST_NAME] for part in re.split(r"[\\/]", path)[-2:]
+        ]
+        if parts[-1]:
+            terms |= {_FILE_MARK + parts[-1], _FILE_MARK + _FILE_MARK.join(filter(None, parts))}
+    return terms
+
+
+def stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))
+
+
+def _weighed(text: str) -> dict[str, float]:
+    return {word: word_weight(word) for word in words_of(text)}

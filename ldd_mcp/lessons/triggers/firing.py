@@ -6,7 +6,6 @@ Most changes reach no pattern, so what judges a hit is imported only when there 
 import os
 import time
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.diff.change import Change, example, new_file
 from ldd_mcp.diff.file_kinds import is_own_file
-from ldd_mcp.lessons.lesson import Lesson, LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.globs import folder_matches, path_matches
 from ldd_mcp.lessons.triggers.patterns import (
     DEFAULT_TIMEOUT,
@@ -77,7 +76,7 @@ class Scan:
         }
 
 
-def fires(lesson: LessonFields, change: Change, timeout: float = DEFAULT_TIMEOUT) -> list[Finding]:
+def fires(lesson: Lesson, change: Change, timeout: float = DEFAULT_TIMEOUT) -> list[Finding]:
     """Raises InvalidPattern or CutOff. A command lesson reads an `example` as a command."""
     if not _applies(lesson, change):
         return []
@@ -158,14 +157,14 @@ def _unchecked(lesson: Lesson, why: Why, change: Change, detail: str = "") -> Un
     return Unchecked(lesson.id, why, change.path, detail, lesson.severity == "block")
 
 
-def _reads(lesson: LessonFields, change: Change) -> bool:
+def _reads(lesson: Lesson, change: Change) -> bool:
     """Whether the lesson has a trigger for this kind of change."""
     if not change.path:
         return bool(lesson.when)
     return lesson.on != "command" and bool(lesson.when or lesson.paths)
 
 
-def _applies(lesson: LessonFields, change: Change) -> bool:
+def _applies(lesson: Lesson, change: Change) -> bool:
     if not _reads(lesson, change):
         return False
     if not change.path or not lesson.paths or path_matches(change.path, lesson.paths):
@@ -224,7 +223,7 @@ class _Asking:
         whole = self.change if text is None else new_file(self.change.path, text)
         return _Asking(whole._replace(moved_from=None, generated=self.change.generated))
 
-    def answer(self, lesson: LessonFields, limit: Limit) -> _Answer:
+    def answer(self, lesson: Lesson, limit: Limit) -> _Answer:
         """Raises InvalidPattern or CutOff."""
         if self._is_ours:
             return _Answer([], [])
@@ -238,21 +237,17 @@ class _Asking:
         if not self._may_fire(lesson, limit) or self.passes_over(lesson):
             return _Answer([], [])
         answer = _Answer([], [])
-        # Of several lines that read the same, the new ones count as the last.
-        seen: Counter[str] = Counter()
-        for (number, text), allowed, twins in self._reading.breaches(lesson, _id(lesson), limit):
-            seen[text.strip()] += 1
-            twin = twins - seen[text.strip()]
-            finding = Finding(_id(lesson), self.change.path, number, clean(text), twin)
+        for (number, text), allowed, twin in self._reading.breaches(lesson, limit):
+            finding = Finding(lesson.id, self.change.path, number, clean(text), twin)
             (answer.waived if allowed else answer.findings).append(finding)
         return answer
 
-    def passes_over(self, lesson: LessonFields) -> bool:
+    def passes_over(self, lesson: Lesson) -> bool:
         from ldd_mcp.lessons.triggers.reading import passes_over
 
         return bool(self.change.path) and passes_over(lesson, self.change)
 
-    def _may_fire(self, lesson: LessonFields, limit: Limit) -> bool:
+    def _may_fire(self, lesson: Lesson, limit: Limit) -> bool:
         if self.change.deleted:
             return False
         if reads_across(lesson.when):
@@ -266,7 +261,7 @@ class _Asking:
             and self._whole.candidates(lesson.when)
         )
 
-    def _on_place(self, lesson: LessonFields, limit: Limit) -> _Answer:
+    def _on_place(self, lesson: Lesson, limit: Limit) -> _Answer:
         """A trigger of paths alone fires once, even on an edit that only removes lines."""
         change = self._code
         # A file that is gone, or only has another name, has nothing new to comply with.
@@ -274,15 +269,15 @@ class _Asking:
         if lesson.unless and (unwritten or self._added.matches(lesson.unless, limit)):
             return _Answer([], [])
         number, text = change.added[0] if change.added else (1, "")
-        found = [Finding(_id(lesson), change.path, number, clean(text))]
+        found = [Finding(lesson.id, change.path, number, clean(text))]
         if marked := [line for _, line in change.added if "ldd:" in line]:
             from ldd_mcp.lessons.triggers.reading import allowed_ids
 
-            if any(_id(lesson) in allowed_ids(line) for line in marked):
+            if any(lesson.id in allowed_ids(line) for line in marked):
                 return _Answer([], found)
         return _Answer(found, [])
 
-    def _on_command(self, lesson: LessonFields, limit: Limit) -> _Answer:
+    def _on_command(self, lesson: Lesson, limit: Limit) -> _Answer:
         """`ldd: allow` has no effect here, or an agent could bypass a block."""
         from ldd_mcp.lessons.triggers.commands import breach
 
@@ -291,8 +286,4 @@ class _Asking:
             return folder is None or folder_matches(folder, lesson.paths)
 
         found = breach(lesson, self.change.text() or "", limit, is_in_place)
-        return _Answer([] if found is None else [Finding(_id(lesson), "", 1, clean(found))], [])
-
-
-def _id(lesson: LessonFields) -> str:
-    return lesson.id if isinstance(lesson, Lesson) else ""
+        return _Answer([] if found is None else [Finding(lesson.id, "", 1, clean(found))], [])

@@ -1,4 +1,4 @@
-"""What a trigger reads of a change that it has hit: which files, which lines, which statement."""
+"""What a trigger reads: which files, whether their comments, and which lines and statement."""
 
 import re
 from bisect import bisect_left
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ldd_mcp.diff.change import Change, NumberedLine, split_lines
 from ldd_mcp.diff.file_kinds import Brief, is_prose, is_test, language_of
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.globs import path_matches
 from ldd_mcp.lessons.triggers.patterns import (
     CutOff,
@@ -21,25 +21,63 @@ from ldd_mcp.lessons.triggers.patterns import (
 )
 from ldd_mcp.lessons.triggers.source import GAP, Source, Span, Statement, blanked, guessed_spans
 
-#: A hook reads a file again to count each lesson's findings, and parsing is most of that.
-_shared_source = lru_cache(maxsize=1)(Source)
-_ALLOWED = r"\s*allow\s+([\w-]+(?:[,\s]+[\w-]+)*)"
-
+#: For a `bad` example.
 _LOOKS_LIKE_CODE = (
     r"[={}]|\w['\"]: |\w[(\[]|\w[._]\w|::|->|;\s*$|</?\w|\s--?[a-z]|\w: \w+\s*[,)]|\) *:|^\s*[@#]"
     r"|^\s*(?:import|from|use|using|return|raise|throw|except|assert|def|class|global|goto|var)\b"
 )
-#: A pattern, for a lesson with no example: a call, an attribute, an assignment or an import.
+#: For the pattern of a lesson that has none: a call, an attribute, an assignment or an import.
 _SEEKS_CODE = r"\\\(|\w\\\.|(?<![?<])=|\bimport\b|\\bimport"
 _SEEKS_COMMENTS = r"TODO|FIXME|#|//|/\\\*|<!--"
 _DOCS = r"(?:^|/)(?:docs?|documentation)(?:/[*/]*)?$"
+_ALLOWED = r"\s*allow\s+([\w-]+(?:[,\s]+[\w-]+)*)"
+
+#: A hook reads a file again to count each lesson's findings, and parsing is most of that.
+_shared_source = lru_cache(maxsize=1)(Source)
+
+
+def reads(lesson: Lesson) -> str:
+    """`code` or `text`: as the lesson says, or else as its example and its places show."""
+    if lesson.reads:
+        return lesson.reads
+    places = [each for each in (*lesson.files, *lesson.paths) if not each.startswith("!")]
+    names = (
+        name for each in places for name in re.sub("[{,]", " .", each).replace("}", "").split()
+    )
+    if any(is_prose(name) or re.search(_DOCS, name) for name in names):
+        return "text"
+    return "code" if lesson.when and _is_about_code(lesson.when, lesson.bad) else "text"
+
+
+def passes_over(lesson: Lesson, change: Change) -> bool:
+    """Whether a `when` leaves a file alone although it is within `paths`."""
+    path = change.path
+    if is_prose(path) and reads(lesson) == "code":
+        return True
+    naming = [g for g in lesson.paths if not g.startswith("!") and path_matches(path, [g])]
+    if path in naming:
+        return False
+    if is_test(path) and _is_for_other_code(lesson) and not any(map(_names_tests, naming)):
+        return True
+    # A glob names generated files if git would call the glob itself one, as it does `gen/*`.
+    suffix = path.rpartition(".")[2]
+    probes = (
+        probe for g in naming for probe in (g, f"{g}.{suffix}", f"{g.rstrip('/')}/*.{suffix}")
+    )
+    return change.generated(path) and not any(map(change.generated, probes))
+
+
+def allowed_ids(line: str) -> list[str]:
+    """The words after each `ldd: allow` in a line."""
+    found = (re.match(_ALLOWED, part) for part in line.split("ldd:")[1:])
+    return [name for each in found if each for name in re.sub(",|--", " ", each[1]).split()]
 
 
 class Breach(NamedTuple):
     line: NumberedLine
     allowed: bool
-    twins: int
-    """How many lines of the file read the same, itself included."""
+    twin: int
+    """Its place among the file's lines that read the same, of which the new count as the last."""
 
 
 class _Placed(NamedTuple):
@@ -68,7 +106,8 @@ class Reading:
     def __init__(self, change: Change) -> None:
         self._change = change
 
-    def breaches(self, lesson: LessonFields, lesson_id: str, limit: Limit) -> list[Breach]:
+    def breaches(self, lesson: Lesson, limit: Limit) -> list[Breach]:
+        """One for each line at which the trigger fires, in order."""
         placed = self._placed
         source = placed.source
         found = self._matches(lesson, limit, source.text)
@@ -84,25 +123,19 @@ class Reading:
         for start, _ in found:
             limit.check()
             row = source.row_of(start)
-            allowed[row] = allowed.get(row, True) and self._allows_at(lesson_id, start)
-        lines = {
-            row: (placed.numbers.get(row, placed.row_numbers[row]), source.lines[row])
-            for row in allowed
-        }
-        return [
-            Breach(line, allowed[row], self._twins[line[1].strip()])
-            for row, line in sorted(lines.items())
-            if not self._brief.holds(line)
-        ]
+            allowed[row] = allowed.get(row, True) and self._allows_at(lesson.id, start)
+        breaches, seen = [], Counter[str]()
+        for row in sorted(allowed):
+            line = placed.numbers.get(row, placed.row_numbers[row]), source.lines[row]
+            if not self._brief.holds(line):
+                seen[text := line[1].strip()] += 1
+                breaches.append(Breach(line, allowed[row], self._twins[text] - seen[text]))
+        return breaches
 
     def allows(self, lesson_id: str, number: int) -> bool:
         """Whether `ldd: allow ID` covers the added line with this number."""
         rows = [row for row, its_number in self._placed.numbers.items() if its_number == number]
         return any(self._allows_at(lesson_id, self._placed.source.starts[row]) for row in rows)
-
-    @cached_property
-    def _text(self) -> str | None:
-        return self._change.text()
 
     @cached_property
     def _brief(self) -> Brief:
@@ -123,7 +156,7 @@ class Reading:
     def _placed(self) -> _Placed:
         change = self._change
         new, gone = _really_changed(change)
-        lines = split_lines(self._text or "")
+        lines = split_lines(change.text() or "")
         if lines and (rows := _rows_of(change.added, lines)) is not None:
             source = _shared_source(tuple(lines), language_of(change.path))
             # A notebook's numbers are those of its JSON, and some clients give none.
@@ -142,16 +175,15 @@ class Reading:
         }
         return _Placed(source, numbers, {r for i in new for r in rows[i]}, removed, row_numbers)
 
-    def _matches(self, lesson: LessonFields, limit: Limit, text: str) -> list[Span]:
+    def _matches(self, lesson: Lesson, limit: Limit, text: str) -> list[Span]:
         """Those that touch the change, or all if it removed what `unless` looks for."""
         placed = self._placed
         starts = placed.source.starts
         across = reads_across(lesson.when)
-        if across or self._withdrawn(lesson, limit):
-            found = spans(lesson.when, text, limit, across)
-            return (
-                found if self._withdrawn(lesson, limit) else list(filter(self._is_touched, found))
-            )
+        if self._withdrawn(lesson, limit):
+            return spans(lesson.when, text, limit, across)
+        if across:
+            return list(filter(self._is_touched, spans(lesson.when, text, limit, across)))
         rows = sorted(placed.new)
         lines = Searchable([text[starts[row] : starts[row + 1] - 1] for row in rows])
         return [
@@ -169,7 +201,7 @@ class Reading:
             row is not None and first < row <= beyond for row, _ in placed.removed
         )
 
-    def _withdrawn(self, lesson: LessonFields, limit: Limit) -> list[int | None]:
+    def _withdrawn(self, lesson: Lesson, limit: Limit) -> list[int | None]:
         """The places of the removed lines that showed compliance."""
         removed = self._placed.removed
         if not lesson.unless or not removed:
@@ -177,7 +209,7 @@ class Reading:
         found = Searchable([text for _, text in removed]).places(lesson.unless, limit)
         return [removed[index][0] for index, _, _ in found]
 
-    def _not_complying(self, lesson: LessonFields, found: list[Span], limit: Limit) -> list[Span]:
+    def _not_complying(self, lesson: Lesson, found: list[Span], limit: Limit) -> list[Span]:
         source = self._placed.source
         language = language_of(self._change.path) if source.root else None
         compliance = _compliance(lesson.when, lesson.unless, lesson.good, language)
@@ -224,6 +256,38 @@ class Reading:
             r"\s*(?:#|//|/\*|\{/\*|\*|--|<!--|;|$)", lines[row]
         ):
             yield lines[row]
+
+
+@lru_cache(maxsize=4096)
+def _is_about_code(when: str, bad: str) -> bool:
+    if not bad:
+        return bool(re.search(_SEEKS_CODE, when)) and not re.search(_SEEKS_COMMENTS, when)
+    if re.search("TODO|FIXME", when):
+        return False
+    text = "\n".join(split_lines(bad))
+    code = blanked(text, guessed_spans(text, "comment"))
+    try:
+        found, in_code = (spans(when, each, Limit(), reads_across(when)) for each in (text, code))
+    except (InvalidPattern, CutOff):
+        return False
+    if not found or len(in_code) < len(found):
+        return False
+    start, end = in_code[0]
+    # Plain words in a string show a rule about wording or a secret, which holds in comments too.
+    in_string = any(left < start and end < right for left, right in guessed_spans(code, "string"))
+    if in_string and re.fullmatch(r"[\w '-]+", code[start:end]):
+        return False
+    return bool(re.search(_LOOKS_LIKE_CODE, code, re.MULTILINE))
+
+
+def _is_for_other_code(lesson: Lesson) -> bool:
+    code = [name for name in lesson.files if not is_prose(name)]
+    is_warning = lesson.severity != "block" and not lesson.is_requirement
+    return is_warning and bool(code) and not any(is_test(n) or is_test(f"{n}/") for n in code)
+
+
+def _names_tests(glob: str) -> bool:
+    return bool(re.search(r"(?<![a-z])(?:test|spec|e2e|conftest)|Test|__mocks__", glob))
 
 
 def _really_changed(change: Change) -> tuple[list[int], list[NumberedLine]]:
@@ -312,72 +376,3 @@ def _complies(
 
 def _excerpt(text: str, start: int, end: int, without: Sequence[Span]) -> str:
     return blanked(text[start:end], [(left - start, right - start) for left, right in without])
-
-
-def allowed_ids(line: str) -> list[str]:
-    """The words after each `ldd: allow` in a line."""
-    found = (re.match(_ALLOWED, part) for part in line.split("ldd:")[1:])
-    return [name for each in found if each for name in re.sub(",|--", " ", each[1]).split()]
-
-
-def reads(lesson: LessonFields) -> str:
-    """`code` or `text`: as the lesson says, or else as its example and its places show."""
-    if lesson.reads:
-        return lesson.reads
-    places = [each for each in (*lesson.files, *lesson.paths) if not each.startswith("!")]
-    names = (
-        name for each in places for name in re.sub("[{,]", " .", each).replace("}", "").split()
-    )
-    if any(is_prose(name) or re.search(_DOCS, name) for name in names):
-        return "text"
-    return "code" if lesson.when and _is_about_code(lesson.when, lesson.bad) else "text"
-
-
-@lru_cache(maxsize=4096)
-def _is_about_code(when: str, bad: str) -> bool:
-    if not bad:
-        return bool(re.search(_SEEKS_CODE, when)) and not re.search(_SEEKS_COMMENTS, when)
-    if re.search("TODO|FIXME", when):
-        return False
-    text = "\n".join(split_lines(bad))
-    code = blanked(text, guessed_spans(text, "comment"))
-    try:
-        found, in_code = (spans(when, each, Limit(), reads_across(when)) for each in (text, code))
-    except (InvalidPattern, CutOff):
-        return False
-    if not found or len(in_code) < len(found):
-        return False
-    start, end = in_code[0]
-    # Plain words in a string show a rule about wording or a secret, which holds in comments too.
-    in_string = any(left < start and end < right for left, right in guessed_spans(code, "string"))
-    if in_string and re.fullmatch(r"[\w '-]+", code[start:end]):
-        return False
-    return bool(re.search(_LOOKS_LIKE_CODE, code, re.MULTILINE))
-
-
-def passes_over(lesson: LessonFields, change: Change) -> bool:
-    """Whether a `when` leaves a file alone although it is within `paths`."""
-    path = change.path
-    if is_prose(path) and reads(lesson) == "code":
-        return True
-    naming = [g for g in lesson.paths if not g.startswith("!") and path_matches(path, [g])]
-    if path in naming:
-        return False
-    if is_test(path) and _is_for_other_code(lesson) and not any(map(_names_tests, naming)):
-        return True
-    # A glob names generated files if git would call the glob itself one, as it does `gen/*`.
-    suffix = path.rpartition(".")[2]
-    probes = (
-        probe for g in naming for probe in (g, f"{g}.{suffix}", f"{g.rstrip('/')}/*.{suffix}")
-    )
-    return change.generated(path) and not any(map(change.generated, probes))
-
-
-def _is_for_other_code(lesson: LessonFields) -> bool:
-    code = [name for name in lesson.files if not is_prose(name)]
-    is_warning = lesson.severity != "block" and not lesson.is_requirement
-    return is_warning and bool(code) and not any(is_test(n) or is_test(f"{n}/") for n in code)
-
-
-def _names_tests(glob: str) -> bool:
-    return bool(re.search(r"(?<![a-z])(?:test|spec|e2e|conftest)|Test|__mocks__", glob))

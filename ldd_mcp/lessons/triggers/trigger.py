@@ -1,14 +1,12 @@
 """Whether a lesson's trigger is sound, and whether its examples prove it."""
 
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from ldd_mcp.diff.change import example
 from ldd_mcp.errors import RuleViolation
-from ldd_mcp.lessons.lesson import Lesson, LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.firing import fires
 from ldd_mcp.lessons.triggers.globs import MAX_GLOB
 from ldd_mcp.lessons.triggers.patterns import (
@@ -18,42 +16,33 @@ from ldd_mcp.lessons.triggers.patterns import (
     InvalidPattern,
     check_syntax,
 )
+from ldd_mcp.lessons.unchecked import Unchecked
 
 #: Seconds for a trigger from a file, which may hold many and is read by hooks.
 _BRIEF_TIMEOUT = 0.05
-#: Seconds for all of a file's triggers, which may all run away.
-_FILE_SECONDS = 2.0
-
-_Fields = TypeVar("_Fields", bound=LessonFields)
 
 
-def with_proof(fields: _Fields, timeout: float) -> _Fields:
+def with_proof(lesson: Lesson, timeout: float) -> Lesson:
     """With `proven` worked out. Refuses an unsound trigger, and `block` for an unproven one."""
-    proven = prove(fields, timeout)
-    if fields.severity == "block" and not proven:
+    proven = prove(lesson, timeout)
+    if lesson.severity == "block" and not proven:
         raise RuleViolation(
             "severity",
             "only a proven trigger, a requirement or paths alone can block",
             "Give --when, a --bad that it fires on and a --good that it is silent on, "
             "or use --severity warn",
         )
-    return replace(fields, proven=proven)
+    return replace(lesson, proven=proven)
 
 
-def may_block(fields: LessonFields) -> bool:
+def may_block(lesson: Lesson) -> bool:
     """Whether a trigger that came in a file is proven, whatever the file claims."""
     with suppress(RuleViolation):
-        return prove(fields, _BRIEF_TIMEOUT)
+        return prove(lesson, _BRIEF_TIMEOUT)
     return False
 
 
-def proven_among(lessons: Mapping[str, LessonFields]) -> list[str]:
-    """The ids of those whose examples prove their trigger, as far as time allows."""
-    give_up = time.monotonic() + _FILE_SECONDS
-    return [id_ for id_, each in lessons.items() if time.monotonic() < give_up and may_block(each)]
-
-
-def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
+def prove(lesson: Lesson, timeout: float = DEFAULT_TIMEOUT) -> bool:
     """Whether the trigger fires on `bad` and is silent on `good`.
 
     Raises RuleViolation if it is invalid, runs away on an example, or has a `when` that does not
@@ -101,13 +90,16 @@ def prove(lesson: LessonFields, timeout: float = DEFAULT_TIMEOUT) -> bool:
     )
 
 
-def invalid_among(lessons: Iterable[Lesson]) -> dict[str, str]:
-    """As `Scan.broken`, for every invalid trigger. A scan compiles only those that might fire."""
-    found = {lesson.id: _invalid_pattern(lesson) for lesson in lessons}
-    return {id_: f"is invalid: {invalid[1]}" for id_, invalid in found.items() if invalid}
+def invalid_among(lessons: Iterable[Lesson]) -> list[Unchecked]:
+    """Every invalid trigger. A scan compiles only those that might fire."""
+    return [
+        Unchecked(lesson.id, "invalid", "", invalid[1], lesson.severity == "block")
+        for lesson in lessons
+        if (invalid := _invalid_pattern(lesson))
+    ]
 
 
-def _invalid_pattern(lesson: LessonFields) -> tuple[str, str] | None:
+def _invalid_pattern(lesson: Lesson) -> tuple[str, str] | None:
     """The field whose pattern does not compile, and why."""
     for name, pattern in (("when", lesson.when), ("unless", lesson.unless)):
         try:
@@ -117,7 +109,7 @@ def _invalid_pattern(lesson: LessonFields) -> tuple[str, str] | None:
     return None
 
 
-def _fires(lesson: LessonFields, text: str, blamed: str, timeout: float) -> bool:
+def _fires(lesson: Lesson, text: str, blamed: str, timeout: float) -> bool:
     try:
         return bool(fires(lesson, example(text), timeout))
     except InvalidPattern as error:
@@ -128,10 +120,8 @@ def _fires(lesson: LessonFields, text: str, blamed: str, timeout: float) -> bool
         ) from None
 
 
-def _check_fields(lesson: LessonFields) -> None:
+def _check_fields(lesson: Lesson) -> None:
     """Raise RuleViolation for fields that make no sense together. Runs no pattern."""
-    if lesson.on not in ("edit", "command"):
-        raise RuleViolation("on", "it is neither edit nor command", "Give one of those")
     if lesson.on == "command" and not lesson.when:
         raise RuleViolation("when", "on: command needs it", "Give a pattern for the command")
     if lesson.unless and not (lesson.when or lesson.paths):

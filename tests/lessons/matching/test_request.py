@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching.request import score_request
 
 
 def lesson(*topics, text="Ask the finance team first."):
-    return LessonFields(text=text, topics=topics)
+    return Lesson(text=text, topics=topics)
 
 
 OTHERS = [lesson(f"gadget{n}", text=f"Orders of kind{n} need a total.") for n in range(120)]

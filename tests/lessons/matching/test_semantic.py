@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 
 from ldd_mcp.errors import LddError
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching import semantic
 from ldd_mcp.lessons.matching.scorer import Query, Scorer, SearchTerms
 from ldd_mcp.workspace import Workspace
@@ -61,7 +61,7 @@ def model(tmp_path):
 
 
 def test_nearness_in_meaning_can_speak_alone_and_never_hides_a_restatement():
-    terms = SearchTerms.of(LessonFields(THESIS, TEXT))
+    terms = SearchTerms.of(Lesson(THESIS, TEXT))
     stranger, restatement = (Scorer(Query.of(text), {}, 1) for text in ("Elapsed time", THESIS))
     assert stranger.score(terms, 0.3) < 1 <= stranger.score(terms, 0.8)
     assert restatement.score(terms, 0.0) >= 1

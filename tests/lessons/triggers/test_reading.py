@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ldd_mcp.diff import changes
-from ldd_mcp.diff.change import Change, edited, new_file
+from ldd_mcp.diff.change import Change, new_file, written
 from ldd_mcp.diff.file_kinds import LANGUAGES
 from ldd_mcp.diff.parser import parse_saved_diff
 from ldd_mcp.lessons.triggers.firing import fires, scan
@@ -24,7 +24,7 @@ CALL = "r = requests.get(\n    url,\n    timeout=5,\n)\n"
 
 
 def lines(lesson, new, old="", path="a.py"):
-    return [finding.line for finding in fires(lesson, edited(path, old, new))]
+    return [finding.line for finding in fires(lesson, written(path, new, old))]
 
 
 @pytest.mark.parametrize(
@@ -214,7 +214,7 @@ def test_a_notebook_is_read_as_its_code(indent):
     old = notebook("%time\n", "b = float(old)", indent=indent)
     new = notebook("%time\n", "b = float(old)\n", "# float(c)\n", 'a = float("1")', indent=indent)
     for lesson in (FLOAT, trigger(r'^a = float\("')):
-        (finding,) = fires(lesson, edited("a.ipynb", old, new))
+        (finding,) = fires(lesson, written("a.ipynb", new, old))
         assert finding.text == 'a = float("1")'
         assert "a = float" in new.split("\n")[finding.line - 1]
     assert len(fires(FLOAT, new_file("a.ipynb", old))) == 1
@@ -250,7 +250,7 @@ def test_files_that_git_takes_for_binary_are_read_or_named(root):
 def test_a_breach_keeps_its_key_and_a_second_like_it_has_another():
     one, two = "float(x)\n", "import a\nif b:\n    float(x)\nfloat(x)\n"
     first, second, both = (
-        {finding.key for finding in fires(FLOAT, edited("a.py", old, new))}
+        {finding.key for finding in fires(FLOAT, written("a.py", new, old))}
         for old, new in (("", one), (one, two), ("", two))
     )
     assert len(first) == len(second) == 1

@@ -43,7 +43,6 @@ def test_proven_means_fires_on_bad_and_silent_on_good(lesson, bad, good, proven)
         (trigger("a", "["), "a", "unless"),
         (trigger(unless="a"), "", "unless"),
         (trigger(paths=["*"], on="command"), "", "when"),
-        (trigger("a", on="save"), "a", "on"),
         (trigger(paths=["../*"]), "", "paths"),
     ],
 )
@@ -56,14 +55,18 @@ def test_a_refusal_names_the_field(lesson, bad, field):
 @pytest.mark.parametrize("pattern", ["(", "[[a]", "[[:alpha:]]", r"\p{L}", "(?<=a+)b", "a?" * 1001])
 def test_an_invalid_pattern_is_found_without_an_example(pattern):
     lessons = [trigger(pattern, id="when"), trigger("a", pattern, id="unless"), trigger("a", "b")]
-    assert list(invalid_among(lessons)) == ["when", "unless"]
+    assert [each.lesson_id for each in invalid_among(lessons)] == ["when", "unless"]
 
 
 @pytest.mark.parametrize("pattern", [r"\p{L}", "(?<=a+)b", "[[:alpha:]]", "\bab\b"])
 def test_a_pattern_that_review_calls_invalid_runs_in_no_hook(pattern):
     found = scan([trigger(pattern)], [new_file("a.py", "ab")])
     assert not found.findings
-    assert found.broken == invalid_among([trigger(pattern)]) != {}
+    assert (
+        [each._replace(path="") for each in found.unchecked]
+        == invalid_among([trigger(pattern)])
+        != []
+    )
 
 
 @pytest.mark.parametrize(
