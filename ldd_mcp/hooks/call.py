@@ -1,7 +1,9 @@
 """One call of a hook: its payload, project, settings, lessons and conversation, and its reply.
 
-Most shell commands change nothing, so the store and the lessons are imported on first use.
+Most shell commands change nothing, so the store, lessons and triggers are imported on first use.
 """
+
+from __future__ import annotations
 
 import os
 import sys
@@ -14,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from ldd_mcp.clients.client import HookInput
 from ldd_mcp.config import Settings, load_settings
+from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.conversation import Conversation, digest
 from ldd_mcp.lessons.unchecked import Unchecked, describe, skipped
@@ -23,10 +26,12 @@ if TYPE_CHECKING:
     from ldd_mcp.instructions import StatedRules
     from ldd_mcp.lessons.deliveries.counting import Flagged
     from ldd_mcp.lessons.lesson import Lesson
+    from ldd_mcp.lessons.triggers.firing import Scan
     from ldd_mcp.store.store import Store
 
 #: Seconds. Reading waits only while a store is made or recovered, and a count hardly waits.
 _LOCK_TIMEOUT = 4.0
+_SCAN_SECONDS = 3.0
 #: Lessons from chains that have no topics. A prompt is matched against this many of the newest.
 _CHAIN_LESSONS = 200
 #: Of the client's limit, this much is kept for what could not be checked.
@@ -59,13 +64,13 @@ class HookCall:
             self.settings = load_settings(self.project.config_path)
 
     @cached_property
-    def store(self) -> "Store":
+    def store(self) -> Store:
         from ldd_mcp.store.store import Store
 
         return Store(self.project, lock_timeout=_LOCK_TIMEOUT, in_hook=True)
 
     @cached_property
-    def lessons(self) -> "dict[str, Lesson]":
+    def lessons(self) -> dict[str, Lesson]:
         """By id, oldest first. If the store cannot be read, the files' alone."""
         from ldd_mcp.lessons.sources import active_lessons
 
@@ -76,9 +81,17 @@ class HookCall:
         )
         return {lesson.id: lesson for lesson in lessons if lesson.text}
 
-    def triggered_on(self, kind: str) -> "list[Lesson]":
+    def triggered_on(self, kind: str) -> list[Lesson]:
         """The lessons whose trigger reads an `edit`, or a `command`."""
         return [each for each in self.lessons.values() if each.has_trigger and each.on == kind]
+
+    def scan(
+        self, lessons: Iterable[Lesson], changes: Iterable[Change], budget: float = _SCAN_SECONDS
+    ) -> Scan:
+        from ldd_mcp.lessons.triggers.firing import scan
+
+        self.cache_patterns()
+        return scan(lessons, changes, timeout=self.settings.trigger_timeout, budget=budget)
 
     def cache_patterns(self) -> None:
         """Until the hook ends, patterns that an earlier hook compiled are not compiled again."""
@@ -101,12 +114,12 @@ class HookCall:
         top = -1 - len(here.path_in_worktree.parts)
         return [here.root, *(each.root for each in others if each.root.parts[top] in words)]
 
-    def client_has(self, lesson: "Lesson") -> bool:
+    def client_has(self, lesson: Lesson) -> bool:
         """Whether an instruction file that the client loads by itself states the lesson."""
         return self._loaded_rules.include(lesson.text, lesson.origin)
 
     @cached_property
-    def _loaded_rules(self) -> "StatedRules":
+    def _loaded_rules(self) -> StatedRules:
         from ldd_mcp.instructions import StatedRules, files_matching
 
         client, root = self.hook.client, self.project.root
@@ -133,7 +146,7 @@ class HookCall:
         route: str,
         text: str,
         lesson_ids: Iterable[str] = (),
-        flagged: "Sequence[Flagged]" = (),
+        flagged: Sequence[Flagged] = (),
     ) -> None:
         """Record a delivery, once the reply is out."""
         if text:

@@ -8,7 +8,6 @@ from ldd_mcp.hooks import findings, guard
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.lessons.deliveries.counting import Flagged
-from ldd_mcp.lessons.triggers.firing import scan
 
 _HEADING = (
     "ldd: your edit matches project lessons. Fix each line that breaks one now, unless the user "
@@ -53,8 +52,7 @@ def _less_complied_earlier(
         return found
     lines = enumerate(split_lines(change.text() or ""), 1)
     added = {*change.added, *(line for line in lines if digest(line[1]) in written)}
-    timeout = call.settings.trigger_timeout
-    again = scan(fired, [change._replace(added=sorted(added))], timeout=timeout)
+    again = call.scan(fired, [change._replace(added=sorted(added))])
     firing = {x.lesson_id for x in again.findings} | {x.lesson_id for x in again.unchecked}
     return [
         each

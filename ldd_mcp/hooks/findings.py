@@ -1,9 +1,12 @@
 """Asking the triggers about an agent's changes, and telling it what it has not been told."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ldd_mcp.diff.change import Change, new_file, split_lines
 from ldd_mcp.files import text_on_disk
@@ -14,11 +17,13 @@ from ldd_mcp.instructions import rules_above
 from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.deliveries.counting import Flagged
 from ldd_mcp.lessons.quoting import defused, inline, lesson_line, under_recorders
-from ldd_mcp.lessons.triggers.firing import Finding, Scan, scan
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import clip, take_within
 
-_SCAN_SECONDS, _RESCAN_SECONDS = 3.0, 1.0
+if TYPE_CHECKING:
+    from ldd_mcp.lessons.triggers.firing import Finding, Scan
+
+_RESCAN_SECONDS = 1.0
 _PATH_SHOWN, _LINES_SHOWN = 200, 5
 #: Characters of a lesson that is told briefly, of a nested instruction file, and of a message.
 _BRIEFLY, _RULES_SHOWN, _MOST = 160, 2000, 6000
@@ -51,8 +56,7 @@ def in_changes(call: HookCall, root: Path, changes: Iterable[Change]) -> list[Fl
         return []
     # A huge file must not use up the time of the others.
     changes = sorted(changes, key=lambda change: len(change.added) // 1000)
-    call.cache_patterns()
-    result = scan(lessons, changes, timeout=call.settings.trigger_timeout, budget=_SCAN_SECONDS)
+    result = call.scan(lessons, changes)
     note_unchecked(call, result)
     guard.check_waivers(call, flagged(call, root, result.waived))
     return flagged(call, root, result.findings)
@@ -124,8 +128,7 @@ def forget_mended(call: HookCall, root: Path, changes: Iterable[Change] | None =
     for path, told in list(by_path.items())[-_A_FILE:]:
         lessons = [call.lessons[id_] for id_ in set(told.values()) if id_ in call.lessons]
         whole = new_file(path, text_on_disk(root / path) or "")
-        call.cache_patterns()
-        result = scan(lessons, [whole], budget=_RESCAN_SECONDS)
+        result = call.scan(lessons, [whole], _RESCAN_SECONDS)
         if not result.unchecked:
             standing = (Flagged(call.lessons[x.lesson_id], root, x) for x in result.findings)
             mended |= told.keys() - set(map(_breach, standing))

@@ -7,7 +7,6 @@ from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import TURN_CHARACTERS
 from ldd_mcp.hooks.work import Work
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.matching.request import score_request
 from ldd_mcp.lessons.quoting import lesson_lines
 from ldd_mcp.text import ends, take_within
 
@@ -56,6 +55,9 @@ def tell_matches(call: HookCall, matches: Sequence[Lesson]) -> None:
 def _matches(call: HookCall, prompt: str) -> list[Lesson]:
     if not prompt or not call.lessons:
         return []
+    # Imported late: stemming its word lists takes half a Python start.
+    from ldd_mcp.lessons.matching.request import score_request
+
     scored = score_request(ends(prompt, _READ), list(call.lessons.values()))
     scored.sort(key=lambda pair: -pair[1] * _need(pair[0]))
     return [lesson for lesson, _ in scored]

@@ -11,19 +11,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.diff.change import new_file, split_lines
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import text_on_disk
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import inline
-from ldd_mcp.lessons.triggers.firing import Finding, fires
-from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Searchable
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import clean
+
+if TYPE_CHECKING:
+    from ldd_mcp.lessons.triggers.firing import Finding
 
 #: What became of a flagged line or command. Only `mended` counts as heeded.
 MENDED, KEPT, UNKNOWN = "mended", "kept", "unknown"
@@ -41,7 +42,7 @@ _REWORDED = 0.8
 class Flagged(NamedTuple):
     lesson: Lesson
     root: Path
-    finding: Finding
+    finding: "Finding"
 
 
 class Catch(NamedTuple):
@@ -106,7 +107,7 @@ def record(
             _add_catches(db, blank, [each.finding for each in group], reading)
 
 
-def record_judged(store: Store, judged: Iterable[tuple[Lesson, Finding, bool]]) -> None:
+def record_judged(store: Store, judged: Iterable[tuple[Lesson, "Finding", bool]]) -> None:
     """Findings that a skeptic upheld or dismissed. Judging one again replaces its verdict."""
     if not store.exists():
         return
@@ -229,7 +230,7 @@ def _open_catches(db: Db, condition: str = "true", *parameters: str) -> list[Cat
     return select_catches(db, clauses, (timestamp(time.time() - _OPEN_FOR), *parameters))
 
 
-def _add_catches(db: Db, blank: Catch, found: list[Finding], reading: _Reading | None) -> None:
+def _add_catches(db: Db, blank: Catch, found: list["Finding"], reading: _Reading | None) -> None:
     """Those of one lesson's findings, in one file or command, that are not open catches already."""
     from difflib import get_close_matches
 
@@ -288,6 +289,10 @@ def _first_reading(group: list[Flagged]) -> _Reading | None:
 
 def _read(lesson: Lesson, root: Path, name: str, *, hidden: bool = False) -> _Reading | None:
     """The whole file, or None if it cannot be read. With `hidden`, `unless` is counted apart."""
+    # Imported late: most texts that are counted flag no line.
+    from ldd_mcp.lessons.triggers.firing import fires
+    from ldd_mcp.lessons.triggers.patterns import CutOff, InvalidPattern, Searchable
+
     if not lesson.when or (text := text_on_disk(root / name)) is None:
         return None
     try:

@@ -61,6 +61,7 @@ _IGNORES_CASE = r"\(\?[amsu]*i"
 # `re` takes these for ASCII letters when it ignores case, and `str.lower` does not.
 _ODD_CASES = {0x130: "i", 0x131: "i", 0x17F: "s"}
 _MAX_DEPTH = 20
+_MANY_STRINGS, _PIECE, _MOST_PIECES = 300, 4, 200_000
 
 _MAX_ENTRIES = 30_000
 #: The entries of the cache file that is open, each pickled apart so that few are loaded.
@@ -95,7 +96,7 @@ class Searchable:
         self._text = "\n".join(lines)
         #: Where each line starts in that text, and where another would.
         self.starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
-        self._holders: dict[tuple[str, bool], set[int]] = {}
+        self._sought = 0
 
     def matches(self, pattern: str, limit: Limit = Limit()) -> list[int]:  # noqa: B008
         """The indexes of the lines that match."""
@@ -126,36 +127,45 @@ class Searchable:
 
     def candidates(self, pattern: str) -> list[int]:
         """The indexes of the lines that cannot be ruled out without compiling the pattern."""
-        return sorted(self._meeting(*_plain_text(pattern)))
+        need, folded = _plain_text(pattern)
+        return (self._folded if folded else self)._meeting(need, None)
 
-    def _meeting(self, need: Need, folded: bool) -> set[int]:
+    def _meeting(self, need: Need, among: list[int] | None) -> list[int]:
         found: set[int] = set()
         for branch in need:
-            left = None
+            left = among
             for item in branch:
-                held = (
-                    self._holding(item, folded)
-                    if isinstance(item, str)
-                    else self._meeting(item, folded)
-                )
-                if not (left := held if left is None else left & held):
+                if not isinstance(item, str):
+                    left = self._meeting(item, left)
+                elif left is None:
+                    left = list(self._holding(item)) if self._may_hold(item) else []
+                else:
+                    left = [index for index in left if item in self._lines[index]]
+                if not left:
                     break
             found.update(range(len(self._lines)) if left is None else left)
-        return found
+        return sorted(found)
 
-    def _holding(self, string: str, folded: bool) -> set[int]:
-        if (found := self._holders.get((string, folded))) is None:
-            found = self._holders[string, folded] = set()
-            text, start = self._folded if folded else self._text, 0
-            while self._lines and (at := text.find(string, start)) >= 0:
-                following = bisect_right(self.starts, at)
-                found.add(following - 1)
-                start = self.starts[following]
-        return found
+    def _may_hold(self, string: str) -> bool:
+        """Once many strings have been sought, a set of the text's pieces is quicker to ask."""
+        self._sought += 1
+        if self._sought < _MANY_STRINGS or len(string) < _PIECE or len(self._text) > _MOST_PIECES:
+            return True
+        return string[:_PIECE] in self._pieces
 
     @cached_property
-    def _folded(self) -> str:
-        return self._text.translate(_ODD_CASES).lower()
+    def _pieces(self) -> set[str]:
+        return {self._text[at : at + _PIECE] for at in range(len(self._text))}
+
+    def _holding(self, string: str) -> Iterator[int]:
+        following = 0
+        while self._lines and (at := self._text.find(string, self.starts[following])) >= 0:
+            following = bisect_right(self.starts, at)
+            yield following - 1
+
+    @cached_property
+    def _folded(self) -> "Searchable":
+        return Searchable([line.translate(_ODD_CASES).lower() for line in self._lines])
 
 
 def spans(pattern: str, text: str, limit: Limit, across: bool = False) -> list[tuple[int, int]]:
@@ -270,7 +280,19 @@ def _plain_text(pattern: str) -> tuple[Need, bool]:
     folded = bool(re.search(_IGNORES_CASE, pattern))
     # Only for ASCII is it simple to say which letters `re` takes to be the same.
     need = _need(pattern, folded) if pattern.isascii() or not folded else None
-    return need or [[]], folded
+    return _rarest_first(need or [[]]), folded
+
+
+def _rarest_first(need: Need) -> Need:
+    """Only the first of a branch is sought in the whole text, and longer strings are rarer."""
+
+    def length(item: str | Need) -> int:
+        if isinstance(item, str):
+            return len(item)
+        return min(max(map(length, branch), default=0) for branch in item)
+
+    inner = ([x if isinstance(x, str) else _rarest_first(x) for x in branch] for branch in need)
+    return [sorted(branch, key=length, reverse=True) for branch in inner]
 
 
 def _need(pattern: str, fold: bool) -> Need | None:
