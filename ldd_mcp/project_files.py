@@ -22,10 +22,10 @@ def list_files(root: Path) -> tuple[list[str], bool]:
     except git.GitTimeout:
         return [], False
     except git.GitError:
-        return list_without_git(root)
+        return _list_without_git(root)
 
 
-def list_without_git(root: Path) -> tuple[list[str], bool]:
+def _list_without_git(root: Path) -> tuple[list[str], bool]:
     """Like `list_files`, with no ignore files to say which folders hold tools and their output."""
 
     def is_generated(folder: Path) -> bool:

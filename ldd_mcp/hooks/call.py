@@ -75,6 +75,9 @@ class HookCall:
         from ldd_mcp.lessons.sources import active_lessons
 
         others = _CHAIN_LESSONS if self.event in ("prompt", "subagent") else 0
+        if self.conversation.read().blocks:
+            # A block in a file is proven again each time that it is read.
+            self.cache_patterns()
         # Only the few that are shown need masking, and `quote` does that.
         lessons = active_lessons(
             self.project, others=others, unchecked=self.unchecked, masked=False, store=self.store

@@ -1,110 +1,32 @@
-"""Recall: matchers score lessons, and the best are ranked by score and by their record."""
+"""Recall: searches score lessons, and the best are ranked by score and by their record."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ldd_mcp.lessons.field_checks import read_fields
 from ldd_mcp.lessons.index import EVERY, LessonView
-from ldd_mcp.lessons.lesson import STANDING, TRIGGER_FIELDS, Lesson, repeats
+from ldd_mcp.lessons.lesson import STANDING, Lesson, repeats
 from ldd_mcp.lessons.matching.scorer import Query, Scorer, least_shown, rarity
 from ldd_mcp.lessons.sources import without_reversed
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
 
 if TYPE_CHECKING:
-    from ldd_mcp.lessons.matching.error_output import ErrorOutput
     from ldd_mcp.lessons.matching.semantic import Semantic
 
 #: How many other task types are searched for a match.
 _OTHER_TYPES = 3
 # What one search may read of one task type, whatever the size of the store.
-POSTINGS = 300
-CANDIDATES = 10
+_POSTINGS, _CANDIDATES = 300, 10
 
+#: The lessons that apply, by id. A clear match scores about 1 or more.
+Scores = dict[str, float]
 #: Given a task type and lessons' keys, gives the cosine of those and of the nearest others.
 Nearness = Callable[[str, Collection[int]], Mapping[int, float]]
 
 
-class Matcher(Protocol):
-    def scores(self, view: LessonView) -> dict[str, float]:
-        """The lessons that apply, by id. A clear match scores about 1 or more."""
-
-
-@dataclass(frozen=True)
-class ThesisMatcher:
-    """Lessons whose words, or whose failed theses, a thesis resembles."""
-
-    query: Query
-    task_types: Sequence[str]
-    limit: int = CANDIDATES
-    nearness: Nearness | None = None
-    exclude_source: str | None = None
-    """Leaves out a lesson that only this chain taught."""
-    faint: bool = False
-    """Keeps every match, however weak, for a person who is searching."""
-
-    def scores(self, view: LessonView) -> dict[str, float]:
-        terms = self.query.terms()
-        held = {name: view.counts(name, [*terms, *self.query.context]) for name in self.task_types}
-        held = {task_type: counts for task_type, counts in held.items() if counts}
-        if not held:
-            return {}
-        first, *others = held.values()
-        pooled: Counter[str] = sum(others, first)
-        scorer, scores = Scorer(self.query, pooled, pooled[EVERY]), {}
-        for task_type, counts in held.items():
-            keys = view.search_index(
-                task_type, counts, terms, postings=POSTINGS, limit=max(CANDIDATES, self.limit)
-            )
-            near = self.nearness(task_type, keys) if self.nearness else {}
-            for each in view.candidates(task_type, {*keys, *near}):
-                if self.exclude_source is None or each.only_source != self.exclude_source:
-                    scores[each.id] = scorer.score(each.terms, near.get(each.key))
-        least = 0 if self.faint else least_shown(scores.values())
-        return {id_: score for id_, score in scores.items() if score >= least and score > 0}
-
-
-@dataclass(frozen=True)
-class TopicMatcher:
-    """Lessons whose topics a request, a task or a thesis names."""
-
-    request: str
-    task_types: Collection[str]
-
-    def scores(self, view: LessonView) -> dict[str, float]:
-        # Those of other task types take part, as they show which words are common.
-        if not (lessons := view.with_topics()):
-            return {}
-        # Imported late: the failure hook never needs it.
-        from ldd_mcp.lessons.matching.request import score_request
-
-        scored = score_request(self.request, lessons)
-        return {each.id: score for each, score in scored if each.task_type in self.task_types}
-
-
-@dataclass(frozen=True)
-class ErrorMatcher:
-    """Lessons of any task type that a failed command's output clearly shows."""
-
-    output: "ErrorOutput"
-
-    def scores(self, view: LessonView) -> dict[str, float]:
-        terms, scores = self.output.terms(), {}
-        for task_type, held in view.counts_by_type(terms).items():
-            keys = view.search_index(
-                task_type, held, terms, postings=4 * POSTINGS, limit=4 * CANDIDATES
-            )
-            lessons = held[EVERY] + view.passed_over
-            for each in view.candidates(task_type, keys):
-                scores[each.id] = self.output.score(each.terms, held, lessons)
-        return {id_: score for id_, score in scores.items() if score >= 1}
-
-
-@dataclass(frozen=True)
-class Probe:
+class Probe(NamedTuple):
     """A thesis that is ready to be searched for inside a transaction."""
 
     thesis: str
@@ -112,54 +34,9 @@ class Probe:
     """Its embedding, where a model gave one."""
 
 
-def recall(
-    view: LessonView, matchers: Sequence[Matcher], limit: int, *, keep_repeats: bool = False
-) -> list[Lesson]:
-    """The lessons that apply, best first. One that several matchers find gets their sum."""
-    scores: dict[str, float] = defaultdict(float)
-    for matcher in matchers:
-        for lesson_id, score in matcher.scores(view).items():
-            scores[lesson_id] += score
-
-    def rank(lesson: Lesson) -> tuple[float, str]:
-        # Rounded, as a sum over a set may differ in its last digit from run to run.
-        return -round(scores[lesson.id] * _track_record(lesson), 9), lesson.id
-
-    chosen: list[Lesson] = []
-    for lesson in sorted(view.load(scores), key=rank):
-        if len(chosen) >= limit:
-            break
-        # One lesson may be on record twice: from two teammates, or as standing and from a chain.
-        if keep_repeats or not any(repeats(lesson, other) for other in chosen):
-            chosen.append(lesson)
-    return chosen
-
-
-def _track_record(lesson: Lesson) -> float:
-    """From 0.5 to about 1.6: up when checks confirmed the lesson, down when they refuted it."""
-    confirmed = (lesson.confirmed + 2) / (lesson.confirmed + lesson.refuted + 4)
-    return (0.5 + confirmed) * (1.1 - 0.1 / lesson.seen)
-
-
-def recall_error(store: Store, error: str, *, limit: int = 1) -> list[Lesson]:
-    """The lessons, of any task type, that a failed command's output clearly shows."""
-    # Imported late: only a hook needs it.
-    from ldd_mcp.lessons.matching.error_output import ErrorOutput
-
-    output = ErrorOutput.of(error)
-    # Making an empty store in memory is too slow for a hook.
-    with store.read() if store.exists() else nullcontext() as db:
-        view = LessonView(db, store.project, about=set().union(*output.messages))
-        found = recall(view, [ErrorMatcher(output)], limit)
-    return list(map(_masked, without_reversed(store.project, found)[0]))
-
-
-def _masked(lesson: Lesson) -> Lesson:
-    prose = {name: v for name, v in lesson.filled_in().items() if name not in TRIGGER_FIELDS}
-    return replace(lesson, **read_fields(prose))
-
-
 class Recaller:
+    """A workspace's searches, by meaning too where it has an embedding model."""
+
     def __init__(self, store: Store, embedding_model: str | None) -> None:
         self._store = store
         self._files_note: str | None = None
@@ -199,11 +76,12 @@ class Recaller:
         """The standing lessons, and those of this task type, that are worth showing."""
         task_types = list(dict.fromkeys((task_type, STANDING)))
         view, query = self._view(db), Query.of(probe.thesis, context, files)
-        matchers: list[Matcher] = [
-            ThesisMatcher(query, task_types, limit, self._nearness(view, probe), exclude_source),
-            TopicMatcher(f"{probe.thesis}\n{context}", task_types),
+        nearness = self._nearness(view, probe)
+        searches = [
+            by_thesis(view, query, task_types, limit, nearness, exclude_source=exclude_source),
+            _by_topics(view, f"{probe.thesis}\n{context}", task_types),
         ]
-        return without_reversed(self._store.project, recall(view, matchers, limit))[0]
+        return without_reversed(self._store.project, _ranked(view, searches, limit))[0]
 
     def other_type_with_match(
         self, db: Db, probe: Probe, *, task_type: str, context: str = "", files: Sequence[str] = ()
@@ -220,8 +98,10 @@ class Recaller:
         others = sorted(held.keys() - {task_type, STANDING}, key=promise)
         if not others:
             return None
-        matchers: list[Matcher] = [ThesisMatcher(query, [name]) for name in others[:_OTHER_TYPES]]
-        found = recall(view, [*matchers, TopicMatcher(f"{probe.thesis}\n{context}", others)], 1)
+        searches = [by_thesis(view, query, [name]) for name in others[:_OTHER_TYPES]]
+        found = _ranked(
+            view, [*searches, _by_topics(view, f"{probe.thesis}\n{context}", others)], 1
+        )
         return found[0].task_type if found else None
 
     def browse(self, words: str, *, task_type: str | None, limit: int) -> list[Lesson]:
@@ -232,11 +112,11 @@ class Recaller:
             view = self._view(db)
             task_types = [task_type, STANDING] if task_type else view.task_types()
             query, nearness = Query.of(words), self._nearness(view, probe)
-            matchers = [
-                ThesisMatcher(query, [name], limit, nearness, faint=True)
+            searches = [
+                by_thesis(view, query, [name], limit, nearness, faint=True)
                 for name in dict.fromkeys(task_types)
             ]
-            return recall(view, matchers, limit, keep_repeats=True)
+            return _ranked(view, searches, limit, keep_repeats=True)
 
     def close(self) -> None:
         if self._semantic:
@@ -251,3 +131,102 @@ class Recaller:
         if (semantic := self._semantic) is None or probe.vector is None:
             return None
         return lambda task_type, keys: semantic.nearness(view, task_type, probe.vector, keys)
+
+
+def recall_error(store: Store, error: str, *, limit: int = 1) -> list[Lesson]:
+    """The lessons, of any task type, that a failed command's output clearly shows.
+
+    Those of a file are not masked, so the caller must mask what it shows.
+    """
+    # Imported late: only a hook needs it.
+    from ldd_mcp.lessons.matching.error_output import ErrorOutput
+
+    output = ErrorOutput.of(error)
+    terms, scores = output.terms(), {}
+    # Making an empty store in memory is too slow for a hook.
+    with store.read() if store.exists() else nullcontext() as db:
+        view = LessonView(db, store.project, about=set().union(*output.messages))
+        for task_type, held in view.counts_by_type(terms).items():
+            keys = view.search_index(
+                task_type, held, terms, postings=4 * _POSTINGS, limit=4 * _CANDIDATES
+            )
+            for each in view.candidates(task_type, keys):
+                scores[each.id] = output.score(each.terms, held, held[EVERY] + view.passed_over)
+        found = _ranked(view, [{id_: x for id_, x in scores.items() if x >= 1}], limit)
+    return without_reversed(store.project, found)[0]
+
+
+def by_thesis(
+    view: LessonView,
+    query: Query,
+    task_types: Sequence[str],
+    limit: int = _CANDIDATES,
+    nearness: Nearness | None = None,
+    *,
+    exclude_source: str | None = None,
+    faint: bool = False,
+) -> Scores:
+    """Lessons whose words, or whose failed theses, a thesis resembles.
+
+    `exclude_source` leaves out a lesson that only this chain taught. `faint` keeps every match,
+    however weak, for a person who is searching.
+    """
+    terms = query.terms()
+    held = {name: view.counts(name, [*terms, *query.context]) for name in task_types}
+    held = {task_type: counts for task_type, counts in held.items() if counts}
+    if not held:
+        return {}
+    first, *others = held.values()
+    pooled: Counter[str] = sum(others, first)
+    scorer, scores = Scorer(query, pooled, pooled[EVERY]), {}
+    for task_type, counts in held.items():
+        keys = view.search_index(
+            task_type, counts, terms, postings=_POSTINGS, limit=max(_CANDIDATES, limit)
+        )
+        near = nearness(task_type, keys) if nearness else {}
+        for each in view.candidates(task_type, {*keys, *near}):
+            if exclude_source is None or each.only_source != exclude_source:
+                scores[each.id] = scorer.score(each.terms, near.get(each.key))
+    least = 0 if faint else least_shown(scores.values())
+    return {id_: score for id_, score in scores.items() if score >= least and score > 0}
+
+
+def _by_topics(view: LessonView, request: str, task_types: Collection[str]) -> Scores:
+    """Lessons whose topics a task or a thesis names."""
+    # Those of other task types take part, as they show which words are common.
+    if not (lessons := view.with_topics()):
+        return {}
+    # Imported late: the failure hook never needs it.
+    from ldd_mcp.lessons.matching.request import score_request
+
+    scored = score_request(request, lessons)
+    return {each.id: score for each, score in scored if each.task_type in task_types}
+
+
+def _ranked(
+    view: LessonView, searches: Sequence[Scores], limit: int, *, keep_repeats: bool = False
+) -> list[Lesson]:
+    """The lessons that apply, best first. One that several searches find gets their sum."""
+    scores: Scores = defaultdict(float)
+    for found in searches:
+        for lesson_id, score in found.items():
+            scores[lesson_id] += score
+
+    def rank(lesson: Lesson) -> tuple[float, str]:
+        # Rounded, as a sum over a set may differ in its last digit from run to run.
+        return -round(scores[lesson.id] * _track_record(lesson), 9), lesson.id
+
+    chosen: list[Lesson] = []
+    for lesson in sorted(view.load(scores), key=rank):
+        if len(chosen) >= limit:
+            break
+        # One lesson may be on record twice: from two teammates, or as standing and from a chain.
+        if keep_repeats or not any(repeats(lesson, other) for other in chosen):
+            chosen.append(lesson)
+    return chosen
+
+
+def _track_record(lesson: Lesson) -> float:
+    """From 0.5 to about 1.6: up when checks confirmed the lesson, down when they refuted it."""
+    confirmed = (lesson.confirmed + 2) / (lesson.confirmed + lesson.refuted + 4)
+    return (0.5 + confirmed) * (1.1 - 0.1 / lesson.seen)

@@ -103,7 +103,7 @@ def record(
         for group, reading in read:
             lesson, root, finding = group[0]
             blank = Catch("", at, route, lesson.id, "", finding.path, conversation=conversation)
-            blank = blank._replace(trigger=trigger_digest(lesson), root=str(root))
+            blank = blank._replace(trigger=_trigger_digest(lesson), root=str(root))
             _add_catches(db, blank, [each.finding for each in group], reading)
 
 
@@ -117,12 +117,12 @@ def record_judged(store: Store, judged: Iterable[tuple[Lesson, "Finding", bool]]
             id_ = f"j_{zlib.crc32(ascii((path, text)).encode()):x} {lesson.id}"
             catch = Catch(id_, timestamp(), "review", lesson.id, text, path, finding.line)
             outcome = UPHELD if upheld else DISMISSED
-            insert_catch(db, catch._replace(outcome=outcome, trigger=trigger_digest(lesson)), True)
+            insert_catch(db, catch._replace(outcome=outcome, trigger=_trigger_digest(lesson)), True)
 
 
 def record_cut_offs(store: Store, reasons: Iterable[tuple[Lesson, str]]) -> None:
     """Triggers that a hook could not run, for `doctor` to name."""
-    rows = [(each.id, timestamp(), clean(why), trigger_digest(each)) for each, why in reasons]
+    rows = [(each.id, timestamp(), clean(why), _trigger_digest(each)) for each, why in reasons]
     if rows and store.project.folder.is_dir():
         with suppress(LddError), store.write(optional=True) as db:
             db.executemany("REPLACE INTO cut_offs VALUES (?, ?, ?, ?)", rows)
@@ -171,7 +171,9 @@ def judge(store: Store, lessons: Mapping[str, Lesson], ended: str | None = None)
             if not catch.path and catch.conversation == ended:
                 outcome = MENDED if catch.copies == 1 else catch.outcome
                 changed.append((outcome, "", catch.id))
-            elif catch.path and catch.copies and lesson and catch.trigger == trigger_digest(lesson):
+            elif (
+                catch.path and catch.copies and lesson and catch.trigger == _trigger_digest(lesson)
+            ):
                 places.setdefault((lesson.id, catch.root, catch.path), []).append(catch)
         roots = {str(each.root) for each in store.project.worktrees()} if places else set()
         deadline = time.monotonic() + _COUNTING_SECONDS
@@ -205,14 +207,14 @@ def timestamp(seconds: float | None = None) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def trigger_digest(lesson: Lesson) -> str:
+def _trigger_digest(lesson: Lesson) -> str:
     parts = (lesson.when, lesson.unless), (lesson.paths, lesson.reads)
     return " ".join(f"{zlib.crc32(ascii(part).encode()):x}" for part in parts)
 
 
 def is_current(digest: str, lesson: Lesson) -> bool:
     """Whether the trigger is unchanged. Format 4's digests covered only the patterns."""
-    return trigger_digest(lesson).startswith(digest)
+    return _trigger_digest(lesson).startswith(digest)
 
 
 def shown_line(text: str) -> str:
