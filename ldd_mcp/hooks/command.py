@@ -3,12 +3,13 @@
 A refusal is the only reply that reaches the agent before the command runs.
 """
 
+import re
 from pathlib import Path
 
 from ldd_mcp.hooks import guard, requirements
 from ldd_mcp.hooks.call import HookCall
 from ldd_mcp.hooks.conversation import digest
-from ldd_mcp.runs import observed
+from ldd_mcp.runners.table import PROGRAMS
 
 _HEADING = "ldd: this command was not run, because it matches this project's recorded lessons."
 _IF_WARNED = "Change it to follow them. If they do not apply, send it again and it will run."
@@ -27,7 +28,10 @@ def answer(call: HookCall) -> None:
             return
     folder, run = call.hook.command_folder, None
     with call.contained():
-        run = observed.before(call.project, call.hook.command, Path(folder), call.required)
+        if _may_hold_check(call):
+            from ldd_mcp.runs import observed
+
+            run = observed.before(call.project, call.hook.command, Path(folder), call.required)
     guard.note_blocks(call, unless_known=True)
     with call.conversation.update() as state:
         state.commands = dict(list(state.commands.items())[-_UNFINISHED:])
@@ -38,6 +42,12 @@ def answer(call: HookCall) -> None:
             from ldd_mcp.hooks.work import Work
 
             Work(call.conversation, root).mark()
+
+
+def _may_hold_check(call: HookCall) -> bool:
+    """Other lines are not parsed."""
+    named = (word for text in call.required for word in re.findall(r"\w[\w-]*", text))
+    return not PROGRAMS.union(named).isdisjoint(re.findall(r"[\w-]+", call.hook.command))
 
 
 def _by_lessons(call: HookCall) -> str | None:

@@ -53,18 +53,8 @@ def _record_runs(call: HookCall, began: dict[str, Any], result: CommandResult | 
     from ldd_mcp.runs import observed
 
     result = result or CommandResult(call.hook.command, None, cut=True)
-    runs = observed.after(
-        call.store,
-        result.command,
-        Path(began["folder"]),
-        began["run"],
-        call.required,
-        status=result.status,
-        output=result.output,
-        cut=result.cut,
-        background=result.background,
-        max_runs=call.settings.max_runs,
-    )
+    folder, max_runs = Path(began["folder"]), call.settings.max_runs
+    runs = observed.after(call.store, result, folder, began["run"], call.required, max_runs)
     return any(run.passed is False for run in runs)
 
 

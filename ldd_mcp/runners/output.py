@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from ldd_mcp.runners.runner import NO_TESTS, Runner
@@ -25,12 +25,21 @@ _KINDS = {word: kind for kind, words in _WORDS.items() for word in words}
 @cache
 def pattern_for(field: str) -> re.Pattern[str]:
     """One pattern for what any runner has in a field."""
-    return re.compile(_either(RUNNERS, field), re.MULTILINE)
+    return re.compile("|".join(_patterns(RUNNERS, field)), re.MULTILINE)
 
 
-def _either(runners: Sequence[Runner], field: str) -> str:
-    patterns = dict.fromkeys(each for runner in runners for each in getattr(runner, field))
-    return "|".join(patterns) or "(?!)"
+def _patterns(runners: Iterable[Runner], field: str) -> Iterable[str]:
+    return dict.fromkeys(each for runner in runners for each in getattr(runner, field))
+
+
+@cache
+def telltales(pattern: str) -> list[str]:
+    """Words of which any match holds one: the longest plain one of each alternative."""
+    plain = re.sub(r"\\.|\[(?:\\.|[^]])+\]", ".", pattern)
+    while "(" in plain:
+        plain = re.sub(r"\([^()]*\)", ".", plain)
+    words = (re.findall(r"[A-Za-z]+(?![?*{])", each) for each in plain.split("|"))
+    return [max(each, key=len, default="") for each in words]
 
 
 def report_named_by(command: Sequence[str]) -> str | None:
@@ -71,17 +80,16 @@ class Output:
 
     @property
     def shows_failures(self) -> bool:
-        return bool(self.counts["failed"] or self.counts["errors"]) or self._has("failed")
+        return self._fails_for(self._runners)
 
     @property
     def shows_known_failures(self) -> bool:
         """In the words of a particular runner, and not of any program."""
-        known = _either([runner for runner in self._runners if runner.command], "failed")
-        return bool(self.counts["failed"] or self.counts["errors"]) or self.has(known)
+        return self._fails_for(runner for runner in self._runners if runner.command)
 
     @property
     def shows_tests(self) -> bool:
-        return bool(self.counts["ran"]) or self._has("passed")
+        return bool(self.counts["ran"] or self._groups("passed"))
 
     @property
     def good_endings(self) -> int:
@@ -99,9 +107,8 @@ class Output:
     def why_untested(self, status: int, command: str, *, partial: bool = False) -> str | None:
         """Completes the sentence "it ...". None if anything was tested, or nothing says not."""
         # A task runner fails whatever kept its task from testing.
-        testers = [each for each in self._runners if each.operands not in ("tasks", "script")]
-        some_failed = (
-            self.counts["failed"] or self.counts["errors"] or self.has(_either(testers, "failed"))
+        some_failed = self._fails_for(
+            r for r in self._runners if r.operands not in ("tasks", "script")
         )
         some_passed = self.shows_tests
         for runner in self._runners:
@@ -134,27 +141,33 @@ class Output:
 
     def _totals(self, runner: Runner) -> Iterator[tuple[int, Counter[str]]]:
         """Each of a runner's summary lines: where it is, and its counts."""
-        for pattern in runner.totals:
-            for line in re.finditer(f"^(?:{pattern})", self._text, re.MULTILINE):
-                groups = line.groupdict("")
-                counts: Counter[str] = Counter()
-                for number, word, name, value in re.findall(_COUNT, groups.pop("counts", "")):
-                    if kind := _KINDS.get(word or name):
-                        counts[kind] += int(number or value)
-                if mark := groups.pop("mark", ""):
-                    counts[_KINDS[mark]] += 1
-                counts.update({kind: int(number) for kind, number in groups.items() if number})
-                yield line.start(), counts
+        for line in self._matches(runner.totals):
+            groups = line.groupdict("")
+            counts: Counter[str] = Counter()
+            for number, word, name, value in re.findall(_COUNT, groups.pop("counts", "")):
+                if kind := _KINDS.get(word or name):
+                    counts[kind] += int(number or value)
+            if mark := groups.pop("mark", ""):
+                counts[_KINDS[mark]] += 1
+            counts.update({kind: int(number) for kind, number in groups.items() if number})
+            yield line.start(), counts
+
+    def _fails_for(self, runners: Iterable[Runner]) -> bool:
+        counted = self.counts["failed"] or self.counts["errors"]
+        return bool(counted) or any(self._matches(_patterns(runners, "failed")))
 
     def has(self, pattern: str) -> bool:
-        return re.search(f"^(?:{pattern})", self._text, re.MULTILINE) is not None
-
-    def _has(self, field: str) -> bool:
-        return self.has(_either(self._runners, field))
+        return any(self._matches([pattern]))
 
     def _groups(self, field: str) -> list[str]:
-        found = re.finditer(f"^(?:{_either(self._runners, field)})", self._text, re.MULTILINE)
+        found = sorted(self._matches(_patterns(self._runners, field)), key=re.Match.start)
         return ["".join(line.groups("")) for line in found]
+
+    def _matches(self, patterns: Iterable[str]) -> Iterator[re.Match[str]]:
+        for pattern in patterns:
+            # Compiling every runner's patterns would take 25 ms, and few of them can match.
+            if any(word in self._text for word in telltales(pattern)):
+                yield from re.finditer(f"^(?:{pattern})", self._text, re.MULTILINE)
 
 
 def names(command: str, word: str) -> bool:

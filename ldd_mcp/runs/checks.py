@@ -4,7 +4,6 @@ import os
 import re
 import threading
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +82,7 @@ def _check(
         repair, note = "Raise check_timeout in .ldd/config.toml", ""
     elif note and (variable := _missed_variable(seen.output, os.environ, root)):
         repair = f"Ask the user to pass it on with `ldd-mcp install --env {variable}`"
-        seen = replace(seen, cut_short=f"seems to have failed for want of {variable}")
+        seen = seen._replace(cut_short=f"seems to have failed for want of {variable}")
     run = record(store, seen, max_runs=settings.max_runs)
     if cause := run.no_verdict or (run.edited and f"ran while {', '.join(run.edited)} changed"):
         tail = report.end_of_output(run, 300)

@@ -7,20 +7,25 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from ldd_mcp import files, git
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import worktree_top
 from ldd_mcp.runners.invocation import Invocation
-from ldd_mcp.runners.output import Output
+from ldd_mcp.runners.output import Output, names
 from ldd_mcp.runners.runner import Gate
 from ldd_mcp.runs import lines
-from ldd_mcp.runs.judge import stopped_by
 from ldd_mcp.runs.lines import Check
 from ldd_mcp.shell import Command, Line, parse
+
+# Signals that come from outside. A crash, such as SIGSEGV or SIGABRT, is the code's own failure.
+_STOPPED_BY = {1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 9: "SIGKILL", 15: "SIGTERM"}
+_NEVER_RAN = {126: "is not executable", 127: "was not found", 9009: "was not found"}  # 9009: cmd
+_WINDOWS_CTRL_C = 0xC000013A
+_TIMED_OUT = 124
 
 _HIDDEN = "had its exit status hidden, and its output does not show how it ended"
 _TROUBLE = r"(?m)command not found$|: not found$|^(?:Killed|Terminated|Aborted|Segmentation fault)"
@@ -31,8 +36,34 @@ _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 _FILE_READERS = ("cat", "tail", "head", "grep", "egrep", "rg")
 
 
-@dataclass(frozen=True)
-class Ending:
+def _stopped_by(status: int) -> str | None:
+    if status == _WINDOWS_CTRL_C:
+        return "Ctrl-C"
+    # A shell reports the signal that ended its child as 128 + n.
+    return _STOPPED_BY.get(-status) or _STOPPED_BY.get(status - 128)
+
+
+def why_no_verdict(
+    status: int, command: str, output: Output, *, partial: bool = False
+) -> str | None:
+    """Why this ending is neither a pass nor a failure. Completes the sentence "it ...".
+
+    None if the status can be trusted. A negative `status` is a signal, as in `subprocess`.
+    """
+    if status in _NEVER_RAN:
+        return f"exited with status {status}: a command in it {_NEVER_RAN[status]}"
+    if signal := _stopped_by(status):
+        return f"was stopped by {signal}"
+    if status == _TIMED_OUT and names(command, "g?timeout"):
+        return "was ended by its own `timeout`"
+    if cause := output.why_untested(status, command, partial=partial):
+        return f"{cause} (exit status {status})"
+    if status == 0 and (hidden := lines.hidden_status(command)) and output.shows_failures:
+        return f"exited with 0, yet its output shows failures: {hidden}"
+    return None
+
+
+class Ending(NamedTuple):
     status: int | None = None
     shown: bool | None = None
     """Whether it passed by its output, where the status is not known."""
@@ -46,8 +77,7 @@ class Ending:
         return self.shown if self.status is None else self.status == 0
 
 
-@dataclass(frozen=True)
-class _View:
+class _View(NamedTuple):
     """What became of a check's output."""
 
     seen: bool = True
@@ -84,7 +114,7 @@ def endings(
         if not any(each.passed is False for each in earlier):
             view = _view(line, check.command, output, cut=cut)
             ending = reader.ending(check, view, found)
-            found[check.command.index] = replace(ending, partial=not view.is_whole)
+            found[check.command.index] = ending._replace(partial=not view.is_whole)
     # That a check passed shows that those which it waited for did too.
     for check in checks:
         for later in checks:
@@ -95,8 +125,7 @@ def endings(
     return found
 
 
-@dataclass(frozen=True)
-class _Reader:
+class _Reader(NamedTuple):
     line: Line
     checks: Sequence[Check]
     status: int | None
@@ -219,7 +248,7 @@ class _Reader:
 
     def _may_be_stopped(self, command: Command) -> bool:
         """A runner that is stopped may have reported only the tests that had passed by then."""
-        if stopped_by(self.status or 0) or re.search(_TROUBLE, self.text):
+        if _stopped_by(self.status or 0) or re.search(_TROUBLE, self.text):
             return True
         _, timeout, rest = " ".join([*command.wrappers, ""]).partition("timeout ")
         limit = re.match(r"(?:-[ks] \S+ |--(?:kill-after|signal) \S+ |-\S+ )*(\d+)([smh]?) ", rest)
@@ -294,7 +323,7 @@ def _view(line: Line, command: Command, output: str, *, cut: bool) -> _View:
     filters = lines.pipe_after(line, command)
     for sign, target in command.redirections:
         if sign in ("2>", "2>>"):
-            view = replace(view, has_start=False, has_end=False)
+            view = view._replace(has_start=False, has_end=False)
         elif sign in (">", ">>", "1>", "1>>", "&>", "&>>"):
             readers = [c for c in line.commands[command.index + 1 :] if target in c.words[1:]]
             # A file that is added to holds older runs too.
@@ -313,15 +342,15 @@ def _view(line: Line, command: Command, output: str, *, cut: bool) -> _View:
             return _View(seen=False)
         if each.program == "tail":
             one_line = view.one_line or "-c" in options or bool(count and int(count[1]) < 2)
-            view = replace(view, has_start=view.has_start and not may_cut, one_line=one_line)
+            view = view._replace(has_start=view.has_start and not may_cut, one_line=one_line)
         elif each.program == "head":
-            view = replace(view, has_end=view.has_end and not may_cut)
+            view = view._replace(has_end=view.has_end and not may_cut)
         elif each.program in ("grep", "egrep", "rg"):
             if re.search(r"(?:^| )-[a-zA-Z]*[oclqm]", options):
                 return _View(seen=False)
-            view = replace(view, greps=(*view.greps, each))
+            view = view._replace(greps=(*view.greps, each))
         elif each.program not in ("cat", "tee") and not re.fullmatch(r"-c ?1?-\d{3,}", options):
-            view = replace(view, has_start=False, has_end=False)
+            view = view._replace(has_start=False, has_end=False)
     return view
 
 

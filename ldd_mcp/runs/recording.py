@@ -19,8 +19,7 @@ from ldd_mcp.project import worktree_top
 from ldd_mcp.runners import invocation
 from ldd_mcp.runners.output import Output
 from ldd_mcp.runs import artifacts, fixes, lines, storage
-from ldd_mcp.runs.endings import endings, source_holds
-from ldd_mcp.runs.judge import why_no_verdict
+from ldd_mcp.runs.endings import endings, source_holds, why_no_verdict
 from ldd_mcp.runs.run import Run, line_of
 from ldd_mcp.runs.watch import Seen
 from ldd_mcp.store.database import random_id
@@ -114,7 +113,7 @@ def judge(seen: Seen, run_id: str) -> Judged:
         run = run._replace(failed_tests=tuple(map(hide, names)))
     judged = Judged(run)
     if seen.report and not run.no_verdict:
-        judged = _with_report(run, seen.report, started, untouched=seen.report_untouched)
+        judged = _with_report(run, seen.report, started)
     if judged.run.passed and not judged.run.junit and has_tests and output.ends_in_failures:
         cause = "exited with status 0, yet its test runner's last summary counts failures"
         return judged._replace(run=judged.run._replace(no_verdict=cause))
@@ -135,7 +134,7 @@ def _why_no_verdict(seen: Seen, line: str, output: Output, *, narrowed: bool) ->
 def _may_have_tests(seen: Seen) -> bool:
     """False if the project's source holds none for this runner."""
     what = invocation.read(list(seen.command), seen.folder)
-    if not (what and what.runner.test_source and seen.after):
+    if not (what.runner.test_source and seen.after):
         return True
     return source_holds(seen.root, *what.runner.test_source)
 
@@ -174,11 +173,9 @@ def _key(root: Path, folder: Path, command: Sequence[str]) -> str:
     return hashlib.sha256(b"\0".join(map(os.fsencode, words))).hexdigest()[:32]
 
 
-def _with_report(run: Run, report: Path, started: datetime, *, untouched: bool) -> Judged:
+def _with_report(run: Run, report: Path, started: datetime) -> Judged:
     from ldd_mcp.verify import junit
 
-    if untouched:
-        return Judged(run._replace(caveat="its JUnit report was not used, as it did not write it"))
     try:
         tests = junit.read_tests(report, not_before=started)
     except RuleViolation as refusal:

@@ -78,11 +78,7 @@ def load(db: Db, run_id: str, field: str = "run") -> Run:
     """The run, or a refusal that blames the argument `field`."""
     run = find(db, run_id)
     if run is None:
-        raise RuleViolation(
-            field,
-            f"this project has no run {quoted(run_id, 40)}",
-            RUN_FIRST,
-        )
+        raise RuleViolation(field, f"this project has no run {quoted(run_id, 40)}", RUN_FIRST)
     return run
 
 
@@ -170,11 +166,8 @@ def _as_json(run: Run) -> Json:
 
 
 def _from_row(body: str, output: str = "") -> Run:
-    return _from_json(json.loads(body) | {"output": output})
-
-
-def _from_json(values: Json) -> Run:
+    values = (json.loads(body) | {"output": output}).items()
     fields: Json = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in values.items() if k in Run._fields
+        k: tuple(v) if isinstance(v, list) else v for k, v in values if k in Run._fields
     }
     return Run(**fields)

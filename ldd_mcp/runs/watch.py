@@ -2,10 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.errors import LddError
@@ -17,8 +15,7 @@ if TYPE_CHECKING:
     from ldd_mcp.runs.process import Finished
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     command: Sequence[str]
     root: Path
     """The project's root in the work tree where the command ran."""
@@ -37,12 +34,11 @@ class Seen:
     tree_fault: str | None = None
     """Why there are no trees, though this is a git work tree."""
     report: Path | None = None
-    report_untouched: bool = False
     shown: bool | None = None
     """Whether it passed by its output, where the status is not known."""
     partial: bool = False
     is_required: bool = False
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     """What its line set, besides what we inherit."""
 
 
@@ -56,7 +52,6 @@ def watch(
     """`execute` runs the command in `folder`."""
     commit, (before, fault) = checkout.commit(root), tree_of(root)
     report = folder / name if (name := junit or report_named_by(command)) else None
-    old_stamp = _stamp(report)
     started, clock = time.time(), time.monotonic()
     finished = execute(command)
     seconds = time.monotonic() - clock
@@ -75,7 +70,6 @@ def watch(
         finished.cut_short,
         fault,
         report,
-        report_untouched=old_stamp is not None and old_stamp == _stamp(report),
     )
     return seen, finished
 
@@ -86,10 +80,3 @@ def tree_of(root: Path, timeout: float = TIMEOUT) -> tuple[Tree | None, str | No
         return (trees.now() if trees else None), None
     except (LddError, OSError) as error:
         return None, str(error)
-
-
-def _stamp(path: Path | None) -> tuple[int, int] | None:
-    with suppress(OSError, ValueError):
-        if path and path.is_file():
-            return path.stat().st_ctime_ns, path.stat().st_mtime_ns
-    return None

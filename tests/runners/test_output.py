@@ -1,8 +1,12 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.runners.output import Output
+from benchmarks.check_commands import DATA, rows_of
+from ldd_mcp.runners.output import Output, telltales
+from ldd_mcp.runners.table import RUNNERS
 
 OUTPUTS = [
     (
@@ -47,3 +51,14 @@ def test_damaged_output_never_raises(sample, place, noise):
 )
 def test_only_the_last_summary_says_how_it_ended(output, expected):
     assert Output(output).ends_in_failures == expected
+
+
+def test_no_match_is_lost_by_asking_first_for_a_telltale_word():
+    patterns = {sign.line for runner in RUNNERS for sign in runner.untested}
+    fields = ("totals", "progress", "failed", "passed", "ends_well", "failed_test", "listed_pass")
+    patterns |= {each for runner in RUNNERS for name in fields for each in getattr(runner, name)}
+    text = "\n".join(row["output"] for row in rows_of(DATA / "runner_outputs.jsonl"))
+    text = "\n".join(map(str.strip, text.splitlines()))
+    found = [(p, m[0]) for p in patterns for m in re.finditer(f"(?m)^(?:{p})", text)]
+    assert len(found) > 300
+    assert [(p, line) for p, line in found if not any(word in line for word in telltales(p))] == []

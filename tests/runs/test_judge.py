@@ -6,13 +6,13 @@ import sys
 import pytest
 
 from ldd_mcp.runners.output import Output
-from ldd_mcp.runs import judge
+from ldd_mcp.runs import endings
 
 PASSES = "def test_a(): pass\n"
 
 
 def why_no_verdict(status, command, output):
-    return judge.why_no_verdict(status, command, Output(output))
+    return endings.why_no_verdict(status, command, Output(output))
 
 
 @pytest.mark.parametrize(

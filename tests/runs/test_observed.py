@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from ldd_mcp.clients.client import CommandResult
 from ldd_mcp.project import find_project
 from ldd_mcp.runs import lines, observed, receipt
 from ldd_mcp.runs.standing import Present
@@ -45,7 +46,7 @@ def typed(root, line, required=(), max_runs=200, **more):
         done = subprocess.run(["sh", "-c", line], cwd=root, capture_output=True, text=True)
         result = {"status": done.returncode, "output": done.stdout + done.stderr} | more
         return start and observed.after(
-            store, line, root, start, required, max_runs=max_runs, **result
+            store, CommandResult(line, **result), root, start, required, max_runs
         )
 
 
