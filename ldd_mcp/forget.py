@@ -1,13 +1,13 @@
 """Deleting anything that has an id, with all that was derived from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ldd_mcp.browse import Item, find, unknown_id
 from ldd_mcp.calibration import storage as calibration_storage
 from ldd_mcp.chain import record_format
 from ldd_mcp.chain import storage as chain_storage
-from ldd_mcp.lessons import personal
+from ldd_mcp.lessons import personal, team_file
 from ldd_mcp.lessons import storage as lesson_storage
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.lessons.lesson import Lesson
@@ -26,6 +26,7 @@ class Forgotten:
     kind: str
     still_in: list[str] = field(default_factory=list)
     """Ids of other records and runs that hold some of its text."""
+    in_team_file: bool = False
 
 
 def forget(workspace: Workspace, item_id: str) -> Forgotten:
@@ -50,7 +51,7 @@ def forget(workspace: Workspace, item_id: str) -> Forgotten:
     if not found:
         raise unknown_id(item_id)
     still_in = dict.fromkeys(other for each in found for other in each.still_in)
-    return Forgotten(found[0].kind, list(still_in))
+    return replace(found[0], still_in=list(still_in))
 
 
 def _copy_holds(path: Path, project: Project, item_id: str) -> bool:
@@ -73,6 +74,9 @@ def _forget_in(store: Store, item_id: str) -> Forgotten:
             lesson_storage.purge(db)
         gone = {each for each in affected if find(db, store.project, each) is None}
         deliveries.forget(db, gone)
+    forgotten.in_team_file = not gone.isdisjoint(
+        team_file.read(store.project.team_lessons_path).lines
+    )
     calibration_storage.catch_up(store)
     store.scrub()
     return forgotten

@@ -1,3 +1,5 @@
+import pytest
+
 from ldd_mcp.lessons.deliveries import transfer as deliveries
 from ldd_mcp.runs import storage as run_storage
 from ldd_mcp.runs.run import Run
@@ -51,3 +53,17 @@ async def test_a_run_is_listed_shown_and_forgotten(root, workspace):
     assert "quokka passed" in cli(root, "show", "r_ab12").stdout
     assert chain_id in cli(root, "forget", "r_ab12").stdout
     assert b"quokka" not in on_disk(root)
+
+
+@pytest.mark.parametrize("kind", ["chain", "lesson"])
+async def test_a_lesson_that_the_team_file_still_holds_is_named(root, workspace, kind):
+    async with connect(workspace) as agent:
+        chain_id = await finished(agent, False, THESIS, lesson="Wombats survive.")
+        other = await finished(agent, True)
+        (primer,) = await primers(agent, THESIS, "lesson")
+    cli(root, "export", "--lessons")
+    assert "team file" not in cli(root, "forget", other).stdout
+    said = cli(root, "forget", chain_id if kind == "chain" else primer["id"]).stdout
+    assert "The team file still holds the lesson" in said
+    cli(root, "export", "--lessons")
+    assert "Wombats" not in workspace.project.team_lessons_path.read_text()

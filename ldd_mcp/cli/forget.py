@@ -19,6 +19,8 @@ def command(workspace: Workspace, item_id: str) -> None:
         f"Forgot {forgotten.kind} {item_id}. "
         "Exports, reports and backups made earlier may still hold it."
     )
+    if forgotten.in_team_file:
+        say("The team file still holds the lesson. Run `ldd-mcp export --lessons`, and commit it.")
     if forgotten.still_in:
         say(
             f"Some of its text is also in {', '.join(forgotten.still_in)}. "
