@@ -1,3 +1,5 @@
+from functools import partial
+
 import click
 
 from ldd_mcp.cli.install import run_plans, setup_options
@@ -26,4 +28,4 @@ def command(names: tuple[str, ...], user: bool, dry_run: bool, project: str | No
     chosen = list(dict.fromkeys(names or installed))
     if not chosen:
         say(f"Nothing is installed for {'this user' if user else scope.root}.")
-    run_plans(scope, chosen, plan_uninstall, dry_run=dry_run)
+    run_plans(scope, chosen, partial(plan_uninstall, leaving=chosen), dry_run=dry_run)

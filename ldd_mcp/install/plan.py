@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -73,8 +73,15 @@ def plan_install(
     return _plan(pending, target, steps)
 
 
-def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
-    """The launcher stays, since other worktrees and projects of the repository may use it."""
+def plan_uninstall(pending: PendingEdits, target: Target, leaving: Collection[str]) -> Plan:
+    """What clients share goes with the last of them. `leaving` names all that are to go.
+
+    The launcher stays, since other worktrees and projects of the repository may use it.
+    """
+
+    def stays(what: str, users: list[str]) -> list[str]:
+        staying = [each for each in users if each.removesuffix(" --user") not in leaving]
+        return [f"The {what} for {', '.join(staying)}."] if staying else []
 
     def steps(receipt: Receipt) -> list[str]:
         notes, settings = [], target.settings
@@ -84,11 +91,10 @@ def plan_uninstall(pending: PendingEdits, target: Target) -> Plan:
             ("server stays", settings.config, unregister),
         ):
             others = others_using(pending, target, path)
-            notes += [f"The {what} for {', '.join(others)}."] if others else remove(pending, target)
+            notes += stays(what, others) if others else remove(pending, target)
         if target.arguments in receipt.clients:
             receipt.clients.remove(target.arguments)
-            if receipt.clients:
-                notes.append(f"The skills stay for {', '.join(receipt.clients)}.")
+            notes += stays("skills stay", receipt.clients)
         if not receipt.clients:
             notes += skills.withdraw(pending, target.settings.skills, receipt)
         return notes

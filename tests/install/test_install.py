@@ -318,3 +318,12 @@ def test_a_file_that_two_clients_read_keeps_our_entries_until_the_last_goes(root
     assert "serve" in entry(root)["args"]
     assert "Copilot" not in ok(root, "uninstall")
     assert tree(root) == {}
+
+
+def test_nothing_is_said_to_stay_for_a_client_that_goes_too(root):
+    ok(root, "install", "codex", "copilot", "vscode", "gemini")
+    notes = [
+        line for line in ok(root, "uninstall", "copilot", "vscode").split("\n") if "Note" in line
+    ]
+    assert set(notes) == {"  Note: The skills stay for codex, gemini."}
+    assert "stay" not in ok(root, "uninstall")
