@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.cli.options import output_argument, say, with_workspace
 from ldd_mcp.errors import LddError
 from ldd_mcp.lessons import personal
 from ldd_mcp.store.backup import back_up
@@ -12,7 +12,7 @@ from ldd_mcp.workspace import Workspace
 
 
 @click.command("backup")
-@click.argument("file", required=False, type=click.Path(path_type=Path))
+@output_argument(dir_okay=True)
 @click.option("--user", is_flag=True, help="Copy your personal lessons instead.")
 @with_workspace
 def command(workspace: Workspace, file: Path | None, user: bool) -> None:

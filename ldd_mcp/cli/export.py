@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ldd_mcp.cli.backup import save_personal
-from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.cli.options import output_argument, say, with_workspace
 from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.sharing import export_team_file
 from ldd_mcp.text import pluralize
@@ -12,7 +12,7 @@ from ldd_mcp.workspace import Workspace
 
 
 @click.command("export")
-@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@output_argument()
 @click.option(
     "--lessons",
     "only_lessons",

@@ -1,9 +1,11 @@
 """Options that several commands share, and the one way they print."""
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,6 +24,19 @@ project_option = click.option(
     help="The project. Default: LDD_PROJECT, else the nearest folder upward with .ldd or .git.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def output_argument(*, dir_okay: bool = False) -> Callable[[Command], Command]:
+    """The optional FILE that a command writes."""
+
+    def read(_: object, __: object, name: str | None) -> Path | None:
+        # As a `Path`, either would become the name of a new file.
+        if name == "-" or (name and name.endswith(("/", os.sep)) and not Path(name).is_dir()):
+            kinds = "a file, or a folder that exists" if dir_okay else "a file"
+            raise click.BadParameter(f"name {kinds}, and not {name!r}.")
+        return Path(name) if name else None
+
+    return click.argument("file", required=False, type=click.Path(dir_okay=dir_okay), callback=read)
 
 
 def _read_checks(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, str]:

@@ -2,14 +2,14 @@ from pathlib import Path
 
 import click
 
-from ldd_mcp.cli.options import say, with_workspace
+from ldd_mcp.cli.options import output_argument, say, with_workspace
 from ldd_mcp.report.page import write
 from ldd_mcp.text import pluralize
 from ldd_mcp.workspace import Workspace
 
 
 @click.command("report")
-@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@output_argument()
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out, even beyond 5 MB.")
 @with_workspace
 def command(workspace: Workspace, file: Path | None, whole: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -35,6 +36,7 @@ KINDS = {
     "dismissal": "dismissal",
 }
 
+_SQLITE = b"SQLite format 3\0"
 # JSON may hold these as they are, but many readers take them for line ends.
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
@@ -72,6 +74,14 @@ def describe_counts(counts: Counter[str]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
+def refuse_store(path: Path, repair: str) -> None:
+    """Reading a store or a backup as text would end in the advice to save it as UTF-8."""
+    # A file that cannot be opened is named when it is read.
+    with suppress(OSError), path.open("rb") as stream:
+        if stream.read(len(_SQLITE)) == _SQLITE:
+            raise LddError(f"{path} is a database, {repair}.")
+
+
 def _items(db: Db, project: Project) -> Iterator[Json]:
     for lesson in dump_lessons(db, project):
         yield {"kind": "lesson", **lesson}
@@ -103,6 +113,7 @@ def _require_ours(workspace: Workspace, path: Path) -> None:
         if path.exists():
             raise LddError(f"{path} is not a file, so it is left alone. Name a file.")
         return
+    refuse_store(path, "so it is left alone. Name another file")
     ours = 0
     for entry in entries(path):
         value = entry.value if isinstance(entry.value, dict) else {}

@@ -25,7 +25,7 @@ from ldd_mcp.store.records import Record
 from ldd_mcp.store.store import write_in_batches
 from ldd_mcp.text import Json
 from ldd_mcp.transfer import dialogue_files, ldd_trace
-from ldd_mcp.transfer.export import FORMAT, VERSION
+from ldd_mcp.transfer.export import FORMAT, VERSION, refuse_store
 from ldd_mcp.transfer.validate import checked_record, sanitize_json
 from ldd_mcp.workspace import Workspace
 
@@ -90,6 +90,7 @@ def _team_entries(path: Path) -> list[JsonLine]:
     # A pipe can be read only once.
     if not path.is_file():
         return []
+    refuse_store(path, "not an export. For a backup, use `ldd-mcp restore`")
     first = next((entry.value for entry in entries(path) if isinstance(entry.value, dict)), {})
     if "lesson" not in first or "format" in first or ldd_trace.is_trace(first):
         return []

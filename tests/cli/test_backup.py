@@ -114,3 +114,21 @@ def test_a_damaged_store_leaves_nothing_that_looks_like_a_backup(root, workspace
     result = cli(root, "backup")
     assert (result.exit_code, "is damaged" in result.output) == (1, True)
     assert not list((root / ".ldd" / "backups").iterdir())
+
+
+@pytest.mark.parametrize("command", ["backup", "export", "report"])
+@pytest.mark.parametrize("name", ["-", "new/"])
+def test_no_file_is_named_after_a_folder_or_a_dash(root, workspace, monkeypatch, command, name):
+    add(workspace)
+    monkeypatch.chdir(root)
+    result = cli(root, command, name)
+    assert (result.exit_code, "name a file" in result.stderr) == (2, True)
+    assert git_status(root) == b""
+
+
+def test_a_backup_is_not_taken_for_text(root, workspace):
+    add(workspace)
+    backup = written(cli(root, "backup"))
+    assert "use `ldd-mcp restore`" in cli(root, "import", backup).stderr
+    assert "is a database, so it is left alone" in cli(root, "export", backup).stderr
+    assert counts(backup) == (1, 1)
