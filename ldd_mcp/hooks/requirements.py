@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 _GIT_SECONDS = 3.0
 #: No other line is parsed. A word after `git` may be an alias, unless it is one of the commonest.
-_MAY_COMMIT_OR_PUSH = r"commit|push|create|\bgit\b(?! (?:status|diff|log|show|add|branch)(?!\S))"
+_MAY_COMMIT_OR_PUSH = (
+    r"commit|push|create|(?<![\w.])git(?:\.exe)?\s"
+    r"(?!(?:status|diff|log|show|add|branch|checkout|stash|grep|fetch|pull)(?![\w-]))"
+)
 _LET_THROUGH = "let through: "
 _TEXT_SHOWN, _COMMAND_SHOWN = 300, 200
 
@@ -43,11 +46,13 @@ def refusal(call: HookCall) -> str | None:
     if not lessons or not re.search(_MAY_COMMIT_OR_PUSH, call.hook.command):
         return None
     # Imported late: few commands commit or push.
-    from ldd_mcp.diff.trees import Trees
-    from ldd_mcp.requirements.attempts import attempts_in, change_of
-    from ldd_mcp.requirements.unmet import Moment
+    from ldd_mcp.requirements.attempts import attempts_in
 
     for attempt in attempts_in(call.hook.command, Path(call.hook.command_folder).resolve()):
+        from ldd_mcp.diff.trees import Trees
+        from ldd_mcp.requirements.staging import change_of
+        from ldd_mcp.requirements.unmet import Moment
+
         own = [each for each in lessons if each.before == attempt.before]
         if not own or not (root := attempt.root_in(call.project)):
             continue

@@ -1,4 +1,4 @@
-"""How each check of a shell line ended: by the line's status, or else by the check's own output.
+"""How a command, or each check of a line, ended: by its status, or else by its own output.
 
 A pass needs a sign that no failing run could have left. In doubt there is no verdict.
 """

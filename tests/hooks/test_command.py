@@ -53,3 +53,11 @@ def test_a_block_refuses_while_another_hook_holds_the_state(root):
     with closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
         assert chat.command(PUSH)
+
+
+def test_a_command_that_find_starts_is_refused(root):
+    pnpm = {"when": "^npm install", "unless": "", "bad": "npm install zod", "good": "pnpm add zod"}
+    share(root, FORCE | pnpm)
+    chat = QuickChat(root)
+    assert chat.command(r"find . -name package.json -execdir npm install \;")
+    assert chat.command(r"find . -name package.json -exec grep 'npm install' {} +") is None

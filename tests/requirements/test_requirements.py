@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ldd_mcp.requirements.attempts import attempts_in, change_of
+from ldd_mcp.requirements.attempts import attempts_in
+from ldd_mcp.requirements.staging import change_of
 from tests.support.hooks import QuickChat, commit, git, returns, share
 from tests.support.project_files import write
 
