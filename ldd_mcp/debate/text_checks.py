@@ -5,6 +5,7 @@ These catch the plain cases only. Whether a player is sincere is for the referee
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from ldd_mcp.debate.moves import Side
 from ldd_mcp.debate.state import AcceptedClaim, Debate, opponent_of
@@ -33,6 +34,8 @@ _POLITE_WORDS = """a b
     think time tired too totally true up valid very view want way well whatever whole win wins wish
     withdraw won wrap wrong yeah yes yield yours"""
 _REPEAT_OVERLAP = 0.8
+#: Characters. Claims are compared whole only if their starts share half their words.
+_START = 1000
 _OWN_WORDS = 3
 
 
@@ -53,17 +56,16 @@ def points_named(text: str, among: Collection[str]) -> tuple[str, ...]:
 
 def restated(texts: Sequence[str], earlier: Sequence[AcceptedClaim]) -> list[list[AcceptedClaim]]:
     """For each text, the earlier claims that say the same."""
-    known = [(claim, word_set(claim.text)) for claim in earlier] if texts else []
-    return [
-        [
-            claim
-            for claim, its_words in known
-            if _nearly_equal(words, its_words)
-            and same_claim(claim.text, text)
-            and not contrasts(claim.text, text)
-        ]
-        for text, words in zip(texts, map(word_set, texts), strict=True)
-    ]
+    words_in = cache(word_set)
+
+    def is_same(first: str, second: str) -> bool:
+        start = words_in(first[:_START])
+        if 2 * len(start & words_in(second[:_START])) < len(start):
+            return False
+        nearly_equal = _nearly_equal(words_in(first), words_in(second))
+        return nearly_equal and same_claim(first, second) and not contrasts(first, second)
+
+    return [[claim for claim in earlier if is_same(claim.text, text)] for text in texts]
 
 
 def _nearly_equal(one: frozenset[str], other: frozenset[str]) -> bool:

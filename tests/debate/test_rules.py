@@ -268,3 +268,11 @@ def test_the_same_words_with_another_meaning_are_a_new_claim(opening, later):
 def test_another_tense_is_no_new_claim(opening, later):
     start = play({"claims": [claim(opening)]}, reply(["A1"], "So what?"))
     assert "only repeat your opening" in refusal(reply(["B1"], later), start=start)
+
+
+def test_long_claims_are_compared_to_their_ends():
+    start = "Writers drop jobs under load. " * 50
+    opened = play({"claims": [claim(start + "Backups stall.")]}, reply(["A1"], "So what?"))
+    assert "only repeat" in refusal(reply(["B1"], start + "Backups stall."), start=opened)
+    later = play(reply(["B1"], start + "Queues outgrow memory within hours."), start=opened)
+    assert later.turns[-1].claims[0].repeats is None
