@@ -6,7 +6,6 @@ or as untracked but not ignored. Whatever cannot be decided is closed.
 
 import os
 import re
-import stat
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from ldd_mcp import git
 from ldd_mcp.errors import LddError
-from ldd_mcp.files import decode, inside
+from ldd_mcp.files import as_text, inside, unix_lines
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import worktree_top
 from ldd_mcp.text import clean, clip, one_line
@@ -158,10 +157,7 @@ def _masked_lines(text: str) -> list[str]:
 
 
 def _is_file(path: Path) -> bool:
-    try:
-        return stat.S_ISREG(path.lstat().st_mode)
-    except (OSError, ValueError):
-        return False
+    return os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 - never raises
 
 
 def _is_repository(folder: Path) -> bool:
@@ -169,24 +165,15 @@ def _is_repository(folder: Path) -> bool:
 
 
 def _text(path: Path, limit: int) -> str:
-    # The flags hold even if the file became a link or a FIFO after it was judged.
-    flags = os.O_RDONLY
-    for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"):
-        flags |= getattr(os, name, 0)
     try:
-        with os.fdopen(os.open(path, flags), "rb") as stream:
-            facts = os.fstat(stream.fileno())
-            if not stat.S_ISREG(facts.st_mode):
-                raise Unreadable(_CLOSED)
-            if facts.st_size > limit:
-                raise Unreadable(f"the file is larger than {limit // 1_000_000} MB")
-            data = stream.read(limit)
+        if path.stat().st_size > limit:
+            raise Unreadable(f"the file is larger than {limit // 1_000_000} MB")
+        text = as_text(path.read_bytes())
     except OSError as error:
         raise Unreadable(f"the file cannot be read ({error.strerror})") from error
-    text = decode(data)
-    if "\0" in text:
+    if text is None:
         raise Unreadable("the file is not text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return unix_lines(text).replace("\r", "\n")
 
 
 def _listed(folder: Path, target: str) -> list[str]:

@@ -253,11 +253,9 @@ def _span(seconds: float) -> str:
 
 
 def _read(path: Path, limit: int) -> bytes:
-    size = path.stat().st_size
-    if size > limit:
+    if path.stat().st_size > limit:
         raise _too_large()
-    with path.open("rb") as stream:
-        return stream.read(size)
+    return path.read_bytes()
 
 
 def _judge(results: Results, note: str = "") -> Verdict:

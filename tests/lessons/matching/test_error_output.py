@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldd_mcp.lessons.matching.runner_lines import sort_lines
+from ldd_mcp.lessons.matching.error_output import sort_lines
 from ldd_mcp.lessons.recall import recall_error
 from tests.support.lessons import teach
 
