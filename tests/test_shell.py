@@ -43,6 +43,7 @@ def said(line):
         ("git -c alias.up='!git fetch && make' up -k", ["git fetch", "make -k"]),
         ("git -c alias.push=status push", ["git push"]),
         ("git -c alias.a=b -c alias.b=a a", ["git b"]),
+        ("cd - 2>/dev/null; a -f - <<E\nx\nE", ["cd -", "a -f -"]),
         ("exit ²", ["exit ²"]),
         ("", []),
     ],

@@ -417,6 +417,8 @@ def _syntax(text: str) -> "SgNode":
     text = text.encode(errors="replace").decode().replace("\r\n", "\n")
     # The grammar splits a word that is continued on the next line.
     text = re.sub(r"(?<=\w)\\\n(?=\w)", "", text)
+    # It drops a lone `-` before `<<` or `2>`.
+    text = re.sub(r"(?<= )-(?= +(?:<<|\d[<>]))", r"\\-", text)
     root = SgRoot(text, "bash").root()
     # After a pipe of three, it may take the next lines for arguments. A `;` stops that.
     for _ in range(_MAX_MENDED):
