@@ -7,7 +7,6 @@ from ldd_mcp.cli.options import output_argument, say, with_workspace
 from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.sharing import export_team_file
 from ldd_mcp.text import pluralize
-from ldd_mcp.transfer.export import describe_counts, export
 from ldd_mcp.workspace import Workspace
 
 
@@ -37,6 +36,8 @@ def command(workspace: Workspace, file: Path | None, only_lessons: bool, user: b
             say(f"Conflict: {conflict}", err=True)
         say(f"Wrote {pluralize(count, 'lesson')} to {path}. Commit it to share them.")
         return
+    # Imported late: --lessons starts in a third of the time without it.
+    from ldd_mcp.transfer.export import describe_counts, export
 
     path, written = export(workspace, file)
     say(f"Exported {describe_counts(written) or 'an empty store'} to {path}.")
