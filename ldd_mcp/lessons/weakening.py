@@ -40,9 +40,16 @@ def how_weakened(old: Lesson, new: Lesson | None) -> str | None:
     return f"had its {', '.join(changed)} changed" if changed else None
 
 
-def weakened(before: str, after: str) -> list[tuple[Lesson, str]]:
+def weakened(path: Path, before: str, after: str) -> list[tuple[Lesson, str]]:
     """Between two texts of the team file: each block as it was, and what happened to it."""
     old, new = (team_file.parse(text.encode(errors="replace")).lines for text in (before, after))
+    # A line that joins another may be a revert, which only the file's commits show.
+    joined = {id_ for id_ in old.keys() & new.keys() if len(new[id_].sides) > len(old[id_].sides)}
+    new |= {
+        id_: line
+        for id_, line in team_file.read(path).lines.items()
+        if id_ in joined and line.sides
+    }
     found = (
         (line.lesson, how_weakened(line.lesson, new[id_].lesson if id_ in new else None))
         for id_, line in old.items()

@@ -152,7 +152,7 @@ def _loosened_in_team_file(project: Project, change: Change) -> Iterator[str]:
     old = sorted([*change.removed, *kept], key=lambda line: line[0])
     before = "\n".join(text for _, text in old)
     after = "\n".join(new[number] for number in sorted(new)) if change.path == team_file else ""
-    yield from _weakenings(weakened(before, after), "in this change")
+    yield from _weakenings(weakened(project.team_lessons_path, before, after), "in this change")
 
 
 def _weakenings(blocks: Iterable[tuple[Lesson, str]], where: str) -> Iterator[str]:

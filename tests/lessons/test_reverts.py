@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from ldd_mcp.lessons.sources import active_lessons
+from ldd_mcp.project import find_project
 from tests.lessons.test_sources import Clone, author, teammate  # noqa: F401
 from tests.support.client import cli
 from tests.support.lessons import MONEY, run
@@ -136,3 +138,12 @@ def test_a_clone_without_the_history_names_the_two_lines(pair, tmp_path):
     pair[1].git("clone", "--depth=1", pair[1].root.as_uri(), tmp_path / "job")
     assert "disagree on severity" in Clone(tmp_path / "job").note()
     assert "disagree on severity" in cli(tmp_path / "job", "review").stderr
+
+
+def test_review_names_a_block_that_a_revert_takes_away_without_removing_its_line(pair):
+    edited_for_both(pair, "severity")
+    edit_neighbour(pair[0])
+    pair[0].git("revert", "--no-edit", "HEAD~")
+    (in_use,) = (x for x in active_lessons(find_project(pair[0].root), masked=False) if x.when)
+    assert in_use.severity == "warn"
+    assert "turned into a warning" in cli(pair[0].root, "review", "--base", "HEAD~").stderr
