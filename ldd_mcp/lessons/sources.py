@@ -57,7 +57,6 @@ def active_lessons(
     project: Project,
     *,
     others: int = 0,
-    problems: list[str] | None = None,
     unchecked: list[Unchecked] | None = None,
     masked: bool = True,
     store: Store | None = None,
@@ -94,7 +93,6 @@ def active_in(
     project: Project,
     *,
     others: int = 0,
-    problems: list[str] | None = None,
     unchecked: list[Unchecked] | None = None,
     masked: bool = True,
 ) -> list[Lesson]:

@@ -48,7 +48,7 @@ def write(
     """Returns the file and its lists. With `whole`, the page has no limit on its size."""
     path = path or workspace.project.private_file(DEFAULT_NAME)
     # The page may be shared, so it holds nothing of a personal lesson.
-    active = active_lessons(workspace.project, problems=[])
+    active = active_lessons(workspace.project, unchecked=[])
     personal = {each.id for each in active if each.source == "user"}
     deliveries = summarize(workspace.store, [each for each in active if each.id not in personal])
     latest = [each for each in deliveries.latest if each.lesson_id not in personal]

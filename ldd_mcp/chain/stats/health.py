@@ -35,7 +35,7 @@ def health(workspace: Workspace, arguments: HealthArguments, *, whole: bool = Fa
         unfinished = records.unfinished(
             db, -1 if whole else _OPEN + 1, task_type=arguments.task_type
         )
-        lessons = active_in(db, workspace.project, problems=[])
+        lessons = active_in(db, workspace.project)
         buggy = chain_storage.with_open_bugs(db, -1 if whole else _BUGS + 1, arguments.task_type)
     bugs = [{"chain_id": each.id} | bug for each in buggy for bug in report.bug_outlines(each)]
     cut = []
