@@ -107,11 +107,12 @@ def test_a_truncated_store_is_named_and_the_team_file_still_read(workspace, root
         ({"topics": ["fee"], "reads": "text"}, None),
     ],
 )
-def test_what_a_new_version_of_the_file_does_to_a_block(change, how):
+def test_what_a_new_version_of_the_file_does_to_a_block(change, how, tmp_path):
+    path = tmp_path / "lessons.jsonl"
     after = "" if change is None else json.dumps(BLOCK | change)
-    found = [(lesson.id, said) for lesson, said in weakened(json.dumps(BLOCK), after)]
+    found = [(lesson.id, said) for lesson, said in weakened(path, json.dumps(BLOCK), after)]
     assert found == ([(BLOCK["id"], how)] if how else [])
-    assert weakened(json.dumps(WARN), after) == []
+    assert weakened(path, json.dumps(WARN), after) == []
 
 
 @pytest.mark.parametrize("shared", [False, True])
