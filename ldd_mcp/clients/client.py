@@ -156,10 +156,9 @@ class Client:
         falls_back = self.fallback_instructions and not any(map(os.path.exists, named))
         return (*self.instruction_files, *([self.fallback_instructions] if falls_back else ()))
 
-    def loads(self, path: str, root: Path | None = None) -> bool:
+    def loads(self, path: str, root: Path) -> bool:
         """Whether the client reads this file by itself. `path` is from the project's root."""
-        patterns = self.instructions(root) if root else self.instruction_files
-        return any(fnmatchcase(path, pattern) for pattern in patterns)
+        return any(fnmatchcase(path, pattern) for pattern in self.instructions(root))
 
     def personal_notes(self, root: Path) -> Iterator[tuple[Path, bool]]:
         """Rules that it keeps outside the project, and whether each file holds for all projects."""

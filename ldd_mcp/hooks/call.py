@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 #: Seconds. Reading waits only while a store is made or recovered, and a count hardly waits.
 _LOCK_TIMEOUT = 4.0
-_SCAN_SECONDS = 3.0
 #: Lessons from chains that have no topics. A prompt is matched against this many of the newest.
 _CHAIN_LESSONS = 200
 #: Of the client's limit, this much is kept for what could not be checked.
@@ -88,9 +87,7 @@ class HookCall:
         """The lessons whose trigger reads an `edit`, or a `command`."""
         return [each for each in self.lessons.values() if each.has_trigger and each.on == kind]
 
-    def scan(
-        self, lessons: Iterable[Lesson], changes: Iterable[Change], budget: float = _SCAN_SECONDS
-    ) -> Scan:
+    def scan(self, lessons: Iterable[Lesson], changes: Iterable[Change], budget: float) -> Scan:
         from ldd_mcp.lessons.triggers.firing import scan
 
         self.cache_patterns()

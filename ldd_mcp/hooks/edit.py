@@ -13,6 +13,7 @@ _HEADING = (
     "ldd: your edit matches project lessons. Fix each line that breaks one now, unless the user "
     "asked otherwise."
 )
+_RESCAN_SECONDS = 3.0
 
 
 def answer(call: HookCall) -> None:
@@ -52,7 +53,7 @@ def _less_complied_earlier(
         return found
     lines = enumerate(split_lines(change.text() or ""), 1)
     added = {*change.added, *(line for line in lines if digest(line[1]) in written)}
-    again = call.scan(fired, [change._replace(added=sorted(added))])
+    again = call.scan(fired, [change._replace(added=sorted(added))], _RESCAN_SECONDS)
     firing = {x.lesson_id for x in again.findings} | {x.lesson_id for x in again.unchecked}
     return [
         each

@@ -23,7 +23,7 @@ from ldd_mcp.text import clip, take_within
 if TYPE_CHECKING:
     from ldd_mcp.lessons.triggers.firing import Finding, Scan
 
-_RESCAN_SECONDS = 1.0
+_SCAN_SECONDS, _RESCAN_SECONDS = 3.0, 1.0
 _PATH_SHOWN, _LINES_SHOWN = 200, 5
 #: Characters of a lesson that is told briefly, of a nested instruction file, and of a message.
 _BRIEFLY, _RULES_SHOWN, _MOST = 160, 2000, 6000
@@ -56,7 +56,7 @@ def in_changes(call: HookCall, root: Path, changes: Iterable[Change]) -> list[Fl
         return []
     # A huge file must not use up the time of the others.
     changes = sorted(changes, key=lambda change: len(change.added) // 1000)
-    result = call.scan(lessons, changes)
+    result = call.scan(lessons, changes, _SCAN_SECONDS)
     note_unchecked(call, result)
     guard.check_waivers(call, flagged(call, root, result.waived))
     return flagged(call, root, result.findings)

@@ -5,25 +5,15 @@ from dataclasses import dataclass, field
 from ldd_mcp.errors import LddError, RuleViolation, StoreError
 from ldd_mcp.jsonl import numbered_lines
 from ldd_mcp.lessons.field_checks import read_given_task_type, read_scope
-from ldd_mcp.lessons.lesson import BY_COMMAND, FIELDS
+from ldd_mcp.lessons.lesson import BY_COMMAND, Lesson
 from ldd_mcp.lessons.recording import Draft, Recorded, record
 from ldd_mcp.lessons.team_file import REMARKS, as_object
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import Json
 
 # A line of the team file or of `lessons --json` is accepted too. Its id and counts are not used.
-_COUNTS = {
-    "id",
-    "revision",
-    "restored",
-    "was",
-    "source",
-    "standing",
-    "seen",
-    "confirmed",
-    "refuted",
-}
-_KNOWN = {"lesson", "task_type", "replaces", "candidate", "scope", "retired", *FIELDS, *_COUNTS}
+_KNOWN = {*vars(Lesson()), "lesson", "replaces", "candidate", "scope", "standing"}
+_KNOWN |= {"revision", "restored", "was"}
 
 
 @dataclass

@@ -15,7 +15,6 @@ from ldd_mcp.diff.file_kinds import is_test
 from ldd_mcp.lessons.index import LessonView
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.matching.scorer import Query, SearchTerms, score_all
-from ldd_mcp.lessons.recall import by_thesis
 from ldd_mcp.lessons.recording import Recorded
 from ldd_mcp.lessons.sources import active_in
 from ldd_mcp.lessons.triggers.firing import Finding, scan
@@ -275,7 +274,7 @@ def _similar_lessons(store: Store, new: Lesson, timeout: float) -> list[Lesson]:
     """The nearest few lessons in use, of any task type. Usually none."""
     with store.read() as db:
         view = LessonView(db, store.project)
-        by_words = by_thesis(view, Query.of(new.text), view.task_types())
+        by_words = view.by_thesis(Query.of(new.text), view.task_types())
         found = {each.id: each for each in [*active_in(db, store.project), *view.load(by_words)]}
     others = [each for each in found.values() if each.id != new.id and each.text]
     query = Query.of(" ".join([new.text, *new.topics]))

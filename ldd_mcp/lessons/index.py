@@ -9,18 +9,25 @@ import hashlib
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ldd_mcp.lessons import sources
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.matching.scorer import SearchTerms
+from ldd_mcp.lessons.matching.scorer import Query, Scorer, SearchTerms, least_shown
 from ldd_mcp.project import Project
 from ldd_mcp.store.database import Db
 
 #: Every lesson holds this term, so its count is the size of the partition.
 EVERY = ""
+#: The lessons that apply, by id. A clear match scores about 1 or more.
+Scores = dict[str, float]
+#: Given a task type and lessons' keys, gives the cosine of those and of the nearest others.
+Nearness = Callable[[str, Collection[int]], Mapping[int, float]]
+
+#: What one search may read of one task type, whatever the size of the store.
+POSTINGS, CANDIDATES = 300, 10
 #: A search takes this many terms one by one. If under `_FEW` are rare enough, it asks for the
 #: lessons that hold the `_TOGETHER` rarest.
 _MAX_TERMS, _FEW, _TOGETHER = 32, 4, 12
@@ -62,16 +69,49 @@ class LessonView:
         self.db, self.note, self.passed_over = db, shared.note, files.passed_over
         self._shared, self._files = shared.lessons, files
 
+    def by_thesis(
+        self,
+        query: Query,
+        task_types: Sequence[str],
+        limit: int = CANDIDATES,
+        nearness: Nearness | None = None,
+        *,
+        exclude_source: str | None = None,
+        faint: bool = False,
+    ) -> Scores:
+        """Lessons whose words, or whose failed theses, a thesis resembles.
+
+        `exclude_source` leaves out a lesson that only this chain taught. `faint` keeps every match,
+        however weak, for a person who is searching.
+        """
+        terms = query.terms()
+        held = {name: self._counts(name, [*terms, *query.context]) for name in task_types}
+        held = {task_type: counts for task_type, counts in held.items() if counts}
+        if not held:
+            return {}
+        first, *others = held.values()
+        pooled: Counter[str] = sum(others, first)
+        scorer, scores = Scorer(query, pooled, pooled[EVERY]), {}
+        for task_type, counts in held.items():
+            keys = self.search_index(
+                task_type, counts, terms, postings=POSTINGS, limit=max(CANDIDATES, limit)
+            )
+            near = nearness(task_type, keys) if nearness else {}
+            for each in self.candidates(task_type, {*keys, *near}):
+                if exclude_source is None or each.only_source != exclude_source:
+                    scores[each.id] = scorer.score(each.terms, near.get(each.key))
+        least = 0 if faint else least_shown(scores.values())
+        return {id_: score for id_, score in scores.items() if score >= least and score > 0}
+
     def task_types(self) -> list[str]:
         return sorted(self.counts_by_type(()))
 
-    def counts(self, task_type: str, terms: Collection[str]) -> Counter[str]:
-        """How many lessons of a task type hold each term. `EVERY` counts the lessons."""
+    def _counts(self, task_type: str, terms: Collection[str]) -> Counter[str]:
         stored = _counts(self.db, IndexPartition(task_type), terms) if self.db else {}
         return self._corrected(task_type, stored, terms)
 
     def counts_by_type(self, terms: Collection[str]) -> dict[str, Counter[str]]:
-        """`counts` for every task type that has a lesson in use."""
+        """By task type, how many lessons hold each term. `EVERY` counts the lessons."""
         query = (
             "SELECT task_type, term, lessons FROM json_each(?) CROSS JOIN lesson_terms "
             "ON term = value AND NOT retired"
@@ -93,7 +133,7 @@ class LessonView:
     def search_index(
         self, task_type: str, held: Counter[str], terms: Iterable[str], *, postings: int, limit: int
     ) -> list[int]:
-        """Keys of the lessons that share most of these terms. `held` is from `counts`."""
+        """Keys of the lessons that share most of these terms. `held` is from `counts_by_type`."""
         finders = {term: held[term] for term in (EVERY, *terms) if term in held}
         keys = self._files.search(task_type, finders.keys() - {EVERY}, limit)
         if self.db:

@@ -1,13 +1,13 @@
 """Recall: searches score lessons, and the best are ranked by score and by their record."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ldd_mcp.lessons.index import EVERY, LessonView
+from ldd_mcp.lessons.index import CANDIDATES, EVERY, POSTINGS, LessonView, Nearness, Scores
 from ldd_mcp.lessons.lesson import STANDING, Lesson, repeats
-from ldd_mcp.lessons.matching.scorer import Query, Scorer, least_shown, rarity
+from ldd_mcp.lessons.matching.scorer import Query, rarity
 from ldd_mcp.lessons.sources import without_reversed
 from ldd_mcp.store.database import Db
 from ldd_mcp.store.store import Store
@@ -17,13 +17,6 @@ if TYPE_CHECKING:
 
 #: How many other task types are searched for a match.
 _OTHER_TYPES = 3
-# What one search may read of one task type, whatever the size of the store.
-_POSTINGS, _CANDIDATES = 300, 10
-
-#: The lessons that apply, by id. A clear match scores about 1 or more.
-Scores = dict[str, float]
-#: Given a task type and lessons' keys, gives the cosine of those and of the nearest others.
-Nearness = Callable[[str, Collection[int]], Mapping[int, float]]
 
 
 class Probe(NamedTuple):
@@ -78,7 +71,7 @@ class Recaller:
         view, query = self._view(db), Query.of(probe.thesis, context, files)
         nearness = self._nearness(view, probe)
         searches = [
-            by_thesis(view, query, task_types, limit, nearness, exclude_source=exclude_source),
+            view.by_thesis(query, task_types, limit, nearness, exclude_source=exclude_source),
             _by_topics(view, f"{probe.thesis}\n{context}", task_types),
         ]
         return without_reversed(self._store.project, _ranked(view, searches, limit))[0]
@@ -98,7 +91,7 @@ class Recaller:
         others = sorted(held.keys() - {task_type, STANDING}, key=promise)
         if not others:
             return None
-        searches = [by_thesis(view, query, [name]) for name in others[:_OTHER_TYPES]]
+        searches = [view.by_thesis(query, [name]) for name in others[:_OTHER_TYPES]]
         found = _ranked(
             view, [*searches, _by_topics(view, f"{probe.thesis}\n{context}", others)], 1
         )
@@ -113,7 +106,7 @@ class Recaller:
             task_types = [task_type, STANDING] if task_type else view.task_types()
             query, nearness = Query.of(words), self._nearness(view, probe)
             searches = [
-                by_thesis(view, query, [name], limit, nearness, faint=True)
+                view.by_thesis(query, [name], limit, nearness, faint=True)
                 for name in dict.fromkeys(task_types)
             ]
             return _ranked(view, searches, limit, keep_repeats=True)
@@ -148,47 +141,12 @@ def recall_error(store: Store, error: str, *, limit: int = 1) -> list[Lesson]:
         view = LessonView(db, store.project, about=set().union(*output.messages))
         for task_type, held in view.counts_by_type(terms).items():
             keys = view.search_index(
-                task_type, held, terms, postings=4 * _POSTINGS, limit=4 * _CANDIDATES
+                task_type, held, terms, postings=4 * POSTINGS, limit=4 * CANDIDATES
             )
             for each in view.candidates(task_type, keys):
                 scores[each.id] = output.score(each.terms, held, held[EVERY] + view.passed_over)
         found = _ranked(view, [{id_: x for id_, x in scores.items() if x >= 1}], limit)
     return without_reversed(store.project, found)[0]
-
-
-def by_thesis(
-    view: LessonView,
-    query: Query,
-    task_types: Sequence[str],
-    limit: int = _CANDIDATES,
-    nearness: Nearness | None = None,
-    *,
-    exclude_source: str | None = None,
-    faint: bool = False,
-) -> Scores:
-    """Lessons whose words, or whose failed theses, a thesis resembles.
-
-    `exclude_source` leaves out a lesson that only this chain taught. `faint` keeps every match,
-    however weak, for a person who is searching.
-    """
-    terms = query.terms()
-    held = {name: view.counts(name, [*terms, *query.context]) for name in task_types}
-    held = {task_type: counts for task_type, counts in held.items() if counts}
-    if not held:
-        return {}
-    first, *others = held.values()
-    pooled: Counter[str] = sum(others, first)
-    scorer, scores = Scorer(query, pooled, pooled[EVERY]), {}
-    for task_type, counts in held.items():
-        keys = view.search_index(
-            task_type, counts, terms, postings=_POSTINGS, limit=max(_CANDIDATES, limit)
-        )
-        near = nearness(task_type, keys) if nearness else {}
-        for each in view.candidates(task_type, {*keys, *near}):
-            if exclude_source is None or each.only_source != exclude_source:
-                scores[each.id] = scorer.score(each.terms, near.get(each.key))
-    least = 0 if faint else least_shown(scores.values())
-    return {id_: score for id_, score in scores.items() if score >= least and score > 0}
 
 
 def _by_topics(view: LessonView, request: str, task_types: Collection[str]) -> Scores:

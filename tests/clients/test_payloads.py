@@ -396,9 +396,9 @@ def test_every_record_is_whole():
         client = load_client(name)
         assert client.name == name
         assert set(client.hooks) <= set(EVENTS)
-        assert client.loads(client.instruction_files[0])
-    assert load_client("claude").loads(".claude/rules/style.md")
-    assert not load_client("claude").loads("AGENTS.md")
+        assert client.loads(client.instruction_files[0], Path())
+    assert load_client("claude").loads(".claude/rules/style.md", Path())
+    assert not load_client("claude").loads("AGENTS.md", Path())
 
 
 def test_reading_a_payload_loads_nothing_slow():
