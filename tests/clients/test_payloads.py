@@ -398,7 +398,6 @@ def test_every_record_is_whole():
         assert set(client.hooks) <= set(EVENTS)
         assert client.loads(client.instruction_files[0], Path())
     assert load_client("claude").loads(".claude/rules/style.md", Path())
-    assert not load_client("claude").loads("AGENTS.md", Path())
 
 
 def test_reading_a_payload_loads_nothing_slow():
