@@ -158,7 +158,6 @@ DEFAULTS: Json = {name: each.default for name, each in FIELDS.items()}
 #: These are proven together.
 TRIGGER_FIELDS = tuple(name for name, each in FIELDS.items() if each.metadata["trigger"])
 _UNSET: Json = vars(Lesson())
-LessonFields = Lesson
 
 
 class Sighting(NamedTuple):

@@ -64,6 +64,7 @@ def import_file(workspace: Workspace, path: Path) -> Imported:
             items.append((entry.line, _read(entry.value)))
         except (LddError, ShapeError) as error:
             result.faults.append((entry.line, str(error)))
+    items = _less_counted(workspace, items)
     items.sort(key=lambda each: _storing_order(each[1]))
     try:
         _store_all(workspace, items, result)
@@ -75,6 +76,20 @@ def import_file(workspace: Workspace, path: Path) -> Imported:
         ) from error
     result.faults.sort()
     return result
+
+
+def _less_counted(workspace: Workspace, items: list[tuple[int, _Item]]) -> list[tuple[int, _Item]]:
+    told: list[tuple[int, object]] = []
+    others: list[tuple[int, _Item]] = []
+    for line, item in items:
+        if isinstance(item, dict) and item["kind"] == "delivery":
+            told.append((line, item.get("entry")))
+        else:
+            others.append((line, item))
+    if told:
+        with workspace.store.read() as db:
+            told = deliveries.less_counted(db, told)
+    return others + [(line, {"kind": "delivery", "entry": entry}) for line, entry in told]
 
 
 def _storing_order(item: _Item) -> tuple[int, str]:

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 from ldd_mcp import shell
-from ldd_mcp.lessons.lesson import LessonFields
+from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.triggers.patterns import Limit, Searchable, spans
 from ldd_mcp.shell import Command
 
@@ -33,7 +33,7 @@ class _View(NamedTuple):
 
 
 def breach(
-    lesson: LessonFields, line: str, limit: Limit, is_in_place: Callable[[Command], bool]
+    lesson: Lesson, line: str, limit: Limit, is_in_place: Callable[[Command], bool]
 ) -> str | None:
     """The first command on which the trigger fires."""
     # This spares most lessons the work of finding their view.

@@ -1,5 +1,6 @@
 """Release 0.2.0 summed the start of its log, so two exports may hold one delivery in two forms."""
 
+import json
 import random
 from collections import Counter
 from contextlib import closing
@@ -7,7 +8,10 @@ from contextlib import closing
 import pytest
 
 from ldd_mcp.lessons.deliveries import transfer
+from ldd_mcp.lessons.deliveries.summary import summarize
 from ldd_mcp.store.database import empty_database
+from ldd_mcp.transfer.export import FORMAT
+from tests.support.client import cli
 
 CATCHES_KEPT = 3
 
@@ -78,3 +82,14 @@ def test_a_teammates_deliveries_of_the_same_days_are_all_counted():
     whole = counts_after(mine[:45] + theirs[:45])
     assert counts_after(export_of(mine, 40, 45), theirs[:45]) == whole
     assert counts_after(theirs[:45], export_of(mine, 40, 45)) == whole
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_importing_an_early_and_a_summed_export_counts_each_once(workspace, tmp_path, order):
+    log, file = log_of(random.Random(0)), tmp_path / "export.jsonl"
+    for entries in [log[:20], export_of(log, 40, 45)][::order]:
+        lines = ({"format": FORMAT, "version": 1, "kind": "delivery", "entry": x} for x in entries)
+        file.write_text("\n".join(map(json.dumps, lines)))
+        assert cli(workspace.project.root, "import", str(file)).exit_code == 0
+    summary, kinds = summarize(workspace.store, []), Counter(each["kind"] for each in log[:45])
+    assert (summary.told, summary.flagged) == (kinds["message"], kinds["catch"])
