@@ -49,7 +49,7 @@ def open_claim(
         )
         chain = chain.then(rules.before_primers_were_read(step))
         storage.add(db, chain)
-    priming.count_lessons(workspace, "run", lessons)
+        priming.count_lessons(db, "run", lessons)
     return chain, lessons
 
 

@@ -159,11 +159,11 @@ def _similar_type_note(db: Db, task_type: str) -> str | None:
     )
 
 
-def count_lessons(workspace: Workspace, route: str, found: Iterable[Primer]) -> None:
+def count_lessons(db: Db, route: str, found: Iterable[Primer]) -> None:
     """Add the lessons among these primers to the record of what agents were told."""
     if told := [primer for primer in found if primer.kind == "lesson"]:
         characters = sum(len(primer.text) for primer in told)
-        counting.record(workspace.store, route, characters, [primer.id for primer in told])
+        counting.add_delivery(db, route, characters, [primer.id for primer in told])
 
 
 @cache

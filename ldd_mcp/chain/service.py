@@ -52,8 +52,8 @@ def prime(
         else:
             storage.extend(db, chain, event)
             records.save_result(db, chain.id, call, answer)
+        priming.count_lessons(db, "prime_antithesis", event.primers)
     seen.note(chain, event.primers)
-    priming.count_lessons(workspace, "prime_antithesis", event.primers)
     return answer
 
 
@@ -151,8 +151,8 @@ def log_step(
         else:
             storage.extend(db, before, *events)
         records.save_result(db, chain.id, call, answer)
+        priming.count_lessons(db, "log_step", (*missed, *primers))
     seen.note(chain, primers)
-    priming.count_lessons(workspace, "log_step", (*missed, *primers))
     return answer
 
 

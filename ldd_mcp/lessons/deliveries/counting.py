@@ -87,7 +87,6 @@ def record(
     """One text that an agent was shown. `route` is a hook's event, a tool or a command."""
     if not store.project.folder.is_dir():
         return
-    at, told = timestamp(), json.dumps(Counter(lesson_ids))
     places: dict[tuple[str, Path, str], list[Flagged]] = {}
     for each in flagged:
         places.setdefault((each.lesson.id, each.root, each.finding.path), []).append(each)
@@ -98,13 +97,22 @@ def record(
         for group in places.values()
     ]
     with suppress(LddError), store.write(optional=True) as db:
-        row = random_id("t"), at, route, characters, told, conversation
-        db.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+        at = add_delivery(db, route, characters, lesson_ids, conversation)
         for group, reading in read:
             lesson, root, finding = group[0]
             blank = Catch("", at, route, lesson.id, "", finding.path, conversation=conversation)
             blank = blank._replace(trigger=_trigger_digest(lesson), root=str(root))
             _add_catches(db, blank, [each.finding for each in group], reading)
+
+
+def add_delivery(
+    db: Db, route: str, characters: int, lesson_ids: Iterable[str], conversation: str = ""
+) -> str:
+    """`record`, for a caller that is writing anyway. Gives the time."""
+    at, told = timestamp(), json.dumps(Counter(lesson_ids))
+    row = random_id("t"), at, route, characters, told, conversation
+    db.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+    return at
 
 
 def record_judged(store: Store, judged: Iterable[tuple[Lesson, "Finding", bool]]) -> None:
