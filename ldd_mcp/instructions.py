@@ -142,7 +142,8 @@ def plain_words(text: str) -> str:
 
 def opening_mark(line: str) -> str:
     """A short hash of a line's first words, by which a rule is found again without parsing."""
-    opening = " ".join(plain_words(line).split(" ", _OPENING_WORDS)[:_OPENING_WORDS])
+    words = plain_words(normalized("NFC", line))
+    opening = " ".join(words.split(" ", _OPENING_WORDS)[:_OPENING_WORDS])
     return f"{zlib.crc32(opening.encode(errors='replace')):08x}"[:MARK_LENGTH]
 
 

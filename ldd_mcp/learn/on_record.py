@@ -68,7 +68,7 @@ def _rulings(db: Db) -> Iterator[Candidate]:
 def _bare_lessons(lessons: list[Lesson]) -> Iterator[Candidate]:
     for lesson in reversed(lessons):
         # One with an origin was written from a candidate, so it is not offered again.
-        if lesson.text and not (lesson.topics or lesson.has_trigger or lesson.origin):
+        if lesson.text and not (lesson.topics or lesson.is_checked or lesson.origin):
             notes = {"Found while testing": lesson.thesis, "Files": ", ".join(lesson.files)}
             context = " | ".join(f"{name}: {text}" for name, text in notes.items() if text)
             source, text = f"lesson {lesson.id}", clip(lesson.text, _LONGEST_TEXT)

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from unicodedata import normalize
 
 import anyio
 import pytest
@@ -111,6 +112,20 @@ def test_a_lesson_with_no_way_to_be_told_gains_one_and_no_twin(root, workspace, 
     assert len(stored) == 2
     assert (stored[candidate["id"]].topics, stored[candidate["id"]].proven) == (("ledger",), True)
     assert offered(root) == []
+
+
+@pytest.mark.parametrize("requirement", [{"must_pass": "make test"}, {"also_change": "NEWS.md"}])
+def test_a_requirement_needs_no_topics_to_be_told(root, requirement):
+    add(root, {"lesson": "Do this before each commit.", **requirement})
+    assert offered(root) == []
+
+
+def test_a_rule_has_one_id_however_its_accents_are_saved(root):
+    def id_in(form):
+        write(root / "AGENTS.md", normalize(form, "- Café prices must always use `Decimal`.\n"))
+        return offered(root)[0]["id"]
+
+    assert id_in("NFD") == id_in("NFC")
 
 
 def test_a_closed_debates_ruling_is_a_candidate_until_it_is_recorded(root, workspace):
