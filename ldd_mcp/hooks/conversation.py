@@ -49,6 +49,8 @@ class State:
     breaches: dict[str, list[str]] = field(default_factory=dict)
     #: Reminders that are given once, whether or not the conversation is compacted.
     reminded: list[str] = field(default_factory=list)
+    #: The warnings that a commit or push went ahead without, until the receipt has named them.
+    let_through: list[str] = field(default_factory=list)
     #: Digests of the causes for which something went unchecked. These too are said once.
     causes: list[int] = field(default_factory=list)
     #: What could not be checked, where the hook that found it had no way to tell the agent.

@@ -22,7 +22,6 @@ _MAY_COMMIT_OR_PUSH = (
     r"commit|push|create|(?<![\w.])git(?:\.exe)?\s"
     r"(?!(?:status|diff|log|show|add|branch|checkout|stash|grep|fetch|pull)(?![\w-]))"
 )
-_LET_THROUGH = "let through: "
 _TEXT_SHOWN, _COMMAND_SHOWN = 300, 200
 
 _WHAT_IS_MISSING = {
@@ -96,17 +95,12 @@ def at_stop(call: HookCall, changed: Sequence[Change]) -> str:
 
 def let_through(call: HookCall) -> list[str]:
     """For the receipt: what went ahead with a warning unmet, since this was last asked."""
-    if not any(each.startswith(_LET_THROUGH) for each in call.conversation.read().reminded):
+    if not call.conversation.read().let_through:
         return []
     with call.conversation.update() as state:
-        notes = [each for each in state.reminded if each.startswith(_LET_THROUGH)]
-        state.reminded = [each for each in state.reminded if each not in notes]
-    pairs = (each.removeprefix(_LET_THROUGH).split() for each in notes)
-    return [
-        f"a {before} was let through without {_needs(call.lessons[id_])}"
-        for before, id_ in pairs
-        if id_ in call.lessons
-    ]
+        lesson_ids, state.let_through = state.let_through, []
+    lessons = (call.lessons[id_] for id_ in dict.fromkeys(lesson_ids) if id_ in call.lessons)
+    return [f"a {each.before} was let through without {_needs(each)}" for each in lessons]
 
 
 def _falling_due(call: HookCall, *moments: str) -> list[Lesson]:
@@ -137,8 +131,7 @@ def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
         with call.conversation.update() as state:
             is_new = [state.remind_once(f"unmet {digest(ascii(key))}") for key in keys]
             if moment.attempt and not blocks and not any(is_new):
-                for each in missing:
-                    state.remind_once(f"{_LET_THROUGH}{before} {each.lesson.id}")
+                state.let_through += [each.lesson.id for each in missing]
         # If a warning is not remembered, it would refuse for ever.
         is_refused = blocks or (any(is_new) and call.conversation.remembered)
     if not is_refused:
