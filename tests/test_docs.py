@@ -1,5 +1,7 @@
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import anyio
@@ -54,6 +56,14 @@ def test_each_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_architecture_page_names_the_files_that_a_lesson_runs_through():
+    page = (HOME / "docs" / "architecture.md").read_text("utf-8")
+    told = page.partition("## One correction, traced")[2].partition("\n## ")[0]
+    command = [sys.executable, "-m", "benchmarks.lesson_way"]
+    traced = subprocess.run(command, cwd=HOME, capture_output=True, text=True, check=True).stdout
+    assert set(re.findall(r"[\w/]+\.py", told)) == set(re.findall(r"[\w/]+\.py", traced))
 
 
 def test_the_readme_lists_every_page():
