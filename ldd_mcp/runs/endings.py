@@ -32,6 +32,10 @@ _TROUBLE = r"(?m)command not found$|: not found$|^(?:Killed|Terminated|Aborted|S
 _COMPLAINT = r"(?im)^\W*(?:error|fatal)\b|not found\.?$"
 _LAST_LINES = 5
 _MAX_SCRIPTS = 3
+_TIMEOUT = (
+    r"(?:^|[ /])g?timeout (?:(?:-s ?|--signal[= ])(?P<signal>\S+) |(?:-k|--kill-after) \S+ |-\S+ )*"
+    r"(?P<limit>\S+)"
+)
 _SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
 _FILE_READERS = ("cat", "tail", "head", "grep", "egrep", "rg")
 
@@ -205,7 +209,8 @@ class _Reader(NamedTuple):
                 what.runner.last_word
             )
             return None if doubted or announces else False
-        if what.lenient or self._may_be_stopped(check.command):
+        # A runner that is stopped may have reported only the tests that had passed by then.
+        if what.lenient or _stopped_by(self.status or 0) or re.search(_TROUBLE, self.text):
             return None
         if twins and anyones.shows_known_failures:
             return None
@@ -226,14 +231,17 @@ class _Reader(NamedTuple):
             return False
         if runner.needs_all_output and not view.is_whole:
             return False
-        output = Output(text, runner)
+        output, signal = Output(text, runner), self._timeout_signal(command)
+        # After TERM, a good ending that nothing can follow is still one. INT asks for a summary.
+        if signal and (runner.last_word or signal not in ("TERM", "KILL")):
+            return False
         if output.good_endings >= copies:
             sees_beside = view.has_end and not (view.greps or view.one_line)
             return view.is_whole or all(
                 (sees_beside and output.has(gate.clear)) or not _is_gated(command, what, gate)
                 for gate in runner.gates
             )
-        if self._has_run(command):
+        if self._has_run(command) and not signal:
             is_quiet = {"-q", "--quiet", "-s", "--silent"}.intersection(command.words)
             # A task runner's complaint about its own file takes up several lines.
             sees_enough = not view.greps and (view.has_start or text.count("\n") >= _LAST_LINES)
@@ -246,15 +254,15 @@ class _Reader(NamedTuple):
             return self._shows_pass(command, last, view, text, copies, depth + 1)
         return False
 
-    def _may_be_stopped(self, command: Command) -> bool:
-        """A runner that is stopped may have reported only the tests that had passed by then."""
-        if _stopped_by(self.status or 0) or re.search(_TROUBLE, self.text):
-            return True
-        _, timeout, rest = " ".join([*command.wrappers, ""]).partition("timeout ")
-        limit = re.match(r"(?:-[ks] \S+ |--(?:kill-after|signal) \S+ |-\S+ )*(\d+)([smh]?) ", rest)
-        return bool(timeout) and not (
-            limit and self.seconds < int(limit[1]) * _SECONDS_IN[limit[2]]
-        )
+    def _timeout_signal(self, command: Command) -> str | None:
+        """What a `timeout` around the command sends, if its time may have run out."""
+        found = re.search(_TIMEOUT, " ".join(command.wrappers))
+        if not found:
+            return None
+        limit = re.fullmatch(r"(\d*\.?\d+)([smh]?)", found["limit"])
+        if limit and self.seconds < float(limit[1]) * _SECONDS_IN[limit[2]]:
+            return None
+        return (found["signal"] or "TERM").upper().removeprefix("SIG")
 
     def _has_run(self, command: Command) -> bool:
         """Silence means nothing from a command that may not have started."""
