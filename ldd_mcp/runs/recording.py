@@ -112,7 +112,11 @@ def judge(seen: Seen, run_id: str) -> Judged:
         names = output.failed_tests[:_KEPT_UNREPORTED_TESTS]
         run = run._replace(failed_tests=tuple(map(hide, names)))
     judged = Judged(run)
-    if seen.report and not run.no_verdict:
+    if seen.report_untouched and not run.no_verdict:
+        judged = Judged(
+            run._replace(caveat="its JUnit report was not used, as it did not write it")
+        )
+    elif seen.report and not run.no_verdict:
         judged = _with_report(run, seen.report, started)
     if judged.run.passed and not judged.run.junit and has_tests and output.ends_in_failures:
         cause = "exited with status 0, yet its test runner's last summary counts failures"

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,6 +35,8 @@ class Seen(NamedTuple):
     tree_fault: str | None = None
     """Why there are no trees, though this is a git work tree."""
     report: Path | None = None
+    report_untouched: bool = False
+    """A report's date cannot show that where a disk keeps whole seconds, or its clock is ahead."""
     shown: bool | None = None
     """Whether it passed by its output, where the status is not known."""
     partial: bool = False
@@ -52,6 +55,7 @@ def watch(
     """`execute` runs the command in `folder`."""
     commit, (before, fault) = checkout.commit(root), tree_of(root)
     report = folder / name if (name := junit or report_named_by(command)) else None
+    old_stamp = _stamp(report)
     started, clock = time.time(), time.monotonic()
     finished = execute(command)
     seconds = time.monotonic() - clock
@@ -70,6 +74,7 @@ def watch(
         finished.cut_short,
         fault,
         report,
+        report_untouched=old_stamp is not None and old_stamp == _stamp(report),
     )
     return seen, finished
 
@@ -80,3 +85,10 @@ def tree_of(root: Path, timeout: float = TIMEOUT) -> tuple[Tree | None, str | No
         return (trees.now() if trees else None), None
     except (LddError, OSError) as error:
         return None, str(error)
+
+
+def _stamp(path: Path | None) -> tuple[int, int] | None:
+    with suppress(OSError, ValueError):
+        if path and path.is_file():
+            return path.stat().st_ctime_ns, path.stat().st_mtime_ns
+    return None

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import pytest
 
@@ -163,8 +164,10 @@ def test_an_old_report_in_the_folder_does_not_hide_a_flaky_pass(root):
     assert "flaky" in done.last_line
 
 
-def test_a_report_that_the_command_did_not_write_is_not_used(root):
+@pytest.mark.parametrize("ahead", [0, 100], ids=["this clock", "a file server's clock"])
+def test_a_report_that_the_command_did_not_write_is_not_used(root, ahead):
     (root / "report.xml").write_text(f"<testsuite>{case('a', '<failure/>')}</testsuite>")
+    os.utime(root / "report.xml", (time.time() + ahead,) * 2)
     assert (
         "passes; its JUnit report was not used"
         in run(root, ["true"], "--junit", "report.xml").last_line
