@@ -142,3 +142,9 @@ def test_bash_agrees_with_what_is_said_to_have_passed():
                 assert words[1] in ran, line
                 assert words[2] == "0", line
     assert claims > 20
+
+
+def test_a_dash_before_a_redirection_is_read_as_it_was_typed():
+    first, second = parse("echo 'é - << b' \"c - 1>0\"; python - <<E\nn - 1>0\nE").commands
+    assert first.words == ["echo", "é - << b", "c - 1>0"]
+    assert (second.words, second.source, second.stdin) == (["python", "-"], "python -", "n - 1>0\n")

@@ -276,7 +276,7 @@ class _Reader:
             words = [self._word(part, shell, around) for part in parts]
             typed = (part.text() for part in parts)
             quoted = [w for w, text in zip(words, typed, strict=True) if re.search("['\"]", text)]
-            source = node.text() if node else ""
+            source = re.sub(r" \\-$", " -", node.text()) if node else ""
             return self._simple(
                 words, shell, replace(around, source=source, quoted=frozenset(quoted))
             )
@@ -406,6 +406,7 @@ class _Reader:
 
 
 _ONE_LINE: list["Rule"] = [{"kind": "command"}, {"kind": "file_redirect"}]
+_DATA: list["Rule"] = [{"kind": "string_content"}, {"kind": "raw_string"}, {"kind": "heredoc_body"}]
 #: The grammar mends a line that breaks off by making up an empty part.
 _MISSING: "Rule" = {"regex": "^$", "not": {"any": [{"kind": "heredoc_body"}, {"kind": "program"}]}}
 
@@ -417,9 +418,13 @@ def _syntax(text: str) -> "SgNode":
     text = text.encode(errors="replace").decode().replace("\r\n", "\n")
     # The grammar splits a word that is continued on the next line.
     text = re.sub(r"(?<=\w)\\\n(?=\w)", "", text)
-    # It drops a lone `-` before `<<` or `2>`.
-    text = re.sub(r"(?<= )-(?= +(?:<<|\d[<>]))", r"\\-", text)
     root = SgRoot(text, "bash").root()
+    # It drops a lone `-` before `<<` or `2>`, unless that is escaped.
+    if dashes := {each.start() for each in re.finditer(r"(?<= )-(?= +(?:<<|\d[<>]))", text)}:
+        for data in (node.range() for node in root.find_all(any=_DATA)):
+            dashes.difference_update(range(data.start.index, data.end.index))
+        text = "".join("\\-" if at in dashes else each for at, each in enumerate(text))
+        root = SgRoot(text, "bash").root()
     # After a pipe of three, it may take the next lines for arguments. A `;` stops that.
     for _ in range(_MAX_MENDED):
         ends = [
