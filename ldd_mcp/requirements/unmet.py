@@ -108,8 +108,11 @@ class Moment:
         return bool(is_commit and not self.changes) and any(x is None for _, x in self._writers)
 
     def _has_companion(self, lesson: Lesson) -> bool:
+        prefixes = ["", *(f"{each}/" for each in self._own_repository(lesson))]
+
         def among(paths: Iterable[str]) -> bool:
-            return any(path_matches(path, lesson.also_change) for path in paths)
+            forms = (path.removeprefix(prefix) for path in paths for prefix in prefixes)
+            return any(path_matches(path, lesson.also_change) for path in forms)
 
         return among(_paths_of(self.changes)) or among(self._companion_paths)
 
@@ -126,7 +129,12 @@ class Moment:
             for folder in (shared, *shared.parents)
             if self.root in folder.parents and any((folder / n).is_file() for n in _MANIFESTS)
         )
-        return [self.root, *packages]
+        return [*(self.root / each for each in self._own_repository(lesson)), self.root, *packages]
+
+    def _own_repository(self, lesson: Lesson) -> list[str]:
+        """A nested one that is committed to: for a personal lesson, a project like any other."""
+        top = self.attempt.top if self.attempt and lesson.scope == "user" else self.root
+        return [top.relative_to(self.root).as_posix()] if self.root in top.parents else []
 
     def _checks(self, lesson: Lesson, folder: Path) -> list[Missing]:
         found = []

@@ -469,3 +469,16 @@ def test_a_project_that_is_a_folder_of_repositories_judges_their_commits(top):
     assert "never run" in agent.sh(f"cd lib && {COMMIT}")
     agent.sh("cmp lib/tax.py lib/tax.py")
     assert agent.sh(f"cd lib && {COMMIT}") is None
+
+
+def test_a_personal_requirement_is_met_in_the_repository_that_is_committed_to(top):
+    project(top / "one")
+    for terms in (f"Test. --must-pass '{TESTS}'", "Tell. --also-change NEWS.md"):
+        assert not bash(top, f"ldd-mcp lessons add {terms} --severity block --user").returncode
+    agent = Agent(top)
+    refusal = agent.sh(f"cd one && {COMMIT}")
+    assert f"“cd one && {TESTS}” was never run" in refusal
+    assert "“NEWS.md” does not" in refusal
+    write(top / "one/NEWS.md", "# More\n")
+    agent.sh(f"cd one && {TESTS}")
+    assert agent.sh(f"cd one && {COMMIT}") is None
