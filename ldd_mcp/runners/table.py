@@ -653,7 +653,8 @@ _OTHERS = (
         stricter=_CARGO_BUILD.stricter,
         idle="--no-run --list",
         failed=(*_CARGO_BUILD.failed, r"error: (?:(?:doc)?test failed|\d+ targets? failed)"),
-        ends_well=(r"test result: ok\. (?![\s\S]*\nrunning \d)",),
+        # Cut short, it gives no result for the tests that it began last.
+        ends_well=(r"test result: ok\. (?!(?:.*\n)+running \d(?!(?:.*\n)+?test result))",),
         last_word="error: test failed, to rerun pass `--lib`",
         many_summaries=True,
         test_source=("*.rs", r"#\[.*test|```"),

@@ -6,6 +6,7 @@ from benchmarks.check_commands import DATA, piped, rows_of, verdict
 
 REAL = rows_of(DATA / "runner_outputs.jsonl")
 PASSED, FAILED = "..\n2 passed in 0.1s\n", "F.\n1 failed, 1 passed in 0.1s\n"
+CARGO_PASSED = "running 2 tests\n..\ntest result: ok. 2 passed; 0 failed\n\n"
 
 
 @pytest.mark.parametrize("row", REAL, ids=lambda row: f"{row['command']}: {row['case']}")
@@ -73,6 +74,7 @@ def test_a_runner_that_could_not_start_gives_no_verdict(case, tmp_path):
         ("go test ./... | tee log", 130, "ok  \tshop\t0.1s\n", None),
         ("mocha | cat", 130, "2 passing\n", None),
         ("cargo test | tail", 0, "test result: ok. 2 passed; 0 failed\n\nrunning 3 tests\n", None),
+        ("cargo test | tail; cargo test --doc | tail", 0, CARGO_PASSED * 2, True),
         ("jest | tail", 0, "Test Suites: 1 passed, 1 of 3 total\nTests: 2 passed, 2 total\n", None),
         ("vitest | tail", 0, "Test Files  1 passed (3)\nTests  2 passed (2)\n", None),
         ("vitest | tail", 0, "Test Files  1 passed | 2 skipped (3)\nTests  2 passed (2)\n", True),
