@@ -65,10 +65,10 @@ def as_text(data: bytes) -> str | None:
 
 
 def text_on_disk(path: Path) -> str | None:
-    """A file that an agent works on. None if it is missing, binary or too large."""
+    """A file that an agent works on. None if it is missing or too large."""
     with suppress(OSError, ValueError):
         if path.is_file() and path.stat().st_size <= MAX_BYTES:
-            return as_text(path.read_bytes())
+            return decode(path.read_bytes())
     return None
 
 

@@ -102,7 +102,7 @@ def unnumbered(path: Path, before: str, after: str) -> Change:
 
 
 def current_text(path: Path) -> str:
-    """Empty if the file is missing or is not text."""
+    """Empty if the file is missing or too large."""
     return unix_lines(text_on_disk(path) or "")
 
 

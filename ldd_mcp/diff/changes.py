@@ -146,8 +146,9 @@ def generated_in(root: Path) -> Callable[[str], bool]:
 
 
 def _in_work_tree(path: Path) -> str | None:
-    """To git, a link holds only its target's name."""
-    return None if path.is_symlink() else text_on_disk(path)
+    """To git, a link holds only its target's name, and a file with a NUL is binary."""
+    text = None if path.is_symlink() else text_on_disk(path)
+    return None if text and "\0" in text else text
 
 
 def _output(

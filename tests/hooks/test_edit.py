@@ -62,6 +62,19 @@ def test_a_mistake_that_was_mended_is_told_when_it_is_made_again(root, chat, men
     assert chat.write("a.py", GOOD + BAD)
 
 
+def test_a_source_file_with_a_nul_in_a_string_is_read_whole(root, chat):
+    separator = 'separator = "\0"\n'
+    write(root / "a.py", separator + BAD)
+    part = {"file_path": "a.py", "old_string": "to_cents", "new_string": "round"}
+    assert "a.py:2" in chat.hook("edit", tool_name="Edit", tool_input=part)
+    # It still stands, so it is not told again.
+    chat.prompt()
+    assert chat.hook("edit", tool_name="Edit", tool_input=part) is None
+    chat.write("a.py", separator + GOOD)
+    chat.stop()
+    assert returns(root).lessons[ROUND["id"]].mended == 1
+
+
 def test_a_reminder_is_told_once_a_conversation(root):
     share(root, {"id": "l_0000cc", "lesson": "Keep handlers thin.", "paths": ["api/*"]})
     chat = QuickChat(root)
