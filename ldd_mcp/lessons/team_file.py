@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -102,6 +102,11 @@ class Contents:
     ours: bool = False
     """Whether it looks like a lessons file, and so may be rewritten."""
 
+    @cached_property
+    def doubled(self) -> dict[str, Line]:
+        """The lines of which one side gives way to another."""
+        return {id_: line for id_, line in self.lines.items() if _outdated(line)}
+
     def skipped(self) -> list[Fault]:
         """The `faults`, and those that cost only a part of a line."""
         return self.faults + [
@@ -118,21 +123,34 @@ def read(path: Path, *, masked: bool = True, source: Source = "team") -> Content
     try:
         if not path.exists():
             return Contents()
-        if path.is_file() and (status := path.stat()).st_size <= MAX_BYTES:
-            return _read(path, status.st_mtime_ns, path.read_bytes(), masked, source)
+        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+            return _read(path, path.read_bytes(), masked, source)
         why = f"it is no file of up to {MAX_BYTES >> 20} MB"
     except OSError as error:
         why = f"it cannot be read ({error.strerror})"
     return Contents(faults=[Fault(0, f"all of it, as {why}.", may_block=True)])
 
 
-# A checkout can change the bytes and keep the time, or change the commits and keep the bytes.
+def _read(path: Path, content: bytes, masked: bool, source: Source) -> Contents:
+    contents = _parsed(content, masked, source)
+    if source != "team" or not contents.doubled:
+        return contents
+    # Imported late: it starts git, and an export leaves no such lines.
+    from ldd_mcp.lessons import team_history
+
+    # A commit changes what the history shows, and leaves the file as it is.
+    return _as_of(team_history.tips(path), path, content, masked)
+
+
 @lru_cache(maxsize=8)
-def _read(path: Path, _time: int, content: bytes, masked: bool, source: Source) -> Contents:
-    contents = parse(content, masked, source)
-    if source == "team" and (doubled := {i: x for i, x in contents.lines.items() if _outdated(x)}):
-        contents.lines |= _with_reverts(path, doubled, masked)
-    return contents
+def _parsed(content: bytes, masked: bool, source: Source) -> Contents:
+    return parse(content, masked, source)
+
+
+@lru_cache(maxsize=8)
+def _as_of(_tips: str | None, path: Path, content: bytes, masked: bool) -> Contents:
+    contents = _parsed(content, masked, "team")
+    return replace(contents, lines=contents.lines | _with_reverts(path, contents.doubled, masked))
 
 
 def parse(content: bytes, masked: bool = True, source: Source = "team") -> Contents:
@@ -406,7 +424,6 @@ def _history(was: dict[str, Counter[str]], revision: int, turns: int) -> Json:
 
 def _with_reverts(path: Path, doubled: dict[str, Line], masked: bool) -> dict[str, Line]:
     """These lines merged again, with each revert as an edit back to the earlier value."""
-    # Imported late: it starts git, and an export leaves no such lines.
     from ldd_mcp.lessons import team_history
 
     def lines_in(texts: list[str]) -> dict[str, Line]:

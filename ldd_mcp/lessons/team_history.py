@@ -13,6 +13,7 @@ from ldd_mcp.diff.change import Change
 #: A hook may be waiting. So many commits are searched, and so many that touch the file are read.
 _SEARCHED, _READ = 2000, 200
 _SECONDS = 2.0
+_TIPS = ("--ignore-missing", "HEAD", "MERGE_HEAD")
 _REVERTS = r"This reverts commit ([0-9a-f]{7,64})"
 
 
@@ -21,6 +22,13 @@ class Step(NamedTuple):
     added: list[str]
     reverts: bool = False
     """Its commit names the one that it reverts, and the step before this one undoes that."""
+
+
+def tips(path: Path) -> str | None:
+    """The commits at which its `steps` end. None if git cannot say."""
+    with suppress(git.GitError):
+        return git.ask(path.parent, "rev-list", "--no-walk", *_TIPS, "--", timeout=_SECONDS)
+    return None
 
 
 def steps(path: Path) -> tuple[list[Step], bool]:
@@ -40,8 +48,8 @@ def steps(path: Path) -> tuple[list[Step], bool]:
 def _messages(path: Path, too_old: str | None) -> dict[str, str]:
     # Without `--full-history`, git passes over a branch whose lines a merge did not change.
     options = ("--full-history", "--no-merges", "--topo-order", "--reverse", f"-n{_READ}")
-    tips = ("--ignore-missing", "HEAD", "MERGE_HEAD", *([f"^{too_old}"] if too_old else ()))
-    log = ("log", "-z", "--format=%H %B", *options, *tips, "--", path.name)
+    commit_range = (*_TIPS, *([f"^{too_old}"] if too_old else ()))
+    log = ("log", "-z", "--format=%H %B", *options, *commit_range, "--", path.name)
     commits = (each.partition(" ") for each in git.names(path.parent, *log, timeout=_SECONDS))
     return {commit: message for commit, _, message in commits}
 

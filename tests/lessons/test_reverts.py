@@ -83,6 +83,15 @@ def test_a_revert_holds_while_the_merge_is_not_yet_committed(pair):
     assert_settled(pair[1], topics=[])
 
 
+def test_a_running_process_sees_a_revert_that_is_committed_after_it_read_the_file(pair):
+    clone, before = pair[0], edited_for_both(pair)
+    edit_neighbour(clone)
+    clone.git("revert", "--no-commit", "HEAD~")
+    clone.lesson()
+    clone.git("commit", "--no-edit")
+    assert_settled(clone, topics=before)
+
+
 def test_a_revert_and_later_edits_of_other_fields_all_stand(pair):
     edited_for_both(pair)
     pair[0].git("revert", "--no-edit", "HEAD")
