@@ -435,6 +435,7 @@ def _with_reverts(path: Path, doubled: dict[str, Line], masked: bool) -> dict[st
     undone: dict[str, dict[str, tuple[Line, Line]]] = {id_: {} for id_ in doubled}
     edited: set[str] = set()
     unsure: set[str] = set()
+    gone: set[str] = set()
     for step in steps:
         before, after = lines_in(step.removed), lines_in(step.added)
         for id_ in doubled.keys() & before.keys() & after.keys():
@@ -442,7 +443,10 @@ def _with_reverts(path: Path, doubled: dict[str, Line], masked: bool) -> dict[st
             edited.add(id_)
             unsure -= set() if after[id_].sides else {id_}
         behind = {id_ for id_ in edited & after.keys() if _is_behind(after[id_], doubled[id_])}
-        if len(behind) == len(step.added) and not step.removed and not step.reverts:
+        # A rebased edit only adds a line too, but one that the file has never had.
+        only_brings_back = not step.removed and gone.issuperset(step.added)
+        gone.update(step.removed)
+        if only_brings_back and len(behind) == len(step.added) and not step.reverts:
             # A rebase makes this of a revert by hand, but also of removing the next line.
             unsure |= behind
     unsure |= doubled.keys() - edited if is_cut else set()

@@ -125,6 +125,16 @@ def test_an_edit_holds_against_a_branch_that_never_had_it(pair, how, was_reverte
     assert_settled(pair[1], topics=["price"])
 
 
+def test_a_rebased_edit_of_another_field_is_no_revert(pair):
+    one, other = pair
+    one.change(*CHANGES["topics"])
+    one.share()
+    other.change(*CHANGES["severity"])
+    other.share()
+    join(other, one, "rebase")
+    assert_settled(other, topics=["price"], severity="block")
+
+
 def test_a_revert_by_hand_that_was_rebased_is_named_until_a_person_settles_it(pair):
     edited_for_both(pair)
     pair[0].git("checkout", "HEAD~", "--", ".ldd/lessons.jsonl")
