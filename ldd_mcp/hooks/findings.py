@@ -16,7 +16,7 @@ from ldd_mcp.hooks.conversation import AT_STOP, State
 from ldd_mcp.instructions import rules_above
 from ldd_mcp.lessons.deliveries import counting
 from ldd_mcp.lessons.deliveries.counting import Flagged
-from ldd_mcp.lessons.quoting import defused, inline, lesson_line, under_recorders
+from ldd_mcp.lessons.quoting import defused, inline, lesson_line, shown_line, under_recorders
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.text import clip, take_within
 
@@ -242,7 +242,7 @@ def _entry(group: _Group, quoted: set[str], in_full: bool) -> str:
         place = _place(first)
         if in_full and lesson.when and place not in quoted:
             quoted.add(place)
-            place += f" “{counting.shown_line(first.text)}”"
+            place += f" “{shown_line(first.text)}”"
         if numbers := [str(each.line) for each in others[:_LINES_SHOWN] if each.line]:
             if len(numbers) == _LINES_SHOWN:
                 numbers[-1] = "and more"

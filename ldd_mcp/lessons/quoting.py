@@ -18,6 +18,8 @@ _CLIENT_TAG = (
 _INVISIBLE = "[\u200b\u2060\ufeff\U000e0000-\U000e007f]"
 _LESSON_SHOWN, _TERM_SHOWN = 600, 200
 
+_LINE_SHOWN, _LINE_MASKED = 120, 2000
+
 
 def defused(text: str) -> str:
     """Printable, with nothing invisible and no tag that a client uses."""
@@ -35,6 +37,11 @@ def inline(text: str, limit: int) -> str:
 def quote(text: str, limit: int) -> str:
     """Masked. Not a JSON string, whose backslashes would change the code that a lesson gives."""
     return f"“{inline(mask(text), limit)}”"
+
+
+def shown_line(text: str) -> str:
+    # Masked before it is clipped, since part of a secret would no longer be recognised.
+    return inline(mask(text[:_LINE_MASKED]), _LINE_SHOWN)
 
 
 def recorder(lesson: Lesson) -> str:

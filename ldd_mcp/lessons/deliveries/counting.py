@@ -17,8 +17,7 @@ from ldd_mcp.diff.change import new_file, split_lines
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import text_on_disk
 from ldd_mcp.lessons.lesson import Lesson
-from ldd_mcp.lessons.quoting import inline
-from ldd_mcp.masking.mask import mask
+from ldd_mcp.lessons.quoting import inline, shown_line
 from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import clean
@@ -30,8 +29,6 @@ if TYPE_CHECKING:
 MENDED, KEPT, UNKNOWN = "mended", "kept", "unknown"
 #: What a judged review made of a finding.
 UPHELD, DISMISSED = "upheld", "dismissed"
-
-_LINE_SHOWN, _LINE_MASKED = 120, 2000
 _COUNTING_SECONDS = 1.5
 #: Seconds. A change to the file after this long says little about the lesson.
 _OPEN_FOR = 3 * 24 * 3600
@@ -223,11 +220,6 @@ def _trigger_digest(lesson: Lesson) -> str:
 def is_current(digest: str, lesson: Lesson) -> bool:
     """Whether the trigger is unchanged. Format 4's digests covered only the patterns."""
     return _trigger_digest(lesson).startswith(digest)
-
-
-def shown_line(text: str) -> str:
-    # Masked before it is clipped, since part of a secret would no longer be recognised.
-    return inline(mask(text[:_LINE_MASKED]), _LINE_SHOWN)
 
 
 class _Reading(NamedTuple):
