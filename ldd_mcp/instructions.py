@@ -5,13 +5,12 @@ Hooks import this module, so it avoids the Markdown parser.
 
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import inside, read_text
-from ldd_mcp.text import normalized
+from ldd_mcp.text import checksum, normalized
 
 #: Hex digits in each half of a rule's digest. The first half is its `opening_mark`.
 MARK_LENGTH = 6
@@ -144,7 +143,7 @@ def opening_mark(line: str) -> str:
     """A short hash of a line's first words, by which a rule is found again without parsing."""
     words = plain_words(normalized("NFC", line))
     opening = " ".join(words.split(" ", _OPENING_WORDS)[:_OPENING_WORDS])
-    return f"{zlib.crc32(opening.encode(errors='replace')):08x}"[:MARK_LENGTH]
+    return f"{checksum(opening):08x}"[:MARK_LENGTH]
 
 
 def digest(text: str, length: int = 12) -> str:

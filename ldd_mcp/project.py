@@ -62,8 +62,7 @@ class Project:
     @property
     def git_folder(self) -> Path | None:
         """The git folder that all of the repository's worktrees share. None outside git."""
-        top = worktree_top(self.root)
-        return _common_dir(top) if top else None
+        return shared_git_folder_of(self.root)
 
     @property
     def path_in_worktree(self) -> Path:
@@ -126,7 +125,7 @@ class Project:
         if text.startswith(_IGNORE_HEADER) and not ignore.is_symlink():
             _add_line(ignore, f"/{pattern}")
         # Someone else's ignore file may be tracked, so the line goes in git's own exclude file.
-        elif (top := worktree_top(self.folder)) and (common := _common_dir(top)):
+        elif common := shared_git_folder_of(self.folder):
             (common / "info").mkdir(exist_ok=True)
             # An empty ignore file may be ours, from an interrupted write.
             for name in (pattern,) if text else (pattern, ".gitignore"):
@@ -137,6 +136,12 @@ def git_folder_of(folder: Path) -> Path | None:
     """The own git folder of the worktree that holds `folder`. None outside git."""
     top = worktree_top(folder)
     return _git_dir(top) if top else None
+
+
+def shared_git_folder_of(folder: Path) -> Path | None:
+    """The one that all worktrees of that repository share."""
+    top = worktree_top(folder)
+    return _common_dir(top) if top else None
 
 
 def find_project(named: str | Path | None = None, *, start: Path | None = None) -> Project:

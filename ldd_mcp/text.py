@@ -6,6 +6,7 @@ Hooks import this module, so it compiles each pattern on first use.
 import json
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
@@ -73,6 +74,11 @@ def escape_markdown(text: str) -> str:
 
 def pluralize(n: int, noun: str) -> str:
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def checksum(text: str) -> int:
+    """Tells texts apart without keeping them. Some are stored, so it must not change."""
+    return zlib.crc32(text.encode(errors="replace"))
 
 
 def compact_json(value: Any) -> str:

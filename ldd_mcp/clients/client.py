@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -17,7 +16,7 @@ from ldd_mcp.clients.fields import Entry, locate, object_at, read_records, text_
 from ldd_mcp.clients.settings import ClientSettings, PlacedHook, Scope
 from ldd_mcp.diff.change import Change
 from ldd_mcp.project import from_environment
-from ldd_mcp.text import Json
+from ldd_mcp.text import Json, checksum
 
 CLIENT_NAMES = ("claude", "codex", "gemini", "copilot", "cursor", "vscode", "opencode")
 #: Whose hook it is when the command line names no client.
@@ -264,7 +263,7 @@ class HookInput:
     @property
     def call_id(self) -> str:
         """The same before and after a command. Its text stands in where the client has no id."""
-        digest = zlib.crc32(self.command.encode(errors="replace"))
+        digest = checksum(self.command)
         return text_at(self.payload, "tool_use_id") or f"{self.subagent_id}/{digest:x}"
 
     @property

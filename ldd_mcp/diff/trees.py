@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 from ldd_mcp import git
 from ldd_mcp.project import (
-    Project,
     cache_folder,
     git_folder_of,
     holds_unrelated_projects,
+    shared_git_folder_of,
     worktree_top,
 )
 
@@ -437,7 +437,7 @@ def _index_of(top: Path) -> Path:
 
 
 def _shared_git_folder(top: Path) -> Path | None:
-    return Project(top, top).git_folder if worktree_top(top) == top else None
+    return shared_git_folder_of(top) if worktree_top(top) == top else None
 
 
 def _is_nested_repository(folder: Path) -> bool:

@@ -18,9 +18,10 @@ from ldd_mcp.clients.client import HookInput
 from ldd_mcp.config import Settings, load_settings
 from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
-from ldd_mcp.hooks.conversation import Conversation, digest
+from ldd_mcp.hooks.conversation import Conversation
 from ldd_mcp.lessons.unchecked import Unchecked, describe, skipped
 from ldd_mcp.project import find_project
+from ldd_mcp.text import checksum
 
 if TYPE_CHECKING:
     from ldd_mcp.instructions import StatedRules
@@ -182,7 +183,7 @@ class HookCall:
         from ldd_mcp.masking.mask import mask
 
         with self.conversation.update() as state:
-            causes = {digest(each.cause): each for each in self.unchecked}
+            causes = {checksum(each.cause): each for each in self.unchecked}
             known = set(state.causes)
             state.causes += causes.keys() - known
             new = (each for cause, each in causes.items() if cause not in known)

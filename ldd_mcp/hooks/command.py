@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ldd_mcp.hooks import guard, requirements
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.runners.table import PROGRAMS
+from ldd_mcp.text import checksum
 
 _HEADING = "ldd: this command was not run, because it matches this project's recorded lessons."
 _IF_WARNED = "Change it to follow them. If they do not apply, send it again and it will run."
@@ -75,7 +75,7 @@ def _by_lessons(call: HookCall) -> str | None:
     call.after_reply.append(lambda: counting.record_resent(*resent))
     blocking = [each for each in fired if each.lesson.severity == "block"]
     with call.conversation.update() as state:
-        keys = {each: f"{digest(call.audience + each.finding.key)}" for each in fired}
+        keys = {each: f"{checksum(call.audience + each.finding.key)}" for each in fired}
         due = blocking + [x for x in fired if x not in blocking and keys[x] not in state.refused]
         state.refused += [keys[each] for each in due]
     # If a warning's refusal is not remembered, the command would be refused for ever.

@@ -7,7 +7,6 @@ import json
 import os
 import sqlite3
 import time
-import zlib
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from typing import Any
 from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
 from ldd_mcp.project import Project, cache_folder
+from ldd_mcp.text import checksum
 
 #: Characters of messages that one ordinary turn may cost, beyond the brief.
 TURN_CHARACTERS = 2000
@@ -137,7 +137,7 @@ class Conversation:
     def __init__(self, project: Project, name: str) -> None:
         self._project, self._has_name = project, bool(name)
         #: A conversation that moves to another project begins anew there.
-        self.id = f"{digest(str(project.folder)):08x}-{ascii(name)[1:-1]}"
+        self.id = f"{checksum(str(project.folder)):08x}-{ascii(name)[1:-1]}"
         #: Whether the last update was saved. If not, the next hook will not know what was told.
         self.remembered = False
 
@@ -173,7 +173,7 @@ class Conversation:
         """Note the agent's new lines. A file that it only cut, moved or deleted has none."""
         rows, paths = [], []
         for change in changes:
-            digests = array("I", {digest(text) for _, text in change.added})
+            digests = array("I", {checksum(text) for _, text in change.added})
             rows.append((self.id, bytes(root), os.fsencode(change.path), digests.tobytes()))
             if change.moved_from:
                 rows.append((self.id, bytes(root), os.fsencode(change.moved_from), b""))
@@ -226,10 +226,6 @@ class Conversation:
                     self._file.unlink(missing_ok=True)
                 self._file = None
         return _connect(":memory:")
-
-
-def digest(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
 
 
 def _private(path: Path) -> Path:

@@ -6,8 +6,8 @@ from pathlib import Path
 from ldd_mcp.diff.change import Change, split_lines
 from ldd_mcp.hooks import findings, guard
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.lessons.deliveries.counting import Flagged
+from ldd_mcp.text import checksum
 
 _HEADING = (
     "ldd: your edit matches project lessons. Fix each line that breaks one now, unless the user "
@@ -49,10 +49,10 @@ def _less_complied_earlier(
     """An earlier edit to the same file may hold the line that `unless` looks for."""
     fired = {x.lesson for x in found if x.finding.path == change.path and x.lesson.unless}
     written = call.conversation.written().get(root, {}).get(change.path) if fired else None
-    if not written or written <= {digest(text) for _, text in change.added}:
+    if not written or written <= {checksum(text) for _, text in change.added}:
         return found
     lines = enumerate(split_lines(change.text() or ""), 1)
-    added = {*change.added, *(line for line in lines if digest(line[1]) in written)}
+    added = {*change.added, *(line for line in lines if checksum(line[1]) in written)}
     again = call.scan(fired, [change._replace(added=sorted(added))], _RESCAN_SECONDS)
     firing = {x.lesson_id for x in again.findings} | {x.lesson_id for x in again.unchecked}
     return [

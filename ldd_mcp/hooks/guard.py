@@ -6,7 +6,7 @@ The user may have asked for any of these. So the agent is challenged, and the us
 from typing import TYPE_CHECKING
 
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import digest
+from ldd_mcp.text import checksum
 
 if TYPE_CHECKING:
     from ldd_mcp.lessons.deliveries.counting import Flagged
@@ -97,7 +97,7 @@ def _blocks(call: HookCall) -> dict[str, int]:
     from ldd_mcp.lessons.lesson import TRIGGER_FIELDS
 
     return {
-        each.id: digest(ascii([getattr(each, name) for name in TRIGGER_FIELDS]))
+        each.id: checksum(ascii([getattr(each, name) for name in TRIGGER_FIELDS]))
         for each in call.lessons.values()
         if each.severity == "block"
     }
@@ -114,4 +114,4 @@ def _stamp(call: HookCall) -> int:
         project.config_path,
     )
     found = [x.stat() for x in (*files, *project.user_lessons_paths) if x.exists()]
-    return digest(ascii([(each.st_size, each.st_mtime_ns) for each in found if each.st_size]))
+    return checksum(ascii([(each.st_size, each.st_mtime_ns) for each in found if each.st_size]))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from ldd_mcp.diff.change import Change
 from ldd_mcp.errors import LddError
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.unchecked import skipped
+from ldd_mcp.text import checksum
 
 if TYPE_CHECKING:
     from ldd_mcp.requirements.unmet import Missing, Moment
@@ -77,7 +77,7 @@ def at_stop(call: HookCall, changed: Sequence[Change]) -> str:
 
     root, state = call.project.root, call.conversation.read()
     written = call.conversation.written().get(root, {})
-    work = f"settled {digest(ascii([(path, sorted(written[path])) for path in written]))}"
+    work = f"settled {checksum(ascii([(path, sorted(written[path])) for path in written]))}"
     # What has changed since this work was settled is the user's doing.
     if work in state.reminded and str(root) not in state.touched:
         return ""
@@ -129,7 +129,7 @@ def _judge(call: HookCall, moment: "Moment", lessons: list[Lesson]) -> str:
         )
         keys = [(place, each.lesson.id, each.command, each.state) for each in missing]
         with call.conversation.update() as state:
-            is_new = [state.remind_once(f"unmet {digest(ascii(key))}") for key in keys]
+            is_new = [state.remind_once(f"unmet {checksum(ascii(key))}") for key in keys]
             if moment.attempt and not blocks and not any(is_new):
                 state.let_through += [each.lesson.id for each in missing]
         # If a warning is not remembered, it would refuse for ever.

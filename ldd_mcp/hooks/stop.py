@@ -6,9 +6,9 @@ from ldd_mcp.diff.change import Change
 from ldd_mcp.diff.file_kinds import is_own_file
 from ldd_mcp.hooks import chains, findings, guard, requirements
 from ldd_mcp.hooks.call import HookCall
-from ldd_mcp.hooks.conversation import digest
 from ldd_mcp.hooks.work import Work
 from ldd_mcp.lessons.deliveries import counting, interruptions
+from ldd_mcp.text import checksum
 
 _HEADING = (
     "ldd: lines that you added match project lessons. Before you finish, fix each that breaks one, "
@@ -29,7 +29,7 @@ def answer(call: HookCall) -> None:
     with call.contained():
         waiting = chains.without_outcome(call)
     content = [*(work.tree for work in works.values()), *(chain.id for chain in waiting)]
-    counted = (call.store, call.conversation.id, f"{digest(' '.join(content)):x}")
+    counted = (call.store, call.conversation.id, f"{checksum(' '.join(content)):x}")
     call.after_reply.append(lambda: interruptions.stopped(*counted))
     call.after_reply.append(lambda: counting.judge(call.store, call.lessons, call.conversation.id))
 

@@ -17,8 +17,9 @@ from ldd_mcp import git
 from ldd_mcp.clients.client import HookInput
 from ldd_mcp.diff.change import Change
 from ldd_mcp.diff.trees import Trees
-from ldd_mcp.hooks.conversation import Conversation, digest
+from ldd_mcp.hooks.conversation import Conversation
 from ldd_mcp.project import git_folder_of, worktree_top
+from ldd_mcp.text import checksum
 
 _GIT_SECONDS = 3.0
 #: Where git was too slow, each hook would otherwise wait for it again.
@@ -293,14 +294,14 @@ def _only(change: Change, digests: set[int]) -> Change:
         from ldd_mcp.diff.notebook import held_by
 
         # A notebook tool gives a cell's own lines, and git gives their JSON.
-        own = (line for line in change.added if digests.intersection(map(digest, held_by(line))))
-        digests = digests | {digest(text) for _, text in own}
-    return change._replace(added=[line for line in change.added if digest(line[1]) in digests])
+        own = (line for line in change.added if digests.intersection(map(checksum, held_by(line))))
+        digests = digests | {checksum(text) for _, text in own}
+    return change._replace(added=[line for line in change.added if checksum(line[1]) in digests])
 
 
 def _within(found: Iterable[Change], others: Iterable[Change]) -> list[Change]:
     """Those files and lines that `others` have too."""
     allowed: Lines = {}
     for change in others:
-        allowed.setdefault(change.path, set()).update(digest(text) for _, text in change.added)
+        allowed.setdefault(change.path, set()).update(checksum(text) for _, text in change.added)
     return [_only(change, allowed[change.path]) for change in found if change.path in allowed]

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.clients.client import Client
-from ldd_mcp.clients.fields import Entry, parse_object, read_lines
+from ldd_mcp.clients.fields import Entry
 from ldd_mcp.clients.history import project_transcripts
 from ldd_mcp.instructions import digest
 from ldd_mcp.learn.candidate import Candidate
 from ldd_mcp.learn.corrections import correction_score
 from ldd_mcp.masking.mask import mask
 from ldd_mcp.project import Project
-from ldd_mcp.text import clean, one_line
+from ldd_mcp.text import clean, ends, one_line
 
 #: Gets the number of transcripts read so far, and the number to read.
 Progress = Callable[[int, int], None]
@@ -53,8 +53,7 @@ def user_messages(project: Project, progress: Progress, problems: list[str]) -> 
         return []
     found: dict[str, Message] = {}
     for done, (client, path) in enumerate(transcripts, 1):
-        records = filter(None, map(parse_object, read_lines(path)))
-        for entry, actions in _turns(client.parse_transcript(records)):
+        for entry, actions in _turns(client.entries(path)):
             text = _shortened(entry.text.strip())
             if _NOTHING_TO_LEARN.fullmatch(text):
                 continue
@@ -92,9 +91,7 @@ def _candidate(
 
 
 def _shortened(text: str) -> str:
-    if len(text) > 2 * _MARGIN:
-        text = f"{text[:_MARGIN]}\n{text[-_MARGIN:]}"
-    text = mask(clean(text))
+    text = mask(clean(ends(text, _MARGIN)))
     return f"{text[:_END]}\n[…]\n{text[-_END:]}" if len(text) > 2 * _END else text
 
 

@@ -6,12 +6,11 @@ command line all follow that list.
 
 import json
 import re
-import zlib
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ldd_mcp.text import Json, compact_json, normalized
+from ldd_mcp.text import Json, checksum, compact_json, normalized
 
 #: The task type of a lesson that holds for the whole project.
 STANDING = "*"
@@ -219,7 +218,7 @@ def repeats(first: Lesson | Sighting, second: Lesson | Sighting) -> bool:
 
 def value_digest(value: Any) -> str:
     """Stands for a field's earlier value, without keeping its words."""
-    return f"{zlib.crc32(json.dumps(value or None, sort_keys=True).encode()):08x}"
+    return f"{checksum(json.dumps(value or None, sort_keys=True)):08x}"
 
 
 def from_json(values: Json) -> Json:

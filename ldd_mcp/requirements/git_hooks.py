@@ -11,7 +11,7 @@ from ldd_mcp import git, shell
 from ldd_mcp.clients.fields import object_at, objects_at
 from ldd_mcp.errors import LddError
 from ldd_mcp.files import read_text
-from ldd_mcp.project import Project
+from ldd_mcp.project import shared_git_folder_of
 from ldd_mcp.requirements.attempts import Attempt, arguments_of
 from ldd_mcp.runners.table import PUBLISHED_HOOKS
 
@@ -34,7 +34,7 @@ def gating_commands(attempt: Attempt) -> list[shell.Command]:
 def _hooks_folder(top: Path) -> Path:
     # The last value is ours: we run git with no hooks.
     named = (git.ask(top, "config", "--path", "--get-all", "core.hooksPath") or "").split("\n")[:-1]
-    return top / named[-1] if named else (Project(top, top).git_folder or top) / "hooks"
+    return top / named[-1] if named else (shared_git_folder_of(top) or top) / "hooks"
 
 
 def _is_skipped(attempt: Attempt) -> bool:

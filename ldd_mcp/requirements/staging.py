@@ -40,7 +40,7 @@ def change_of(attempt: Attempt, root: Path, timeout: float) -> list[Change]:
 
 
 def _change_in(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
-    empty, head = git.empty_tree(root), git.head(root)
+    head = git.head(root)
     given = arguments_of(attempt.command)
     if attempt.before == "commit":
         base = git.commit_id(root, "HEAD^") if given.has("--amend") else head
@@ -54,7 +54,9 @@ def _change_in(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
         if base == head and not git.ask(root, "rev-parse", "--verify", "-q", "@{upstream}"):
             # The first push of the main branch sends all of it.
             base = base if git.ask(root, "branch", "--remotes", "--contains", "HEAD") else None
-        new = _next_tree(attempt, trees, head) if commits else pushed or head or empty
+        new = (
+            _next_tree(attempt, trees, head) if commits else pushed or head or git.empty_tree(root)
+        )
 
     def since(commit: str) -> Iterator[Change]:
         environment = trees.environment
@@ -63,7 +65,7 @@ def _change_in(attempt: Attempt, root: Path, trees: Trees) -> list[Change]:
         )
         yield from _moved_submodules(root, commit, new, trees)
 
-    found = list(since(base or empty))
+    found = list(since(base or git.empty_tree(root)))
     if attempt.before == "commit" and (theirs := git.commit_id(root, "MERGE_HEAD")):
         own = {change.path for change in since(theirs)}
         found = [change for change in found if change.path in own]

@@ -13,9 +13,9 @@ from ldd_mcp.runners.output import report_named_by
 from ldd_mcp.runs import checkout, lines, storage
 from ldd_mcp.runs.lines import Check
 from ldd_mcp.runs.run import Run
-from ldd_mcp.runs.watch import Seen, tree_of
+from ldd_mcp.runs.watch import Seen, as_shown, tree_of
 from ldd_mcp.store.store import Store
-from ldd_mcp.text import Json, printable
+from ldd_mcp.text import Json
 
 _READ_OUTPUT = 65_536
 _GIT_SECONDS = 3.0
@@ -50,7 +50,7 @@ def after(
     if is_huge := len(output) > _READ_OUTPUT:
         # The first word may be half of a secret, which masking would not recognise.
         output = output[-_READ_OUTPUT:].partition("\n")[2]
-    output = printable(output.replace("\r\n", "\n").replace("\r", "\n"))
+    output = as_shown(output)
     if result.background:
         ended = {c.command.index: Ending(unknown="ran in the background") for c in checks}
     else:

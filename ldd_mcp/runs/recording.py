@@ -21,8 +21,8 @@ from ldd_mcp.runners.output import Output
 from ldd_mcp.runs import artifacts, fixes, lines, storage
 from ldd_mcp.runs.endings import endings, source_holds, why_no_verdict
 from ldd_mcp.runs.run import Run, line_of
-from ldd_mcp.runs.watch import Seen
-from ldd_mcp.store.database import random_id
+from ldd_mcp.runs.watch import Seen, as_shown
+from ldd_mcp.store.database import format_time, random_id
 from ldd_mcp.store.store import Store
 from ldd_mcp.text import clean, clip, one_line, printable
 
@@ -68,7 +68,7 @@ def judge(seen: Seen, run_id: str) -> Judged:
     """What a command showed by itself."""
     started = datetime.fromtimestamp(seen.started, UTC)
     here, root = seen.folder, seen.root
-    text = printable(seen.output.replace("\r\n", "\n").replace("\r", "\n"))
+    text = as_shown(seen.output)
     line = line_of(seen.command)
     parts = [part.what for part in lines.parts(line, here)]
     what = parts[0] if len(parts) == 1 else None
@@ -85,7 +85,7 @@ def judge(seen: Seen, run_id: str) -> Judged:
     words = mask_words([hide(clean(word)) for word in seen.command])
     run = Run(
         id=run_id,
-        at=started.isoformat(timespec="microseconds").replace("+00:00", "Z"),
+        at=format_time(started),
         command=tuple(clip(word, _KEPT_WORD) for word in words),
         command_key=_key(root, what.folder, what.identity)
         if what

@@ -11,6 +11,7 @@ from ldd_mcp.errors import LddError
 from ldd_mcp.git import TIMEOUT
 from ldd_mcp.runners.output import report_named_by
 from ldd_mcp.runs import checkout
+from ldd_mcp.text import printable
 
 if TYPE_CHECKING:
     from ldd_mcp.runs.process import Finished
@@ -77,6 +78,11 @@ def watch(
         report_untouched=old_stamp is not None and old_stamp == _stamp(report),
     )
     return seen, finished
+
+
+def as_shown(output: str) -> str:
+    """Without colours, and with each redrawn line on a line of its own."""
+    return printable(output.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def tree_of(root: Path, timeout: float = TIMEOUT) -> tuple[Tree | None, str | None]:

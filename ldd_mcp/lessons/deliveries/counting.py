@@ -5,7 +5,6 @@ A count is not worth a failure: where the store is busy or unusable, nothing her
 
 import json
 import time
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +19,7 @@ from ldd_mcp.lessons.lesson import Lesson
 from ldd_mcp.lessons.quoting import inline, shown_line
 from ldd_mcp.store.database import Db, random_id
 from ldd_mcp.store.store import Store
-from ldd_mcp.text import clean
+from ldd_mcp.text import checksum, clean
 
 if TYPE_CHECKING:
     from ldd_mcp.lessons.triggers.firing import Finding
@@ -119,7 +118,7 @@ def record_judged(store: Store, judged: Iterable[tuple[Lesson, "Finding", bool]]
     with suppress(LddError), store.write() as db:
         for lesson, finding, upheld in judged:
             text, path = shown_line(finding.text), finding.path
-            id_ = f"j_{zlib.crc32(ascii((path, text)).encode()):x} {lesson.id}"
+            id_ = f"j_{checksum(ascii((path, text))):x} {lesson.id}"
             catch = Catch(id_, timestamp(), "review", lesson.id, text, path, finding.line)
             outcome = UPHELD if upheld else DISMISSED
             insert_catch(db, catch._replace(outcome=outcome, trigger=_trigger_digest(lesson)), True)
@@ -214,7 +213,7 @@ def timestamp(seconds: float | None = None) -> str:
 
 def _trigger_digest(lesson: Lesson) -> str:
     parts = (lesson.when, lesson.unless), (lesson.paths, lesson.reads)
-    return " ".join(f"{zlib.crc32(ascii(part).encode()):x}" for part in parts)
+    return " ".join(f"{checksum(ascii(part)):x}" for part in parts)
 
 
 def is_current(digest: str, lesson: Lesson) -> bool:

@@ -5,7 +5,6 @@ Most changes reach no pattern, so what judges a hit is imported only when there 
 
 import os
 import time
-import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,7 +24,7 @@ from ldd_mcp.lessons.triggers.patterns import (
     reads_across,
 )
 from ldd_mcp.lessons.unchecked import Unchecked, Why
-from ldd_mcp.text import clean
+from ldd_mcp.text import checksum, clean
 
 if TYPE_CHECKING:
     from ldd_mcp.lessons.triggers.reading import Reading
@@ -47,7 +46,7 @@ class Finding(NamedTuple):
     @property
     def key(self) -> str:
         """The same for one breach, wherever its line moves and however it is indented."""
-        digest = zlib.crc32("".join(self.text.split()).encode(errors="replace"))
+        digest = checksum("".join(self.text.split()))
         return f"{self.lesson_id}:{self.path}:{digest:x}:{self.twin}"
 
 
