@@ -51,11 +51,16 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise LddError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    return unix_lines(decode(data, str(path))).replace("\r", "\n")
+    return universal_lines(decode(data, str(path)))
 
 
 def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n")
+
+
+def universal_lines(text: str) -> str:
+    """As `unix_lines`, and a carriage return alone ends a line too."""
+    return unix_lines(text).replace("\r", "\n")
 
 
 def as_text(data: bytes) -> str | None:

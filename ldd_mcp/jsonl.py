@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ldd_mcp.files import read_text
+from ldd_mcp.files import read_text, universal_lines
 
 #: What editors, and joining two files, leave around a line.
 _PADDING = " \t\n\0\x1a\ufeff\xa0\u200b"
@@ -39,7 +39,7 @@ def entries(path: Path) -> Iterator[JsonLine]:
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that hold something. A list, or an indented file, gives one for each value."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = universal_lines(text)
     listed = _as_a_whole(text)
     lines = text.split("\n") if listed is None else [json.dumps(value) for value in listed]
     stripped = (line.strip(_PADDING) for line in lines)

@@ -132,6 +132,10 @@ class Project:
                 _add_line(common / "info" / "exclude", f"**/.ldd/{name}")
 
 
+def is_worktree_top(folder: Path) -> bool:
+    return worktree_top(folder) == folder
+
+
 def git_folder_of(folder: Path) -> Path | None:
     """The own git folder of the worktree that holds `folder`. None outside git."""
     top = worktree_top(folder)

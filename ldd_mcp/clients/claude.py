@@ -134,7 +134,7 @@ class ClaudeCode(Client):
         yield from (
             (path, True) for path in (home / "CLAUDE.md", *sorted(home.glob("rules/**/*.md")))
         )
-        memory = home / "projects" / re.sub("[^A-Za-z0-9]", "-", str(root)) / "memory"
+        memory = home / "projects" / _folder_name(str(root)) / "memory"
         yield from ((path, False) for path in sorted(memory.glob("*.md")))
 
     def parse_transcript(self, records: Iterable[Json]) -> Iterator[Entry]:
@@ -153,9 +153,9 @@ class ClaudeCode(Client):
                 yield Entry("user", typed, time)
 
     def transcripts(self, roots: Sequence[Path], belongs: Callable[[str], bool]) -> Iterator[Path]:
-        names = [re.sub("[^A-Za-z0-9]", "-", str(root))[:_LONGEST_FOLDER_NAME] for root in roots]
+        names = [_folder_name(str(root))[:_LONGEST_FOLDER_NAME] for root in roots]
         for folder in sorted(_home(Scope(roots[0], user=True)).glob("projects/*/")):
-            name = re.sub("[^A-Za-z0-9]", "-", folder.name)
+            name = _folder_name(folder.name)
             if not name.startswith(tuple(names)):
                 continue
             # `a/b`, `a-b` and `a.b` share a folder, so the transcript has to say where it began.
@@ -203,6 +203,11 @@ class ClaudeCode(Client):
 
 def _home(scope: Scope) -> Path:
     return scope.folder("CLAUDE_CONFIG_DIR", scope.base / ".claude")
+
+
+def _folder_name(path: str) -> str:
+    """What it calls the folder of a project's transcripts and memories."""
+    return re.sub("[^A-Za-z0-9]", "-", path)
 
 
 def _settings_files(root: Path) -> list[Path]:

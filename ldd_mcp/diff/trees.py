@@ -21,6 +21,7 @@ from ldd_mcp.project import (
     cache_folder,
     git_folder_of,
     holds_unrelated_projects,
+    is_worktree_top,
     shared_git_folder_of,
     worktree_top,
 )
@@ -437,10 +438,10 @@ def _index_of(top: Path) -> Path:
 
 
 def _shared_git_folder(top: Path) -> Path | None:
-    return shared_git_folder_of(top) if worktree_top(top) == top else None
+    return shared_git_folder_of(top) if is_worktree_top(top) else None
 
 
 def _is_nested_repository(folder: Path) -> bool:
     """A linked worktree that is kept inside another is not part of it."""
-    own = git_folder_of(folder) if worktree_top(folder) == folder else None
+    own = git_folder_of(folder) if is_worktree_top(folder) else None
     return own is not None and (own / "HEAD").exists() and not (own / "commondir").exists()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ldd_mcp import git, shell
 from ldd_mcp.diff import changes
-from ldd_mcp.project import Project, holds_unrelated_projects, worktree_top
+from ldd_mcp.project import Project, holds_unrelated_projects, is_worktree_top, worktree_top
 from ldd_mcp.runs.lines import files_written
 from ldd_mcp.shell.starters import EACH_SUBMODULE, may_be_alias
 
@@ -68,7 +68,7 @@ class Attempt:
     def root_in(self, project: Project) -> Path | None:
         """The project's folder, if this is its repository, or one in it that it does not ignore."""
         top = self.top
-        if worktree_top(top) != top:
+        if not is_worktree_top(top):
             return None
         if own := [each.root for each in project.worktrees() if worktree_top(each.root) == top]:
             return own[0]

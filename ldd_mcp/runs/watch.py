@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ldd_mcp.diff.trees import Tree, Trees
 from ldd_mcp.errors import LddError
+from ldd_mcp.files import universal_lines
 from ldd_mcp.git import TIMEOUT
 from ldd_mcp.runners.output import report_named_by
 from ldd_mcp.runs import checkout
@@ -82,7 +83,7 @@ def watch(
 
 def as_shown(output: str) -> str:
     """Without colours, and with each redrawn line on a line of its own."""
-    return printable(output.replace("\r\n", "\n").replace("\r", "\n"))
+    return printable(universal_lines(output))
 
 
 def tree_of(root: Path, timeout: float = TIMEOUT) -> tuple[Tree | None, str | None]:

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from ldd_mcp import git
 from ldd_mcp.errors import LddError
-from ldd_mcp.files import as_text, inside, unix_lines
+from ldd_mcp.files import as_text, inside, universal_lines
 from ldd_mcp.masking.mask import mask
-from ldd_mcp.project import worktree_top
+from ldd_mcp.project import is_worktree_top, worktree_top
 from ldd_mcp.text import clean, clip, one_line
 
 MAX_FILE = 32_000_000
@@ -123,7 +123,7 @@ class Sources:
                 continue
             if _is_file(path):
                 yield path
-            elif _is_repository(path):
+            elif is_worktree_top(path):
                 yield from self._walk(path)
 
     def _is_open(self, path: Path) -> bool:
@@ -131,7 +131,7 @@ class Sources:
             return False
         # A repository inside the project has its own rules, and the outer one may ignore it.
         below = [folder for folder in path.parents if self._root in folder.parents]
-        tops = [self._root, *filter(_is_repository, reversed(below))]
+        tops = [self._root, *filter(is_worktree_top, reversed(below))]
         return all(
             _listed(top, target.relative_to(top).as_posix())
             for top, target in zip(tops, [*tops[1:], path], strict=True)
@@ -160,10 +160,6 @@ def _is_file(path: Path) -> bool:
     return os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 - never raises
 
 
-def _is_repository(folder: Path) -> bool:
-    return worktree_top(folder) == folder
-
-
 def _text(path: Path, limit: int) -> str:
     try:
         if path.stat().st_size > limit:
@@ -173,7 +169,7 @@ def _text(path: Path, limit: int) -> str:
         raise Unreadable(f"the file cannot be read ({error.strerror})") from error
     if text is None:
         raise Unreadable("the file is not text")
-    return unix_lines(text).replace("\r", "\n")
+    return universal_lines(text)
 
 
 def _listed(folder: Path, target: str) -> list[str]:

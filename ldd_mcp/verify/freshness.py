@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldd_mcp.files import inside
-from ldd_mcp.project import worktree_top
+from ldd_mcp.project import is_worktree_top
 from ldd_mcp.project_files import DEPENDENCY_FOLDERS, walk
 from ldd_mcp.text import printable, quoted
 
@@ -79,4 +79,4 @@ def _source_files(root: Path) -> Iterator[Path]:
 def _holds_no_work(folder: Path) -> bool:
     """True for generated files, and for another worktree or repository."""
     is_generated = folder.name in DEPENDENCY_FOLDERS or _GENERATED_FOLDER.fullmatch(folder.name)
-    return bool(is_generated) or worktree_top(folder) == folder
+    return bool(is_generated) or is_worktree_top(folder)
